@@ -1,0 +1,52 @@
+import { stripVTControlCharacters, styleText } from "node:util";
+import { printable } from "../protocol/printable.ts";
+import { explain, type Reason } from "../protocol/reasons.ts";
+import { EXIT, type ExitCode } from "./command.ts";
+
+export interface OutputOptions {
+  json?: boolean;
+}
+
+/** Colours only a terminal, and respects NO_COLOR. */
+export function paint(format: Parameters<typeof styleText>[0], text: string): string {
+  return styleText(format, text, { stream: process.stdout });
+}
+
+export function say(text: string): void {
+  process.stdout.write(`${text}\n`);
+}
+
+/** Ends a command: `result` under `--json`, else the text, in which other people's words must be `printable`. */
+export function finish(
+  options: OutputOptions,
+  result: unknown,
+  text: () => string,
+  exitCode: ExitCode = EXIT.done,
+): void {
+  say(options.json ? JSON.stringify(result, null, 2) : text());
+  process.exitCode = exitCode;
+}
+
+export function describeReasons(reasons: readonly Reason[]): string {
+  const described = reasons.map(({ code, message }) => {
+    const entry = explain(code);
+    const next = entry ? `\n    next (${entry.actor}): ${entry.hint}` : "";
+    return `  ${paint("bold", printable(code))}: ${printable(message)}${next}`;
+  });
+  return described.join("\n");
+}
+
+/** Rows as aligned columns. The cells must be `printable` already. */
+export function table(rows: readonly (readonly string[])[]): string {
+  const widths: number[] = [];
+  for (const row of rows) {
+    row.forEach((cell, column) => {
+      widths[column] = Math.max(widths[column] ?? 0, visibleLength(cell));
+    });
+  }
+  const padded = (cell: string, column: number) =>
+    cell + " ".repeat((widths[column] ?? 0) - visibleLength(cell));
+  return rows.map((row) => row.map(padded).join("  ").trimEnd()).join("\n");
+}
+
+const visibleLength = (cell: string) => stripVTControlCharacters(cell).length;

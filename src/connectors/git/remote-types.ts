@@ -1,0 +1,115 @@
+import type { Readable } from "node:stream";
+import type { Reason } from "../../protocol/reasons.ts";
+
+export interface GitLimits {
+  packBytes: number;
+  /** The pack's objects once inflated and undeltified. */
+  expandedBytes: number;
+  commits: number;
+  paths: number;
+  /** Of silence from the upstream. */
+  timeoutMs: number;
+}
+
+export interface GitRemoteOptions {
+  /** Any git URL, or an absolute path. */
+  url: string;
+  /** For http(s): a token, or `user:password`. Asked for at each use, so it can be rotated. */
+  credential?: () => Promise<string>;
+  /** For ssh: a deploy key, and the hosts that it may be shown to. */
+  sshKeyFile?: string;
+  knownHostsFile?: string;
+  caFile?: string;
+  /** Holds the mirror and the quarantines. It is a cache, and may be deleted at any time. */
+  cacheDir: string;
+  limits: GitLimits;
+}
+
+/** What cannot be done or checked, with a code from the table. Every method rejects only with this. */
+export class GitRefusal extends Error {
+  readonly reason: Reason;
+
+  constructor(reason: Reason) {
+    super(reason.message);
+    this.reason = reason;
+  }
+}
+
+export interface PushTarget {
+  branch: string;
+  commit: string;
+  /** The plan's base branch. Without one, a new branch uses the upstream's default branch. */
+  base?: string | undefined;
+  /** The tip that was pinned (null: no such branch). Any other live tip is `non_fast_forward`. */
+  expectedOld?: string | null | undefined;
+}
+
+export interface PushInspection {
+  /** The live tip that the push builds on; null for a new branch. */
+  old: string | null;
+  base: { branch: string; commit: string } | null;
+  newCommits: string[];
+  /** Every touched path, sorted, by its real name. */
+  paths: string[];
+  /** A pack rebuilt from the inspected objects only. It can be read many times until `discard`. */
+  pack: { bytes: number; read(): Readable };
+}
+
+export type SendResult =
+  | { outcome: "accepted" }
+  /** Definite: the upstream said no, or provably nothing was sent. */
+  | { outcome: "refused"; reason: Reason }
+  | { outcome: "unknown"; message: string };
+
+export interface ChangedFile {
+  path: string;
+  status: "added" | "modified" | "deleted" | "type_changed";
+  /** What a reviewer must not miss. */
+  flags: ("binary" | "symlink" | "submodule" | "mode_change" | "invisible_characters" | "cut")[];
+  oldMode: string | null;
+  newMode: string | null;
+  additions: number;
+  deletions: number;
+  /** Unified hunks, unescaped. */
+  patch: string;
+}
+
+export interface PushReview {
+  /** Oldest first. A merge shows what differs from git's own automatic merge. */
+  commits: { id: string; parents: string[]; author: string; message: string; files: ChangedFile[] }[];
+  /** The whole eventual merge into the base, or with no base, old tip to new. */
+  overall: ChangedFile[];
+  /** Paths that will conflict when the branch is merged into its base. */
+  conflicts: string[];
+}
+
+/** A received pack, kept apart from the mirror. */
+export interface Quarantine {
+  /** Judges the push against the live upstream. Paths are listed, not judged. */
+  inspect(target: PushTarget): Promise<PushInspection>;
+  review(target: PushTarget, inspection: PushInspection): Promise<PushReview>;
+  /** Compare and swap: one attempt, never repeated, and not started after `deadline` (epoch ms). */
+  send(target: PushTarget, inspection: PushInspection, deadline: number): Promise<SendResult>;
+  discard(): Promise<void>;
+}
+
+export interface GitRemote {
+  /** Reads the upstream, to try the credential. A SHA-256 repository is refused by name. */
+  probe(): Promise<{ defaultBranch: string | null }>;
+  /** Live tips; a branch that does not exist is absent. */
+  tips(branches: readonly string[]): Promise<Map<string, string>>;
+  /** Whether the commit is at or under the branch's live tip. */
+  observe(branch: string, commit: string): Promise<{ landed: boolean; tip: string | null }>;
+  /** The SHA-256 of a file's content at a branch's live tip, by path; a missing file is absent. */
+  fileDigests(branch: string, paths: readonly string[]): Promise<Map<string, string>>;
+  /** Takes a pack, which may be thin or empty, into quarantine: size-capped and fsck'd. */
+  receive(pack: AsyncIterable<Uint8Array>): Promise<Quarantine>;
+
+  /** The body of `GET info/refs?service=git-upload-pack`, given the `Git-Protocol` header. */
+  advertiseFetch(protocol: string | undefined): Promise<Readable>;
+  /** The body of `POST git-upload-pack`. */
+  serveFetch(request: Readable, protocol: string | undefined): Promise<Readable>;
+  /** The body of `GET info/refs?service=git-receive-pack`, for a push to one of these branches. */
+  advertisePush(branches: readonly string[]): Promise<Uint8Array>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,1 @@
+export { explain, REASONS } from "./protocol/reasons.ts";

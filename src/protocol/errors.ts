@@ -1,0 +1,14 @@
+/** Something could not run. The message is one line that names the cause and, where there is one, the fix. */
+export class WaybillError extends Error {
+  override readonly name = "WaybillError";
+  readonly code: string;
+
+  constructor(code: string, message: string, options?: { cause: unknown }) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

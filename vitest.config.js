@@ -1,0 +1,10 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.ts"],
+    // Most suites start real brokers and real git, which a busy machine slows severalfold.
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+  },
+});
