@@ -5,7 +5,7 @@ import { basename } from "node:path";
 import { build } from "rolldown";
 
 /** On the start-up path of one-shot commands, where loading them file by file would dominate. */
-const BUNDLED = ["commander", "zod", "kysely", "@scure/base"];
+const BUNDLED = ["commander", "zod", "kysely"];
 
 const isBundled = (id) => /^[./\0]/.test(id) || BUNDLED.some((name) => `${id}/`.startsWith(`${name}/`));
 const entriesIn = (folder, prefix) =>

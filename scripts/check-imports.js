@@ -5,7 +5,7 @@ import { dirname, join, relative, sep } from "node:path";
 const IMPURE = ["cli", "integrations", "server", "mcp", "client", "broker", "connectors", "store", "node"];
 const PURE = ["decide", "lifecycle", "checker", "ledger", "api", "protocol"];
 const LAYERS = [...IMPURE, ...PURE];
-const PURE_PACKAGES = ["zod/mini", "@scure/base"];
+const PURE_PACKAGES = ["zod/mini"];
 const IMPURE_CODE = /Date\.now\(|new Date\(\)|Math\.random\(|\bprocess\.\w|\bBuffer\b|\bawait\b|setTimeout\(/;
 const IMPORT = /(?:\bfrom |^import |\bimport\()"([^"]+)"/gm;
 

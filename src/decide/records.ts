@@ -1,4 +1,5 @@
 import type { Claim } from "../ledger/claim.ts";
+import { territoryTerms } from "../ledger/territory.ts";
 
 /** Everything that the ledger keeps beside its receipts, by kind. Each record is plain JSON. */
 export interface Records {
@@ -7,7 +8,11 @@ export interface Records {
 
 export type Kind = keyof Records;
 
-/** The index entries of a record. The store keeps them in step with it. */
-export function termsOf<K extends Kind>(_kind: K, _key: string, _record: Records[K]): string[] {
-  return [];
+const INDEXES: { [K in Kind]?: (record: Records[K]) => string[] } = {
+  claim: territoryTerms,
+};
+
+/** A record's distinct index entries. The store keeps them in step with it. No two kinds share a term. */
+export function termsOf<K extends Kind>(kind: K, record: Records[K]): string[] {
+  return INDEXES[kind]?.(record) ?? [];
 }

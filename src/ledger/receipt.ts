@@ -4,6 +4,8 @@ export interface ReceiptBody {
   decision: string;
   /** Names the operation that the receipt is filed under. */
   handoff?: { idempotency_key: string; [member: string]: unknown } | null;
+  /** Hands the chain over: every later receipt is signed with this key, and none with the present one. */
+  next_key?: { kid: string; public_key: string } | undefined;
   [member: string]: unknown;
 }
 

@@ -1,0 +1,69 @@
+import { type Claim, type Claims, stateOf } from "../ledger/claim.ts";
+import { isWithinLimit } from "../ledger/holding.ts";
+import { arenasOf } from "../ledger/territory.ts";
+import { mayOverlap } from "../protocol/glob.ts";
+import type { Handoff } from "../protocol/packet.ts";
+import { type Reason, reason } from "../protocol/reasons.ts";
+
+export interface ClaimRules {
+  now: number;
+  /** How long a claim may stay open before its outcome counts as unknown. */
+  claimLimitMs: number;
+  exclusivePaths: boolean;
+  /** Where the paths compete. By default, among the receiver's claims. */
+  arenas?: string[] | undefined;
+}
+
+/** Check 3. It reads the ledger, so it runs inside the ledger's lock. */
+export function checkDuplicates(handoff: Handoff, claims: Claims, rules: ClaimRules): Reason[] {
+  const existing = claims.claim(handoff.idempotency_key);
+  const waitsFor = (key: string) => {
+    const claim = claims.claim(key);
+    return claim?.state === "RESERVED" ? claim.depends_on : undefined;
+  };
+  return [
+    ...(existing ? keyFaults(handoff, existing, rules) : []),
+    ...cycleFaults(handoff, waitsFor),
+    ...(rules.exclusivePaths ? conflicts(handoff, claims, rules.arenas) : []),
+  ];
+}
+
+function keyFaults(handoff: Handoff, claim: Claim, { now, claimLimitMs }: ClaimRules): Reason[] {
+  const holder = `handoff ${claim.handoff_id ?? "unknown"}`;
+  switch (stateOf(claim)) {
+    case "RELEASED":
+      return [];
+    case "COMPLETED": {
+      const isSame = claim.handoff_id === handoff.id && claim.trace_id === handoff.trace_id;
+      const done = reason("duplicate_idempotency_key", `${holder} has completed this key`);
+      return [isSame ? done : { ...done, state: "conflicting" }];
+    }
+    default:
+      return isWithinLimit(claim, now, claimLimitMs)
+        ? [reason("idempotency_key_reserved", `${holder} holds this key and has not completed`)]
+        : [reason("unknown_outcome", `${holder} claimed this key and did not complete in time`)];
+  }
+}
+
+export function cycleFaults(handoff: Handoff, waitsFor: (key: string) => string[] | undefined): Reason[] {
+  const reached = new Set(handoff.depends_on);
+  for (const key of reached) {
+    if (key === handoff.idempotency_key) return [reason("dependency_cycle", `${key} would wait for itself`)];
+    for (const next of waitsFor(key) ?? []) reached.add(next);
+  }
+  return [];
+}
+
+export function pathsOverlap(ours: readonly string[], theirs: readonly string[]): boolean {
+  return ours.some((pattern) => theirs.some((other) => mayOverlap(pattern, other)));
+}
+
+export function conflicts(handoff: Handoff, claims: Claims, arenas: string[] | undefined): Reason[] {
+  const ours = handoff.scope.owned_paths;
+  if (ours.length === 0) return [];
+  return claims.rivals(arenasOf({ to: handoff.to, arenas }), ours).flatMap((key) => {
+    const theirs = claims.claim(key)?.owned_paths;
+    const collides = key !== handoff.idempotency_key && (!theirs || pathsOverlap(ours, theirs));
+    return collides ? [reason("claim_conflict", `the live claim on ${key} may own the same paths`)] : [];
+  });
+}

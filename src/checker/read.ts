@@ -1,0 +1,37 @@
+import { canonical } from "../protocol/canonical.ts";
+import { JsonError, parseJson } from "../protocol/json.ts";
+import { type Reason, reason } from "../protocol/reasons.ts";
+import { isObject, type JsonObject } from "../protocol/values.ts";
+
+export const MAX_PACKET_BYTES = 1024 * 1024;
+
+/** A packet as JSON text, its bytes, or a value, which is copied before use. */
+export type PacketSource = string | Uint8Array | object;
+
+/** A packet with a handoff object, of which nothing more is known. */
+export interface UncheckedPacket {
+  handoff: JsonObject;
+  signature?: unknown;
+}
+
+export function readPacket(source: PacketSource): { packet: UncheckedPacket } | { fault: Reason } {
+  try {
+    const text = typeof source === "string" || source instanceof Uint8Array ? source : canonical(source);
+    if (text.length > MAX_PACKET_BYTES) throw new JsonError("unreadable", "it is over the limit of 1 MiB");
+    const value = parseJson(text);
+    if (isObject(value) && isObject(value.handoff)) {
+      return { packet: { handoff: value.handoff, signature: value.signature } };
+    }
+    return { fault: reason("missing_handoff", "the packet has no handoff object") };
+  } catch (error) {
+    if (error instanceof JsonError) return { fault: jsonFault(error) };
+    throw error;
+  }
+}
+
+function jsonFault({ fault, key, message }: JsonError): Reason {
+  const complaint = `the packet cannot be read: ${message}`;
+  if (fault === "duplicate_key") return reason("duplicate_field", complaint, key);
+  if (fault === "non_finite_number") return reason("malformed", complaint, "non_finite_number");
+  return reason("packet_unreadable", complaint);
+}

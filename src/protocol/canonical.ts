@@ -1,0 +1,75 @@
+import { JsonError, MAX_NESTING } from "./json.ts";
+
+/**
+ * The one spelling of a value that is hashed and signed. It is not RFC 8785: keys sort by code point,
+ * whole numbers print exactly, and exponents have two digits. Undefined members are left out.
+ */
+export function canonical(value: unknown): string {
+  return write(value, 0);
+}
+
+function write(value: unknown, depth: number): string {
+  switch (typeof value) {
+    case "string":
+      return writeString(value);
+    case "number":
+      return writeNumber(value);
+    case "bigint":
+    case "boolean":
+      return String(value);
+    case "object":
+      if (value === null) return "null";
+      if (depth >= MAX_NESTING)
+        throw new JsonError("unreadable", `it nests deeper than ${MAX_NESTING} levels`);
+      return Array.isArray(value) ? writeList(value, depth + 1) : writeObject(value, depth + 1);
+    default:
+      throw new JsonError("unreadable", `it holds a value of type ${typeof value}, which JSON cannot carry`);
+  }
+}
+
+function writeList(list: unknown[], depth: number): string {
+  let text = "";
+  for (const item of list) text += (text && ",") + write(item, depth);
+  return `[${text}]`;
+}
+
+function writeObject(object: object, depth: number): string {
+  let text = "";
+  for (const key of sortedKeys(object)) {
+    const member = (object as Record<string, unknown>)[key];
+    if (member !== undefined) text += `${text && ","}${writeString(key)}:${write(member, depth)}`;
+  }
+  return `{${text}}`;
+}
+
+function sortedKeys(object: object): string[] {
+  const keys = Object.keys(object);
+  for (let index = 1; index < keys.length; index++) {
+    if (byCodePoint(keys[index - 1] ?? "", keys[index] ?? "") > 0) return keys.sort(byCodePoint);
+  }
+  return keys;
+}
+
+export function byCodePoint(a: string, b: string): number {
+  const shared = Math.min(a.length, b.length);
+  for (let index = 0; index < shared; index++) {
+    if (a.charCodeAt(index) !== b.charCodeAt(index)) {
+      return (a.codePointAt(index) ?? 0) - (b.codePointAt(index) ?? 0);
+    }
+  }
+  return a.length - b.length;
+}
+
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-\ud7ff]*$/;
+
+function writeString(text: string): string {
+  return NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
+}
+
+function writeNumber(number: number): string {
+  if (Number.isSafeInteger(number)) return String(number);
+  if (!Number.isFinite(number))
+    throw new JsonError("non_finite_number", "it holds a number that is not finite");
+  if (Number.isInteger(number)) return BigInt(number).toString();
+  return Math.abs(number) < 1e-4 ? number.toExponential().replace(/e-(\d)$/, "e-0$1") : String(number);
+}

@@ -1,0 +1,97 @@
+const TOKEN = /\*\*\/|\*\*|[\s\S]/gu;
+const WILDCARD = /\*\*\/|\*\*|[*?]/g;
+
+export function isWild(pattern: string): boolean {
+  return /[*?]/.test(pattern);
+}
+
+/** The literal text before the first wildcard. */
+export function literalPrefix(pattern: string): string {
+  return pattern.split(/[*?]/, 1)[0] ?? "";
+}
+
+function literalSuffix(pattern: string): string {
+  return pattern.split(WILDCARD).at(-1) ?? "";
+}
+
+/**
+ * A test for whole paths. `*` and `?` stop at a slash, `**` does not, and `**` with its slash may match
+ * nothing. All else is literal. It takes time in proportion to pattern times path, never exponential.
+ */
+export function globMatcher(pattern: string): (path: string) => boolean {
+  if (!isWild(pattern)) return (path) => path === pattern;
+  const prefix = literalPrefix(pattern);
+  const suffix = literalSuffix(pattern);
+  const rest = pattern.slice(prefix.length);
+  if (rest === "**") return (path) => path.startsWith(prefix);
+  const tokens = rest.match(TOKEN) ?? [];
+  return (path) =>
+    path.startsWith(prefix) && path.endsWith(suffix) && matchesTokens(tokens, [...path.slice(prefix.length)]);
+}
+
+/** After each token, `reached[n]` says whether the tokens so far can match the first n characters. */
+function matchesTokens(tokens: readonly string[], characters: readonly string[]): boolean {
+  let reached = [true];
+  for (const token of tokens) {
+    const next: boolean[] = [];
+    let reachedEarlier = false;
+    for (let end = 0; end <= characters.length; end++) {
+      const last = characters[end - 1];
+      const here = reached[end] === true;
+      if (token === "**") next[end] = here || reachedEarlier;
+      else if (token === "**/") next[end] = here || (reachedEarlier && last === "/");
+      else if (token === "*") next[end] = here || (next[end - 1] === true && last !== "/");
+      else next[end] = reached[end - 1] === true && (token === "?" ? last !== "/" : last === token);
+      reachedEarlier ||= here;
+    }
+    reached = next;
+  }
+  return reached[characters.length] === true;
+}
+
+export function anyGlobMatcher(patterns: readonly string[]): (path: string) => boolean {
+  const literals = new Set(patterns.filter((pattern) => !isWild(pattern)));
+  const matchers = patterns.filter(isWild).map(globMatcher);
+  return (path) => literals.has(path) || matchers.some((matches) => matches(path));
+}
+
+/** Full case folding: the round trip takes ẞ and ß to ss, and the last step undoes the final sigma. */
+export function foldCase(text: string): string {
+  return text.toLowerCase().toUpperCase().toLowerCase().replaceAll("ς", "σ");
+}
+
+/** Names that a macOS or Windows checkout treats as one become equal. */
+export function foldName(text: string): string {
+  return foldCase(text.replace(/\p{Default_Ignorable_Code_Point}/gu, "").normalize("NFD")).normalize("NFC");
+}
+
+/** Whether some path might match both, ignoring case. It errs only towards yes. */
+export function mayOverlap(first: string, second: string): boolean {
+  const [a, b] = [foldCase(first), foldCase(second)];
+  if (!isWild(a)) return globMatcher(b)(a);
+  if (!isWild(b)) return globMatcher(a)(b);
+  const [prefixA, prefixB, suffixA, suffixB] = [
+    literalPrefix(a),
+    literalPrefix(b),
+    literalSuffix(a),
+    literalSuffix(b),
+  ];
+  return (
+    (prefixA.startsWith(prefixB) || prefixB.startsWith(prefixA)) &&
+    (suffixA.endsWith(suffixB) || suffixB.endsWith(suffixA))
+  );
+}
+
+/** Whether every path that `inner` matches is sure to match `outer`. It errs only towards no. */
+export function liesWithin(inner: string, outer: string): boolean {
+  if (inner === outer) return true;
+  if (!isWild(inner)) return globMatcher(outer)(inner);
+  const prefix = literalPrefix(outer);
+  const rest = outer.slice(prefix.length);
+  if (!literalPrefix(inner).startsWith(prefix)) return false;
+  if (rest === "**") return true;
+  const suffix = literalSuffix(outer);
+  const endsAlike = literalSuffix(inner).endsWith(suffix) && !suffix.includes("/");
+  if (rest === `**/*${suffix}`) return endsAlike;
+  return rest === `*${suffix}` && endsAlike && !/\/|\*\*/.test(inner.slice(prefix.length));
+}

@@ -1,0 +1,105 @@
+import * as z from "zod/mini";
+import { BASE64URL_32_BYTES, BASE64URL_64_BYTES, isSmallOrder, toBase64url } from "./crypto.ts";
+import { WaybillError } from "./errors.ts";
+import { mergePolicy, type Policy, type PolicyLayer, policyLayerSchema } from "./policy.ts";
+import { parseWith } from "./schema.ts";
+import { isAbsent, isFalsy, isObject, type JsonObject } from "./values.ts";
+
+export interface PublicKey {
+  kid: unknown;
+  alg: "Ed25519" | "ES256";
+  /** Unpadded base64url. */
+  publicKey: string;
+}
+
+export interface Agent {
+  isHuman: boolean;
+  isOperator: boolean;
+  isAlias: boolean;
+  /** The usable keys only. */
+  keys: PublicKey[];
+  /** The ceiling on what this agent receives. */
+  policy: Policy;
+}
+
+/** A registry that has been validated, with each receiver's policy merged. */
+export class Registry {
+  readonly agents: ReadonlyMap<string, Agent>;
+  /** The policy for a receiver that is not listed. */
+  readonly basePolicy: Policy;
+
+  constructor(agents: ReadonlyMap<string, Agent>, basePolicy: Policy) {
+    this.agents = agents;
+    this.basePolicy = basePolicy;
+  }
+
+  policyFor(receiver: unknown): Policy {
+    return (typeof receiver === "string" && this.agents.get(receiver)?.policy) || this.basePolicy;
+  }
+}
+
+const agentSchema = z.object({
+  kind: z.optional(z.unknown()),
+  operator: z.nullish(z.boolean()),
+  alias_of: z.optional(z.unknown()),
+  keys: z.nullish(z.array(z.unknown())),
+  policy: z.nullish(policyLayerSchema),
+});
+
+const malformed = (fault: string) =>
+  new WaybillError("registry_malformed", `the registry is malformed: ${fault}`);
+
+function usableKey(name: string, entry: unknown): PublicKey[] {
+  if (!isObject(entry)) return [];
+  const { kid, alg = "Ed25519" } = entry;
+  if (alg !== "Ed25519" && alg !== "ES256") return [];
+  const publicKey = toBase64url(entry.public_key, alg === "ES256" ? BASE64URL_64_BYTES : BASE64URL_32_BYTES);
+  if (publicKey === undefined) return [];
+  if (alg === "Ed25519" && isSmallOrder(publicKey)) {
+    throw malformed(`agents.${name}.keys: ${String(kid)} is a small-order key, under which anyone can sign`);
+  }
+  return [{ kid, alg, publicKey }];
+}
+
+function assertNoRevocationList(document: JsonObject): void {
+  if (isObject(document.revocation) && !isFalsy(document.revocation.revoked_kids)) {
+    throw malformed(
+      "revocation: a list of revoked keys is not read; remove those keys from their agents instead",
+    );
+  }
+}
+
+/** Throws `registry_malformed`, naming the field. `floor` is a layer that applies beneath the file's own. */
+export function parseRegistry(document: unknown, floor?: PolicyLayer): Registry {
+  if (!isObject(document)) throw malformed("it is not a JSON object");
+  const { agents = {}, policy } = document;
+  if (!isObject(agents)) throw malformed("agents: expected an object");
+  assertNoRevocationList(document);
+  const top = isAbsent(policy)
+    ? {}
+    : parseWith(policyLayerSchema, policy, (fault) => malformed(`policy: ${fault}`));
+  const layers = floor ? [floor, top] : [top];
+  const entries = Object.entries(agents).map(([name, entry]) => ({
+    name,
+    ...parseWith(agentSchema, entry, (fault) => malformed(`agents.${name}: ${fault}`)),
+  }));
+  const hasKeys = entries.some(({ keys }) => !isFalsy(keys));
+  const basePolicy = mergePolicy(layers, hasKeys);
+  const parsed = entries.map((entry): [string, Agent] => [
+    entry.name,
+    {
+      isHuman: entry.kind === "human",
+      isOperator: entry.operator === true,
+      isAlias: !isFalsy(entry.alias_of),
+      keys: (entry.keys ?? []).flatMap((key) => usableKey(entry.name, key)),
+      policy: entry.policy ? mergePolicy([...layers, entry.policy], hasKeys) : basePolicy,
+    },
+  ]);
+  return new Registry(new Map(parsed), basePolicy);
+}
+
+/** With no kid, a lone key is meant; among several, the signer must say which. */
+export function chooseKey(keys: readonly PublicKey[], kid: unknown): PublicKey | "ambiguous" | undefined {
+  if (!isAbsent(kid)) return keys.find((key) => key.kid === kid);
+  return keys.length > 1 ? "ambiguous" : keys[0];
+}
