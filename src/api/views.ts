@@ -1,0 +1,172 @@
+import * as z from "zod/mini";
+import { EVENTS, STATES } from "./vocabulary.ts";
+
+const text = z.string();
+const maybeText = z.optional(text);
+const count = z.int();
+
+const reasonState = z.enum([
+  "invalid",
+  "blocked",
+  "incomplete",
+  "stale",
+  "duplicate",
+  "conflicting",
+  "unknown",
+  "retryable",
+]);
+const reasons = z.array(z.object({ state: reasonState, code: text, message: text }));
+
+/** What identifies an effect. For a push: `remote`, `branch`, `commit` and `expected_old`. */
+export const pinsSchema = z.record(text, text);
+export type Pins = z.infer<typeof pinsSchema>;
+
+export const refusalSchema = z.object({
+  decision: z.literal("REJECT"),
+  state: reasonState,
+  reasons,
+  key: maybeText,
+  /** The `seq` of the receipt that records it. */
+  receipt: z.optional(count),
+});
+export type RefusalAnswer = z.infer<typeof refusalSchema>;
+
+/** UNCHANGED means that it was so already, and nothing was written. */
+export const recordedSchema = z.object({
+  decision: z.enum(["RECORDED", "UNCHANGED"]),
+  key: maybeText,
+  status: z.optional(z.enum(STATES)),
+  receipt: z.optional(count),
+});
+export type Recorded = z.infer<typeof recordedSchema>;
+
+export const answerSchema = z.union([recordedSchema, refusalSchema]);
+export type Answer = Recorded | RefusalAnswer;
+
+const effectSchema = z.object({ action: text, type: text, pins: pinsSchema });
+
+/** EXECUTED is given only for an effect that was observed. */
+export const effectAnswerSchema = z.union([
+  z.object({ decision: z.literal("EXECUTED"), key: text, effect: effectSchema, receipt: count }),
+  z.object({
+    decision: z.literal("STAGED"),
+    key: text,
+    effect: effectSchema,
+    waiting_for: text,
+    reasons,
+    receipt: count,
+  }),
+  refusalSchema,
+]);
+export type EffectAnswer = z.infer<typeof effectAnswerSchema>;
+
+export const statusSchema = z.object({
+  operation_id: text,
+  handoff_id: text,
+  state: z.enum(STATES),
+  cause: text,
+  summary: text,
+  response: text,
+  waiting_for: maybeText,
+  attempts: count,
+  expected_artifact: maybeText,
+  trace_id: maybeText,
+  evidence: z.array(z.object({ event: z.enum(EVENTS), time: text, actor: maybeText, reason: maybeText })),
+});
+export type Status = z.infer<typeof statusSchema>;
+
+/** The latest news for the receiver. Its words stay out of the chain. */
+export const noticeSchema = z.object({
+  kind: z.enum([
+    "executed",
+    "verified",
+    "answered",
+    "amended",
+    "refused",
+    "denied",
+    "unknown",
+    "failed",
+    "artifact_requested",
+    "released",
+    "cancelled",
+  ]),
+  receipt: count,
+  by: maybeText,
+  text: maybeText,
+  reasons: z.optional(reasons),
+  effect: z.optional(effectSchema),
+});
+export type Notice = z.infer<typeof noticeSchema>;
+
+export const operationSchema = z.extend(statusSchema, {
+  from: text,
+  to: text,
+  since: text,
+  /** The start of the purpose. Absent for work with no packet. */
+  purpose: maybeText,
+  depends_on: z.optional(z.array(text)),
+  parent: maybeText,
+  traceparent: maybeText,
+  staged: z.optional(z.array(z.extend(effectSchema, { lacks: reasons }))),
+  question: z.optional(z.object({ to: text, text })),
+  notice: z.optional(noticeSchema),
+  escalated: z.optional(z.boolean()),
+});
+export type OperationView = z.infer<typeof operationSchema>;
+
+export const fileSchema = z.object({ path: text, sha256: text, bytes: count });
+export type StoredFile = z.infer<typeof fileSchema>;
+
+/** A handoff's terms, as its receiver needs them. */
+export const briefSchema = z.object({
+  key: text,
+  from: text,
+  purpose: text,
+  packet_sha256: text,
+  expires_at: text,
+  expected_artifact: text,
+  owned_paths: z.array(text),
+  forbidden_paths: z.array(text),
+  depends_on: z.array(text),
+  traceparent: maybeText,
+  files: z.array(fileSchema),
+  /** The actions that the broker performs. */
+  effects: z.array(
+    z.object({
+      action: text,
+      type: text,
+      params: z.record(text, z.unknown()),
+      optional: z.boolean(),
+      state: z.enum(["open", "staged", "unknown", "executed"]),
+      pins: z.optional(pinsSchema),
+    }),
+  ),
+});
+export type Brief = z.infer<typeof briefSchema>;
+
+export const acceptedSchema = z.object({
+  decision: z.literal("ACCEPT"),
+  key: text,
+  handoff_id: text,
+  trace_id: text,
+  signature: z.literal("verified"),
+  defaults_applied: z.optional(z.array(text)),
+  approvals_deferred: z.optional(z.array(text)),
+  claim: z.object({ epoch: count }),
+  brief: briefSchema,
+});
+export type ClaimAnswer = z.infer<typeof acceptedSchema> | RefusalAnswer;
+
+export const detailSchema = z.extend(operationSchema, {
+  brief: z.optional(briefSchema),
+  /** The signed packet, as JSON text. */
+  packet: maybeText,
+  claim: z.optional(z.object({ state: text, epoch: count })),
+  handed_in: z.array(fileSchema),
+  dependants: z.array(text),
+  children: z.array(text),
+});
+export type OperationDetail = z.infer<typeof detailSchema>;
+
+export const recoveryStepSchema = z.enum(["redeliver", "fence_and_redeliver", "verify", "request_artifact"]);
+export type RecoveryStep = z.infer<typeof recoveryStepSchema>;

@@ -1,0 +1,44 @@
+/** In the order of the board: what needs a person comes first. */
+export const STATES = [
+  "uncertain",
+  "failed_outcome",
+  "stuck",
+  "orphaned",
+  "waiting",
+  "working",
+  "queued",
+  "verified",
+  "closed",
+] as const;
+
+export type OperationState = (typeof STATES)[number];
+
+export const TROUBLED_STATES: readonly OperationState[] = [
+  "uncertain",
+  "failed_outcome",
+  "stuck",
+  "orphaned",
+];
+
+export const ENDED_STATES: readonly OperationState[] = ["verified", "closed"];
+
+/** In the order in which an attempt's events follow one another. */
+export const EVENTS = [
+  "delegated",
+  "accepted",
+  "progress",
+  "waiting",
+  "completed",
+  "outcome_failed",
+  "outcome_verified",
+  "rejected",
+  "cancelled",
+  "resolved",
+] as const;
+
+export type EventName = (typeof EVENTS)[number];
+
+/** The actor of the events that the barrier writes by itself. No agent may take the name. */
+export const BARRIER = "waybill";
+
+export const MAX_REASON_LENGTH = 256;

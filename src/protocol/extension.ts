@@ -1,0 +1,21 @@
+import * as z from "zod/mini";
+import { lifecycleLimitsSchema } from "./policy.ts";
+import { keySchema, sha256Schema, traceparentSchema } from "./scalars.ts";
+
+/** `handoff.waybill`: signed terms that only a Waybill broker reads. Strict, so that none goes unenforced. */
+export const extensionSchema = z.strictObject({
+  issued_at: z.optional(z.string()),
+  /** The `expected_artifact`. */
+  expect: z.optional(z.string().check(z.minLength(1), z.maxLength(1024))),
+  /** The handoff under which an agent passes this work on. */
+  parent: z.optional(keySchema),
+  /** The `packet_sha256` of the packet that this one replaces. */
+  amends: z.optional(sha256Schema),
+  /** Planned actions that the work may end without. */
+  optional_actions: z.optional(z.array(z.string())),
+  limits: z.optional(lifecycleLimitsSchema),
+  /** The span that delegated it. */
+  traceparent: z.optional(traceparentSchema),
+});
+
+export type Extension = z.infer<typeof extensionSchema>;
