@@ -1,5 +1,5 @@
 import type { EventName } from "../api/vocabulary.ts";
-import { type Conditions, foldEvent, type History } from "./history.ts";
+import { type Conditions, foldEvent, type History, type TimedEvent } from "./history.ts";
 
 /** A lifecycle event as it is written, in a receipt or on a line of its own. */
 export interface LifecycleEvent {
@@ -25,10 +25,13 @@ export interface LifecycleNews {
  */
 export function foldReceipt(
   history: History | undefined,
-  news: LifecycleNews,
+  news: LifecycleNews | { events: TimedEvent[]; conditions: Conditions | undefined },
   time: number,
 ): History | undefined {
   let next = history;
   for (const event of news.events ?? []) next = foldEvent(next, { ...event, time });
-  return next && news.conditions ? { ...next, conditions: { ...next.conditions, ...news.conditions } } : next;
+  if (!next || !news.conditions) return next;
+  // An undefined member is left out of the receipt, so it must not clear a condition here either.
+  const stated = Object.entries(news.conditions).filter(([, value]) => value !== undefined);
+  return { ...next, conditions: { ...next.conditions, ...Object.fromEntries(stated) } };
 }

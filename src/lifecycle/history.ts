@@ -78,7 +78,7 @@ export function foldEvent(history: History | undefined, event: TimedEvent): Hist
     };
     return { ...history, attempt, attempts: history.attempts + 1 };
   }
-  if (event.event === "waiting" && !event.reason?.trim()) return history;
+  if (namesNothing(event)) return history;
   const { attempt } = history;
   if (event.handoff_id !== attempt.id) {
     return attempt.accepted && isWork(event.event)
@@ -90,7 +90,12 @@ export function foldEvent(history: History | undefined, event: TimedEvent): Hist
   return cause ? disputed(next, cause, stamp) : next;
 }
 
-function isWork(event: EventName): boolean {
+/** Such a `waiting` is ignored. */
+export function namesNothing({ event, reason }: Stamp): boolean {
+  return event === "waiting" && !reason?.trim();
+}
+
+export function isWork(event: EventName): boolean {
   return event === "accepted" || event === "progress" || event === "waiting" || event === "completed";
 }
 

@@ -1,0 +1,84 @@
+import { type Command, InvalidArgumentError } from "commander";
+import type { OperationState } from "../api/vocabulary.ts";
+import { DEFAULT_LIMITS } from "../lifecycle/classify.ts";
+import type { Collected, Problem } from "../lifecycle/collector.ts";
+import { classifyEventFiles } from "../node/event-files.ts";
+import { readJson } from "../node/files.ts";
+import { printable } from "../protocol/printable.ts";
+import { parseRegistry } from "../protocol/registry.ts";
+import { formatTime, parseDuration, parseTime, SECOND } from "../protocol/time.ts";
+import { EXIT } from "./command.ts";
+import { finish, type OutputOptions, paint } from "./output.ts";
+import { exitCodeFor, statusTable } from "./status-table.ts";
+
+/** As `addFileOptions` parses them: `now` in epoch milliseconds, and the limits in seconds. */
+export interface FileOptions extends OutputOptions {
+  now?: number;
+  ackLimit?: number;
+  evidenceWindow?: number;
+  verifyLimit?: number;
+  registry?: string;
+  state?: OperationState[];
+}
+
+const PROBLEMS_SHOWN = 20;
+
+function timeArgument(text: string): number {
+  const time = parseTime(text);
+  if (time !== undefined) return time;
+  throw new InvalidArgumentError("Give a time with an offset, such as 2027-01-04T10:00:00Z.");
+}
+
+function secondsArgument(text: string): number {
+  const duration = parseDuration(text);
+  if (duration !== undefined) return duration / SECOND;
+  throw new InvalidArgumentError("Give a number of seconds, or a duration such as 90s, 15m or 2h.");
+}
+
+export function addFileOptions(command: Command): void {
+  const limit = (flag: string, purpose: string, seconds: number) =>
+    command.option(`${flag} <duration>`, `for files: ${purpose} (default: ${seconds}s)`, secondsArgument);
+  command.option("--now <time>", "for files: classify as of this time", timeArgument);
+  limit("--ack-limit", "the time allowed to accept", DEFAULT_LIMITS.ack_seconds);
+  limit("--evidence-window", "the time allowed without progress", DEFAULT_LIMITS.evidence_seconds);
+  limit("--verify-limit", "the time allowed for a verdict", DEFAULT_LIMITS.verify_seconds);
+  command.option("--registry <file>", "for files: judge each event's writer by this registry");
+}
+
+function describeProblems(problems: readonly Problem[]): string {
+  const shown = problems
+    .slice(0, PROBLEMS_SHOWN)
+    .map(({ file, line, message }) => printable(`  ${file}:${line}: ${message}`));
+  const rest = problems.length - shown.length;
+  const count = problems.length === 1 ? "1 line was" : `${problems.length} lines were`;
+  const heading = paint("red", `${count} not read, so these states may be wrong:`);
+  return [heading, ...shown, ...(rest > 0 ? [`  and ${rest} more, which --json lists`] : [])].join("\n");
+}
+
+function describe({ operations, problems, unchecked }: Collected, now: number): string {
+  const parts = [statusTable(operations, now)];
+  if (problems.length > 0) parts.push(describeProblems(problems));
+  if (unchecked.includes("signatures")) {
+    parts.push("The receipts' signatures were not checked; `waybill receipts verify` checks them.");
+  }
+  return parts.join("\n\n");
+}
+
+export async function statusOfFiles(files: string[], options: FileOptions): Promise<void> {
+  const { state: wanted, registry } = options;
+  const now = options.now ?? Date.now();
+  const collected = await classifyEventFiles(files, {
+    now,
+    until: options.now,
+    registry: registry === undefined ? undefined : parseRegistry(readJson(registry, "the registry")),
+    limits: {
+      ack_seconds: options.ackLimit,
+      evidence_seconds: options.evidenceWindow,
+      verify_seconds: options.verifyLimit,
+    },
+  });
+  const operations = collected.operations.filter(({ state }) => !wanted?.length || wanted.includes(state));
+  const result = { now: formatTime(now), ...collected, operations };
+  const exitCode = result.problems.length > 0 ? EXIT.refused : exitCodeFor(operations);
+  finish(options, result, () => describe(result, now), exitCode);
+}

@@ -1,0 +1,134 @@
+import type { Status } from "../api/views.ts";
+import { BARRIER, STATES } from "../api/vocabulary.ts";
+import type { LifecycleLimits } from "../protocol/policy.ts";
+import type { Registry } from "../protocol/registry.ts";
+import { arrange, compareText } from "./arrange.ts";
+import { foldReceipt } from "./chained.ts";
+import { type ChainEntry, readLine } from "./event-line.ts";
+import { foldEvent, type History, type TimedEvent } from "./history.ts";
+import { statusOf } from "./status.ts";
+import { type Judge, judgeBy } from "./writers.ts";
+
+export interface CollectorOptions {
+  /** Epoch milliseconds. */
+  now: number;
+  /** Later events have not happened yet. Without it all count, since another host's clock may be ahead. */
+  until?: number | undefined;
+  limits?: LifecycleLimits | undefined;
+  /** Judges each event's writer. */
+  registry?: Registry | undefined;
+}
+
+/** A line that could not be read. */
+export interface Problem {
+  file: string;
+  line: number;
+  message: string;
+}
+
+export interface Collected {
+  /** What needs a person comes first; within a state, by key. */
+  operations: Status[];
+  problems: Problem[];
+  unchecked: ("signatures" | "writers")[];
+}
+
+/** Takes the lines of event files and exported chains, in any order, and gives each operation's status. */
+export class EventCollector {
+  readonly #options: CollectorOptions;
+  readonly #events = new Map<string, TimedEvent[]>();
+  readonly #chains = new Map<string, ChainEntry[]>();
+  readonly #problems: Problem[] = [];
+  #hasReceipts = false;
+
+  constructor(options: CollectorOptions) {
+    this.#options = options;
+  }
+
+  /** `file` and `line` say where the text stands, in case it is bad. */
+  add(text: string, file: string, line: number): void {
+    const read = readLine(text);
+    const until = this.#options.until ?? Number.POSITIVE_INFINITY;
+    if (read.kind === "event") {
+      if (read.event.time <= until) append(this.#events, read.operation, read.event);
+    } else if (read.kind === "bad") this.addProblem({ file, line, message: read.message });
+    else if (read.kind !== "nothing") {
+      this.#hasReceipts = true;
+      if (read.kind === "receipt" && read.entry.time <= until)
+        append(this.#chains, read.operation, read.entry);
+    }
+  }
+
+  /** For a line that the reader could not even hand over as text. */
+  addProblem(problem: Problem): void {
+    this.#problems.push(problem);
+  }
+
+  result(): Collected {
+    const { now, limits, registry } = this.#options;
+    const judge = judgeBy(registry);
+    const byState = new Map(STATES.map((state): [string, Status[]] => [state, []]));
+    const classifyOne = (key: string, history: History | undefined) => {
+      const status = history && statusOf(key, history, now, limits);
+      if (status) append(byState, status.state, status);
+    };
+    for (const [key, chain] of this.#chains) classifyOne(key, foldChain(chain, this.#events.get(key), judge));
+    for (const [key, events] of this.#events) {
+      if (!this.#chains.has(key)) classifyOne(key, foldEvents(events, judge));
+    }
+    const byKey = (a: Status, b: Status) => compareText(a.operation_id, b.operation_id);
+    const unchecked: Collected["unchecked"] = this.#hasReceipts ? ["signatures"] : [];
+    return {
+      operations: [...byState.values()].flatMap((statuses) => statuses.sort(byKey)),
+      problems: [...this.#problems],
+      unchecked: registry ? unchecked : [...unchecked, "writers"],
+    };
+  }
+}
+
+/** The same for files that are in memory already, by name. */
+export function classifyTexts(texts: Record<string, string>, options: CollectorOptions): Collected {
+  const collector = new EventCollector(options);
+  for (const [file, text] of Object.entries(texts)) {
+    for (const [index, line] of text.split("\n").entries()) collector.add(line, file, index + 1);
+  }
+  return collector.result();
+}
+
+function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
+  const list = lists.get(key);
+  if (list) list.push(item);
+  else lists.set(key, [item]);
+}
+
+function foldEvents(events: TimedEvent[], judge: Judge): History | undefined {
+  return arrange(events, judge).reduce<History | undefined>(foldEvent, undefined);
+}
+
+const compareEntries = (a: ChainEntry, b: ChainEntry) =>
+  a.seq - b.seq || compareText(JSON.stringify(a), JSON.stringify(b));
+
+/** A chain has an order of its own. Only when plain lines add to its operation are the two merged by time. */
+function foldChain(chain: ChainEntry[], plain: TimedEvent[] | undefined, judge: Judge): History | undefined {
+  const senders = new Map<string, string | undefined>();
+  const judged = (event: TimedEvent): TimedEvent => {
+    if (event.event === "delegated") senders.set(event.handoff_id, event.actor);
+    const isTrusted = event.actor === BARRIER || judge(event, senders.get(event.handoff_id));
+    return isTrusted ? event : { ...event, fault: "untrusted_writer" };
+  };
+  let history: History | undefined;
+  let last: ChainEntry | undefined;
+  for (const entry of chain.sort(compareEntries)) {
+    if (last && compareEntries(last, entry) === 0) continue;
+    history = foldReceipt(history, { ...entry, events: entry.events.map(judged) }, entry.time);
+    last = entry;
+  }
+  if (!plain) return history;
+  const chained = chain.flatMap(({ events }) => events);
+  const byBarrier = new Set(chained.filter(({ actor }) => actor === BARRIER));
+  const merged = foldEvents(
+    [...chained, ...plain],
+    (event, sender) => byBarrier.has(event) || judge(event, sender),
+  );
+  return foldReceipt(merged, { conditions: history?.conditions }, 0);
+}
