@@ -17,6 +17,7 @@ execFileSync("node_modules/.bin/tsc", ["-p", "tsconfig.build.json"], { stdio: "i
 await build({
   input: Object.fromEntries([
     ["waybill", "src/cli/waybill.ts"],
+    ["node/verify-worker", "src/node/verify-worker.ts"],
     ...entriesIn("src/cli/commands", "commands/"),
   ]),
   platform: "node",

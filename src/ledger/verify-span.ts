@@ -1,0 +1,43 @@
+import type { Crypto } from "../protocol/crypto.ts";
+import { JsonError } from "../protocol/json.ts";
+import type { Head } from "./chain.ts";
+import { readReceiptLine } from "./verify-line.ts";
+import { ChainFault, type Terms, verifyLink } from "./verify-link.ts";
+
+/** A run of receipts that holds, provided that the chain before it ends at `after`. */
+export interface Span {
+  after: Head;
+  head: Head;
+  /** How many had been made when it was verified. */
+  handovers: number;
+  signatures: number;
+  lastLine: number;
+}
+
+/**
+ * Verifies lines away from their chain, so that many runs can be verified at once. It gives undefined for a run
+ * that holds a fault or a handover; only the `ChainVerifier` judges those.
+ */
+export function verifySpan(
+  lines: readonly { number: number; text: string }[],
+  terms: Terms,
+  crypto: Crypto,
+): Span | undefined {
+  try {
+    const { seq, prev } = readReceiptLine(lines[0]?.text ?? "").receipt;
+    if (typeof seq !== "number" || typeof prev !== "string") return undefined;
+    const after = { seq: seq - 1, digest: prev };
+    const span: Span = { after, head: after, handovers: terms.retired.length, signatures: 0, lastLine: 0 };
+    for (const { number, text } of lines) {
+      const link = verifyLink(text, span.head, terms, crypto);
+      if (link.nextKey) return undefined;
+      span.head = link.head;
+      span.signatures += Number(link.isSignatureChecked);
+      span.lastLine = number;
+    }
+    return span;
+  } catch (error) {
+    if (error instanceof ChainFault || error instanceof JsonError) return undefined;
+    throw error;
+  }
+}
