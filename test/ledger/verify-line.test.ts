@@ -1,0 +1,102 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { readAnySpelling, readIfCanonical, unsignedText } from "../../src/ledger/verify-line.ts";
+import { canonical } from "../../src/protocol/canonical.ts";
+import { extend } from "./verify-chains.ts";
+
+const [honest] = extend([], 1);
+const { sig } = JSON.parse(honest);
+
+const key = fc.constantFrom(
+  "",
+  "a",
+  "b",
+  "9",
+  "10",
+  "__proto__",
+  "toJSON",
+  "sig",
+  "seq",
+  "é",
+  "\uffff",
+  "😀",
+);
+const leaf = fc.constantFrom(
+  0,
+  1,
+  100,
+  -1,
+  0.5,
+  1e-7,
+  1e21,
+  2n ** 53n + 1n,
+  null,
+  true,
+  sig,
+  "a:b",
+  '"\\\n',
+  "😀",
+);
+const { value } = fc.letrec((tie) => ({
+  value: fc.oneof(
+    { maxDepth: 2 },
+    leaf,
+    fc.array(tie("value"), { maxLength: 2 }),
+    fc.dictionary(key, tie("value"), { maxKeys: 3 }),
+  ),
+}));
+const splice = fc.record({
+  at: fc.nat(),
+  remove: fc.nat(2),
+  insert: fc.oneof(
+    fc.uint8Array({ maxLength: 1 }),
+    fc
+      .constantFrom(" ", ".0", "e0", "-", "0", "\\u0061", "\\ud800", "\\/", '"a":1,', '"v":1,', "\ufeff")
+      .map((text) => Buffer.from(text)),
+  ),
+});
+
+function mutate(line, splices) {
+  const spliced = splices.reduce((bytes, { at, remove, insert }) => {
+    const start = at % bytes.length;
+    return Buffer.concat([bytes.subarray(0, start), insert, bytes.subarray(start + remove)]);
+  }, Buffer.from(line));
+  return spliced.toString();
+}
+
+test("the shortcut reads no line differently from the plain path", () => {
+  const seen = { taken: 0, declined: 0 };
+  const property = fc.property(
+    fc.dictionary(key, value, { maxKeys: 3 }),
+    fc.array(splice, { maxLength: 2 }),
+    (members, splices) => {
+      const line = mutate(canonical({ ...members, sig, v: 1 }), splices);
+      const read = readIfCanonical(line);
+      seen[read ? "taken" : "declined"]++;
+      if (!read) return;
+      const plain = readAnySpelling(line);
+      expect(read.text).toBe(plain.text);
+      expect(canonical(read.receipt)).toBe(canonical(plain.receipt));
+      if (read.receipt.sig === sig)
+        expect(unsignedText(read, sig)).toBe(canonical({ ...plain.receipt, sig: undefined }));
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 20_000 });
+  expect(Math.min(seen.taken, seen.declined)).toBeGreaterThan(2000);
+});
+
+test("the shortcut takes what the broker writes", () => {
+  expect(readIfCanonical(honest)?.text).toBe(honest);
+});
+
+test.each([
+  `{"9":1,"10":1}`,
+  `{"😀":1,"\uffff":1}`,
+  `{"a":1e-7}`,
+  `{"a":1e+21}`,
+  `{"a":"\\ud800"}`,
+  `{"a":${"[".repeat(100)}${"]".repeat(100)}}`,
+])("the shortcut declines %s, which the engine writes back unchanged", (line) => {
+  expect(JSON.stringify(JSON.parse(line))).toBe(line);
+  expect(readIfCanonical(line)).toBeUndefined();
+});
