@@ -8,7 +8,7 @@ import { printable } from "../protocol/printable.ts";
 import { parseRegistry } from "../protocol/registry.ts";
 import { formatTime, parseDuration, parseTime, SECOND } from "../protocol/time.ts";
 import { EXIT } from "./command.ts";
-import { finish, type OutputOptions, paint } from "./output.ts";
+import { type OutputOptions, paint, say } from "./output.ts";
 import { exitCodeFor, statusTable } from "./status-table.ts";
 
 /** As `addFileOptions` parses them: `now` in epoch milliseconds, and the limits in seconds. */
@@ -22,6 +22,7 @@ export interface FileOptions extends OutputOptions {
 }
 
 const PROBLEMS_SHOWN = 20;
+const ITEMS_PER_WRITE = 200;
 
 function timeArgument(text: string): number {
   const time = parseTime(text);
@@ -64,6 +65,21 @@ function describe({ operations, problems, unchecked }: Collected, now: number): 
   return parts.join("\n\n");
 }
 
+/** In pieces, since a million operations are more than one string can hold. */
+function printJson({ operations, problems, unchecked }: Collected, now: number): void {
+  const printItems = (items: readonly unknown[]) => {
+    for (let start = 0; start < items.length; start += ITEMS_PER_WRITE) {
+      const piece = items.slice(start, start + ITEMS_PER_WRITE).map((item) => JSON.stringify(item));
+      say(piece.join(",\n") + (start + ITEMS_PER_WRITE < items.length ? "," : ""));
+    }
+  };
+  say(`{"now":"${formatTime(now)}","unchecked":${JSON.stringify(unchecked)},"operations":[`);
+  printItems(operations);
+  say('],"problems":[');
+  printItems(problems);
+  say("]}");
+}
+
 export async function statusOfFiles(files: string[], options: FileOptions): Promise<void> {
   const { state: wanted, registry } = options;
   const now = options.now ?? Date.now();
@@ -78,7 +94,8 @@ export async function statusOfFiles(files: string[], options: FileOptions): Prom
     },
   });
   const operations = collected.operations.filter(({ state }) => !wanted?.length || wanted.includes(state));
-  const result = { now: formatTime(now), ...collected, operations };
-  const exitCode = result.problems.length > 0 ? EXIT.refused : exitCodeFor(operations);
-  finish(options, result, () => describe(result, now), exitCode);
+  const result = { ...collected, operations };
+  if (options.json) printJson(result, now);
+  else say(describe(result, now));
+  process.exitCode = result.problems.length > 0 ? EXIT.refused : exitCodeFor(operations);
 }

@@ -33,9 +33,9 @@ interface Course {
 
 const faulted = (event: TimedEvent, fault: DisputeCause): TimedEvent => ({ ...event, fault });
 
-/** One operation's events, from any number of clocks, as `foldEvent` takes them. It sorts `events` in place. */
+/** One operation's events, from any number of clocks, as `foldEvent` takes them. */
 export function arrange(events: TimedEvent[], isTrusted: Judge): TimedEvent[] {
-  const ordered = verdictsAfterCompletions(withoutRepeats(events.sort(compareEvents)));
+  const ordered = verdictsAfterCompletions(inOrderOnce(events));
   const courses = new Map<string, Course>();
   for (const event of ordered) {
     if (event.event !== "delegated" || courses.has(event.handoff_id) || !isTrusted(event)) continue;
@@ -78,9 +78,12 @@ function overlapJudge(arranged: TimedEvent[]): (event: TimedEvent, course: Cours
   };
 }
 
-function withoutRepeats(sorted: TimedEvent[]): TimedEvent[] {
+/** Most operations' events are in order as they come, and finding that out costs less than sorting. */
+function inOrderOnce(events: TimedEvent[]): TimedEvent[] {
+  if (events.every((event, index) => event.time < (events[index + 1]?.time ?? Number.POSITIVE_INFINITY)))
+    return events;
   let last: TimedEvent | undefined;
-  return sorted.filter((event) => {
+  return events.toSorted(compareEvents).filter((event) => {
     const isNew = !last || compareEvents(last, event) !== 0;
     last = event;
     return isNew;

@@ -5,6 +5,7 @@ import { keySchema } from "../protocol/scalars.ts";
 import { parseTime, SECOND } from "../protocol/time.ts";
 import { isAbsent, isBlank, isObject, isText, type JsonObject } from "../protocol/values.ts";
 import type { Conditions, TimedEvent } from "./history.ts";
+import { parseLineTime } from "./line-time.ts";
 
 /** What a receipt says about its operation. */
 export interface ChainEntry {
@@ -50,7 +51,7 @@ export function readLine(text: string): Line {
 }
 
 function parseRecord(json: string): JsonObject {
-  if (!json.startsWith("{")) throw new Fault("it is not a JSON object; write one event to a line");
+  if (!json.startsWith("{")) throw new Fault("it is not a JSON object; write one event to a line, in UTF-8");
   try {
     return JSON.parse(json);
   } catch {
@@ -82,6 +83,8 @@ function readText(value: unknown, field: string): string | undefined {
 function readId(value: unknown, field: string): string {
   const id = readText(value, field);
   if (id === undefined) throw new Fault(`${field}: it is missing`);
+  // Two ids that differ only in bytes that could not be decoded would pass for one.
+  if (id.includes("\ufffd")) throw new Fault(`${field}: it is not UTF-8 text; save the file as UTF-8`);
   return id;
 }
 
@@ -92,7 +95,7 @@ function readKey(value: unknown, field: string): string {
 }
 
 function readTime(value: unknown): number {
-  const time = typeof value === "number" ? epochTime(value) : parseTime(value);
+  const time = typeof value === "number" ? epochTime(value) : parseLineTime(value);
   if (time !== undefined) return time;
   if (isAbsent(value)) throw new Fault("it has no time, ts or timestamp");
   if (parseTime(value, { assumeUtc: true }) !== undefined) {

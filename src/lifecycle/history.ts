@@ -30,7 +30,7 @@ export interface Attempt {
   delegated?: Stamp;
   expected?: string | undefined;
   traceId?: string | undefined;
-  /** The first `accepted`, or failing that the first report, which shows that somebody took the work. */
+  /** What best shows who took the work: the first `accepted` that names its actor, or failing that a report. */
   accepted?: Stamp;
   /** The latest `accepted`, `progress` or `completed`. */
   active?: Stamp;
@@ -64,19 +64,16 @@ export interface History {
 export function foldEvent(history: History | undefined, event: TimedEvent): History {
   const stamp: Stamp = { event: event.event, time: event.time, actor: event.actor, reason: event.reason };
   if (!history) {
-    const blank = { attempt: { id: event.handoff_id }, attempts: event.event === "delegated" ? 0 : 1 };
-    return foldEvent(event.event === "delegated" ? blank : disputed(blank, "not_delegated", stamp), event);
+    const blank = { attempt: newAttempt(event.handoff_id), attempts: 0, dispute: undefined };
+    const isInPlace = event.event === "delegated" || event.fault;
+    return foldEvent(isInPlace ? blank : disputed(blank, "not_delegated", stamp), event);
   }
   if (event.fault) return disputed(history, event.fault, stamp);
   if (event.event === "resolved") return { ...history, dispute: undefined };
   if (event.event === "delegated") {
-    const attempt = {
-      id: event.handoff_id,
-      delegated: stamp,
-      expected: event.expected_artifact,
-      traceId: event.trace_id,
-    };
-    return { ...history, attempt, attempts: history.attempts + 1 };
+    const attempt = newAttempt(event.handoff_id, stamp, event.expected_artifact, event.trace_id);
+    const dispute = history.dispute && outlivesAttempt(history.dispute.cause) ? history.dispute : undefined;
+    return { ...history, attempt, attempts: history.attempts + 1, dispute };
   }
   if (namesNothing(event)) return history;
   const { attempt } = history;
@@ -85,13 +82,29 @@ export function foldEvent(history: History | undefined, event: TimedEvent): Hist
       ? disputed(history, "earlier_attempt_active", stamp)
       : history;
   }
-  const cause = disagreement(attempt, event);
   const next = { ...history, attempt: advance(attempt, stamp) };
+  const cause = disagreement(attempt, next.attempt, event);
   return cause ? disputed(next, cause, stamp) : next;
 }
 
+/** Every member is there from the start: objects of one shape are copied several times faster. */
+function newAttempt(id: string, delegated?: Stamp, expected?: string, traceId?: string): Attempt {
+  return {
+    id,
+    delegated,
+    expected,
+    traceId,
+    accepted: undefined,
+    active: undefined,
+    report: undefined,
+    verdict: undefined,
+    reportedSinceVerdict: false,
+    closed: undefined,
+  };
+}
+
 /** Such a `waiting` is ignored. */
-export function namesNothing({ event, reason }: Stamp): boolean {
+export function namesNothing({ event, reason }: Pick<Stamp, "event" | "reason">): boolean {
   return event === "waiting" && !reason?.trim();
 }
 
@@ -99,8 +112,16 @@ export function isWork(event: EventName): boolean {
   return event === "accepted" || event === "progress" || event === "waiting" || event === "completed";
 }
 
+/** A doubt about one attempt's own records ends with that attempt. The others stand until `resolved`. */
+function outlivesAttempt(cause: DisputeCause): boolean {
+  return cause === "not_delegated" || cause === "earlier_attempt_active" || cause === "untrusted_writer";
+}
+
+/** The first dispute is kept, unless the new one would outlive it. */
 function disputed(history: History, cause: DisputeCause, stamp: Stamp): History {
-  return history.dispute ? history : { ...history, dispute: { cause, stamp } };
+  const { dispute } = history;
+  const isKept = dispute && (outlivesAttempt(dispute.cause) || !outlivesAttempt(cause));
+  return isKept ? history : { ...history, dispute: { cause, stamp } };
 }
 
 /** The receiver's own word is no verdict, whichever of the two events was written first. */
@@ -110,20 +131,18 @@ function isSelfVerified(worker: Stamp | undefined, verdict: Stamp | undefined): 
   );
 }
 
-function disagreement({ accepted, verdict, expected }: Attempt, event: TimedEvent): DisputeCause | undefined {
+function disagreement(before: Attempt, after: Attempt, event: TimedEvent): DisputeCause | undefined {
+  const { accepted, verdict, expected } = before;
   if (event.event === "accepted" && accepted?.event === "accepted") {
     if (accepted.actor && event.actor && accepted.actor !== event.actor) return "two_acceptors";
   }
-  if (
-    isSelfVerified(accepted, event) ||
-    (!accepted && isWork(event.event) && isSelfVerified(event, verdict))
-  ) {
-    return "self_verified";
-  }
+  if (isSelfVerified(accepted, event) || isSelfVerified(after.accepted, verdict)) return "self_verified";
   return expected && event.expected_artifact && expected !== event.expected_artifact
     ? "artifact_differs"
     : undefined;
 }
+
+const weightAsAcceptance = ({ event, actor }: Stamp) => (actor ? 2 : 0) + (event === "accepted" ? 1 : 0);
 
 function advance(attempt: Attempt, stamp: Stamp): Attempt {
   const next = { ...attempt };
@@ -134,7 +153,8 @@ function advance(attempt: Attempt, stamp: Stamp): Attempt {
     next.verdict = stamp;
     next.reportedSinceVerdict = false;
   } else {
-    if (!next.accepted || (event === "accepted" && next.accepted.event !== "accepted")) next.accepted = stamp;
+    if (!next.accepted || weightAsAcceptance(stamp) > weightAsAcceptance(next.accepted))
+      next.accepted = stamp;
     if (isSelfVerified(next.accepted, next.verdict)) next.verdict = undefined;
     if (event !== "waiting") next.active = stamp;
     if (event !== "accepted") {

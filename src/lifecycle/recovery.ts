@@ -72,6 +72,9 @@ export function fittingStep(patient: Patient): { step: RecoveryStep } | { obstac
 
 export const isRedelivery = (step: RecoveryStep) => step === "redeliver" || step === "fence_and_redeliver";
 
+/** Whole numbers, in which three times 0.1 is not more than 0.3. */
+const microdollars = (usd: number) => Math.round(usd * 1e6);
+
 export type RuleLimit = "not_idempotent" | "on_failure" | "max_attempts" | "time_limit" | "cost_limit";
 
 /** What a rule does: the fitting step, or the limit at which it stops and a person is told. */
@@ -92,7 +95,8 @@ export function stepUnderRule(
   if (rule.cost_limit_usd === undefined) return fitting;
   // Work with no packet states no cost, so only a time limit can bound it.
   const isBounded = packet
-    ? ((recovery?.redeliveries ?? 0) + 1) * packet.budgetUsd <= rule.cost_limit_usd
+    ? microdollars(((recovery?.redeliveries ?? 0) + 1) * packet.budgetUsd) <=
+      microdollars(rule.cost_limit_usd)
     : timeLimit !== undefined;
   return isBounded ? fitting : { limit: "cost_limit" };
 }
