@@ -55,7 +55,7 @@ function parseRecord(json: string): JsonObject {
   try {
     return JSON.parse(json);
   } catch {
-    throw new Fault("it is not valid JSON; the write may have been cut short");
+    throw new Fault("it is not valid JSON: it may be cut short, or have more after its one object");
   }
 }
 

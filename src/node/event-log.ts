@@ -32,7 +32,7 @@ const newEventSchema = z
 /** An event file that any number of processes on one host may append to. */
 export class EventLog {
   readonly path: string;
-  #lastTime = 0;
+  #lastMicroseconds = 0;
 
   constructor(path: string) {
     this.path = path;
@@ -42,9 +42,7 @@ export class EventLog {
   append(event: NewEvent): LifecycleEvent {
     const fail = (fault: string) => new WaybillError("event_invalid", `the event is invalid: ${fault}`);
     const fields = parseWith(newEventSchema, event, fail);
-    // Readers order by time alone, so one writer's times must rise even within a millisecond.
-    this.#lastTime = Math.max(Date.now(), this.#lastTime + 1);
-    const written = { time: formatTime(this.#lastTime), ...fields };
+    const written = { time: this.#nextTime(), ...fields };
     createIfAbsent(this.path);
     try {
       appendLine(this.path, JSON.stringify(written));
@@ -54,6 +52,13 @@ export class EventLog {
       });
     }
     return written;
+  }
+
+  /** Readers order by time alone, so one writer's times must rise even within a millisecond. */
+  #nextTime(): string {
+    const time = Math.max(Date.now() * 1000, this.#lastMicroseconds + 1);
+    this.#lastMicroseconds = time;
+    return formatTime(Math.floor(time / 1000)).replace("Z", `${String(time % 1000).padStart(3, "0")}Z`);
   }
 }
 
