@@ -51,40 +51,54 @@ function hasFractionalSeq(line: string, { seq }: JsonObject): boolean {
 
 /**
  * A shortcut for lines as the broker writes them, which refuses nothing: in any doubt it gives undefined.
- * Text that the engine writes back unchanged has no spaces, repeated keys or needless escapes.
+ * A space, a repeated key or a respelled number only adds length, so a line of the canonical length has none.
  */
 export function readIfCanonical(line: string): ReceiptLine | undefined {
-  // The engine writes a lone surrogate back as an escape.
-  if (line.includes("\\ud")) return undefined;
+  if (line.includes("\\") || !line.isWellFormed()) return undefined;
   try {
     const receipt: unknown = JSON.parse(line);
-    const isCanonical =
-      isObject(receipt) && engineWritesCanonically(receipt, 0) && JSON.stringify(receipt) === line;
-    return isCanonical ? { receipt, text: line } : undefined;
+    return isObject(receipt) && canonicalLength(receipt, 0) === line.length
+      ? { receipt, text: line }
+      : undefined;
   } catch {
     return undefined;
   }
 }
 
-function engineWritesCanonically(value: unknown, depth: number): boolean {
-  if (typeof value === "number") return Number.isSafeInteger(value);
-  if (typeof value !== "object" || value === null) return true;
-  if (depth >= MAX_NESTING) return false;
-  if (Array.isArray(value)) return value.every((item) => engineWritesCanonically(item, depth + 1));
-  let previous = "";
-  for (const key in value) {
-    if (byCodePoint(previous, key) > 0 || !engineWritesCanonically((value as JsonObject)[key], depth + 1))
-      return false;
-    previous = key;
+/** For a value parsed from text with no escapes. NaN if its keys were out of order, or length would prove nothing. */
+function canonicalLength(value: unknown, depth: number): number {
+  if (typeof value === "string") return value.length + 2;
+  if (typeof value === "number" && !hasOneShortestSpelling(value)) return Number.NaN;
+  if (typeof value !== "object" || value === null) return String(value).length;
+  if (depth >= MAX_NESTING) return Number.NaN;
+  // The opening bracket, then each item with the comma or bracket that follows it.
+  let length = 1;
+  if (Array.isArray(value)) {
+    for (const item of value) length += canonicalLength(item, depth + 1) + 1;
+  } else {
+    let previous = AFTER_NUMERIC_KEYS;
+    for (const key in value) {
+      if (byCodePoint(previous, key) > 0) return Number.NaN;
+      length += key.length + 3 + canonicalLength((value as JsonObject)[key], depth + 1) + 1;
+      previous = key;
+    }
   }
-  return true;
+  return Math.max(length, "{}".length);
+}
+
+/** Sorts after every key that the engine moves to the front of its object, which hides where it stood. */
+const AFTER_NUMERIC_KEYS = ":";
+
+/** `1e2` is as short as `100`. */
+function hasOneShortestSpelling(number: number): boolean {
+  return Number.isSafeInteger(number) && (number === 0 || number % 100 !== 0);
 }
 
 /** The canonical receipt without its `sig`, which is cut out of the text if nothing else there looks like it. */
 export function unsignedText({ receipt, text }: ReceiptLine, sig: string): string {
   const member = `"sig":"${sig}"`;
   const at = text.indexOf(member);
-  return text[at - 1] === "," && at === text.lastIndexOf(member)
+  return text[at - 1] === "," && !text.includes(member, at + 1)
     ? text.slice(0, at - 1) + text.slice(at + member.length)
     : canonical({ ...receipt, sig: undefined });
 }

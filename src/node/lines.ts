@@ -4,7 +4,7 @@ import { WaybillError } from "../protocol/errors.ts";
 import { causeOf } from "./files.ts";
 
 export const MAX_LINE_BYTES = 8 * 2 ** 20;
-const READ_BYTES = 2 ** 18;
+const READ_BYTES = 2 ** 16;
 const LINE_FEED = 0x0a;
 
 /** A file's path, `-` for standard input, or the bytes themselves. */

@@ -51,7 +51,21 @@ const splice = fc.record({
   insert: fc.oneof(
     fc.uint8Array({ maxLength: 1 }),
     fc
-      .constantFrom(" ", ".0", "e0", "-", "0", "\\u0061", "\\ud800", "\\/", '"a":1,', '"v":1,', "\ufeff")
+      .constantFrom(
+        " ",
+        ".0",
+        "e0",
+        "e2",
+        "e3",
+        "-",
+        "0",
+        "\\u0061",
+        "\\ud800",
+        "\\/",
+        '"a":1,',
+        '"v":1,',
+        "\ufeff",
+      )
       .map((text) => Buffer.from(text)),
   ),
 });
@@ -90,13 +104,16 @@ test("the shortcut takes what the broker writes", () => {
 });
 
 test.each([
-  `{"9":1,"10":1}`,
+  `{"b":1,"a":1}`,
+  `{"a":1,"1":1}`,
   `{"😀":1,"\uffff":1}`,
+  `{"a":1e2}`,
+  `{"a":1e3, "b":1}`,
   `{"a":1e-7}`,
-  `{"a":1e+21}`,
-  `{"a":"\\ud800"}`,
+  `{"a":9007199254740993}`,
+  `{"a":"\ud800"}`,
   `{"a":${"[".repeat(100)}${"]".repeat(100)}}`,
-])("the shortcut declines %s, which the engine writes back unchanged", (line) => {
-  expect(JSON.stringify(JSON.parse(line))).toBe(line);
+])("the shortcut declines a line whose length proves nothing (%#)", (line) => {
+  expect(JSON.stringify(JSON.parse(line)).replace("\\ud800", "?")).toHaveLength(line.length);
   expect(readIfCanonical(line)).toBeUndefined();
 });
