@@ -29,10 +29,15 @@ export function pinFaults(
   pin: string | null | undefined,
   codes: PinCodes,
 ): Reason[] {
-  const file = path === "" || /^[/~]/.test(path) ? "escapes" : workspace.find(path);
+  const file = isPlainlyOutside(path) ? "escapes" : workspace.find(path);
   if (file === "escapes") return [reason(codes.escapes, `"${path}" is outside the workspace`)];
-  if (file === "missing") return [reason(codes.missing, `${path} is not a readable file in the workspace`)];
-  return pin && pin.toLowerCase() !== file.sha256
-    ? [reason(codes.changed, `${path} changed after it was pinned`)]
-    : [];
+  if (file !== "missing" && !pin) return [];
+  const digest = file === "missing" ? undefined : file.sha256;
+  if (!digest) return [reason(codes.missing, `${path} is not a readable file in the workspace`)];
+  return digest === pin?.toLowerCase() ? [] : [reason(codes.changed, `${path} changed after it was pinned`)];
+}
+
+/** Outside every workspace, whatever its links. No file's name holds a NUL. */
+export function isPlainlyOutside(path: string): boolean {
+  return path === "" || /^[/~]/.test(path) || path.includes("\0");
 }

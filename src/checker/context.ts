@@ -4,8 +4,8 @@ import type { Registry } from "../protocol/registry.ts";
 
 /** The files that a handoff pins. */
 export interface Workspace {
-  /** `sha256` is lowercase hex, and is only read for a pinned file. */
-  find(path: string): { sha256: string } | "escapes" | "missing";
+  /** `sha256` is lowercase hex, and is only read for a pinned file. It is undefined if reading fails. */
+  find(path: string): { readonly sha256: string | undefined } | "escapes" | "missing";
 }
 
 /** All that the checks know of the world. */

@@ -1,0 +1,37 @@
+import type { PrivateKey } from "../node/crypto.ts";
+import { isSealed, type StoredKey, unsealKey } from "../node/key-file.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { printable } from "../protocol/printable.ts";
+
+const hasTerminal = () => process.stdin.isTTY && process.stderr.isTTY;
+
+/** Asks on standard error, so that a result on standard output stays whole. */
+async function ask(message: string, faultOf: (answer: string) => string | undefined): Promise<string> {
+  const { password } = await import("@clack/prompts");
+  const answer = await password({
+    message: printable(message),
+    output: process.stderr,
+    clearOnError: true,
+    validate: (typed) => (typed ? faultOf(typed) : "A passphrase cannot be empty."),
+  });
+  if (typeof answer !== "string") throw new WaybillError("cancelled", "cancelled at the passphrase prompt");
+  return answer;
+}
+
+export async function unlock(stored: StoredKey): Promise<PrivateKey> {
+  if (!isSealed(stored)) return stored;
+  const given = process.env.WAYBILL_PASSPHRASE;
+  if (given) return unsealKey(stored, given);
+  if (hasTerminal()) return unsealKey(stored, await ask(`Passphrase for key ${stored.kid}`, () => undefined));
+  const message = `key ${stored.kid} is sealed; set WAYBILL_PASSPHRASE, or run this in a terminal`;
+  throw new WaybillError("passphrase_required", message);
+}
+
+/** Undefined when the variable is not set and there is no terminal to ask on. */
+export async function newPassphrase(forWhom: string): Promise<string | undefined> {
+  const given = process.env.WAYBILL_PASSPHRASE;
+  if (given) return given;
+  if (!hasTerminal()) return undefined;
+  const chosen = await ask(`New passphrase for ${forWhom}`, () => undefined);
+  return ask("The same passphrase again", (again) => (again === chosen ? undefined : "The two differ."));
+}
