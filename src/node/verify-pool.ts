@@ -15,14 +15,16 @@ type Answer = Span | undefined;
 /** The library and the bundled command both keep the worker in a folder `node` beside this file's own. */
 const workerUrl = () => new URL(`../node/verify-worker${extname(import.meta.url)}`, import.meta.url);
 
+/** Under a low ceiling the engine collects garbage sooner, which keeps a long run's memory flat. */
+const HEAP = { maxYoungGenerationSizeMb: 8, maxOldGenerationSizeMb: 256 };
+/** Parsing more than this could fill that heap, so such a block is left to the caller. */
+const MAX_JOB_BYTES = 2 ** 21;
+
 /** A worker answers its jobs in order. */
 class Thread {
   readonly waiting: ((answer: Answer) => void)[] = [];
-  // The caller's flags, such as --eval, are not meant for it. Its garbage is short-lived, so a small heap will do.
-  readonly worker = new Worker(workerUrl(), {
-    execArgv: [],
-    resourceLimits: { maxYoungGenerationSizeMb: 8 },
-  });
+  // The caller's flags, such as --eval, are not meant for it.
+  readonly worker = new Worker(workerUrl(), { execArgv: [], resourceLimits: HEAP });
   failure: unknown;
 
   constructor() {
@@ -45,6 +47,7 @@ export class VerifyPool {
 
   /** Never rejects, since the caller awaits its jobs one at a time. Once a thread has failed, it throws. */
   verify(job: Job): Promise<Answer> {
+    if (job.block.bytes.length > MAX_JOB_BYTES) return Promise.resolve(undefined);
     while (this.#threads.length < this.#size) this.#threads.push(new Thread());
     const cause = this.#threads.find(({ failure }) => failure)?.failure;
     if (cause) {
