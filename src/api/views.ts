@@ -15,7 +15,8 @@ const reasonState = z.enum([
   "unknown",
   "retryable",
 ]);
-const reasons = z.array(z.object({ state: reasonState, code: text, message: text }));
+export const reasonsSchema = z.array(z.object({ state: reasonState, code: text, message: text }));
+const reasons = reasonsSchema;
 
 /** What identifies an effect. For a push: `remote`, `branch`, `commit` and `expected_old`. */
 export const pinsSchema = z.record(text, text);
@@ -35,6 +36,8 @@ export type RefusalAnswer = z.infer<typeof refusalSchema>;
 export const recordedSchema = z.object({
   decision: z.enum(["RECORDED", "UNCHANGED"]),
   key: maybeText,
+  /** The present attempt. */
+  handoff_id: maybeText,
   status: z.optional(z.enum(STATES)),
   receipt: z.optional(count),
 });

@@ -42,3 +42,6 @@ export type EventName = (typeof EVENTS)[number];
 export const BARRIER = "waybill";
 
 export const MAX_REASON_LENGTH = 256;
+
+/** The tool of a plan with no effect. It grants only what every receiver may do anyway. */
+export const REPORT_TOOL = "report";

@@ -1,15 +1,85 @@
+import type { Role } from "../api/admin.ts";
+import type { Recorded } from "../api/views.ts";
+import type { OperationState } from "../api/vocabulary.ts";
 import type { Claim } from "../ledger/claim.ts";
 import { territoryTerms } from "../ledger/territory.ts";
+import { operationTerms, uploadTerm } from "./indexes.ts";
+import type { Operation } from "./operation.ts";
 
 /** Everything that the ledger keeps beside its receipts, by kind. Each record is plain JSON. */
 export interface Records {
   claim: Claim;
+  operation: Operation;
+  /** One, under `CONTROL`. */
+  control: Control;
+  /** One, under `TALLY`. */
+  tally: Tally;
+  /** By version. */
+  registry: RegistryVersion & Enrolments;
+  /** The answer to a write that may be retried, by the digest of the request. */
+  request: Recorded;
+  /** A payload on its way into the ledger, by its id. It is dropped unless a stage takes it in time. */
+  upload: { chunks: number; expiresAt: number };
+  /** By the digest of its code. */
+  invitation: Invitation;
+  /** How far a follower of the chain has got, by its name. */
+  cursor: Cursor;
+}
+
+export const CONTROL = "#control";
+export const TALLY = "#tally";
+
+export interface Control {
+  registryVersion: number;
+  hold?: Hold | undefined;
+}
+
+export interface Hold {
+  by: string;
+  since: number;
+  /** The ledger went back in time. `voided` says that everything open has been put in doubt. */
+  restored?: { voided: boolean } | undefined;
+}
+
+export interface Tally {
+  states: Partial<Record<OperationState, number>>;
+  stagedBytes: number;
+}
+
+export interface RegistryVersion {
+  /** Canonical JSON. */
+  text: string;
+  /** The digest of each identity's bearer token. */
+  tokens: [name: string, sha256: string][];
+}
+
+export interface Enrolments {
+  /** The version since which each identity has been listed without a break. */
+  enrolled: [name: string, version: number][];
+}
+
+export interface Invitation {
+  name: string;
+  role: Role;
+  maySend: boolean;
+  by: string;
+  expiresAt: number;
+  used?: boolean;
+}
+
+export interface Cursor {
+  seq: number;
+  /** One broker at a time follows. */
+  lease?: { holder: string; until: number } | undefined;
+  failures: number;
 }
 
 export type Kind = keyof Records;
 
 const INDEXES: { [K in Kind]?: (record: Records[K]) => string[] } = {
   claim: territoryTerms,
+  operation: operationTerms,
+  upload: ({ expiresAt }) => [uploadTerm(expiresAt)],
 };
 
 /** A record's distinct index entries. The store keeps them in step with it. No two kinds share a term. */

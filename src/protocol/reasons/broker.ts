@@ -32,7 +32,7 @@ export const BROKER_REASONS = {
   remote_unknown: entry("blocked", "operator", "The broker has no remote of this name.", "Check the name, or add it with `waybill remote add`."),
   bad_branch: entry("invalid", "sender", "Git allows no branch of this name.", "Choose another name."),
   branch_not_allowed: entry("blocked", "sender", "The operator allows no pushes to this branch.", "Choose a branch that matches the patterns in the message."),
-  path_outside_scope: entry("blocked", "receiver", "A commit touches a path that the handoff does not own.", "Take it out of every new commit, or ask for it: `waybill ask KEY TEXT`, for the sender to run `waybill amend KEY --paths GLOB`."),
+  path_outside_scope: entry("blocked", "receiver", "A commit touches a path that the handoff does not own.", "Take it out of every new commit, or ask for it: `waybill ask KEY TEXT`, for the sender to run `waybill amend KEY --add-paths GLOB`."),
   path_outside_receiver_policy: entry("blocked", "receiver", "A commit touches a path outside the receiver's `allowed_paths`.", "Take it out of every new commit."),
   path_forbidden: entry("blocked", "receiver", "A commit touches a path that policy forbids.", "Take it out of every new commit; undoing it in a later one is not enough."),
   staged: entry("blocked", "nobody", "The broker keeps the proposal, and performs it once nothing is lacking.", "Do not retry. `waybill wait KEY` tells how it ends."),

@@ -1,0 +1,100 @@
+import * as z from "zod/mini";
+import { nameSchema, sha256Schema } from "../protocol/scalars.ts";
+import { endpoint, proofSchema } from "./endpoint.ts";
+import { answerSchema } from "./views.ts";
+
+const text = z.string();
+const nothing = z.strictObject({});
+const proof = proofSchema;
+
+const publicKey = z.strictObject({
+  kid: text.check(z.maxLength(128)),
+  alg: z.literal("Ed25519"),
+  public_key: text,
+});
+export type PublicKeyEntry = z.infer<typeof publicKey>;
+
+export const roleSchema = z.enum(["agent", "human", "operator"]);
+export type Role = z.infer<typeof roleSchema>;
+
+/** What changes who may do what, and the broker's stop switch. */
+export const ADMIN = {
+  whoami: endpoint(
+    "GET /v1/whoami",
+    "Say who the caller is, and which broker this is",
+    nothing,
+    z.object({ name: text, role: roleSchema, broker: text, registry_version: z.int() }),
+  ),
+  registry: endpoint(
+    "GET /v1/registry",
+    "Give the registry in force",
+    nothing,
+    z.object({ version: z.int(), registry: text }),
+  ),
+  applyRegistry: endpoint(
+    "POST /v1/registry",
+    "Replace the registry",
+    z.strictObject({
+      /** As JSON text. */
+      registry: text.check(z.maxLength(512 * 1024)),
+      /** Digests of new bearer tokens. Those of other listed identities stay. */
+      tokens: z.optional(z.array(z.tuple([text, sha256Schema]))),
+      proof,
+    }),
+    answerSchema,
+  ),
+  rotate: endpoint(
+    "POST /v1/identity",
+    "Replace the caller's own token or key",
+    z.strictObject({ token_sha256: z.optional(sha256Schema), key: z.optional(publicKey), proof }),
+    answerSchema,
+  ),
+  invite: endpoint(
+    "POST /v1/invitations",
+    "Let one person or agent enrol with a key of their own",
+    z.strictObject({
+      name: nameSchema,
+      role: roleSchema,
+      may_send: z.boolean(),
+      code_sha256: sha256Schema,
+      lifetime_seconds: z.int().check(z.gte(1), z.lte(30 * 86_400)),
+      proof,
+    }),
+    answerSchema,
+  ),
+  rotateBrokerKey: endpoint(
+    "POST /v1/broker-key",
+    "Hand the chain over to a new key",
+    z.strictObject({ proof }),
+    answerSchema,
+  ),
+  hold: endpoint("POST /v1/hold", "Stop all claims and effects", nothing, answerSchema),
+  resume: endpoint(
+    "POST /v1/resume",
+    "Lift a hold",
+    z.strictObject({ registry_confirmed: z.boolean(), proof }),
+    answerSchema,
+  ),
+  checkpoint: endpoint(
+    "GET /v1/checkpoint",
+    "Sign the chain's present head",
+    nothing,
+    z.object({ v: z.literal(1), broker: text, kid: text, seq: z.int(), digest: text, time: text, sig: text }),
+  ),
+};
+
+/** For these the bearer token is the invitation's code. */
+export const ENROLMENT = {
+  invitation: endpoint(
+    "GET /v1/invitation",
+    "Say whom an invitation is for",
+    nothing,
+    z.object({ name: text, role: roleSchema, broker: text }),
+  ),
+  join: endpoint(
+    "POST /v1/invitation",
+    "Enrol",
+    z.strictObject({ key: publicKey, token_sha256: sha256Schema }),
+    answerSchema,
+  ),
+};

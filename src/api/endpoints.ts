@@ -1,0 +1,14 @@
+import { ADMIN, ENROLMENT } from "./admin.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { WORK } from "./work.ts";
+
+/** The HTTP API. The server's routes and the client's calls both come from this table. */
+export const ENDPOINTS = { ...WORK, ...ADMIN, ...ENROLMENT };
+
+export type EndpointName = keyof typeof ENDPOINTS;
+
+export type InputOf<N extends EndpointName> =
+  (typeof ENDPOINTS)[N] extends Endpoint<infer Input> ? Input : never;
+
+export type OutputOf<N extends EndpointName> =
+  (typeof ENDPOINTS)[N] extends Endpoint<unknown, infer Output> ? Output : never;

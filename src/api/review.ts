@@ -1,0 +1,60 @@
+import * as z from "zod/mini";
+import { briefSchema, fileSchema, pinsSchema, reasonsSchema } from "./views.ts";
+
+const text = z.string();
+
+const changedFileSchema = z.object({
+  path: text,
+  status: z.enum(["added", "modified", "deleted", "type_changed"]),
+  /** What a reviewer must not miss. */
+  flags: z.array(text),
+  oldMode: z.nullable(text),
+  newMode: z.nullable(text),
+  additions: z.int(),
+  deletions: z.int(),
+  /** Unified hunks, unescaped. */
+  patch: text,
+});
+export type ChangedFileView = z.infer<typeof changedFileSchema>;
+
+const pushDescriptionSchema = z.object({
+  kind: z.literal("push"),
+  base: z.nullable(z.object({ branch: text, commit: text })),
+  commits: z.array(
+    z.object({
+      id: text,
+      parents: z.array(text),
+      author: text,
+      message: text,
+      files: z.array(changedFileSchema),
+    }),
+  ),
+  /** The whole eventual merge into the base. */
+  overall: z.array(changedFileSchema),
+  conflicts: z.array(text),
+});
+
+/** What an effect will do, in the broker's own words and not the agent's. */
+export const descriptionSchema = z.discriminatedUnion("kind", [pushDescriptionSchema]);
+export type Description = z.infer<typeof descriptionSchema>;
+
+/** What to sign to approve. */
+const termsSchema = z.object({ action: text, params: pinsSchema });
+
+export const reviewSchema = z.object({
+  decision: z.literal("REVIEW"),
+  key: text,
+  from: text,
+  to: text,
+  brief: z.optional(briefSchema),
+  /** What each check of the packet finds today. */
+  checks: z.record(text, reasonsSchema),
+  proposals: z.array(
+    z.object({ type: text, approval: termsSchema, lacks: reasonsSchema, description: descriptionSchema }),
+  ),
+  /** A report of completion that waits for a person's word. */
+  outcome: z.optional(
+    z.object({ approval: termsSchema, no_change: z.boolean(), handed_in: z.array(fileSchema) }),
+  ),
+});
+export type Review = z.infer<typeof reviewSchema>;

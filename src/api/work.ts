@@ -1,0 +1,255 @@
+import * as z from "zod/mini";
+import { lifecycleLimitsSchema } from "../protocol/policy.ts";
+import { keySchema, sha256Schema, traceparentSchema } from "../protocol/scalars.ts";
+import { endpoint } from "./endpoint.ts";
+import { reviewSchema } from "./review.ts";
+import {
+  acceptedSchema,
+  answerSchema,
+  detailSchema,
+  effectAnswerSchema,
+  operationSchema,
+  recordedSchema,
+  recoveryStepSchema,
+  refusalSchema,
+} from "./views.ts";
+import { EVENTS, MAX_REASON_LENGTH, STATES } from "./vocabulary.ts";
+
+export const LONGEST_WAIT_SECONDS = 50;
+
+const key = keySchema;
+const text = z.string();
+const upTo = (length: number) => z.string().check(z.minLength(1), z.maxLength(length));
+const flag = z.optional(z.boolean());
+const prose = upTo(16_384);
+const cause = z.optional(upTo(MAX_REASON_LENGTH));
+const seconds = z.optional(z.number().check(z.gte(0), z.lte(LONGEST_WAIT_SECONDS)));
+const pageSize = z.optional(z.coerce.number().check(z.multipleOf(1), z.gte(1), z.lte(1000)));
+
+/** The caller makes it, and saves it before asking, so that a lost answer can be asked for again. */
+const claimToken = z
+  .string()
+  .check(z.regex(/^ct_[\w-]{32,64}$/, "expected ct_ and 32 random base64url characters"));
+const holder = { key, claim_token: z.optional(claimToken) };
+
+const files = z.optional(
+  z.array(z.strictObject({ path: upTo(1024), base64: z.base64() })).check(z.maxLength(100)),
+);
+
+const approval = z.object({
+  action: upTo(256),
+  approver: upTo(256),
+  expires_at: z.nullish(z.string()),
+  params: z.nullish(z.record(z.string(), z.json())),
+  kid: z.nullish(z.string()),
+  sig: z.nullish(z.string()),
+  budget: z.optional(z.unknown()),
+  estimates: z.optional(z.unknown()),
+});
+
+const claimAnswer = z.union([acceptedSchema, refusalSchema]);
+const page = z.object({ operations: z.array(operationSchema), next: z.optional(text) });
+
+/** What senders, receivers and approvers ask of a broker. */
+export const WORK = {
+  prepare: endpoint(
+    "POST /v1/drafts",
+    "Gather what a sender needs to write a packet",
+    z.strictObject({
+      key,
+      to: z.optional(text),
+      parent: z.optional(key),
+      push: z.optional(
+        z.strictObject({ remote: text, branch: text, base: z.optional(text), inputs: z.array(text) }),
+      ),
+    }),
+    z.union([
+      z.object({
+        decision: z.literal("DRAFT"),
+        /** The packets in force under the key and its parent, as JSON text. */
+        existing: z.optional(text),
+        parent: z.optional(text),
+        /** The receiver's ceilings. */
+        budget: z.object({
+          tokens: z.optional(z.number()),
+          usd: z.optional(z.number()),
+          minutes: z.optional(z.number()),
+        }),
+        max_ttl_hours: z.optional(z.number()),
+        push: z.optional(
+          z.object({
+            base: z.optional(text),
+            tip: z.nullable(text),
+            inputs: z.array(z.tuple([text, sha256Schema])),
+          }),
+        ),
+      }),
+      refusalSchema,
+    ]),
+  ),
+  send: endpoint(
+    "POST /v1/packets",
+    "Deliver a signed packet, or one that amends another",
+    z.strictObject({
+      packet: z.union([text, z.record(text, z.unknown())]),
+      files,
+      /** Holds the parent, for work that an agent passes on. */
+      claim_token: z.optional(claimToken),
+    }),
+    answerSchema,
+  ),
+  inbox: endpoint(
+    "GET /v1/inbox",
+    "List the work that the caller can take",
+    z.strictObject({ limit: pageSize }),
+    page,
+  ),
+  claim: endpoint(
+    "POST /v1/operations/:key/claim",
+    "Claim a handoff",
+    z.strictObject({ key, claim_token: claimToken, takeover: flag }),
+    claimAnswer,
+  ),
+  claimNext: endpoint(
+    "POST /v1/inbox/claim",
+    "Claim the next handoff that is free",
+    z.strictObject({ claim_token: claimToken, wait_seconds: seconds }),
+    claimAnswer,
+  ),
+  report: endpoint(
+    "POST /v1/operations/:key/events",
+    "Write a lifecycle event",
+    z.strictObject({
+      ...holder,
+      event: z.enum(EVENTS),
+      handoff_id: z.optional(key),
+      expected_artifact: z.optional(upTo(1024)),
+      trace_id: z.optional(upTo(128)),
+      reason: cause,
+      /** The rest are for `delegated`, which starts work that has no packet. */
+      to: z.optional(text),
+      idempotent: flag,
+      limits: z.optional(lifecycleLimitsSchema),
+      traceparent: z.optional(traceparentSchema),
+    }),
+    answerSchema,
+  ),
+  complete: endpoint(
+    "POST /v1/operations/:key/complete",
+    "Report the work complete, so that its outcome is verified",
+    z.strictObject({ ...holder, no_change: flag, files }),
+    answerSchema,
+  ),
+  cancel: endpoint(
+    "POST /v1/operations/:key/cancel",
+    "End the work for good",
+    z.strictObject({ key, reason: cause }),
+    answerSchema,
+  ),
+  ask: endpoint(
+    "POST /v1/operations/:key/ask",
+    "Ask a person a question",
+    z.strictObject({ ...holder, text: prose, to: z.optional(text) }),
+    answerSchema,
+  ),
+  answer: endpoint(
+    "POST /v1/operations/:key/answer",
+    "Answer the open question",
+    z.strictObject({ key, text: prose }),
+    answerSchema,
+  ),
+  wait: endpoint(
+    "POST /v1/operations/:key/wait",
+    "Wait until nothing is pending, or there is news",
+    z.strictObject({ ...holder, seconds, after: z.optional(z.int()) }),
+    z.union([
+      z.object({ decision: z.enum(["SETTLED", "PENDING"]), operation: operationSchema }),
+      refusalSchema,
+    ]),
+  ),
+  queue: endpoint(
+    "GET /v1/reviews",
+    "List the work that waits for review",
+    z.strictObject({ limit: pageSize }),
+    page,
+  ),
+  review: endpoint(
+    "POST /v1/operations/:key/review",
+    "Inspect what is staged against the live target, for a person to read",
+    z.strictObject({ key }),
+    z.union([reviewSchema, refusalSchema]),
+  ),
+  approve: endpoint(
+    "POST /v1/operations/:key/approvals",
+    "Hand in a signed approval; whatever it covers is performed",
+    z.strictObject({ key, approval, reviewed: flag }),
+    z.union([effectAnswerSchema, recordedSchema]),
+  ),
+  deny: endpoint(
+    "POST /v1/operations/:key/deny",
+    "Send the work back",
+    z.strictObject({ key, text: prose, commit: z.optional(text) }),
+    answerSchema,
+  ),
+  status: endpoint(
+    "GET /v1/operations",
+    "List operations, with what needs a person first",
+    z.strictObject({
+      state: z.optional(z.union([z.enum(STATES), z.array(z.enum(STATES))])),
+      agent: z.optional(text),
+      limit: pageSize,
+      after: z.optional(text),
+    }),
+    z.extend(page, {
+      now: text,
+      /** Of the whole ledger, for people only. */
+      counts: z.optional(z.partialRecord(z.enum(STATES), z.int())),
+      hold: z.optional(z.object({ by: text, since: text, restored: z.boolean() })),
+    }),
+  ),
+  show: endpoint("GET /v1/operations/:key", "Describe one operation", z.strictObject({ key }), detailSchema),
+  file: endpoint(
+    "GET /v1/operations/:key/files/:sha256",
+    "Fetch a file that was attached or handed in",
+    z.strictObject({ key, sha256: sha256Schema }),
+    z.object({ base64: text }),
+  ),
+  release: endpoint(
+    "POST /v1/operations/:key/release",
+    "Take a claim from its holder",
+    z.strictObject({ key, force: flag }),
+    answerSchema,
+  ),
+  reconcile: endpoint(
+    "POST /v1/operations/:key/reconcile",
+    "Settle an effect whose outcome is unknown",
+    z.strictObject({
+      key,
+      action: z.optional(text),
+      finding: z.optional(z.enum(["executed", "not_executed"])),
+    }),
+    answerSchema,
+  ),
+  previewRecovery: endpoint(
+    "GET /v1/operations/:key/recovery",
+    "Say which one recovery step fits",
+    z.strictObject({ key }),
+    z.object({
+      operation: operationSchema,
+      step: z.optional(recoveryStepSchema),
+      obstacle: z.optional(text),
+    }),
+  ),
+  recover: endpoint(
+    "POST /v1/operations/:key/recovery",
+    "Run that step, if it still fits",
+    z.strictObject({ key, step: recoveryStepSchema }),
+    answerSchema,
+  ),
+};
+
+/** The query of the two streams: `GET /v1/receipts`, as NDJSON, and `GET /v1/events`, as server-sent events. */
+export const receiptQuerySchema = z.strictObject({
+  key: z.optional(key),
+  after: z.optional(z.coerce.number().check(z.multipleOf(1), z.gte(0))),
+});

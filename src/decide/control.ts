@@ -1,0 +1,111 @@
+import type { Answer } from "../api/views.ts";
+import { BARRIER } from "../api/vocabulary.ts";
+import { effectOf, isExecuted, withEffect } from "../ledger/effects.ts";
+import { ledgerTime } from "../ledger/holding.ts";
+import { reason } from "../protocol/reasons.ts";
+import { withApprovalsVoided } from "./approve.ts";
+import { fencedOut, redelivery } from "./attempts.ts";
+import { type Caller, type Draft, requestRule, rule } from "./draft.ts";
+import { INDEX } from "./indexes.ts";
+import { journal, note, refuse } from "./journal.ts";
+import { listed } from "./narrowing.ts";
+import { type Effect, isClosed, stageOf } from "./operation.ts";
+import { effectOnly } from "./propose.ts";
+import { CONTROL, type Hold } from "./records.ts";
+import { notPermitted } from "./rights.ts";
+
+function setHold(draft: Draft, hold: Hold | undefined, entry: Parameters<typeof note>[2]): Answer {
+  draft.put("control", CONTROL, { ...draft.control, hold });
+  return { decision: "RECORDED", receipt: note(draft, undefined, entry) };
+}
+
+/** The stop switch. From this receipt on, no claim is admitted and no intent recorded. */
+export const hold = requestRule((draft, { caller }: { caller: Caller }) => {
+  const actor = caller.name;
+  if (!caller.isOperator)
+    return refuse(draft, { kind: "hold", actor }, notPermitted("an operator", "stop the broker"));
+  if (draft.control.hold) return { decision: "UNCHANGED" };
+  return setHold(draft, { by: actor, since: draft.now }, { kind: "hold", decision: "held", actor });
+});
+
+export const resume = requestRule(
+  (draft, { caller, registryConfirmed }: { caller: Caller; registryConfirmed: boolean }) => {
+    const request = { kind: "hold", actor: caller.name };
+    const { hold, registryVersion } = draft.control;
+    if (!caller.isOperator) return refuse(draft, request, notPermitted("an operator", "resume"));
+    if (!hold) return { decision: "UNCHANGED" };
+    if (hold.restored) {
+      const inDoubt = draft.find(INDEX.inDoubt);
+      const unsettled = [
+        ...(hold.restored.voided ? [] : ["open work is still being put in doubt"]),
+        ...(inDoubt.length > 0 ? [`not reconciled yet: ${listed(inDoubt)}`] : []),
+        ...(registryConfirmed
+          ? []
+          : ["keys revoked since the backup are back until the registry is confirmed"]),
+      ];
+      if (unsettled.length > 0)
+        return refuse(draft, request, ...unsettled.map((text) => reason("restore_unsettled", text)));
+    }
+    const details = { registry_confirmed: hold.restored && registryVersion };
+    return setHold(draft, undefined, { ...request, decision: "resumed", details });
+  },
+);
+
+/** The ledger has gone back in time, by a restore or behind a checkpoint. Nothing runs until that is settled. */
+export const holdAfterRestore = rule((draft, { cause }: { cause: "restored" | "behind_checkpoint" }) => {
+  const hold = { by: BARRIER, since: draft.now, restored: { voided: false } };
+  setHold(draft, hold, { kind: "hold", decision: cause, actor: BARRIER });
+});
+
+/** Anything that was open may have been claimed, approved and carried out in the time that was lost. */
+export const voidAfterRestore = rule(
+  (draft, { key, embedded }: { key: string; embedded: string[] }): void => {
+    const before = draft.get("operation", key);
+    if (!before?.terms) return;
+    const wasHeld = draft.claim(key)?.state === "RESERVED";
+    const known = (action: string) =>
+      [before.intent, ...(before.doubts ?? [])].find((effect) => effect?.action === action) ??
+      stageOf(before, action);
+    const doubts: Effect[] = before.terms.effects
+      .filter(({ action }) => !isExecuted(draft.claim(key), action))
+      .map(({ action, type }) => effectOnly(known(action) ?? { action, type, pins: {} }));
+    const operation = withApprovalsVoided(fencedOut(draft, before), embedded);
+
+    let claim = draft.claim(key) ?? { state: "RELEASED" as const, epoch: 0 };
+    for (const { action } of doubts) {
+      claim = withEffect(
+        claim,
+        action,
+        effectOf(claim, action) ?? { state: "UNCONFIRMED", at: ledgerTime(draft.now) },
+      );
+    }
+    draft.put("claim", key, claim);
+    journal(
+      draft,
+      { ...operation, intent: undefined, doubts: doubts.length > 0 ? doubts : undefined },
+      {
+        kind: "restore",
+        decision: "voided",
+        actor: BARRIER,
+        events: wasHeld && !isClosed(before) ? [redelivery(before, "restored")] : [],
+        conditions: doubts.length > 0 ? { effect_unknown_from: draft.now } : undefined,
+        notice: { kind: "released", by: BARRIER, text: "the broker was restored from a backup" },
+      },
+    );
+  },
+);
+
+export const finishVoiding = rule((draft) => {
+  const { control } = draft;
+  if (control.hold?.restored)
+    draft.put("control", CONTROL, { ...control, hold: { ...control.hold, restored: { voided: true } } });
+});
+
+/** The old key signs the first receipt, which names the new one, and the new key signs the second. */
+export const rotateBrokerKey = requestRule(
+  (draft, { caller, key }: { caller: Caller; key: { kid: string; public_key: string } }) => {
+    const heading = { kind: "broker_key", actor: caller.name, reasons: [] };
+    draft.receipt({ ...heading, decision: "retired", next_key: key });
+    return { decision: "RECORDED", receipt: draft.receipt({ ...heading, decision: "adopted" }) };
+  },
+);

@@ -1,0 +1,69 @@
+import { ENDED_STATES, type OperationState, STATES } from "../api/vocabulary.ts";
+import { exactly, ordinal, startingWith, type TermRange, term } from "../ledger/terms.ts";
+import { distinct } from "../protocol/values.ts";
+import { isCancelled, isVerified, type Operation, stagesToReview } from "./operation.ts";
+
+const rank = (state: OperationState) => String(STATES.indexOf(state));
+const END_OF_TIME = 1e14;
+
+/** Open work lists oldest first, and ended work newest first. */
+function place({ state, since }: Operation["status"]): string[] {
+  return [rank(state), ordinal(ENDED_STATES.includes(state) ? END_OF_TIME - since : since)];
+}
+
+/** When the broker next has something to do for it, unasked. */
+export function dueAt({
+  status,
+  tendAt,
+  stages,
+  intent,
+  abandoned,
+  verification,
+}: Operation): number | undefined {
+  const times = [
+    status.changesAt,
+    tendAt,
+    intent?.checkAt,
+    verification?.dueAt,
+    ...(intent ? [] : (stages?.map(({ retryAt }) => retryAt) ?? [])),
+    ...(abandoned?.map(({ checkAt }) => checkAt) ?? []),
+  ].filter((time) => time !== undefined);
+  return times.length > 0 ? Math.min(...times) : undefined;
+}
+
+export function operationTerms(operation: Operation): string[] {
+  const { status, terms, to, from } = operation;
+  const due = dueAt(operation);
+  const found = [term("board", ...place(status)), term("party", to, ...place(status))];
+  if (operation.sentByAgent && from !== to) found.push(term("party", from, ...place(status)));
+  if (due !== undefined) found.push(term("due", ordinal(Math.ceil(due))));
+  if (operation.review || stagesToReview(operation).length > 0)
+    found.push(term("review", ordinal(status.since)));
+  if (operation.intent) found.push(term("intent"));
+  if (operation.doubts?.length) found.push(term("doubt"));
+  if (terms?.parent !== undefined) found.push(term("child", terms.parent));
+  if (terms && !isVerified(operation) && !isCancelled(operation)) {
+    found.push(...distinct(terms.dependsOn).map((key) => term("after", key)));
+  }
+  return found;
+}
+
+export const uploadTerm = (expiresAt: number) => term("upload", ordinal(expiresAt));
+
+const until = (name: string, time: number): TermRange => ({
+  from: term(name),
+  to: term(name, ordinal(time + 1)),
+});
+
+export const INDEX = {
+  /** One state's operations: everybody's, or those of one party. */
+  inState: (state: OperationState, party?: string) =>
+    startingWith(party === undefined ? term("board", rank(state)) : term("party", party, rank(state))),
+  dueBy: (now: number) => until("due", now),
+  uploadsExpiredBy: (now: number) => until("upload", now),
+  toReview: startingWith(term("review")),
+  underWay: exactly(term("intent")),
+  inDoubt: exactly(term("doubt")),
+  childrenOf: (key: string) => exactly(term("child", key)),
+  dependantsOf: (key: string) => exactly(term("after", key)),
+};

@@ -1,0 +1,92 @@
+import { REPORT_TOOL } from "../api/vocabulary.ts";
+import { canonical } from "../protocol/canonical.ts";
+import { anyGlobMatcher, foldName, liesWithin } from "../protocol/glob.ts";
+import type { Handoff, PlannedAction } from "../protocol/packet.ts";
+import type { Policy } from "../protocol/policy.ts";
+import { type Reason, type ReasonCode, reason } from "../protocol/reasons.ts";
+import { parseTime } from "../protocol/time.ts";
+
+const PATHS_SHOWN = 10;
+
+export function listed(names: readonly string[]): string {
+  const more = names.length > PATHS_SHOWN ? ` and ${names.length - PATHS_SHOWN} more` : "";
+  return names.slice(0, PATHS_SHOWN).join(", ") + more;
+}
+
+/** Judges touched paths against the handoff's scope, and the policy of everybody whose hands it went through. */
+export function pathFaults(
+  paths: readonly string[],
+  ownedPaths: readonly string[],
+  policies: readonly Policy[],
+): Reason[] {
+  const isOwned = anyGlobMatcher(ownedPaths);
+  const ceilings = policies.flatMap(({ allowedPaths }) => allowedPaths).map(anyGlobMatcher);
+  const isForbidden = anyGlobMatcher(
+    policies.flatMap(({ forbiddenPaths }) => forbiddenPaths).flatMap(withItsFolder),
+  );
+  const faults: [ReasonCode, string, string[]][] = [
+    ["path_forbidden", "policy forbids", []],
+    ["path_outside_receiver_policy", "the receiver may not change", []],
+    ["path_outside_scope", `the handoff owns only ${listed(ownedPaths) || "nothing"}, not`, []],
+  ];
+  for (const path of paths) {
+    const broken = [isForbidden(foldName(path)), !ceilings.every((allows) => allows(path)), !isOwned(path)];
+    faults[broken.indexOf(true)]?.[2].push(path);
+  }
+  return faults.flatMap(([code, words, found]) =>
+    found.length > 0 ? [reason(code, `${words} ${listed(found)}`)] : [],
+  );
+}
+
+/** A symlink or submodule in the place of a guarded folder would supply its whole content. */
+function withItsFolder(pattern: string): string[] {
+  const folded = foldName(pattern);
+  return folded.endsWith("/**") ? [folded, folded.slice(0, -3)] : [folded];
+}
+
+const target = ({ tool, params }: PlannedAction) => canonical([tool, params ?? {}]);
+
+/** Every way in which a handoff grants more than the one that it was passed on from. */
+export function excessOverParent(
+  child: Handoff,
+  parent: Handoff,
+  isMediated: (action: PlannedAction) => boolean,
+): Reason[] {
+  const lacking = (needed: readonly string[], among: readonly string[]) =>
+    needed.filter((name) => !among.includes(name));
+  const targets = (parent.planned_actions ?? []).map(target);
+  const expiry = (handoff: Handoff) => parseTime(handoff.acceptance.expires_at) ?? Number.NaN;
+  const excesses: [string, string[]][] = [
+    [
+      "paths",
+      child.scope.owned_paths.filter(
+        (path) => !parent.scope.owned_paths.some((outer) => liesWithin(path, outer)),
+      ),
+    ],
+    ["tools", lacking(child.authority.allowed_tools, [...parent.authority.allowed_tools, REPORT_TOOL])],
+    ["actions that it forbids", lacking(parent.scope.forbidden, child.scope.forbidden)],
+    [
+      "actions that need approval",
+      lacking(parent.authority.approval_required_for, child.authority.approval_required_for),
+    ],
+    ["dependencies", lacking(parent.depends_on ?? [], child.depends_on ?? [])],
+    [
+      "targets",
+      (child.planned_actions ?? [])
+        .filter((action) => isMediated(action) && !targets.includes(target(action)))
+        .map(({ name }) => name),
+    ],
+    [
+      "budget",
+      (["tokens", "usd", "minutes"] as const).filter(
+        (each) => child.authority.budget[each] > parent.authority.budget[each],
+      ),
+    ],
+    ["expiry", expiry(child) <= expiry(parent) ? [] : [child.acceptance.expires_at]],
+  ];
+  return excesses
+    .filter(([, found]) => found.length > 0)
+    .map(([what, found]) =>
+      reason("exceeds_parent", `it goes beyond ${parent.idempotency_key} in its ${what}: ${listed(found)}`),
+    );
+}

@@ -1,0 +1,161 @@
+import type { Notice, Pins, StoredFile } from "../api/views.ts";
+import type { OperationState } from "../api/vocabulary.ts";
+import type { History } from "../lifecycle/history.ts";
+import type { RecoveryRecord } from "../lifecycle/recovery.ts";
+import type { Approval, OnFailure } from "../protocol/packet.ts";
+import type { LifecycleLimits } from "../protocol/policy.ts";
+import type { Reason } from "../protocol/reasons.ts";
+import type { JsonObject } from "../protocol/values.ts";
+
+/** All that the broker knows of the work under one idempotency key, beside its claim. Times are epoch ms. */
+export interface Operation {
+  key: string;
+  from: string;
+  to: string;
+  /** An agent that sent it lists it among its own. People see everything anyway. */
+  sentByAgent?: boolean | undefined;
+  history: History;
+  status: { state: OperationState; since: number; changesAt?: number | undefined };
+  traceparent?: string | undefined;
+
+  /** Absent for work with no packet. */
+  terms?: Terms | undefined;
+  /** Work with no packet: its attempts so far, and whether it is safe to do twice. */
+  attemptIds?: string[] | undefined;
+  idempotent?: boolean | undefined;
+
+  /** Counts changes to the packet and the approvals, whose signatures are checked outside the lock. */
+  revision: number;
+  approvals?: GivenApproval[] | undefined;
+  /** Digests of approvals that no longer count, and can never be given again. */
+  voided?: string[] | undefined;
+
+  /** The registry version at the latest claim. A receiver that was revoked since holds nothing, even if re-added. */
+  claimedUnder?: number | undefined;
+  stages?: Stage[] | undefined;
+  /** At most one effect is under way at a time. */
+  intent?: Intent | undefined;
+  /** Given up by an operator, and still watched in case they land late. */
+  abandoned?: Intent[] | undefined;
+  /** Actions that may have happened in the time that a restore lost. */
+  doubts?: Effect[] | undefined;
+  executed?: (Effect & { receipt: number })[] | undefined;
+
+  question?: { to: string; text: string } | undefined;
+  /** `completion` is the receipt of the report that is to be judged. */
+  review?: { completion: number; noChange: boolean } | undefined;
+  verification?: { completion: number; dueAt: number } | undefined;
+  handedIn?: StoredFile[] | undefined;
+  notice?: Notice | undefined;
+  /** What the barrier last wrote that it is waiting for. */
+  awaited?: string | undefined;
+
+  recovery?: RecoveryRecord | undefined;
+  /** When the operator's recovery rules should next look at it. */
+  tendAt?: number | undefined;
+}
+
+/** What the rules need of a packet without reading it. */
+export interface Terms {
+  id: string;
+  traceId: string;
+  packetSha256: string;
+  summary: string;
+  files: StoredFile[];
+  effects: { action: string; type: string; optional: boolean }[];
+  expected: string;
+  expiresAt: number;
+  limits: LifecycleLimits;
+  dependsOn: string[];
+  ownedPaths: string[];
+  arenas: string[];
+  parent?: string | undefined;
+  onFailure: OnFailure;
+  budgetUsd: number;
+}
+
+export interface GivenApproval {
+  approval: Approval;
+  /** Of the signed text. */
+  digest: string;
+}
+
+export interface Effect {
+  action: string;
+  type: string;
+  pins: Pins;
+}
+
+/** An effect that has been inspected. */
+export interface Proposal extends Effect {
+  fingerprint: string;
+  /** What the inspection saw, for the receipt. */
+  observed: JsonObject;
+}
+
+/** Bytes kept in the ledger as numbered chunks. */
+export interface Payload {
+  id: string;
+  chunks: number;
+  bytes: number;
+}
+
+export interface Stage extends Proposal {
+  payload: Payload;
+  since: number;
+  lacks: Reason[];
+  /** Who or what it waits for, such as `approval:owner`. Absent while the broker is the one to act. */
+  awaits?: string | undefined;
+  retryAt?: number | undefined;
+  failures: number;
+}
+
+export interface Intent extends Proposal {
+  /** The receipt that recorded it. */
+  id: number;
+  approvals: Approval[];
+  /** No send starts after this. */
+  deadline: number;
+  /** When to look at the target next. */
+  checkAt: number;
+  unknown?: boolean | undefined;
+}
+
+export const packetBlob = (packetSha256: string) => `packet/${packetSha256}`;
+export const fileBlob = (sha256: string) => `file/${sha256}`;
+export const chunkBlob = (payloadId: string, index: number) => `chunk/${payloadId}/${index}`;
+
+export function isVerified({ history }: Operation): boolean {
+  return history.attempt.verdict?.event === "outcome_verified";
+}
+
+export function isClosed({ history }: Operation): boolean {
+  return history.attempt.closed !== undefined;
+}
+
+export function isCancelled({ history }: Operation): boolean {
+  return history.attempt.closed?.event === "cancelled";
+}
+
+export function stageOf(operation: Operation, action: string): Stage | undefined {
+  return operation.stages?.find((stage) => stage.action === action);
+}
+
+export function stagesToReview(operation: Pick<Operation, "stages">): Stage[] {
+  return operation.stages?.filter(({ awaits }) => awaits?.startsWith("approval:")) ?? [];
+}
+
+/** What the barrier itself is holding the work for, a person first. */
+export function awaitedBy(
+  operation: Pick<Operation, "from" | "question" | "review" | "stages">,
+): string | undefined {
+  if (operation.question) return `answer:${operation.question.to}`;
+  if (operation.review) return `review:${operation.from}`;
+  return (stagesToReview(operation)[0] ?? operation.stages?.find(({ awaits }) => awaits))?.awaits;
+}
+
+/** Whether the receiver has asked for something whose end it has yet to hear. */
+export function isPending(operation: Operation): boolean {
+  const { stages, intent, question, review, verification } = operation;
+  return Boolean(stages?.length || (intent && !intent.unknown) || question || review || verification);
+}

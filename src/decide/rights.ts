@@ -1,0 +1,45 @@
+import type { Claim } from "../ledger/claim.ts";
+import { unresolvedActions } from "../ledger/effects.ts";
+import { heldBy } from "../ledger/holding.ts";
+import { type Reason, reason } from "../protocol/reasons.ts";
+import type { Caller, Draft } from "./draft.ts";
+import { isCancelled, type Operation } from "./operation.ts";
+
+export const notPermitted = (who: string, what: string) => reason("not_permitted", `only ${who} may ${what}`);
+
+export const cancelledFault = ({ key }: Operation) => reason("operation_ended", `${key} was cancelled`);
+
+export function holdFault({ control }: Draft): Reason | undefined {
+  return control.hold && reason("broker_on_hold", `${control.hold.by} put the broker on hold`);
+}
+
+export function unresolvedFault(claim: Claim | undefined): Reason | undefined {
+  const actions = claim ? unresolvedActions(claim) : [];
+  return actions.length > 0
+    ? reason("effect_outcome_unknown", `the outcome of ${actions.join(", ")} is not known yet`)
+    : undefined;
+}
+
+/** Why this token does not hold the operation's claim. */
+export function tokenFault(
+  operation: Operation,
+  claim: Claim | undefined,
+  tokenSha256: string | undefined,
+): Reason | undefined {
+  if (isCancelled(operation)) return cancelledFault(operation);
+  const held = heldBy(claim, { tokenSha256, tokenRequired: true });
+  return "fault" in held ? held.fault : undefined;
+}
+
+export interface HolderRequest {
+  caller: Caller;
+  key: string;
+  tokenSha256?: string | undefined;
+}
+
+/** Why the caller may not speak for the work: it takes the receiver, and under a packet its live claim too. */
+export function workerFault(draft: Draft, operation: Operation, request: HolderRequest): Reason | undefined {
+  if (request.caller.name !== operation.to)
+    return notPermitted(`its receiver, ${operation.to},`, "report on this work");
+  return operation.terms && tokenFault(operation, draft.claim(operation.key), request.tokenSha256);
+}

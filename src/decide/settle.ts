@@ -1,0 +1,178 @@
+import type { EffectAnswer, RefusalAnswer } from "../api/views.ts";
+import { BARRIER } from "../api/vocabulary.ts";
+import { withEffect } from "../ledger/effects.ts";
+import { ledgerTime } from "../ledger/holding.ts";
+import { type Reason, reason, refusal } from "../protocol/reasons.ts";
+import { DAY, HOUR, SECOND } from "../protocol/time.ts";
+import type { JsonObject } from "../protocol/values.ts";
+import { receiptedApproval } from "./approve.ts";
+import { completion, endsWithItsEffects } from "./complete.ts";
+import { type Draft, rule } from "./draft.ts";
+import { journal } from "./journal.ts";
+import { type Effect, type Intent, type Operation, stageOf } from "./operation.ts";
+import { describe, effectOnly, turnDown } from "./propose.ts";
+import { retried, unstaged } from "./staging.ts";
+
+/** How long an abandoned intent is watched for a late landing. */
+const WATCH = 7 * DAY;
+
+export type Finding =
+  /** The target was read, and shows the effect. */
+  | { outcome: "landed" }
+  /** The one send was turned down for certain. Nothing else clears an intent. */
+  | { outcome: "refused"; reason: Reason }
+  /** The target was silent, could not be read, or does not show the effect. */
+  | { outcome: "unseen"; message: string };
+
+export interface Settlement {
+  key: string;
+  intent: Intent;
+  finding: Finding;
+}
+
+/** Records what became of an intent. Any broker may report it, any number of times. */
+export const settle = rule((draft, { key, intent: sent, finding }: Settlement): EffectAnswer => {
+  const operation = draft.get("operation", key);
+  if (!operation) throw new Error(`an intent of ${key} outlived its operation`);
+  const isLive = operation.intent?.id === sent.id;
+  const intent = isLive ? operation.intent : operation.abandoned?.find(({ id }) => id === sent.id);
+  if (!intent) return settledBefore(operation, sent);
+
+  if (finding.outcome === "landed") {
+    const details = {
+      ...describe(intent),
+      approvals: intent.approvals.map(receiptedApproval),
+      intent: intent.id,
+      late: !isLive || undefined,
+    };
+    return executed(draft, operation, intent, { actor: BARRIER, details });
+  }
+  if (!isLive) return keepWatching(draft, operation, intent);
+  if (finding.outcome === "unseen") return unconfirmed(draft, operation, intent, finding.message);
+  const stage = stageOf(operation, intent.action);
+  const turnedDown = { faults: [finding.reason], proposal: intent, stage };
+  return turnDown(draft, cleared(draft, operation, intent.action), turnedDown, {
+    conditions: { effect_unknown_from: null },
+  });
+});
+
+function settledBefore({ key, executed }: Operation, sent: Intent): EffectAnswer {
+  const done = executed?.find(({ action }) => action === sent.action);
+  if (!done)
+    return { ...refusal([reason("effect_not_pending", `${sent.action} was settled as not executed`)]), key };
+  return isSameEffect(done, sent)
+    ? { decision: "EXECUTED", key, effect: effectOnly(done), receipt: done.receipt }
+    : {
+        ...refusal([reason("effect_already_executed", `an earlier try of ${sent.action} landed instead`)]),
+        key,
+      };
+}
+
+/** Whether `a` has every pin of `b`. */
+export function isSameEffect(a: Pick<Effect, "pins">, b: Pick<Effect, "pins">): boolean {
+  return Object.entries(b.pins).every(([name, value]) => a.pins[name] === value);
+}
+
+/** The operation with no record that this action was started. */
+export function cleared(draft: Draft, operation: Operation, action: string): Operation {
+  const claim = draft.claim(operation.key);
+  if (claim) draft.put("claim", operation.key, withEffect(claim, action, undefined));
+  return withoutOpenQuestion(operation, action);
+}
+
+function withoutOpenQuestion(operation: Operation, action: string): Operation {
+  const doubts = operation.doubts?.filter((doubt) => doubt.action !== action);
+  return {
+    ...operation,
+    intent: operation.intent?.action === action ? undefined : operation.intent,
+    doubts: doubts?.length ? doubts : undefined,
+  };
+}
+
+/** The condition that remains once one action is settled. */
+export function stillUnknown({ intent, doubts }: Operation) {
+  return intent || doubts ? undefined : { effect_unknown_from: null };
+}
+
+export function executed(
+  draft: Draft,
+  before: Operation,
+  effect: Effect & { fingerprint?: string },
+  { actor, details }: { actor: string; details: JsonObject },
+): EffectAnswer {
+  const { key } = before;
+  const { action } = effect;
+  const receipt = draft.nextSeq;
+  const claim = draft.claim(key) ?? {};
+  const record = {
+    state: "EXECUTED",
+    epoch: claim.epoch,
+    at: ledgerTime(draft.now),
+    effect_fingerprint: effect.fingerprint,
+    receipt_seq: receipt,
+  } as const;
+  draft.put("claim", key, withEffect(claim, action, record));
+
+  const abandoned = before.abandoned?.filter((intent) => intent.action !== action);
+  const landed: Operation = {
+    ...retried(unstaged(draft, withoutOpenQuestion(before, action), action), draft.now),
+    abandoned: abandoned?.length ? abandoned : undefined,
+    executed: [...(before.executed ?? []), { ...effectOnly(effect), receipt }],
+  };
+  const isHeld = claim.state === "RESERVED";
+  const { operation, entry } =
+    isHeld && endsWithItsEffects(landed)
+      ? completion(draft, landed, { noChange: false })
+      : {
+          operation: landed,
+          entry: { events: isHeld ? [{ event: "progress", reason: "executed" } as const] : [] },
+        };
+  journal(draft, operation, {
+    ...entry,
+    kind: "effect",
+    decision: "executed",
+    actor,
+    conditions: { ...stillUnknown(operation), evidence_unreachable: false },
+    notice: { kind: "executed", effect: effectOnly(effect) },
+    details,
+  });
+  return { decision: "EXECUTED", key, effect: effectOnly(effect), receipt };
+}
+
+/** The longer an effect has gone unseen, the less often the target is asked. */
+function nextLook(intent: Intent, now: number): number {
+  return now + Math.round(Math.min(HOUR, Math.max(SECOND, (now - intent.deadline) / 4)));
+}
+
+function unconfirmed(draft: Draft, operation: Operation, intent: Intent, message: string): RefusalAnswer {
+  const reasons = [reason("effect_unconfirmed", message)];
+  const watched = {
+    ...operation,
+    intent: { ...intent, unknown: true, checkAt: nextLook(intent, draft.now) },
+  };
+  if (intent.unknown) {
+    draft.put("operation", operation.key, watched);
+    return { ...refusal(reasons), key: operation.key };
+  }
+  const { receipt } = journal(draft, watched, {
+    kind: "effect",
+    decision: "unconfirmed",
+    actor: BARRIER,
+    reasons,
+    conditions: { effect_unknown_from: draft.now },
+    notice: { kind: "unknown", reasons, effect: effectOnly(intent) },
+    details: { ...describe(intent), intent: intent.id },
+  });
+  return { ...refusal(reasons), key: operation.key, receipt };
+}
+
+function keepWatching(draft: Draft, operation: Operation, intent: Intent): EffectAnswer {
+  const others = operation.abandoned?.filter(({ id }) => id !== intent.id) ?? [];
+  const isOver = draft.now > intent.deadline + WATCH;
+  const abandoned = isOver ? others : [...others, { ...intent, checkAt: nextLook(intent, draft.now) }];
+  draft.put("operation", operation.key, {
+    ...operation,
+    abandoned: abandoned.length > 0 ? abandoned : undefined,
+  });
+  return settledBefore(operation, intent);
+}

@@ -1,0 +1,65 @@
+import { HOUR, SECOND } from "../protocol/time.ts";
+import { type Draft, rule } from "./draft.ts";
+import { INDEX } from "./indexes.ts";
+import { chunkBlob, type Operation, type Payload, type Stage } from "./operation.ts";
+import { TALLY } from "./records.ts";
+
+/** After this many passing faults in a row, the broker stops trying a stage and waits for an operator. */
+export const MAX_STAGE_FAILURES = 8;
+
+export const retryDelay = (failures: number) => 2 ** failures * SECOND;
+
+export function countStagedBytes(draft: Draft, bytes: number): void {
+  draft.put("tally", TALLY, { ...draft.tally, stagedBytes: draft.tally.stagedBytes + bytes });
+}
+
+export function dropChunks(draft: Draft, { id, chunks }: Pick<Payload, "id" | "chunks">): void {
+  for (let index = 0; index < chunks; index++) draft.putBlob(chunkBlob(id, index), null);
+}
+
+/** The operation without one action's stage, or without any. Their payloads go in the same transaction. */
+export function unstaged(draft: Draft, operation: Operation, action?: string): Operation {
+  const kept: Stage[] = [];
+  for (const stage of operation.stages ?? []) {
+    if (action !== undefined && stage.action !== action) kept.push(stage);
+    else {
+      dropChunks(draft, stage.payload);
+      countStagedBytes(draft, -stage.payload.bytes);
+    }
+  }
+  return { ...operation, stages: kept.length > 0 ? kept : undefined };
+}
+
+export function withStage(operation: Operation, stage: Stage): Operation {
+  return {
+    ...operation,
+    stages: [...(operation.stages ?? []).filter(({ action }) => action !== stage.action), stage],
+  };
+}
+
+/** Has the broker judge the stages again at `time`, because something that they lacked may have come. */
+export function retried(operation: Operation, time: number): Operation {
+  return {
+    ...operation,
+    stages: operation.stages?.map((stage) => ({ ...stage, retryAt: time, failures: 0 })),
+  };
+}
+
+/** A payload goes in ahead of its stage, a chunk at a time, so that none is ever in memory whole. */
+export const keepChunk = rule(
+  (draft, { id, index, bytes }: { id: string; index: number; bytes: Uint8Array }) => {
+    draft.putBlob(chunkBlob(id, index), bytes);
+    draft.put("upload", id, { chunks: index + 1, expiresAt: draft.now + HOUR });
+  },
+);
+
+export function dropUpload(draft: Draft, id: string): void {
+  const upload = draft.get("upload", id);
+  if (!upload) return;
+  dropChunks(draft, { id, chunks: upload.chunks });
+  draft.put("upload", id, null);
+}
+
+export const dropExpiredUploads = rule((draft) => {
+  for (const id of draft.find(INDEX.uploadsExpiredBy(draft.now))) dropUpload(draft, id);
+});
