@@ -1,0 +1,98 @@
+import type { InputOf } from "../api/endpoints.ts";
+import type { ClaimAnswer } from "../api/views.ts";
+import { type ClaimRequest, claim as claimRule } from "../decide/claim.ts";
+import { unknownOperation } from "../decide/journal.ts";
+import type { Operation } from "../decide/operation.ts";
+import { reason, refusal } from "../protocol/reasons.ts";
+import { SECOND } from "../protocol/time.ts";
+import { inboxEntries } from "./board.ts";
+import { decide, findVisible, type Request, refuseFor } from "./context.ts";
+import { recheck } from "./recheck.ts";
+import { briefOf } from "./views.ts";
+
+export async function claim(
+  request: Request,
+  { key, claim_token, takeover }: InputOf<"claim">,
+): Promise<ClaimAnswer> {
+  const operation = await findVisible(request, key);
+  const answer =
+    operation && (await tryClaim(request, operation, claim_token, takeover ? "takeover" : "plain"));
+  const fault = operation
+    ? reason("packet_required", `${key} has no packet; accept it with waybill report`)
+    : unknownOperation(key);
+  return answer ?? refuseFor(request, "claim", key, [fault]);
+}
+
+/** Undefined if the work is not there to be claimed. */
+async function tryClaim(
+  request: Request,
+  operation: Operation,
+  token: string,
+  mode: ClaimRequest["mode"],
+): Promise<ClaimAnswer | undefined> {
+  const { broker, caller, roster } = request;
+  const { key, terms } = operation;
+  if (!terms) return undefined;
+  const examination = await recheck(broker, roster, terms);
+  const command = {
+    caller,
+    key,
+    tokenSha256: broker.crypto.sha256(token),
+    packetSha256: terms.packetSha256,
+    examination,
+    mode,
+  };
+  const outcome = await decide(broker, claimRule, command);
+  if (outcome.decision === "PASSED_OVER") return undefined;
+  if (outcome.decision === "HOLDS_OTHER") return claim(request, { key: outcome.key, claim_token: token });
+  if (outcome.decision === "REJECT") return outcome;
+  const { handoff, policy, defaultsApplied } = outcome.examined;
+  return {
+    decision: "ACCEPT",
+    key,
+    handoff_id: handoff.id,
+    trace_id: handoff.trace_id,
+    signature: "verified",
+    defaults_applied: defaultsApplied.length > 0 ? defaultsApplied : undefined,
+    approvals_deferred: outcome.claim.approvals_deferred,
+    claim: { epoch: outcome.epoch },
+    brief: briefOf(outcome.operation, terms, handoff, policy),
+  };
+}
+
+/** Keys that a worker is trying for at this broker, which the next worker need not race it for. */
+const contested = new WeakMap<object, Set<string>>();
+
+export async function claimNext(
+  request: Request,
+  { claim_token, wait_seconds = 0 }: InputOf<"claimNext">,
+): Promise<ClaimAnswer> {
+  const { broker } = request;
+  const earlier = (await broker.ledger.get("request", broker.crypto.sha256(claim_token)))?.key;
+  if (earlier !== undefined) return claim(request, { key: earlier, claim_token });
+  const trying = contested.get(broker) ?? new Set<string>();
+  contested.set(broker, trying);
+
+  async function takeFirstFree(): Promise<ClaimAnswer | undefined> {
+    if ((await broker.roster.current()).hold) return undefined;
+    for await (const { key } of inboxEntries(request)) {
+      if (trying.has(key)) continue;
+      trying.add(key);
+      try {
+        const operation = await broker.ledger.get("operation", key);
+        const isOurs = operation?.to === request.caller.name;
+        const answer =
+          operation && isOurs ? await tryClaim(request, operation, claim_token, "next") : undefined;
+        if (answer?.decision === "ACCEPT") return answer;
+      } finally {
+        trying.delete(key);
+      }
+    }
+    return undefined;
+  }
+
+  const watch = { timeoutMs: wait_seconds * SECOND, signal: wait_seconds > 0 ? request.signal() : undefined };
+  const answer = await broker.watchers.until(takeFirstFree, watch);
+  // An idle worker asks all day, and finding nothing is no decision, so it leaves no receipt.
+  return answer ?? refusal([reason("nothing_to_claim", `nothing is ready for ${request.caller.name}`)]);
+}

@@ -1,0 +1,109 @@
+import type { Connector } from "../connectors/connector.ts";
+import type { Remotes } from "../connectors/git/connector.ts";
+import { refuseRequest } from "../decide/deliver.ts";
+import { type Caller, StaleCheck } from "../decide/draft.ts";
+import { maySee } from "../decide/journal.ts";
+import type { Operation } from "../decide/operation.ts";
+import { CONTROL, TALLY } from "../decide/records.ts";
+import type { Rule } from "../decide/state.ts";
+import type { CryptoSuite } from "../node/crypto.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { type Reason, refusal } from "../protocol/reasons.ts";
+import type { Sequencer } from "../store/types.ts";
+import type { Home } from "./home.ts";
+import type { Keyring } from "./keyring.ts";
+import type { Roster, RosterCache } from "./roster.ts";
+import type { Turns } from "./turns.ts";
+import type { Watchers } from "./watchers.ts";
+
+export interface Log {
+  info(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+/** What a running broker has to work with. */
+export interface Broker {
+  home: Home;
+  ledger: Sequencer;
+  crypto: CryptoSuite;
+  keyring: Keyring;
+  roster: RosterCache;
+  remotes: Remotes;
+  connectors: ReadonlyMap<string, Connector>;
+  /** Effects of one operation take turns in this process. Between processes the ledger decides. */
+  turns: Turns;
+  watchers: Watchers;
+  /** Brings the stored states up to the present time. */
+  catchUp(): Promise<void>;
+  /** Writes a checkpoint now, without waiting for the schedule. */
+  checkpoint(): Promise<void>;
+  log: Log;
+}
+
+/** One authenticated request. */
+export interface Request {
+  broker: Broker;
+  caller: Caller;
+  roster: Roster;
+  /** Aborts when the caller has gone. It is made on demand, as few requests wait. */
+  signal(): AbortSignal;
+}
+
+const MAX_RECHECKS = 20;
+
+/** Runs checks outside the lock and the decision that rests on them, again if what they read has changed. */
+export async function withFreshChecks<T>(broker: Broker, work: (roster: Roster) => Promise<T>): Promise<T> {
+  for (let tries = 0; tries < MAX_RECHECKS; tries++) {
+    try {
+      return await work(await (tries === 0 ? broker.roster.current() : broker.roster.refresh()));
+    } catch (error) {
+      if (!(error instanceof StaleCheck)) throw error;
+    }
+  }
+  throw new WaybillError("overloaded", "the terms kept changing while they were checked; try again");
+}
+
+/** Submits a command about one operation. */
+export function decide<Command extends { key: string }, Answer>(
+  broker: Broker,
+  rule: Rule<Command, Answer>,
+  command: Command,
+): Promise<Answer> {
+  return broker.ledger.submit(rule, command, [
+    ["operation", command.key],
+    ["claim", command.key],
+    ...ALWAYS_NEEDED,
+  ]);
+}
+
+const ALWAYS_NEEDED = [
+  ["control", CONTROL],
+  ["tally", TALLY],
+] as const;
+
+/** Receipts a refusal that the checks outside the lock have reached. */
+export async function refuseFor(
+  { broker, caller }: Request,
+  kind: string,
+  key: string | undefined,
+  reasons: Reason[],
+) {
+  const command = { caller: { ...caller, requestId: undefined }, kind, key, reasons };
+  const { receipt } = await broker.ledger.submit(refuseRequest, command);
+  return { ...refusal(reasons), key, receipt };
+}
+
+export async function findVisible({ broker, caller }: Request, key: string): Promise<Operation | undefined> {
+  const operation = await broker.ledger.get("operation", key);
+  return operation && maySee(operation, caller) ? operation : undefined;
+}
+
+export async function requireVisible(request: Request, key: string): Promise<Operation> {
+  const operation = await findVisible(request, key);
+  if (operation) return operation;
+  throw new WaybillError("operation_unknown", `there is no work under ${key}; waybill status lists the keys`);
+}
+
+export function digestOf(broker: Broker, secret: string | undefined): string | undefined {
+  return secret === undefined ? undefined : broker.crypto.sha256(secret);
+}

@@ -1,0 +1,91 @@
+import type { ENROLMENT } from "../api/admin.ts";
+import type { EndpointName, InputOf, OutputOf } from "../api/endpoints.ts";
+import { canonical } from "../protocol/canonical.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import {
+  applyRegistry,
+  checkpoint,
+  hold,
+  invite,
+  registry,
+  resume,
+  rotate,
+  rotateBrokerKey,
+  whoami,
+} from "./admin.ts";
+import { file, inbox, queue, show, status } from "./board.ts";
+import { claim, claimNext } from "./claim.ts";
+import { type Broker, type Request, withFreshChecks } from "./context.ts";
+import {
+  answer,
+  ask,
+  cancel,
+  complete,
+  previewRecovery,
+  recover,
+  release,
+  report,
+  wait,
+} from "./lifecycle.ts";
+import { prepare } from "./prepare.ts";
+import { reconcile } from "./reconcile.ts";
+import { approve, deny, review } from "./review.ts";
+import { callerWith } from "./roster.ts";
+import { send } from "./send.ts";
+
+/** The endpoints that an enrolled identity calls. */
+export type HandlerName = Exclude<EndpointName, keyof typeof ENROLMENT>;
+
+// biome-ignore format: grouped as in the API
+export const HANDLERS: { [N in HandlerName]: (request: Request, input: InputOf<N>) => Promise<OutputOf<N>> } = {
+  prepare, send, inbox, claim, claimNext, report, complete, cancel, ask, answer, wait,
+  queue, review, approve, deny, status, show, file,
+  release, reconcile, previewRecovery, recover,
+  whoami, registry, applyRegistry, rotate, invite, rotateBrokerKey, hold, resume, checkpoint,
+};
+
+export interface Credentials {
+  tokenSha256: string;
+  /** A write that is repeated under the same one is stored once. */
+  idempotencyKey?: string | undefined;
+  signal?: (() => AbortSignal) | undefined;
+}
+
+export const unauthorized = () =>
+  new WaybillError(
+    "unauthorized",
+    "the broker does not know this token; it may have been revoked or rotated",
+  );
+
+const neverAborted = () => new AbortController().signal;
+
+/** Runs work as whoever holds the token under the registry in force, and again if that changes meanwhile. */
+export function asCaller<T>(
+  broker: Broker,
+  credentials: Credentials,
+  work: (request: Request) => Promise<T>,
+): Promise<T> {
+  return withFreshChecks(broker, (roster) => {
+    const caller = callerWith(roster, credentials.tokenSha256);
+    if (!caller) throw unauthorized();
+    return work({ broker, caller, roster, signal: credentials.signal ?? neverAborted });
+  });
+}
+
+/** One API call, from a validated input. */
+export function handle<N extends HandlerName>(
+  broker: Broker,
+  name: N,
+  credentials: Credentials,
+  input: InputOf<N>,
+): Promise<OutputOf<N>> {
+  const { idempotencyKey } = credentials;
+  return asCaller(broker, credentials, (request) => {
+    if (idempotencyKey !== undefined) {
+      request.caller.requestId = broker.crypto.sha256(
+        canonical([request.caller.name, name, idempotencyKey, input]),
+      );
+    }
+    return HANDLERS[name](request, input);
+  });
+}

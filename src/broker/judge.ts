@@ -1,0 +1,133 @@
+import type { Pins } from "../api/views.ts";
+import { reasonsIn } from "../checker/examine.ts";
+import { EffectRefusal, type Inspected } from "../connectors/connector.ts";
+import { listed, pathFaults } from "../decide/narrowing.ts";
+import type { Operation, Proposal } from "../decide/operation.ts";
+import type { ProposalRequest } from "../decide/propose.ts";
+import { canonical } from "../protocol/canonical.ts";
+import type { PlannedAction } from "../protocol/packet.ts";
+import { type Reason, reason } from "../protocol/reasons.ts";
+import { signedText } from "../protocol/signatures.ts";
+import type { Broker } from "./context.ts";
+import { groundsFor, lineageOf, type Plan, recheck } from "./recheck.ts";
+import type { Roster } from "./roster.ts";
+
+const PATHS_IN_RECEIPT = 100;
+
+/** An effect that somebody wants performed. */
+export interface Candidate {
+  /** Which of the plan's actions it could be. The first that has not had its effect is meant. */
+  fits(planned: PlannedAction): boolean;
+  /** Names it in a refusal. */
+  label: string;
+  proposed: Pins;
+  /** Read at most once. */
+  payload: AsyncIterable<Uint8Array>;
+}
+
+export type Judgement = ProposalRequest["judgement"];
+
+/**
+ * Steps 1 to 3 of the commit protocol: receive, check again, inspect. It can judge again under a newer
+ * registry or packet without inspecting again.
+ */
+export class Judge {
+  readonly #broker: Broker;
+  readonly #candidate: Candidate;
+  #inspection: { planned: string; inspected: Promise<Inspected> } | undefined;
+
+  constructor(broker: Broker, candidate: Candidate) {
+    this.#broker = broker;
+    this.#candidate = candidate;
+  }
+
+  /** There is one once a judgement has found no fault. */
+  inspected(): Promise<Inspected> {
+    if (!this.#inspection) throw new Error("nothing has been inspected");
+    return this.#inspection.inspected;
+  }
+
+  async judge(roster: Roster, operation: Operation): Promise<Judgement> {
+    const plan = await this.#plan(roster, operation);
+    if ("faults" in plan) return plan;
+    const { planned, examined, policies } = plan;
+    const effect = { action: planned.name, type: planned.tool, pins: this.#candidate.proposed };
+    try {
+      const proposal = this.#proposalOf(planned, await this.#inspect(plan));
+      const faults = pathFaults((await this.inspected()).paths, examined.handoff.scope.owned_paths, policies);
+      return faults.length > 0
+        ? { faults, proposal }
+        : { proposal, grounds: groundsFor(this.#broker, roster, plan) };
+    } catch (error) {
+      if (error instanceof EffectRefusal) return { faults: [error.reason], proposal: effect };
+      throw error;
+    }
+  }
+
+  async discard(): Promise<void> {
+    const inspected = await this.#inspection?.inspected.catch(() => undefined);
+    await inspected?.discard();
+  }
+
+  async #plan(roster: Roster, operation: Operation): Promise<Plan | { faults: Reason[] }> {
+    const broker = this.#broker;
+    const { terms, executed = [] } = operation;
+    if (!terms) return { faults: [reason("packet_required", `${operation.key} has no packet`)] };
+    const examined = await recheck(broker, roster, terms);
+    const found = reasonsIn(examined.findings);
+    if (!examined.handoff || found.length > 0) return { faults: found };
+    const { policies, faults } = await lineageOf(broker, roster, examined, terms.parent);
+    if (faults.length > 0) return { faults };
+
+    const plan = (examined.handoff.planned_actions ?? []).filter(({ name }) =>
+      terms.effects.some(({ action }) => action === name),
+    );
+    const fitting = plan.filter((action) => this.#candidate.fits(action));
+    const planned = fitting.find(({ name }) => !executed.some(({ action }) => action === name));
+    const connector = planned && broker.connectors.get(planned.tool);
+    if (!planned || !connector) return { faults: [this.#unplanned(plan, fitting)] };
+    const ofTarget = connector.targetFaults(planned.params ?? {}, policies);
+    return ofTarget.length > 0 ? { faults: ofTarget } : { operation, examined, policies, planned, connector };
+  }
+
+  #unplanned(plan: PlannedAction[], fitting: PlannedAction[]): Reason {
+    const { label } = this.#candidate;
+    if (fitting.length > 0) return reason("effect_already_executed", `every planned ${label} has been done`);
+    const planned = plan.map(({ tool, params }) =>
+      [tool, params?.remote, params?.branch].filter(Boolean).join(" "),
+    );
+    return reason(
+      "effect_not_planned",
+      `no ${label} is planned; the plan has: ${listed([...new Set(planned)]) || "no effect"}`,
+    );
+  }
+
+  #inspect({ planned, connector }: Plan): Promise<Inspected> {
+    const { proposed, payload } = this.#candidate;
+    const params = planned.params ?? {};
+    this.#inspection ??= {
+      planned: canonical(params),
+      inspected: connector.inspect(params, proposed, payload),
+    };
+    if (this.#inspection.planned === canonical(params)) return this.#inspection.inspected;
+    throw new EffectRefusal(
+      reason("proposal_changed", "the plan was amended while this was inspected; propose it again"),
+    );
+  }
+
+  #proposalOf({ name, tool }: PlannedAction, { pins, paths, observed }: Inspected): Proposal {
+    const { sha256 } = this.#broker.crypto;
+    const isLong = paths.length > PATHS_IN_RECEIPT;
+    return {
+      action: name,
+      type: tool,
+      pins,
+      fingerprint: `sha256:${sha256(signedText("effect", canonical({ action: name, effect_type: tool, params: pins })))}`,
+      observed: {
+        ...observed,
+        paths: paths.slice(0, PATHS_IN_RECEIPT).map((path) => path.slice(0, 1024).toWellFormed()),
+        ...(isLong && { path_count: paths.length, paths_sha256: sha256(canonical(paths)) }),
+      },
+    };
+  }
+}

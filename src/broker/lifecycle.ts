@@ -1,0 +1,134 @@
+import type { InputOf, OutputOf } from "../api/endpoints.ts";
+import type { Answer } from "../api/views.ts";
+import { cancel as cancelRule } from "../decide/cancel.ts";
+import { complete as completeRule } from "../decide/complete.ts";
+import { isPending } from "../decide/operation.ts";
+import { answer as answerRule, ask as askRule } from "../decide/questions.ts";
+import { release as releaseRule } from "../decide/reconcile.ts";
+import { patientOf, recover as recoverRule } from "../decide/recover.ts";
+import { delegate, report as reportRule } from "../decide/report.ts";
+import { tokenFault } from "../decide/rights.ts";
+import { fittingStep } from "../lifecycle/recovery.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { reason, refusal } from "../protocol/reasons.ts";
+import { SECOND } from "../protocol/time.ts";
+import { readAttachments } from "./attachments.ts";
+import { decide, digestOf, type Request, refuseFor, requireVisible } from "./context.ts";
+import { lifecycleLimits } from "./send.ts";
+import { verifierFaults } from "./verifiers.ts";
+import { viewOf } from "./views.ts";
+
+function holderOf(
+  { broker, caller }: Request,
+  { key, claim_token }: { key: string; claim_token?: string | undefined },
+) {
+  return { caller, key, tokenSha256: digestOf(broker, claim_token) };
+}
+
+export async function report(request: Request, input: InputOf<"report">): Promise<Answer> {
+  const { broker, caller, roster } = request;
+  const { key, event, handoff_id, expected_artifact, trace_id, to, idempotent, limits, traceparent } = input;
+  const fields = { handoff_id, expected_artifact, trace_id, reason: input.reason };
+  if (event !== "delegated") {
+    if ([to, idempotent, limits, traceparent].some((value) => value !== undefined)) {
+      throw new WaybillError(
+        "request_malformed",
+        "to, idempotent, limits and traceparent go only with delegated",
+      );
+    }
+    return decide(broker, reportRule, { ...holderOf(request, input), event: { ...fields, event } });
+  }
+  if (to === undefined) throw new WaybillError("request_malformed", "to: delegated must name the receiver");
+  const policy = roster.registry.agents.get(to)?.policy;
+  if (!policy)
+    return refuseFor(request, "event", key, [reason("unknown_agent", `${to} is not in the registry`, "to")]);
+  // An agent may always track work that it does itself, such as that of its subagents.
+  const isTrusted = to === caller.name || (policy.trustedSenders?.includes(caller.name) ?? true);
+  const faults = isTrusted
+    ? verifierFaults(broker.home.settings, expected_artifact, false)
+    : [reason("sender_not_trusted", `${to} takes no work from ${caller.name}`)];
+  if (faults.length > 0) return refuseFor(request, "event", key, faults);
+  return decide(broker, delegate, {
+    caller,
+    key,
+    to,
+    traceparent,
+    event: { ...fields, event },
+    idempotent: idempotent === true,
+    limits: lifecycleLimits(policy, limits),
+  });
+}
+
+export async function complete(request: Request, input: InputOf<"complete">): Promise<Answer> {
+  const files = readAttachments(request.broker, input.files);
+  return decide(request.broker, completeRule, {
+    ...holderOf(request, input),
+    files,
+    noChange: input.no_change === true,
+  });
+}
+
+export function cancel({ broker, caller }: Request, input: InputOf<"cancel">): Promise<Answer> {
+  return decide(broker, cancelRule, { caller, ...input });
+}
+
+export function ask(request: Request, { text, to: name, ...holder }: InputOf<"ask">): Promise<Answer> {
+  const { broker, roster } = request;
+  const to =
+    name === undefined ? undefined : { name, isHuman: roster.registry.agents.get(name)?.isHuman === true };
+  return decide(broker, askRule, {
+    ...holderOf(request, holder),
+    to,
+    text,
+    textSha256: broker.crypto.sha256(text),
+  });
+}
+
+export function answer({ broker, caller }: Request, { key, text }: InputOf<"answer">): Promise<Answer> {
+  return decide(broker, answerRule, { caller, key, text, textSha256: broker.crypto.sha256(text) });
+}
+
+export function release({ broker, caller }: Request, { key, force }: InputOf<"release">): Promise<Answer> {
+  return decide(broker, releaseRule, { caller, key, force: force === true });
+}
+
+export async function previewRecovery(
+  request: Request,
+  { key }: InputOf<"previewRecovery">,
+): Promise<OutputOf<"previewRecovery">> {
+  const operation = await requireVisible(request, key);
+  const now = request.broker.ledger.now();
+  return { operation: viewOf(operation, now), ...fittingStep(patientOf(operation, now)) };
+}
+
+export function recover({ broker, caller }: Request, input: InputOf<"recover">): Promise<Answer> {
+  return decide(broker, recoverRule, { caller, ...input });
+}
+
+/** Answers once nothing is pending, or there is a notice later than `after`. A former holder is told that it is one. */
+export async function wait(request: Request, input: InputOf<"wait">): Promise<OutputOf<"wait">> {
+  const { broker } = request;
+  const { key, tokenSha256 } = holderOf(request, input);
+  async function look(): Promise<OutputOf<"wait"> | undefined> {
+    const operation = await requireVisible(request, key);
+    const fault = tokenSha256 && tokenFault(operation, await broker.ledger.get("claim", key), tokenSha256);
+    if (fault) return { ...refusal([fault]), key };
+    const view = viewOf(operation, broker.ledger.now());
+    const { notice } = operation;
+    const hasNews = notice !== undefined && notice.receipt > (input.after ?? Number.POSITIVE_INFINITY);
+    const isAwaited = isPending(operation) && view.state !== "uncertain";
+    return isAwaited && !hasNews ? undefined : { decision: "SETTLED", operation: view };
+  }
+  const seconds = input.seconds ?? 0;
+  const settled = await broker.watchers.until(look, {
+    key,
+    timeoutMs: seconds * SECOND,
+    signal: seconds > 0 ? request.signal() : undefined,
+  });
+  return (
+    settled ?? {
+      decision: "PENDING",
+      operation: viewOf(await requireVisible(request, key), broker.ledger.now()),
+    }
+  );
+}

@@ -1,0 +1,66 @@
+import { gitConnector } from "../connectors/git/connector.ts";
+import { sodiumCrypto } from "../node/sodium.ts";
+import { openSequencer } from "../store/open.ts";
+import { Checkpointer } from "./checkpoints.ts";
+import type { Broker, Log } from "./context.ts";
+import type { Home } from "./home.ts";
+import { Keyring } from "./keyring.ts";
+import { RemotePool } from "./remotes.ts";
+import { RosterCache } from "./roster.ts";
+import { Sweeper } from "./sweeper.ts";
+import { Turns } from "./turns.ts";
+import { Watchers } from "./watchers.ts";
+import { WebhookSender } from "./webhooks.ts";
+
+export interface OpenBroker extends Broker {
+  /** Starts what runs unasked: checkpoints, the sweeper and webhooks. It must end before requests are taken. */
+  start(): Promise<void>;
+  /** Lets effects that are under way finish, and then closes the ledger. */
+  close(): Promise<void>;
+}
+
+export interface BrokerOptions {
+  log: Log;
+  clock?: (() => number) | undefined;
+}
+
+export async function openBroker(home: Home, { log, clock }: BrokerOptions): Promise<OpenBroker> {
+  const keyring = new Keyring(home, sodiumCrypto);
+  keyring.assertPrivate();
+  home.assertSafe();
+  const ledger = await openSequencer(home.ledgerLocation, { sealing: keyring, clock, create: false });
+  const pool = new RemotePool(home);
+  const connectors = [gitConnector(pool.get)];
+  const broker: OpenBroker = {
+    home,
+    ledger,
+    log,
+    keyring,
+    crypto: sodiumCrypto,
+    roster: new RosterCache(ledger),
+    remotes: pool.get,
+    connectors: new Map(connectors.map((connector) => [connector.type, connector])),
+    turns: new Turns(),
+    watchers: new Watchers(ledger),
+    catchUp: () => sweeper.catchUp(),
+    checkpoint: () => checkpointer.write(),
+    async start() {
+      await checkpointer.start();
+      for (const webhook of webhooks) await webhook.start();
+      sweeper.start();
+    },
+    async close() {
+      broker.watchers.close();
+      await Promise.all([sweeper.stop(), ...webhooks.map((webhook) => webhook.stop())]);
+      await broker.turns.drained();
+      await checkpointer.stop();
+      await Promise.all([pool.close(), ledger.close()]);
+    },
+  };
+  const sweeper = new Sweeper(broker);
+  const checkpointer = new Checkpointer(broker);
+  const webhooks = Object.entries(home.settings.webhooks ?? {}).map(
+    ([name, settings]) => new WebhookSender(broker, name, settings),
+  );
+  return broker;
+}

@@ -1,0 +1,184 @@
+import type { StoredFile } from "../api/views.ts";
+import { faultsOfApproval, needsApproval, trustFault } from "../checker/approvals.ts";
+import { type Examination, type Examined, examine, reasonsIn } from "../checker/examine.ts";
+import { readPacket, type UncheckedPacket } from "../checker/read.ts";
+import type { Connector } from "../connectors/connector.ts";
+import type { Endorsement, Grounds } from "../decide/authorise.ts";
+import { excessOverParent } from "../decide/narrowing.ts";
+import { type GivenApproval, type Operation, packetBlob, type Terms } from "../decide/operation.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import type { Approval, ApprovalSubject, Handoff, PlannedAction } from "../protocol/packet.ts";
+import type { Policy } from "../protocol/policy.ts";
+import { type Reason, reason } from "../protocol/reasons.ts";
+import { approvalText } from "../protocol/signatures.ts";
+import type { Broker } from "./context.ts";
+import type { Roster } from "./roster.ts";
+
+const MAX_GENERATIONS = 8;
+
+export function isMediated(broker: Broker): (action: PlannedAction) => boolean {
+  return ({ tool }) => broker.connectors.has(tool);
+}
+
+/** The checks of a packet, under today's registry and time. Its attachments are its workspace. */
+export function examineAtBroker(
+  broker: Broker,
+  roster: Roster,
+  packet: UncheckedPacket,
+  files: readonly StoredFile[],
+): Examination {
+  return examine(packet, {
+    crypto: broker.crypto,
+    now: broker.ledger.now(),
+    registry: roster.registry,
+    workspace: { find: (wanted) => files.find(({ path }) => path === wanted) ?? "missing" },
+    isMediated: isMediated(broker),
+  });
+}
+
+export async function packetBytes(broker: Broker, { packetSha256 }: Terms): Promise<Uint8Array> {
+  const bytes = await broker.ledger.blob(packetBlob(packetSha256));
+  if (!bytes) throw new WaybillError("ledger_corrupt", `the ledger has lost packet ${packetSha256}`);
+  return bytes;
+}
+
+async function loadPacket(broker: Broker, terms: Terms): Promise<UncheckedPacket> {
+  const read = readPacket(await packetBytes(broker, terms));
+  if ("packet" in read) return read.packet;
+  throw new WaybillError(
+    "ledger_corrupt",
+    `stored packet ${terms.packetSha256} is damaged: ${read.fault.message}`,
+  );
+}
+
+/** As it was signed, without defaults. It passed the checks when it was stored. */
+export async function loadHandoff(broker: Broker, terms: Terms): Promise<Handoff> {
+  return (await loadPacket(broker, terms)).handoff as unknown as Handoff;
+}
+
+export async function recheck(broker: Broker, roster: Roster, terms: Terms): Promise<Examination> {
+  const examination = examineAtBroker(broker, roster, await loadPacket(broker, terms), terms.files);
+  if (examination.handoff && examination.packetSha256 !== terms.packetSha256) {
+    throw new WaybillError("ledger_corrupt", `stored packet ${terms.packetSha256} does not have that digest`);
+  }
+  return examination;
+}
+
+export interface Lineage {
+  /** The receiver's, and that of each agent who passed the work on. */
+  policies: Policy[];
+  faults: Reason[];
+  parentSha256: string | undefined;
+}
+
+/** Work that was passed on has only what each handoff above it has, as those stand now. */
+export async function lineageOf(
+  broker: Broker,
+  roster: Roster,
+  examined: Examined,
+  parentKey: string | undefined,
+): Promise<Lineage> {
+  const lineage: Lineage = { policies: [examined.policy], faults: [], parentSha256: undefined };
+  let child = examined.handoff;
+  for (let key = parentKey; key !== undefined; ) {
+    const terms = (await broker.ledger.get("operation", key))?.terms;
+    if (!terms)
+      return {
+        ...lineage,
+        faults: [reason("operation_unknown", `there is no packet under the parent, ${key}`)],
+      };
+    if (lineage.policies.length > MAX_GENERATIONS) {
+      return {
+        ...lineage,
+        faults: [reason("limit_exceeded", `work is passed on at most ${MAX_GENERATIONS} times`)],
+      };
+    }
+    const parent = await recheck(broker, roster, terms);
+    const own = reasonsIn(parent.findings).map((fault) => ({
+      ...fault,
+      message: `its parent ${key}: ${fault.message}`,
+    }));
+    if (!parent.handoff || own.length > 0) return { ...lineage, faults: own };
+    lineage.parentSha256 ??= terms.packetSha256;
+    lineage.policies.push(parent.policy);
+    lineage.faults.push(...excessOverParent(child, parent.handoff, isMediated(broker)));
+    child = parent.handoff;
+    key = terms.parent;
+  }
+  return lineage;
+}
+
+export function subjectOf({ key, from, to }: Operation): ApprovalSubject {
+  return { idempotency_key: key, from, to };
+}
+
+export function given(broker: Broker, approval: Approval, subject: ApprovalSubject): GivenApproval {
+  return { approval, digest: broker.crypto.sha256(approvalText(approval, subject)) };
+}
+
+export function embeddedApprovals(broker: Broker, handoff: Handoff): GivenApproval[] {
+  return (handoff.authority?.approvals ?? []).map((approval) => given(broker, approval, handoff));
+}
+
+export function endorse(
+  broker: Broker,
+  { registry }: Roster,
+  operation: Operation,
+  approval: GivenApproval,
+): Endorsement {
+  const context = { crypto: broker.crypto, now: broker.ledger.now(), registry };
+  return {
+    ...approval,
+    faults: faultsOfApproval(
+      approval.approval,
+      subjectOf(operation),
+      registry.policyFor(operation.to),
+      context,
+    ),
+  };
+}
+
+/** Who may approve for a receiver: those whom every one of these policies trusts. */
+export function approversFor({ registry }: Roster, receiver: string, policies: readonly Policy[]): string[] {
+  return [...registry.agents.keys()].filter((name) =>
+    policies.every((policy) => !trustFault(name, receiver, policy, registry)),
+  );
+}
+
+export interface Plan {
+  operation: Operation;
+  examined: Examined;
+  policies: Policy[];
+  planned: PlannedAction;
+  connector: Connector;
+}
+
+export function groundsFor(
+  broker: Broker,
+  roster: Roster,
+  { operation, examined, policies, planned, connector }: Plan,
+): Grounds {
+  const forTarget = connector.approvers(planned.params ?? {});
+  const approvals = [
+    ...(operation.approvals ?? []).toReversed(),
+    ...embeddedApprovals(broker, examined.handoff),
+  ];
+  return {
+    planned,
+    packetSha256: examined.packetSha256,
+    // An operator who names a target's approvers means that somebody approves.
+    needsApproval:
+      forTarget !== undefined || policies.some((policy) => needsApproval(planned, examined.handoff, policy)),
+    requireStatePins: policies.some((policy) => policy.requireApprovalCommitPin),
+    pinning: connector.pinning,
+    approvers: approversFor(roster, operation.to, policies).filter(
+      (name) => forTarget?.includes(name) ?? true,
+    ),
+    endorsements: approvals
+      .filter(
+        ({ approval, digest }) =>
+          [planned.name, planned.tool].includes(approval.action) && !operation.voided?.includes(digest),
+      )
+      .map((approval) => endorse(broker, roster, operation, approval)),
+  };
+}

@@ -1,0 +1,177 @@
+import type { InputOf, OutputOf } from "../api/endpoints.ts";
+import type { Review } from "../api/review.ts";
+import type { EffectAnswer, RefusalAnswer } from "../api/views.ts";
+import { EffectRefusal } from "../connectors/connector.ts";
+import { approve as approveRule, deny as denyRule, OUTCOME } from "../decide/approve.ts";
+import { StaleCheck } from "../decide/draft.ts";
+import { unknownOperation } from "../decide/journal.ts";
+import { type Operation, type Stage, stageOf } from "../decide/operation.ts";
+import { notPermitted } from "../decide/rights.ts";
+import { reason, refusal } from "../protocol/reasons.ts";
+import { MINUTE } from "../protocol/time.ts";
+import { candidateOf, commitStage, submitJudgement } from "./commit.ts";
+import { type Broker, decide, findVisible, type Request, refuseFor } from "./context.ts";
+import { Judge } from "./judge.ts";
+import {
+  approversFor,
+  embeddedApprovals,
+  endorse,
+  given,
+  loadHandoff,
+  recheck,
+  subjectOf,
+} from "./recheck.ts";
+import { stageOutcome } from "./stage-outcome.ts";
+import { briefOf } from "./views.ts";
+
+function mayReview({ caller, roster }: Request, { from, to }: Operation): boolean {
+  if (caller.name === to) return false;
+  return (
+    caller.name === from ||
+    caller.isOperator ||
+    approversFor(roster, to, [roster.registry.policyFor(to)]).includes(caller.name)
+  );
+}
+
+/** What waits under a key, as the broker itself sees it against the live target. */
+export async function review(request: Request, { key }: InputOf<"review">): Promise<OutputOf<"review">> {
+  const { broker, roster } = request;
+  const operation = await findVisible(request, key);
+  if (!operation) return refuseFor(request, "review", key, [unknownOperation(key)]);
+  if (!mayReview(request, operation))
+    return refuseFor(request, "review", key, [notPermitted("the sender or an approver", "review it")]);
+  const { from, to, terms, stages = [], review: outcome } = operation;
+  if (stages.length === 0 && !outcome)
+    return refuseFor(request, "review", key, [
+      reason("nothing_to_review", `nothing is waiting under ${key}`),
+    ]);
+
+  const examination = terms && (await recheck(broker, roster, terms));
+  // The stage outlives its handoff's expiry, so that more time from the sender is all that it needs.
+  const expired = examination?.findings.freshness?.filter(({ code }) => code === "handoff_expired") ?? [];
+  if (expired.length > 0 && stages.length > 0) return refuseFor(request, "review", key, expired);
+  const proposals: Review["proposals"] = [];
+  for (const stage of stages) {
+    const described = await describeStage(request, operation, stage);
+    if ("decision" in described) return described;
+    proposals.push(described);
+  }
+  const params = {
+    completion: String(outcome?.completion),
+    ...(terms && { packet_sha256: terms.packetSha256 }),
+  };
+  return {
+    decision: "REVIEW",
+    key,
+    from,
+    to,
+    brief:
+      terms && examination?.handoff && briefOf(operation, terms, examination.handoff, examination.policy),
+    checks: { ...examination?.findings },
+    proposals,
+    outcome: outcome && {
+      approval: { action: OUTCOME, params },
+      no_change: outcome.noChange,
+      handed_in: operation.handedIn ?? [],
+    },
+  };
+}
+
+async function describeStage(
+  request: Request,
+  operation: Operation,
+  stage: Stage,
+): Promise<Review["proposals"][number] | RefusalAnswer> {
+  const { broker, roster } = request;
+  const judge = new Judge(broker, candidateOf(broker, stage));
+  try {
+    const judgement = await judge.judge(roster, operation);
+    if ("grounds" in judgement) {
+      const params = { ...stage.pins, packet_sha256: judgement.grounds.packetSha256 };
+      const description = await (await judge.inspected()).describe();
+      return {
+        type: stage.type,
+        approval: { action: stage.action, params },
+        lacks: stage.lacks,
+        description,
+      };
+    }
+    if (operation.intent || judgement.faults[0]?.state === "retryable")
+      return await refuseFor(request, "review", operation.key, judgement.faults);
+    // Nobody should read what can no longer land, so a stage gone stale returns to its agent now.
+    const outcome = await submitJudgement(broker, roster, operation, { origin: { stage }, judgement });
+    if (outcome.decision === "REJECT") return outcome;
+    throw new StaleCheck();
+  } catch (error) {
+    if (error instanceof EffectRefusal) return refuseFor(request, "review", operation.key, [error.reason]);
+    throw error;
+  } finally {
+    await judge.discard();
+  }
+}
+
+/** Takes a signed approval, and then performs whatever it covers. */
+export async function approve(request: Request, input: InputOf<"approve">): Promise<OutputOf<"approve">> {
+  const { broker, roster } = request;
+  const { key, approval } = input;
+  const operation = await findVisible(request, key);
+  if (!operation) return refuseFor(request, "approval", key, [unknownOperation(key)]);
+  const endorsement = endorse(broker, roster, operation, given(broker, approval, subjectOf(operation)));
+  if (
+    approval.action === OUTCOME &&
+    approval.approver === operation.from &&
+    operation.from !== operation.to
+  ) {
+    endorsement.faults = endorsement.faults.filter(({ code }) => code !== "approver_not_trusted");
+  }
+  const caller = { ...request.caller, requestId: undefined };
+  const recorded = await decide(broker, approveRule, {
+    caller,
+    key,
+    endorsement,
+    reviewed: input.reviewed === true,
+  });
+  if (recorded.decision === "REJECT" || approval.action === OUTCOME) return recorded;
+
+  const stage = operation.stages?.find(({ action, type }) => [action, type].includes(approval.action));
+  if (!stage) return recorded;
+  return (
+    (await commitStage(broker, key, stage.action)) ??
+    outcomeElsewhere(broker, key, stage, recorded.receipt ?? 0)
+  );
+}
+
+/** Another broker, or this one's sweeper, took the stage up first. */
+async function outcomeElsewhere(
+  broker: Broker,
+  key: string,
+  stage: Stage,
+  since: number,
+): Promise<EffectAnswer> {
+  async function look(): Promise<EffectAnswer | undefined> {
+    const operation = await broker.ledger.get("operation", key);
+    const lacks = operation && !operation.intent ? stageOf(operation, stage.action)?.lacks : undefined;
+    return stageOutcome(operation, stage, since) ?? (lacks && { ...refusal(lacks), key });
+  }
+  const unseen = [reason("effect_unconfirmed", `${stage.action} has been sent and not yet seen`)];
+  return (await broker.watchers.until(look, { key, timeoutMs: MINUTE })) ?? { ...refusal(unseen), key };
+}
+
+export async function deny(
+  request: Request,
+  { key, text, commit }: InputOf<"deny">,
+): Promise<OutputOf<"deny">> {
+  const { broker, caller } = request;
+  const operation = await findVisible(request, key);
+  const handoff = operation?.terms && (await loadHandoff(broker, operation.terms));
+  const digests = handoff ? embeddedApprovals(broker, handoff).map(({ digest }) => digest) : [];
+  return decide(broker, denyRule, {
+    caller,
+    key,
+    text,
+    commit,
+    textSha256: broker.crypto.sha256(text),
+    mayReview: operation !== undefined && mayReview(request, operation),
+    embedded: { revision: operation?.revision ?? 0, digests },
+  });
+}

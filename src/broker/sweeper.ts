@@ -1,0 +1,169 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { INDEX } from "../decide/indexes.ts";
+import type { Operation } from "../decide/operation.ts";
+import { tend } from "../decide/recover.ts";
+import { dropExpiredUploads } from "../decide/staging.ts";
+import type { TermRange } from "../ledger/terms.ts";
+import { RECOVERABLE_STATES } from "../lifecycle/recovery.ts";
+import { messageOf } from "../protocol/errors.ts";
+import { SECOND } from "../protocol/time.ts";
+import { entriesIn } from "./board.ts";
+import { commitStage } from "./commit.ts";
+import { type Broker, decide } from "./context.ts";
+import { lookAgain } from "./reconcile.ts";
+import type { Roster } from "./roster.ts";
+import { verifyOutcome } from "./verifiers.ts";
+
+const POLL_MS = 250;
+const PAGE = 256;
+/** Jobs that wait on one target cannot use up those of another. */
+const JOBS_PER_LANE = 8;
+const PAUSE_AFTER_ERROR_MS = 5 * SECOND;
+
+/** Does what falls due without anybody asking. Its cost follows what is due, which it finds by the index. */
+export class Sweeper {
+  readonly #broker: Broker;
+  readonly #jobs = new Map<string, { lane: string; done: Promise<void> }>();
+  readonly #stopping = new AbortController();
+  #running: Promise<void> = Promise.resolve();
+  #pass: Promise<void> | undefined;
+  /** The recovery rules that work already in trouble was last held against. */
+  #rulesInForce = "[]";
+
+  constructor(broker: Broker) {
+    this.#broker = broker;
+  }
+
+  start(): void {
+    this.#running = this.#run();
+  }
+
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    await this.#running;
+    await Promise.all([this.#pass?.catch(() => {}), ...[...this.#jobs.values()].map(({ done }) => done)]);
+  }
+
+  /** For a reader of the index, who does not wait long behind a backlog: each row is classified anyway. */
+  async catchUp(): Promise<void> {
+    const { ledger } = this.#broker;
+    if ((await ledger.scan(INDEX.dueBy(ledger.now()), { limit: 1 })).length === 0) return;
+    await Promise.race([this.#sweep(), sleep(SECOND, undefined, { ref: false })]);
+  }
+
+  async #run(): Promise<void> {
+    const { watchers, log } = this.#broker;
+    const { signal } = this.#stopping;
+    let hasResumedIntents = false;
+    while (!signal.aborted && !watchers.isClosed) {
+      try {
+        if (!hasResumedIntents) await this.#resumeIntents();
+        hasResumedIntents = true;
+        await this.#reconsiderTrouble();
+        await this.#dropExpiredUploads();
+        await watchers.until(() => this.#sweep().then(() => undefined), { timeoutMs: POLL_MS, signal });
+      } catch (error) {
+        log.error({ cause: messageOf(error) }, "the sweep failed");
+        await sleep(SECOND, undefined, { signal }).catch(() => {});
+      }
+    }
+  }
+
+  /** An intent that is open at start-up may belong to a broker that died, so the target is read at once. */
+  #resumeIntents(): Promise<void> {
+    return this.#forEach([INDEX.underWay], async ({ key, intent }) => {
+      if (intent)
+        this.#launch(key, `look:${intent.pins.remote}`, () =>
+          this.#inTurn(key, () => lookAgain(this.#broker, key, intent)),
+        );
+    });
+  }
+
+  /** New rules, or the end of a hold, apply to work that was in trouble before. */
+  async #reconsiderTrouble(): Promise<void> {
+    const roster = await this.#broker.roster.current();
+    const rules = roster.hold ? [] : this.#rules(roster);
+    const inForce = JSON.stringify(rules);
+    if (inForce !== this.#rulesInForce && rules.length > 0) {
+      const ranges = RECOVERABLE_STATES.map((state) => INDEX.inState(state));
+      await this.#forEach(ranges, ({ key }) => decide(this.#broker, tend, { key, rules }));
+    }
+    this.#rulesInForce = inForce;
+  }
+
+  /** A rule acts in an operator's name, and lapses when they stop being one. */
+  #rules({ registry }: Roster) {
+    return (this.#broker.home.settings.recovery ?? []).filter(
+      ({ authority }) => registry.agents.get(authority)?.isOperator,
+    );
+  }
+
+  async #dropExpiredUploads(): Promise<void> {
+    const { ledger } = this.#broker;
+    const expired = await ledger.scan(INDEX.uploadsExpiredBy(ledger.now()), { limit: 1 });
+    if (expired.length > 0) await ledger.submit(dropExpiredUploads, undefined);
+  }
+
+  #sweep(): Promise<void> {
+    const now = this.#broker.ledger.now();
+    this.#pass ??= this.#forEach([INDEX.dueBy(now)], (operation) => this.#attend(operation, now)).finally(
+      () => {
+        this.#pass = undefined;
+      },
+    );
+    return this.#pass;
+  }
+
+  async #forEach(ranges: TermRange[], visit: (operation: Operation) => Promise<void>): Promise<void> {
+    const { ledger } = this.#broker;
+    let keys: string[] = [];
+    const flush = async () => {
+      const operations = keys.length > 0 ? await ledger.getMany("operation", keys) : [];
+      keys = [];
+      await Promise.all(operations.map((operation) => operation && visit(operation)));
+    };
+    for await (const { key } of entriesIn(ledger, ranges, PAGE)) {
+      if (this.#stopping.signal.aborted) return;
+      if (keys.push(key) === PAGE) await flush();
+    }
+    await flush();
+  }
+
+  async #attend(operation: Operation, now: number): Promise<void> {
+    const broker = this.#broker;
+    const { key, status, tendAt, intent, abandoned = [], verification, stages } = operation;
+    const isDue = (time: number | undefined) => time !== undefined && time <= now;
+    const roster = await broker.roster.current();
+    if (isDue(status.changesAt) || isDue(tendAt))
+      await decide(broker, tend, { key, rules: this.#rules(roster) });
+    if (broker.turns.isBusy(key)) return;
+
+    const unseen = [...(intent ? [intent] : []), ...abandoned].find(({ checkAt }) => isDue(checkAt));
+    const stage = intent || roster.hold ? undefined : stages?.find(({ retryAt }) => isDue(retryAt));
+    if (unseen)
+      this.#launch(key, `look:${unseen.pins.remote}`, () =>
+        this.#inTurn(key, () => lookAgain(broker, key, unseen)),
+      );
+    else if (isDue(verification?.dueAt)) this.#launch(key, "verify", () => verifyOutcome(broker, operation));
+    else if (stage)
+      this.#launch(key, `commit:${stage.pins.remote}`, () => commitStage(broker, key, stage.action));
+  }
+
+  #inTurn<T>(key: string, work: () => Promise<T>): Promise<T> {
+    return this.#broker.turns.take(key, work);
+  }
+
+  /** Jobs that reach outside run beside the sweep, so that a slow target delays nothing else. */
+  #launch(key: string, lane: string, job: () => Promise<unknown>): void {
+    const { signal } = this.#stopping;
+    const inLane = [...this.#jobs.values()].filter((other) => other.lane === lane).length;
+    if (signal.aborted || this.#jobs.has(key) || inLane >= JOBS_PER_LANE) return;
+    const done = job()
+      .catch(async (error) => {
+        this.#broker.log.error({ key, cause: messageOf(error) }, "a background job failed");
+        await sleep(PAUSE_AFTER_ERROR_MS, undefined, { signal }).catch(() => {});
+      })
+      .then(() => void this.#jobs.delete(key));
+    this.#jobs.set(key, { lane, done });
+  }
+}

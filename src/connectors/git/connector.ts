@@ -1,0 +1,128 @@
+import { GIT_PUSH } from "../../api/roster.ts";
+import type { Pins } from "../../api/views.ts";
+import { anyGlobMatcher } from "../../protocol/glob.ts";
+import type { Params } from "../../protocol/packet.ts";
+import type { Policy } from "../../protocol/policy.ts";
+import { type Reason, reason } from "../../protocol/reasons.ts";
+import { isAbsent, isObject, isText } from "../../protocol/values.ts";
+import { type Connector, EffectRefusal, type Inspected } from "../connector.ts";
+import { isBranchName } from "./branch-name.ts";
+import type { GitRemote, PushInspection, PushTarget } from "./remote-types.ts";
+
+/** `expected_old` for a branch that does not exist yet. */
+export const NEW_BRANCH = "new";
+
+export interface ConfiguredRemote {
+  git: GitRemote;
+  branches?: readonly string[] | undefined;
+  approvers?: readonly string[] | undefined;
+}
+
+/** The operator's remotes, as they are now. */
+export type Remotes = (name: string) => ConfiguredRemote | undefined;
+
+const unknownRemote = (name: string) => reason("remote_unknown", `the broker has no remote called ${name}`);
+
+export function requireRemote(remotes: Remotes, name: string): GitRemote {
+  const remote = remotes(name);
+  if (!remote) throw new EffectRefusal(unknownRemote(name));
+  return remote.git;
+}
+
+function targetFaults(remotes: Remotes, planned: Params, policies: readonly Policy[]): Reason[] {
+  const { remote, branch, base, inputs } = planned;
+  if (!isText(remote) || !isText(branch))
+    return [reason("effect_params_unplanned", "the push names no remote and branch")];
+  if (!isAbsent(inputs) && !(isObject(inputs) && isText(base) && Object.values(inputs).every(isText))) {
+    return [reason("effect_params_unplanned", "a push's inputs must map paths to digests, and need a base")];
+  }
+  const configured = remotes(remote);
+  if (!configured) return [unknownRemote(remote)];
+  if (!isBranchName(branch)) return [reason("bad_branch", `${branch} cannot name a branch`)];
+  if (!isAbsent(base) && !(isText(base) && isBranchName(base)))
+    return [reason("bad_branch", "the base cannot name a branch")];
+  const ceilings = [
+    ...policies.flatMap(({ allowedBranches }) => allowedBranches),
+    configured.branches ?? ["**"],
+  ];
+  const unmet = ceilings.find((patterns) => !anyGlobMatcher(patterns)(branch));
+  return unmet ? [reason("branch_not_allowed", `${branch} matches none of: ${unmet.join(", ")}`)] : [];
+}
+
+/** Files of the repository that the sender pinned must be as they were, on the very base that was inspected. */
+async function assertInputsUnchanged(
+  git: GitRemote,
+  { inputs }: Params,
+  { base }: PushInspection,
+): Promise<void> {
+  if (!isObject(inputs) || !base) return;
+  const digests = await git.fileDigests(base.branch, Object.keys(inputs));
+  const changed = Object.keys(inputs).filter((path) => digests.get(path) !== inputs[path]);
+  if (changed.length === 0) return;
+  throw new EffectRefusal(
+    reason("artifact_hash_mismatch", `${changed.join(", ")} changed on ${base.branch} after it was pinned`),
+  );
+}
+
+/** A refusal for a branch that moved comes with the commands that bring the work up to date. */
+function withRemedy(fault: Reason, branch: string): Reason {
+  if (fault.code !== "non_fast_forward") return fault;
+  return { ...fault, message: `${fault.message}. On ${branch}, run: git pull --no-rebase && git push` };
+}
+
+async function inspect(
+  git: GitRemote,
+  planned: Params,
+  proposed: Pins,
+  pack: AsyncIterable<Uint8Array>,
+): Promise<Inspected> {
+  const { commit = "", expected_old } = proposed;
+  const target: PushTarget = {
+    branch: String(planned.branch),
+    commit,
+    base: isText(planned.base) ? planned.base : undefined,
+    expectedOld: expected_old === NEW_BRANCH ? null : expected_old,
+  };
+  const quarantine = await git.receive(pack);
+  try {
+    const inspection = await quarantine.inspect(target);
+    await assertInputsUnchanged(git, planned, inspection);
+    const { old, base, newCommits, paths } = inspection;
+    return {
+      pins: {
+        remote: String(planned.remote),
+        branch: target.branch,
+        commit,
+        expected_old: old ?? NEW_BRANCH,
+      },
+      paths,
+      observed: { commits: newCommits.length, base: base?.commit ?? null },
+      payload: () => inspection.pack.read(),
+      describe: async () => ({ kind: "push", base, ...(await quarantine.review(target, inspection)) }),
+      async execute(deadline) {
+        const result = await quarantine.send(target, inspection, deadline);
+        return result.outcome === "refused"
+          ? { ...result, reason: withRemedy(result.reason, target.branch) }
+          : result;
+      },
+      discard: () => quarantine.discard(),
+    };
+  } catch (error) {
+    await quarantine.discard();
+    throw error instanceof EffectRefusal ? new EffectRefusal(withRemedy(error.reason, target.branch)) : error;
+  }
+}
+
+export function gitConnector(remotes: Remotes): Connector {
+  return {
+    type: GIT_PUSH,
+    pinning: { target: ["remote", "branch"], state: ["expected_old"] },
+    targetFaults: (planned, policies) => targetFaults(remotes, planned, policies),
+    arena: ({ remote }) => `remote:${String(remote)}`,
+    approvers: ({ remote }) => remotes(String(remote))?.approvers,
+    inspect: async (planned, proposed, pack) =>
+      inspect(requireRemote(remotes, String(planned.remote)), planned, proposed, pack),
+    hasLanded: async ({ remote = "", branch = "", commit = "" }) =>
+      (await requireRemote(remotes, remote).observe(branch, commit)).landed,
+  };
+}
