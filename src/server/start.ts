@@ -1,0 +1,136 @@
+import type { AddressInfo } from "node:net";
+import rateLimit from "@fastify/rate-limit";
+import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
+import { pino } from "pino";
+import type { Broker } from "../broker/context.ts";
+import { Home } from "../broker/home.ts";
+import { openBroker } from "../broker/open.ts";
+import { DEFAULT_PORT, limitsOf } from "../broker/settings.ts";
+import { assertGitVersion } from "../connectors/git/remote.ts";
+import { causeOf, readText } from "../node/files.ts";
+import { isLoopback } from "../node/loopback.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { MINUTE, SECOND } from "../protocol/time.ts";
+import { apiRoutes, BODY_LIMIT } from "./api-routes.ts";
+import { requireIdentity } from "./authenticate.ts";
+import { answerFailure } from "./errors.ts";
+import { gitRoutes } from "./git-routes.ts";
+import { metricsRoute } from "./metrics.ts";
+import { streamRoutes } from "./stream-routes.ts";
+
+const SILENCE_MS = 10 * MINUTE;
+const DRAIN_MS = 30 * SECOND;
+
+export interface ServerOptions {
+  home: string;
+  /** These override the home's settings. Port 0 picks a free one. */
+  host?: string | undefined;
+  port?: number | undefined;
+  behindProxy?: boolean | undefined;
+  logLevel?: string | undefined;
+  clock?: (() => number) | undefined;
+}
+
+export interface Server {
+  url: string;
+  broker: Broker;
+  /** Takes no new request, lets those under way finish, and then closes the ledger. */
+  stop(): Promise<void>;
+}
+
+export async function startServer(options: ServerOptions): Promise<Server> {
+  const home = new Home(options.home);
+  const { settings } = home;
+  const { host = settings.host ?? "127.0.0.1", port = settings.port ?? DEFAULT_PORT } = options;
+  if (!isLoopback(host) && !settings.tls && !(options.behindProxy ?? settings.behind_proxy)) {
+    const remedy = "set tls in waybill.json, or pass --behind-proxy if a proxy ends TLS";
+    throw new WaybillError(
+      "listen_unsafe",
+      `tokens would cross the network in the clear on ${host}; ${remedy}`,
+    );
+  }
+  await assertGitVersion();
+  const log = pino({ level: options.logLevel ?? "info", base: undefined }, process.stderr);
+  const broker = await openBroker(home, { log, clock: options.clock });
+  try {
+    const app = await buildApp(broker, log);
+    await broker.start();
+    await app.listen({ host, port }).catch((cause) => {
+      throw new WaybillError(
+        "listen_failed",
+        `cannot listen on ${host}:${port}: ${causeOf(cause)}; choose another with --port`,
+        { cause },
+      );
+    });
+    const address = app.server.address() as AddressInfo;
+    const url = `${settings.tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${address.port}`;
+    async function stop(): Promise<void> {
+      broker.watchers.close();
+      const sweep = setInterval(() => app.server.closeIdleConnections(), 50);
+      const patience = setTimeout(() => app.server.closeAllConnections(), DRAIN_MS);
+      await app.close();
+      clearInterval(sweep);
+      clearTimeout(patience);
+      await broker.close();
+    }
+    return { url, broker, stop };
+  } catch (error) {
+    await broker.close();
+    throw error;
+  }
+}
+
+async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<FastifyInstance> {
+  const { home } = broker;
+  const { tls } = home.settings;
+  const app = Fastify({
+    https: tls
+      ? { cert: readText(home.path(tls.cert_file), "the certificate"), key: home.secret(tls.key_file) }
+      : null,
+    loggerInstance: log,
+    // The chain is the record of what was asked. A line for each request would add only a place to leak.
+    logController: new Fastify.LogController({ disableRequestLogging: true }),
+    childLoggerFactory: (logger) => logger,
+    bodyLimit: BODY_LIMIT,
+    connectionTimeout: SILENCE_MS,
+    routerOptions: { maxParamLength: 4096 },
+    frameworkErrors: answerFailure,
+  }) as unknown as FastifyInstance;
+  app.decorateRequest("tokenSha256", "");
+  app.setErrorHandler(answerFailure);
+  app.addHook("onRequest", (_request, reply, done) => {
+    reply.header("cache-control", "no-store").header("x-content-type-options", "nosniff");
+    done();
+  });
+
+  const max = limitsOf(home.settings).requestsPerMinute;
+  await app.register(rateLimit, {
+    max,
+    timeWindow: MINUTE,
+    hook: "preParsing",
+    keyGenerator: (request) => request.tokenSha256,
+    addHeadersOnExceeding: {
+      "x-ratelimit-limit": false,
+      "x-ratelimit-remaining": false,
+      "x-ratelimit-reset": false,
+    },
+    errorResponseBuilder: () =>
+      new WaybillError(
+        "rate_limited",
+        `over the limit of ${max} requests a minute (limits.requests_per_minute)`,
+      ),
+  });
+
+  app.get("/healthz", { config: { rateLimit: false } }, async () => ({ ok: true }));
+  app.get("/readyz", { onRequest: requireIdentity(broker) }, async () => ({
+    ok: true,
+    seq: (await broker.ledger.head()).seq,
+  }));
+  app.setNotFoundHandler(async (request) => {
+    await requireIdentity(broker)(request);
+    throw new WaybillError("not_found", "there is no such route");
+  });
+  for (const routes of [apiRoutes, gitRoutes, streamRoutes, metricsRoute])
+    await app.register(routes, { broker });
+  return app;
+}

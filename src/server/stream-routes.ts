@@ -1,0 +1,84 @@
+import { Readable } from "node:stream";
+import type { FastifyInstance } from "fastify";
+import { receiptQuerySchema } from "../api/work.ts";
+import { assertSeesAll } from "../broker/admin.ts";
+import { type Broker, type Request, requireVisible } from "../broker/context.ts";
+import { asCaller, type Credentials } from "../broker/handlers.ts";
+import type { BrokerReceipt } from "../lifecycle/announcement.ts";
+import { parseWith } from "../protocol/schema.ts";
+import { SECOND } from "../protocol/time.ts";
+import { malformed } from "./api-routes.ts";
+import { credentialsOf, hangUpSignal, requireIdentity } from "./authenticate.ts";
+
+const PAGE = 500;
+const HEARTBEAT_MS = 15 * SECOND;
+
+interface Span {
+  key?: string | undefined;
+  after: number;
+}
+
+/** The chain up to one head, so that an export ends however busy the broker is. */
+async function* exported({ ledger }: Broker, { key, after }: Span, head: number): AsyncGenerator<string> {
+  for (let seq = after; seq < head; ) {
+    const rows = await ledger.receipts({ key, after: seq, before: head + 1, limit: PAGE });
+    if (rows.length > 0) yield `${rows.map(({ line }) => line).join("\n")}\n`;
+    seq = rows.at(-1)?.seq ?? head;
+  }
+}
+
+function concerns({ caller }: Request, line: string): boolean {
+  if (caller.isHuman || caller.isOperator) return true;
+  const { handoff }: BrokerReceipt = JSON.parse(line);
+  return handoff?.to === caller.name || handoff?.from === caller.name;
+}
+
+/** Each receipt is an event whose id is its `seq`, so a reader resumes where it stopped, at any broker. */
+async function* events(
+  broker: Broker,
+  credentials: Credentials,
+  { key, after }: Span,
+  signal: AbortSignal,
+): AsyncGenerator<string> {
+  let seq = after;
+  const look = async () => {
+    const rows = await broker.ledger.receipts({ key, after: seq, limit: PAGE });
+    return rows.length > 0 ? rows : undefined;
+  };
+  yield `retry: 1000\nid: ${seq}\n\n`;
+  while (!signal.aborted && !broker.watchers.isClosed) {
+    const rows = (await broker.watchers.until(look, { timeoutMs: HEARTBEAT_MS, signal })) ?? [];
+    // Asked again each time, so that a revoked reader hears no more.
+    const visible = await asCaller(broker, credentials, async (request) =>
+      rows.filter(({ line }) => concerns(request, line)),
+    );
+    yield visible.map((row) => `id: ${row.seq}\nevent: receipt\ndata: ${row.line}\n\n`).join("") || ":\n\n";
+    seq = rows.at(-1)?.seq ?? seq;
+  }
+}
+
+export async function streamRoutes(app: FastifyInstance, { broker }: { broker: Broker }): Promise<void> {
+  const options = { onRequest: requireIdentity(broker) };
+
+  app.get("/v1/receipts", options, async (request, reply) => {
+    const { key, after = 0 } = parseWith(receiptQuerySchema, request.query, malformed);
+    await asCaller(broker, credentialsOf(request, reply), async (asking) =>
+      key === undefined ? assertSeesAll(asking, "the whole chain") : void (await requireVisible(asking, key)),
+    );
+    const { seq } = await broker.ledger.head();
+    return reply
+      .type("application/x-ndjson")
+      .send(Readable.from(exported(broker, { key, after }, seq), { objectMode: false }));
+  });
+
+  app.get("/v1/events", options, async (request, reply) => {
+    const lastSeen = request.headers["last-event-id"];
+    const query = { ...(request.query as object), ...(lastSeen && { after: lastSeen }) };
+    const { key, after = (await broker.ledger.head()).seq } = parseWith(receiptQuerySchema, query, malformed);
+    const stream = events(broker, credentialsOf(request, reply), { key, after }, hangUpSignal(reply));
+    return reply
+      .type("text/event-stream")
+      .header("x-accel-buffering", "no")
+      .send(Readable.from(stream, { objectMode: false }));
+  });
+}
