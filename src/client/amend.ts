@@ -1,0 +1,124 @@
+import { GIT_PUSH } from "../api/roster.ts";
+import type { Answer } from "../api/views.ts";
+import { builtinCrypto } from "../node/crypto.ts";
+import { canonical } from "../protocol/canonical.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import type { Handoff, Params, PlannedAction } from "../protocol/packet.ts";
+import { signHandoff } from "../protocol/signatures.ts";
+import { formatTime } from "../protocol/time.ts";
+import { distinct, isObject, isText } from "../protocol/values.ts";
+import type { Client } from "./client.ts";
+import { expiryOf, extensionOf, plannedPush, pushesOf } from "./compose.ts";
+import { handoffIn } from "./send.ts";
+
+/** What is left out stays as it is. */
+export interface Amendment {
+  paths?: string[] | undefined;
+  addPaths?: string[] | undefined;
+  /** In all, counting those that are done. */
+  pushes?: number | undefined;
+  expires?: string | undefined;
+  after?: string[] | undefined;
+  /** Files of the repository to pin as they are on the base now. */
+  inputs?: string[] | undefined;
+  /** Holds the parent, when an agent amends work that it passed on. */
+  claimToken?: string | undefined;
+}
+
+/** Signs and delivers a new packet under the same key. Asking for the terms that are in force changes nothing. */
+export async function amendHandoff(client: Client, key: string, amendment: Amendment): Promise<Answer> {
+  const { packet, brief } = await client.call("show", { key });
+  const present = handoffIn(packet);
+  if (!present || !brief) throw new WaybillError("packet_required", `${key} has no packet to amend`);
+  if (present.from !== client.identity.name)
+    throw new WaybillError("not_permitted", `only its sender, ${present.from}, can amend ${key}`);
+  const last = pushesOf(present).at(-1)?.params;
+  if (!last && (amendment.pushes !== undefined || amendment.inputs))
+    throw new WaybillError("bad_option", `${key} plans no push`);
+
+  let params: Params = last ?? {};
+  if (amendment.inputs) {
+    const push = {
+      remote: String(params.remote),
+      branch: String(params.branch),
+      base: isText(params.base) ? params.base : undefined,
+      inputs: amendment.inputs,
+    };
+    const draft = await client.call("prepare", { key, to: present.to, push });
+    if (draft.decision === "REJECT") return draft;
+    const pinned = isObject(params.inputs) ? params.inputs : {};
+    params = {
+      ...params,
+      base: draft.push?.base,
+      inputs: { ...pinned, ...Object.fromEntries(draft.push?.inputs ?? []) },
+    };
+  }
+  const done = brief.effects.filter(({ state }) => state === "executed").map(({ action }) => action);
+  const next = withTerms(present, amendment, replanned(present, amendment.pushes, params, done));
+  if (canonical(next) === canonical(present)) return { decision: "UNCHANGED", key };
+
+  const handoff = {
+    ...next,
+    authority: {
+      ...next.authority,
+      approvals: next.authority.approvals?.filter(({ action }) => !isOfPush(present, action)),
+    },
+    waybill: { ...extensionOf(next), amends: builtinCrypto.sha256(canonical(present)) },
+  };
+  return client.call("send", {
+    packet: canonical(signHandoff(handoff, await client.signer())),
+    claim_token: amendment.claimToken,
+  });
+}
+
+const isOfPush = (handoff: Handoff, action: string) =>
+  action === GIT_PUSH || pushesOf(handoff).some(({ name }) => name === action);
+
+function replanned(
+  present: Handoff,
+  count: number | undefined,
+  params: Params,
+  done: readonly string[],
+): PlannedAction[] {
+  const pushes = pushesOf(present);
+  const isSameTarget = ({ params: own }: PlannedAction) =>
+    own?.remote === params.remote && own?.branch === params.branch;
+  const dropped = pushes.slice(count ?? pushes.length);
+  const added = Array.from({ length: Math.max(0, (count ?? 0) - pushes.length) }, (_, index) =>
+    plannedPush(pushes.length + index + 1, params),
+  );
+  const kept = (present.planned_actions ?? [])
+    .filter((action) => !dropped.includes(action))
+    .map((action) =>
+      pushes.includes(action) && isSameTarget(action) && !done.includes(action.name)
+        ? { ...action, params }
+        : action,
+    );
+  return [...kept, ...added];
+}
+
+function withTerms(
+  present: Handoff,
+  { paths, addPaths = [], expires, after }: Amendment,
+  plan: PlannedAction[],
+): Handoff {
+  const extension = extensionOf(present);
+  const isOptional = (name: string) =>
+    extension.optional_actions?.includes(name) ||
+    !present.planned_actions?.some((action) => action.name === name);
+  const optional = plan.map(({ name }) => name).filter(isOptional);
+  return {
+    ...present,
+    scope: {
+      ...present.scope,
+      owned_paths: distinct([...(paths ?? present.scope?.owned_paths ?? []), ...addPaths]),
+    },
+    acceptance:
+      expires === undefined
+        ? present.acceptance
+        : { ...present.acceptance, expires_at: formatTime(expiryOf(expires, Date.now())) },
+    depends_on: after ?? present.depends_on,
+    planned_actions: plan,
+    waybill: { ...extension, optional_actions: optional.length > 0 ? optional : undefined },
+  };
+}

@@ -1,0 +1,39 @@
+import type { InputOf, OutputOf } from "../api/endpoints.ts";
+import type { Review } from "../api/review.ts";
+import type { Pins } from "../api/views.ts";
+import type { ApprovalSubject } from "../protocol/packet.ts";
+import { signApproval } from "../protocol/signatures.ts";
+import { DAY, formatTime } from "../protocol/time.ts";
+import type { Client } from "./client.ts";
+
+/** Long enough for a dependency to finish. It also makes each approval differ from one that was voided. */
+const APPROVAL_LIFETIME_MS = 30 * DAY;
+
+interface Terms {
+  action: string;
+  params: Pins;
+  expires_at?: string;
+}
+
+export async function signedApproval(
+  client: Client,
+  subject: ApprovalSubject,
+  terms: Terms,
+): Promise<InputOf<"approve">["approval"]> {
+  const signer = await client.signer();
+  const { action, params, expires_at = formatTime(Date.now() + APPROVAL_LIFETIME_MS) } = terms;
+  const { sig } = signApproval({ action, params, expires_at }, subject, signer);
+  return { action, params, expires_at, approver: signer.agent, kid: signer.kid, sig: String(sig) };
+}
+
+/** Approves exactly what a review showed, and gives what became of each part. It stops at the first refusal. */
+export async function approveReview(client: Client, review: Review): Promise<OutputOf<"approve">[]> {
+  const { key, from, to, proposals, outcome } = review;
+  const answers: OutputOf<"approve">[] = [];
+  for (const { approval: terms } of [...proposals, ...(outcome ? [outcome] : [])]) {
+    const approval = await signedApproval(client, { idempotency_key: key, from, to }, terms);
+    answers.push(await client.call("approve", { key, approval, reviewed: true }));
+    if (answers.at(-1)?.decision === "REJECT") break;
+  }
+  return answers;
+}

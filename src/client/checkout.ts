@@ -1,0 +1,129 @@
+import { execFile } from "node:child_process";
+import { appendFileSync, chmodSync, existsSync, mkdirSync, readdirSync } from "node:fs";
+import { resolve } from "node:path";
+import { promisify } from "node:util";
+import { GIT_PUSH } from "../api/roster.ts";
+import type { Brief } from "../api/views.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { isText } from "../protocol/values.ts";
+import type { Client } from "./client.ts";
+import { saveFiles } from "./files.ts";
+
+export interface Checkout {
+  dir: string;
+  remote: string;
+  branch: string;
+  /** Holds the task and its attachments, out of git's sight. */
+  files: string;
+}
+
+const run = promisify(execFile);
+
+async function git(dir: string, ...args: string[]): Promise<string> {
+  try {
+    const env = { ...process.env, GIT_TERMINAL_PROMPT: "0" };
+    return (await run("git", args, { cwd: dir, env, maxBuffer: Number.POSITIVE_INFINITY })).stdout.trim();
+  } catch (cause) {
+    const { stderr, message } = cause as { stderr?: string; message: string };
+    throw new WaybillError(
+      "git_failed",
+      `git ${args[0]} failed: ${(stderr?.trim() || message).replace(/\s*\n\s*/g, "; ")}`,
+      { cause },
+    );
+  }
+}
+
+const answerOf = (dir: string, ...args: string[]) => git(dir, ...args).catch(() => undefined);
+
+/** Asked before claiming, so that a wrong folder costs no claim. Gives the top of the work tree. */
+export async function checkFolder(dir: string, isNew: boolean): Promise<string> {
+  if (!isNew) {
+    const top = await answerOf(dir, "rev-parse", "--show-toplevel");
+    if (top) return top;
+    throw new WaybillError("bad_option", `${dir} is not in a git checkout; use --clone DIR for a new one`);
+  }
+  // A clone that an earlier try began and did not finish has no commit checked out, and nothing to lose.
+  const entries = existsSync(dir) ? readdirSync(dir) : [];
+  const isUnfinished =
+    entries.join() === ".git" && (await answerOf(dir, "rev-parse", "--verify", "HEAD")) === undefined;
+  if (entries.length === 0 || isUnfinished) return resolve(dir);
+  throw new WaybillError("bad_option", `${dir} is not empty; choose another folder, or use --here inside it`);
+}
+
+/** Puts a folder on the handoff's branch, with the broker as the remote that `git push` goes to. */
+export async function checkOut(
+  client: Client,
+  brief: Brief,
+  token: string,
+  dir: string,
+  isNew: boolean,
+): Promise<Checkout | undefined> {
+  const pushes = brief.effects.filter(({ type }) => type === GIT_PUSH);
+  const params = (pushes.find(({ state }) => state !== "executed") ?? pushes[0])?.params;
+  if (!params) return undefined;
+  const branch = String(params.branch);
+  const url = `${client.url}/git/${encodeURIComponent(brief.key)}/${encodeURIComponent(String(params.remote))}.git`;
+  if (isNew) {
+    mkdirSync(dir, { recursive: true });
+    await git(dir, "init", "--quiet");
+    await git(dir, "config", "credential.helper", "");
+  }
+  const remote = await pointAtBroker(dir, url, token, isNew);
+  await git(dir, "fetch", "--quiet", "--prune", remote);
+  await switchTo(dir, remote, branch, isText(params.base) ? params.base : undefined);
+  await git(dir, "config", `branch.${branch}.remote`, remote);
+  await git(dir, "config", `branch.${branch}.pushRemote`, remote);
+  await git(dir, "config", `branch.${branch}.merge`, `refs/heads/${branch}`);
+  if (isNew && !(await answerOf(dir, "config", "user.email"))) {
+    await git(dir, "config", "user.name", client.identity.name);
+    await git(dir, "config", "user.email", `${client.identity.name}@waybill.invalid`);
+  }
+  const files = resolve(dir, await git(dir, "rev-parse", "--git-path", "waybill"));
+  await saveFiles(client, brief.key, brief.files, files, { replace: true });
+  return { dir, remote, branch, files };
+}
+
+/** An existing checkout keeps its own `origin`, unless that was a broker too. */
+async function pointAtBroker(dir: string, url: string, token: string, isNew: boolean): Promise<string> {
+  const origin = await answerOf(dir, "config", "remote.origin.url");
+  const isBrokers =
+    origin !== undefined && (await answerOf(dir, "config", `http.${origin}.waybill`)) === "true";
+  const remote = isNew || isBrokers ? "origin" : "waybill";
+  const before = await answerOf(dir, "config", `remote.${remote}.url`);
+  for (const old of new Set([before ?? url, url])) {
+    for (const section of ["http", "credential"])
+      await answerOf(dir, "config", "--remove-section", `${section}.${old}`);
+  }
+  await git(dir, "remote", before === undefined ? "add" : "set-url", remote, url);
+
+  // Written to the file, since an argument of git config would show the token to every user of the machine.
+  const config = resolve(dir, await git(dir, "rev-parse", "--git-path", "config"));
+  chmodSync(config, 0o600);
+  const header = `[http "${url}"]\n\twaybill = true\n\textraHeader =\n\textraHeader = Authorization: Bearer ${token}\n`;
+  appendFileSync(config, `\n${header}[credential "${url}"]\n\thelper =\n`);
+  return remote;
+}
+
+async function switchTo(
+  dir: string,
+  remote: string,
+  branch: string,
+  base: string | undefined,
+): Promise<void> {
+  const exists = async (ref: string) => (await answerOf(dir, "show-ref", "--verify", ref)) !== undefined;
+  if (await exists(`refs/heads/${branch}`)) {
+    await git(dir, "switch", "--quiet", "--no-guess", branch);
+    return;
+  }
+  for (const start of [branch, base ?? (await defaultBranchOf(dir, remote))]) {
+    const ref = `refs/remotes/${remote}/${start}`;
+    if (start === undefined || !(await exists(ref))) continue;
+    await git(dir, "switch", "--quiet", "--no-track", "--create", branch, ref);
+    return;
+  }
+  await git(dir, "switch", "--quiet", "--orphan", branch);
+}
+
+async function defaultBranchOf(dir: string, remote: string): Promise<string | undefined> {
+  return /^ref: refs\/heads\/(\S+)/.exec(await git(dir, "ls-remote", "--symref", remote, "HEAD"))?.[1];
+}

@@ -1,0 +1,115 @@
+import { randomUUID } from "node:crypto";
+import type { Readable } from "node:stream";
+import { type Proof, statementText } from "../api/endpoint.ts";
+import { ENDPOINTS, type EndpointName, type InputOf, type OutputOf } from "../api/endpoints.ts";
+import { builtinCrypto, type PrivateKey } from "../node/crypto.ts";
+import type { Identity } from "../node/identity.ts";
+import { isSealed, type StoredKey } from "../node/key-file.ts";
+import { canonical } from "../protocol/canonical.ts";
+import type { Signer } from "../protocol/crypto.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { keySchema } from "../protocol/scalars.ts";
+import { parseWith } from "../protocol/schema.ts";
+import { Transport } from "./transport.ts";
+
+/** These give the same result when repeated as they are. Every other write is sent with an idempotency key. */
+const REPEATABLE: EndpointName[] = ["prepare", "send", "claim", "claimNext", "wait", "review", "approve"];
+
+type SignedName = { [N in EndpointName]: InputOf<N> extends { proof: Proof } ? N : never }[EndpointName];
+
+export interface CallOptions {
+  signal?: AbortSignal | undefined;
+}
+
+export function queryOf(members: object): string {
+  const pairs = Object.entries(members).flatMap(([name, value]) =>
+    [value ?? []].flat().map((item): [string, string] => [name, String(item)]),
+  );
+  return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
+}
+
+/** One call of the API. A refusal is returned, with its reasons; a call that could not run throws `WaybillError`. */
+export async function call<N extends EndpointName>(
+  transport: Transport,
+  name: N,
+  input: InputOf<N>,
+  { signal }: CallOptions = {},
+): Promise<OutputOf<N>> {
+  const { method, path: template } = ENDPOINTS[name];
+  const members: Record<string, unknown> = { ...(input as object) };
+  const path = template.replace(/:(\w+)/g, (_, member: string) => {
+    const value = parseWith(
+      keySchema,
+      members[member],
+      (fault) => new WaybillError("request_malformed", `${member}: ${fault}`),
+    );
+    members[member] = undefined;
+    return encodeURIComponent(value);
+  });
+  if (method === "GET")
+    return (await transport.json({ method, path: path + queryOf(members), signal })) as OutputOf<N>;
+  const headers = {
+    "content-type": "application/json",
+    ...(!REPEATABLE.includes(name) && { "idempotency-key": randomUUID() }),
+  };
+  return (await transport.json({ method, path, headers, body: canonical(members), signal })) as OutputOf<N>;
+}
+
+export interface ClientOptions {
+  /** Overrides the address in the identity. */
+  url?: string | undefined;
+  /** Opens a sealed key, the first time that something must be signed. */
+  unlock?: ((key: StoredKey) => Promise<PrivateKey>) | undefined;
+}
+
+/** A broker, as one identity sees it. */
+export class Client {
+  readonly identity: Identity;
+  readonly transport: Transport;
+  readonly #unlock: ClientOptions["unlock"];
+  #signer: Signer | undefined;
+
+  constructor(identity: Identity, { url, unlock }: ClientOptions = {}) {
+    this.identity = identity;
+    this.transport = new Transport(url ?? identity.url, identity.token);
+    this.#unlock = unlock;
+  }
+
+  get url(): string {
+    return this.transport.url;
+  }
+
+  call<N extends EndpointName>(name: N, input: InputOf<N>, options?: CallOptions): Promise<OutputOf<N>> {
+    return call(this.transport, name, input, options);
+  }
+
+  /** A change of rights, signed for the registry version that it was worked out from: by default, today's. */
+  async callSigned<N extends SignedName>(
+    name: N,
+    input: Omit<InputOf<N>, "proof">,
+    registryVersion?: number,
+  ): Promise<OutputOf<N>> {
+    const signer = await this.signer();
+    const registry_version = registryVersion ?? (await this.call("whoami", {})).registry_version;
+    const sig = signer.sign(statementText(this.identity.broker, name, input, registry_version));
+    return this.call(name, { ...input, proof: { kid: signer.kid, registry_version, sig } } as InputOf<N>);
+  }
+
+  async signer(): Promise<Signer> {
+    if (this.#signer) return this.#signer;
+    const { key } = this.identity;
+    const open = isSealed(key) ? await this.#unlock?.(key) : key;
+    if (!open)
+      throw new WaybillError(
+        "passphrase_required",
+        `key ${key.kid} is sealed, and the client was given no way to unlock it`,
+      );
+    this.#signer = builtinCrypto.signer(open);
+    return this.#signer;
+  }
+
+  /** The chain as NDJSON, or one operation's part of it. */
+  receipts(query: { key?: string | undefined; after?: number | undefined } = {}): Promise<Readable> {
+    return this.transport.stream({ method: "GET", path: `/v1/receipts${queryOf(query)}` });
+  }
+}

@@ -1,0 +1,168 @@
+import type { OutputOf } from "../api/endpoints.ts";
+import { GIT_PUSH } from "../api/roster.ts";
+import { REPORT_TOOL } from "../api/vocabulary.ts";
+import { builtinCrypto } from "../node/crypto.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import type { Extension } from "../protocol/extension.ts";
+import type { Budget, Handoff, OnFailure, Params, PlannedAction } from "../protocol/packet.ts";
+import type { LifecycleLimits } from "../protocol/policy.ts";
+import { DAY, formatTime, HOUR, parseDuration, parseTime } from "../protocol/time.ts";
+import { distinct } from "../protocol/values.ts";
+
+export const TASK_FILE = "task.md";
+/** The plan of a handoff with no effect. The format wants some tool. */
+const PLAIN_WORK = { name: "work", tool: REPORT_TOOL };
+const DEFAULT_LIFETIME_MS = 7 * DAY;
+const DEFAULT_BUDGET = { tokens: 5_000_000, usd: 25, minutes: 480 };
+
+export interface Attachment {
+  path: string;
+  content: Uint8Array;
+}
+
+export interface Target {
+  remote: string;
+  branch: string;
+}
+
+/** A piece of work, as its sender thinks of it. */
+export interface Assignment {
+  key: string;
+  to: string;
+  purpose: string;
+  /** The full instructions. By default, the purpose. */
+  task?: string | undefined;
+  attachments?: Attachment[] | undefined;
+  push?: Target | undefined;
+  base?: string | undefined;
+  /** How many pushes it may make. The first is owed and the rest are for fix-ups. */
+  pushes?: number | undefined;
+  /** What those may touch. By default, whatever policy and any parent allow. */
+  paths?: string[] | undefined;
+  /** Files of the repository that must stay as they are on the base. */
+  inputs?: string[] | undefined;
+  after?: string[] | undefined;
+  expect?: string | undefined;
+  /** A duration such as `7d`, or a time. */
+  expires?: string | undefined;
+  onFailure?: OnFailure | undefined;
+  budget?: Partial<Record<keyof Budget, number | undefined>> | undefined;
+  limits?: LifecycleLimits | undefined;
+  /** The handoff that an agent passes this on from, and the token with which it holds that. */
+  parent?: { key: string; claimToken: string | undefined } | undefined;
+}
+
+export type Draft = OutputOf<"prepare"> & { decision: "DRAFT" };
+
+/** What differs between two sendings of the same assignment. */
+export interface Stamp {
+  id: string;
+  traceId: string;
+  issuedAt: number;
+  traceparent: string | undefined;
+  pushParams: Params | undefined;
+}
+
+export const extensionOf = (handoff: Handoff) => (handoff.waybill ?? {}) as Extension;
+
+export const pushesOf = (handoff: Handoff | undefined) =>
+  handoff?.planned_actions?.filter(({ tool }) => tool === GIT_PUSH) ?? [];
+
+export function expiryOf(expires: string, now: number): number {
+  const duration = parseDuration(expires);
+  const time = duration === undefined ? parseTime(expires) : now + duration;
+  if (time !== undefined && time < Date.UTC(9999, 0)) return time;
+  throw new WaybillError(
+    "bad_option",
+    `"${expires}" is neither a duration such as 7d nor a time such as 2030-01-01T00:00:00Z`,
+  );
+}
+
+export function plannedPush(number: number, params: Params): PlannedAction {
+  return { name: number === 1 ? "push" : `push-${number}`, tool: GIT_PUSH, params };
+}
+
+export function pushParamsOf({ remote, branch }: Target, found: Draft["push"]): Params {
+  return {
+    remote,
+    branch,
+    base: found?.base,
+    inputs: found?.inputs.length ? Object.fromEntries(found.inputs) : undefined,
+  };
+}
+
+export function filesOf({ task, purpose, attachments = [] }: Assignment): Attachment[] {
+  return [{ path: TASK_FILE, content: Buffer.from(task ?? purpose) }, ...attachments];
+}
+
+/** The handoff for an assignment. What is not said comes from its parent and the receiver's ceilings. */
+export function composeHandoff(
+  from: string,
+  assignment: Assignment,
+  stamp: Stamp,
+  draft: Draft,
+  parent: Handoff | undefined,
+): Handoff {
+  const { key, to, purpose, expires, pushes = 1 } = assignment;
+  const { pushParams, issuedAt } = stamp;
+  const pinned = filesOf(assignment).map(({ path, content }) => ({
+    path,
+    sha256: builtinCrypto.sha256(content),
+  }));
+  const plan = pushParams
+    ? Array.from({ length: pushes }, (_, index) => plannedPush(index + 1, pushParams))
+    : [];
+  const budgetIn = (dimension: keyof Budget) =>
+    assignment.budget?.[dimension] ??
+    Math.min(
+      Number(parent?.authority.budget[dimension] ?? DEFAULT_BUDGET[dimension]),
+      draft.budget[dimension] ?? Number.POSITIVE_INFINITY,
+    );
+  // A little short of the receiver's limit, which is measured by the broker's clock.
+  const lifetime = Math.min(
+    DEFAULT_LIFETIME_MS,
+    Math.floor((draft.max_ttl_hours ?? Number.POSITIVE_INFINITY) * HOUR * 0.99),
+  );
+  const usualExpiry = Math.min(
+    issuedAt + lifetime,
+    parseTime(parent?.acceptance.expires_at) ?? Number.POSITIVE_INFINITY,
+  );
+  const dependsOn = distinct([...(assignment.after ?? []), ...(parent?.depends_on ?? [])]);
+  const extension: Extension = {
+    issued_at: formatTime(issuedAt),
+    expect: assignment.expect,
+    parent: assignment.parent?.key,
+    optional_actions: plan.length > 1 ? plan.slice(1).map(({ name }) => name) : undefined,
+    limits: assignment.limits,
+    traceparent: stamp.traceparent,
+  };
+  return {
+    schema_version: "0.1",
+    id: stamp.id,
+    idempotency_key: key,
+    trace_id: stamp.traceId,
+    from,
+    to,
+    purpose,
+    on_failure: assignment.onFailure ?? parent?.on_failure ?? "retry_with_budget",
+    inputs: { state_revision: "1", artifact_refs: pinned },
+    scope: {
+      owned_paths: assignment.paths ?? (pushParams ? (parent?.scope.owned_paths ?? ["**"]) : []),
+      forbidden: parent?.scope.forbidden ?? [],
+    },
+    authority: {
+      allowed_tools: [pushParams ? GIT_PUSH : PLAIN_WORK.tool],
+      approval_required_for: parent?.authority.approval_required_for ?? [],
+      budget: { tokens: budgetIn("tokens"), usd: budgetIn("usd"), minutes: budgetIn("minutes") },
+    },
+    planned_actions: pushParams ? plan : [PLAIN_WORK],
+    depends_on: dependsOn.length > 0 ? dependsOn : undefined,
+    acceptance: {
+      output_schema: pushParams ? "waybill.change" : "waybill.result",
+      required_evidence: ["task"],
+      evidence: [{ kind: "task", ref: TASK_FILE, sha256: pinned[0]?.sha256 }],
+      expires_at: formatTime(expires === undefined ? usualExpiry : expiryOf(expires, issuedAt)),
+    },
+    waybill: extension,
+  };
+}

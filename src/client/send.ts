@@ -1,0 +1,143 @@
+import { randomBytes } from "node:crypto";
+import type { Answer } from "../api/views.ts";
+import { builtinCrypto } from "../node/crypto.ts";
+import { canonical } from "../protocol/canonical.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { parseJson } from "../protocol/json.ts";
+import type { Handoff, Packet, Params } from "../protocol/packet.ts";
+import { signHandoff } from "../protocol/signatures.ts";
+import { parseTime } from "../protocol/time.ts";
+import { isObject } from "../protocol/values.ts";
+import { signedApproval } from "./approve.ts";
+import type { Client } from "./client.ts";
+import {
+  type Assignment,
+  type Attachment,
+  composeHandoff,
+  type Draft,
+  extensionOf,
+  filesOf,
+  pushesOf,
+  pushParamsOf,
+  type Stamp,
+} from "./compose.ts";
+import { inDelegatingSpan } from "./tracing.ts";
+
+export const encodeFiles = (files: readonly Attachment[]) =>
+  files.map(({ path, content }) => ({ path, base64: Buffer.from(content).toString("base64") }));
+
+export const handoffIn = (packet: string | undefined) =>
+  packet === undefined ? undefined : (parseJson(packet) as Packet).handoff;
+
+export interface SendOptions {
+  /** Approves the first push up front: the first in scope on the branch's present tip lands with no review. */
+  approve?: boolean | undefined;
+}
+
+/** Builds, signs and delivers a packet. Sending the same assignment again changes nothing. */
+export async function sendHandoff(
+  client: Client,
+  assignment: Assignment,
+  { approve }: SendOptions = {},
+): Promise<Answer> {
+  const { key, to, push, base, inputs = [], parent } = assignment;
+  if (!push && (approve || base !== undefined || inputs.length > 0 || assignment.pushes !== undefined)) {
+    throw new WaybillError(
+      "bad_option",
+      "a base, inputs, a number of pushes and an approval all need a push to apply to",
+    );
+  }
+  if (approve && !assignment.paths)
+    throw new WaybillError("bad_option", "a push that nobody will review needs its paths named");
+  const draft = await client.call("prepare", {
+    key,
+    to,
+    parent: parent?.key,
+    push: push && !parent ? { ...push, base, inputs } : undefined,
+  });
+  if (draft.decision === "REJECT") return draft;
+
+  const earlier = handoffIn(draft.existing);
+  const isRepeat =
+    earlier &&
+    canonical(earlier) === canonical(compose(client, assignment, draft, stampOf(earlier, assignment)));
+  const { handoff, answer } = isRepeat
+    ? { handoff: earlier, answer: { decision: "UNCHANGED", key, handoff_id: earlier.id } as const }
+    : await deliver(client, assignment, draft);
+  const [first] = pushesOf(handoff);
+  if (!approve || !first || !push || answer.decision === "REJECT") return answer;
+
+  const params = {
+    ...push,
+    expected_old: draft.push?.tip ?? "new",
+    packet_sha256: builtinCrypto.sha256(canonical(handoff)),
+  };
+  const approval = await signedApproval(client, handoff, {
+    action: first.name,
+    params,
+    expires_at: handoff.acceptance.expires_at,
+  });
+  const approved = await client.call("approve", { key, approval });
+  return approved.decision === "REJECT" ? approved : answer;
+}
+
+function compose(client: Client, assignment: Assignment, draft: Draft, stamp: Stamp): Handoff {
+  return composeHandoff(client.identity.name, assignment, stamp, draft, handoffIn(draft.parent));
+}
+
+/** The parts of an earlier packet that a repeat of its assignment would not reproduce. */
+function stampOf(earlier: Handoff, { push, base, inputs = [] }: Assignment): Stamp {
+  const { issued_at, traceparent } = extensionOf(earlier);
+  const params = pushesOf(earlier)[0]?.params;
+  const pinned = isObject(params?.inputs) ? Object.keys(params.inputs) : [];
+  const isSameInputs =
+    extensionOf(earlier).parent !== undefined ||
+    canonical(pinned.toSorted()) === canonical(inputs.toSorted());
+  const pushParams = push && {
+    ...push,
+    base: base ?? params?.base,
+    inputs: isSameInputs ? params?.inputs : {},
+  };
+  return {
+    id: earlier.id,
+    traceId: earlier.trace_id,
+    issuedAt: parseTime(issued_at) ?? 0,
+    traceparent,
+    pushParams,
+  };
+}
+
+/** Work that is passed on pushes exactly where its parent may. */
+function pushParamsFor({ push }: Assignment, draft: Draft): Params | undefined {
+  if (!push) return undefined;
+  const inherited = pushesOf(handoffIn(draft.parent)).find(
+    ({ params }) => params?.remote === push.remote && params.branch === push.branch,
+  );
+  return inherited?.params ?? pushParamsOf(push, draft.push);
+}
+
+async function deliver(
+  client: Client,
+  assignment: Assignment,
+  draft: Draft,
+): Promise<{ handoff: Handoff; answer: Answer }> {
+  const signer = await client.signer();
+  const id = `h-${randomBytes(8).toString("hex")}`;
+  return inDelegatingSpan(client, { key: assignment.key, handoffId: id }, async (origin) => {
+    const traceId = origin.traceId ?? handoffIn(draft.parent)?.trace_id ?? randomBytes(16).toString("hex");
+    const stamp = {
+      id,
+      traceId,
+      issuedAt: Date.now(),
+      traceparent: origin.traceparent,
+      pushParams: pushParamsFor(assignment, draft),
+    };
+    const handoff = compose(client, assignment, draft, stamp);
+    const packet = canonical(signHandoff(handoff, signer));
+    const files = encodeFiles(filesOf(assignment));
+    return {
+      handoff,
+      answer: await client.call("send", { packet, files, claim_token: assignment.parent?.claimToken }),
+    };
+  });
+}
