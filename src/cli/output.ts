@@ -1,6 +1,4 @@
 import { stripVTControlCharacters, styleText } from "node:util";
-import { printable } from "../protocol/printable.ts";
-import { explain, type Reason } from "../protocol/reasons.ts";
 import { EXIT, type ExitCode } from "./command.ts";
 
 export interface OutputOptions {
@@ -25,15 +23,6 @@ export function finish(
 ): void {
   say(options.json ? JSON.stringify(result, null, 2) : text());
   process.exitCode = exitCode;
-}
-
-export function describeReasons(reasons: readonly Reason[]): string {
-  const described = reasons.map(({ code, message }) => {
-    const entry = explain(code);
-    const next = entry ? `\n    next (${entry.actor}): ${entry.hint}` : "";
-    return `  ${paint("bold", printable(code))}: ${printable(message)}${next}`;
-  });
-  return described.join("\n");
 }
 
 /** Rows as aligned columns. The cells must be `printable` already. */

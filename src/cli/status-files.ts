@@ -6,7 +6,8 @@ import { classifyEventFiles } from "../node/event-files.ts";
 import { readJson } from "../node/files.ts";
 import { printable } from "../protocol/printable.ts";
 import { parseRegistry } from "../protocol/registry.ts";
-import { formatTime, parseDuration, parseTime, SECOND } from "../protocol/time.ts";
+import { formatTime, parseTime } from "../protocol/time.ts";
+import { secondsArgument } from "./arguments.ts";
 import { EXIT } from "./command.ts";
 import { type OutputOptions, paint, say } from "./output.ts";
 import { exitCodeFor, statusTable } from "./status-table.ts";
@@ -28,12 +29,6 @@ function timeArgument(text: string): number {
   const time = parseTime(text);
   if (time !== undefined) return time;
   throw new InvalidArgumentError("Give a time with an offset, such as 2027-01-04T10:00:00Z.");
-}
-
-function secondsArgument(text: string): number {
-  const duration = parseDuration(text);
-  if (duration !== undefined) return duration / SECOND;
-  throw new InvalidArgumentError("Give a number of seconds, or a duration such as 90s, 15m or 2h.");
 }
 
 export function addFileOptions(command: Command): void {

@@ -1,5 +1,6 @@
 import type { Status } from "../api/views.ts";
 import { type OperationState, STATES, TROUBLED_STATES } from "../api/vocabulary.ts";
+import { keyArgument } from "../api/wording.ts";
 import { printable } from "../protocol/printable.ts";
 import { formatDuration, parseTime } from "../protocol/time.ts";
 import { EXIT, type ExitCode } from "./command.ts";
@@ -23,12 +24,6 @@ const isTroubled = ({ state }: Pick<Status, "state">) => TROUBLED_STATES.include
 
 export function exitCodeFor(statuses: readonly Pick<Status, "state">[]): ExitCode {
   return statuses.some(isTroubled) ? EXIT.refused : EXIT.done;
-}
-
-/** A key as one argument of a pasted command, which neither the shell nor the option parser will act on. */
-export function keyArgument(key: string): string {
-  const word = /^[\w@%+:,./-]+$/.test(key) ? key : `'${key.replaceAll("'", String.raw`'\''`)}'`;
-  return key.startsWith("-") ? `-- ${word}` : word;
 }
 
 function ageOf({ since, evidence }: Row, now: number): string {

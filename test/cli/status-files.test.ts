@@ -2,7 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { keyArgument } from "../../src/cli/status-table.ts";
+import { keyArgument } from "../../src/api/wording.ts";
 import { ndjson, story, timeAt } from "../lifecycle/story.ts";
 import { tempFolder } from "../support/git.ts";
 

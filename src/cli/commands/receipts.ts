@@ -1,11 +1,42 @@
+import { pipeline } from "node:stream/promises";
+import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { say } from "../output.ts";
 import { defineVerify } from "../receipts-verify.ts";
 
+async function exportReceipts(options: BrokerOptions & { key?: string; after?: number }): Promise<void> {
+  const client = connect(options, "human", "agent");
+  const receipts = await client.receipts({ key: options.key, after: options.after });
+  await pipeline(receipts, process.stdout, { end: false }).catch((error) =>
+    Promise.reject(client.transport.unreachable(error)),
+  );
+}
+
 export const spec: CommandSpec = {
-  group: "offline",
-  summary: "verify a chain of receipts",
-  examples: ["waybill receipts verify receipts.ndjson --key broker.pub.json"],
+  group: "person",
+  summary: "export the signed chain of receipts, or verify one with no broker",
+  examples: [
+    "waybill receipts export > receipts.ndjson",
+    "waybill receipts checkpoint > checkpoint.json",
+    "waybill receipts verify receipts.ndjson --key broker.pub.json",
+  ],
   define(command) {
+    const exporting = command
+      .command("export")
+      .description("print the chain, a receipt a line")
+      .option("--key <key>", "only one operation's receipts, which do not verify by themselves")
+      .option(
+        "--after <seq>",
+        "only later receipts, to append to an earlier export",
+        wholeNumber(0, Number.MAX_SAFE_INTEGER),
+      );
+    addBrokerOptions(exporting).action(exportReceipts);
+    addBrokerOptions(
+      command.command("checkpoint").description("print the chain's present head, signed"),
+    ).action(async (options: BrokerOptions) =>
+      say(JSON.stringify(await connect(options, "human").call("checkpoint", {}), null, 2)),
+    );
     defineVerify(command.command("verify"));
   },
 };

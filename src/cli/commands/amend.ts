@@ -1,0 +1,60 @@
+import { type Amendment, amendHandoff } from "../../client/amend.ts";
+import { printable } from "../../protocol/printable.ts";
+import { describeBrief, finishAnswer } from "../answers.ts";
+import { collect, wholeNumber } from "../arguments.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+
+interface Options extends BrokerOptions, Pick<Amendment, "paths" | "addPaths" | "pushes" | "expires"> {
+  after?: string[] | false;
+  input?: string[];
+}
+
+async function amend(key: string, options: Options): Promise<void> {
+  const client = connect(options, "human", "agent");
+  const { paths, addPaths, pushes, expires, after, input: inputs } = options;
+  const { parent } = await client.call("show", { key });
+  const claimToken = parent === undefined ? undefined : claimTokenFor(client, parent);
+  const answer = await amendHandoff(client, key, {
+    paths,
+    addPaths,
+    pushes,
+    expires,
+    after: after === false ? [] : after,
+    inputs,
+    claimToken,
+  });
+  const { brief } = await client.call("show", { key });
+  finishAnswer(options, answer, ({ decision }) => {
+    const headline =
+      decision === "UNCHANGED"
+        ? "has these terms already"
+        : "is amended, and its earlier approvals have lapsed";
+    return `${printable(key)} ${headline}:\n${brief ? describeBrief(brief) : ""}`;
+  });
+}
+
+export const spec: CommandSpec = {
+  group: "person",
+  summary: "change a handoff's terms, keeping its claim and what is done",
+  examples: [
+    "waybill amend version-flag --add-paths README.md",
+    "waybill amend version-flag --pushes 3 --expires 2d",
+  ],
+  define(command) {
+    command
+      .argument("<key>")
+      .option("--paths <glob>", "the paths, in place of the present ones; repeats", collect)
+      .option("--add-paths <glob>", "paths beside the present ones; repeats", collect)
+      .option("--pushes <n>", "pushes in all, counting those that are done", wholeNumber(1, 100))
+      .option("--expires <when>", "a duration from now, or a time")
+      .option(
+        "--after <key>",
+        "the dependencies, in place of the present ones; repeats",
+        (key, earlier: string[] | undefined) => collect(key, earlier || []),
+      )
+      .option("--no-after", "drop every dependency")
+      .option("--input <path>", "pin a file of the repository as it is on the base now; repeats", collect);
+    addBrokerOptions(command).action(amend);
+  },
+};

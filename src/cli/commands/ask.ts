@@ -1,0 +1,27 @@
+import { finishAnswer, pasteable } from "../answers.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+
+export const spec: CommandSpec = {
+  group: "agent",
+  summary: "ask a person a question, and record that you wait for them",
+  examples: ['waybill ask version-flag "May I change README.md too?"'],
+  define(command) {
+    command
+      .argument("<key>")
+      .argument("<text>", "it stays out of the chain")
+      .option("--to <name>", "whom to ask (default: the sender)");
+    addBrokerOptions(command).action(
+      async (key: string, text: string, options: BrokerOptions & { to?: string }) => {
+        const client = connect(options, "agent");
+        const answer = await client.call("ask", {
+          key,
+          text,
+          to: options.to,
+          claim_token: claimTokenFor(client, key),
+        });
+        finishAnswer(options, answer, () => `Asked. The reply comes with: waybill wait ${pasteable(key)}`);
+      },
+    );
+  },
+};

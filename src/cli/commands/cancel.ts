@@ -1,0 +1,21 @@
+import { printable } from "../../protocol/printable.ts";
+import { finishAnswer } from "../answers.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+
+export const spec: CommandSpec = {
+  group: "person",
+  summary: "end work for good, with whatever was passed on from it",
+  examples: ["waybill cancel version-flag --reason superseded"],
+  define(command) {
+    command.argument("<key>").option("--reason <text>", "a few words, which go into the chain");
+    addBrokerOptions(command).action(async (key: string, options: BrokerOptions & { reason?: string }) => {
+      const answer = await connect(options, "human", "agent").call("cancel", { key, reason: options.reason });
+      finishAnswer(options, answer, ({ status }) =>
+        status === "verified"
+          ? `${printable(key)} is verified and stays so; the work passed on from it is cancelled.`
+          : `${printable(key)} is cancelled.`,
+      );
+    });
+  },
+};

@@ -1,0 +1,35 @@
+import { encodeFiles } from "../../client/send.ts";
+import { printable } from "../../protocol/printable.ts";
+import { finishAnswer, pasteable } from "../answers.ts";
+import { collect, readAttachment } from "../arguments.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+
+export const spec: CommandSpec = {
+  group: "agent",
+  summary: "report the work done, so that its outcome is verified",
+  examples: ["waybill complete summary --attach summary.md", "waybill complete version-flag --no-change"],
+  define(command) {
+    command
+      .argument("<key>")
+      .option("--attach <file>", "hand in a file; repeats", collect)
+      .option("--no-change", "nothing needed doing; the sender confirms that");
+    addBrokerOptions(command).action(
+      async (key: string, options: BrokerOptions & { attach?: string[]; change: boolean }) => {
+        const client = connect(options, "agent");
+        const files = encodeFiles(options.attach?.map(readAttachment) ?? []);
+        const answer = await client.call("complete", {
+          key,
+          files,
+          no_change: !options.change,
+          claim_token: claimTokenFor(client, key),
+        });
+        finishAnswer(options, answer, ({ status }) =>
+          status === "verified"
+            ? `${printable(key)} is verified.`
+            : `Reported complete, and not verified yet. The verdict comes with: waybill wait ${pasteable(key)}`,
+        );
+      },
+    );
+  },
+};

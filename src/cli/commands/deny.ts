@@ -1,0 +1,30 @@
+import { printable } from "../../protocol/printable.ts";
+import { finishAnswer } from "../answers.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+
+export const spec: CommandSpec = {
+  group: "person",
+  summary: "send work back to its agent, who keeps the claim",
+  examples: ['waybill deny version-flag --reason "Print the version from package.json"'],
+  define(command) {
+    command
+      .argument("<key>")
+      .requiredOption("--reason <text>", "for the agent; the chain gets only its digest")
+      .option("--commit <sha>", "only if this is the commit that is staged");
+    addBrokerOptions(command).action(
+      async (key: string, options: BrokerOptions & { reason: string; commit?: string }) => {
+        const answer = await connect(options, "human", "agent").call("deny", {
+          key,
+          text: options.reason,
+          commit: options.commit,
+        });
+        finishAnswer(
+          options,
+          answer,
+          () => `Sent ${printable(key)} back. Its agent keeps the claim, and hears why.`,
+        );
+      },
+    );
+  },
+};

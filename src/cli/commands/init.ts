@@ -1,0 +1,76 @@
+import { assertVacant, foundHome, type HomePlan } from "../../broker/init.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { printable } from "../../protocol/printable.ts";
+import { pasteable } from "../answers.ts";
+import { collect } from "../arguments.ts";
+import type { CommandSpec } from "../command.ts";
+import { hasTerminal } from "../confirm.ts";
+import { passphraseFor } from "../enrolment.ts";
+import { addHomeOption, type HomeOptions } from "../home-option.ts";
+import { finish, type OutputOptions, paint, table } from "../output.ts";
+import { addRemoteOptions, type RemoteOptions, readRemotes, splitRemote } from "../remote-options.ts";
+
+interface Options extends HomeOptions, RemoteOptions, OutputOptions {
+  remote?: string[];
+  agent?: string[];
+  human?: string[];
+  database?: string;
+  url?: string;
+  yes?: boolean;
+}
+
+async function planFrom(options: Options): Promise<HomePlan> {
+  const { home: dir, remote = [], agent: agents = [], human = [], database, url, yes } = options;
+  assertVacant(dir);
+  if (!yes && !hasTerminal())
+    throw new WaybillError(
+      "bad_option",
+      "the guided set-up needs a terminal; give the options and --yes instead",
+    );
+  const given = { remotes: readRemotes(remote.map(splitRemote), options), agents, humans: human };
+  const party = yes ? given : await (await import("../guided-init.ts")).askForTheRest(given);
+  if (party.humans.length === 0)
+    throw new WaybillError("bad_option", "name at least one person with --human; the first is the operator");
+  const humans: HomePlan["humans"] = [];
+  for (const name of party.humans) humans.push({ name, passphrase: await passphraseFor(name, "human") });
+  return { ...party, dir, humans, database, url };
+}
+
+async function init(options: Options): Promise<void> {
+  const { home, identities, warnings } = await foundHome(await planFrom(options));
+  finish(options, { home: home.dir, broker: home.settings.broker, identities, warnings }, () =>
+    [
+      `Made a broker's home in ${printable(options.home)}.`,
+      ...warnings.map((warning) => paint("yellow", `Warning: ${printable(warning)}`)),
+      "",
+      "Move each identity to its owner, who runs waybill login on it:",
+      table(identities.map(({ name, role, file }) => [`  ${name}`, role, printable(file)])),
+      "",
+      "The barrier holds only if the agents cannot read this home and have no credential of their own.",
+      `Start it with: waybill serve --home ${pasteable(options.home)}`,
+    ].join("\n"),
+  );
+}
+
+export const spec: CommandSpec = {
+  group: "operator",
+  summary: "make a broker's home, with its keys, policy and identities",
+  examples: [
+    "waybill init",
+    "waybill init --home H --remote origin=URL --credential-file F --agent builder --human owner --yes",
+  ],
+  define(command) {
+    addHomeOption(command).option(
+      "--remote <name=url>",
+      "a repository that the broker pushes to; repeats",
+      collect,
+    );
+    addRemoteOptions(command)
+      .option("--agent <name>", "an agent; repeats", collect)
+      .option("--human <name>", "a person; repeats, and the first is the operator", collect)
+      .option("--database <url>", "keep the ledger in PostgreSQL (default: SQLite, in the home)")
+      .option("--url <url>", "the broker's address, as the identities will know it")
+      .option("--yes", "ask nothing")
+      .action(init);
+  },
+};

@@ -1,0 +1,39 @@
+import { Option } from "commander";
+import { printable } from "../../protocol/printable.ts";
+import { finishAnswer } from "../answers.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+
+export const spec: CommandSpec = {
+  group: "operator",
+  summary: "settle an effect whose outcome is unknown, by reading its target",
+  examples: ["waybill reconcile version-flag", "waybill reconcile version-flag --not-executed"],
+  define(command) {
+    command
+      .argument("<key>")
+      .option("--action <name>", "only this action of the plan")
+      .option("--executed", "where the broker cannot tell: you saw that it took effect")
+      .addOption(
+        new Option("--not-executed", "where the broker cannot tell: you saw that it did not").conflicts(
+          "executed",
+        ),
+      );
+    addBrokerOptions(command).action(
+      async (
+        key: string,
+        options: BrokerOptions & { action?: string; executed?: boolean; notExecuted?: boolean },
+      ) => {
+        const client = connect(options, "human");
+        const finding = options.executed ? "executed" : options.notExecuted ? "not_executed" : undefined;
+        const answer = await client.call("reconcile", { key, action: options.action, finding });
+        const effects =
+          answer.decision === "REJECT" ? [] : ((await client.call("show", { key })).brief?.effects ?? []);
+        finishAnswer(options, answer, () =>
+          printable(
+            `Reconciled ${key}: ${effects.map(({ action, state }) => `${action} is ${state}`).join(", ")}.`,
+          ),
+        );
+      },
+    );
+  },
+};

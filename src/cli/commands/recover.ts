@@ -1,0 +1,47 @@
+import type { RecoveryStep } from "../../api/views.ts";
+import { printable } from "../../protocol/printable.ts";
+import { reason, refusal } from "../../protocol/reasons.ts";
+import { finishAnswer, finishRefused } from "../answers.ts";
+import type { CommandSpec } from "../command.ts";
+import { confirmed } from "../confirm.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { finish, say } from "../output.ts";
+
+const STEPS: Record<RecoveryStep, string> = {
+  redeliver: "deliver it again, as a new attempt",
+  fence_and_redeliver: "fence out its holder, then deliver it again as a new attempt",
+  verify: "run its verifier again",
+  request_artifact: "ask its receiver for the result, without replaying the work",
+};
+
+async function recover(
+  key: string,
+  options: BrokerOptions & { yes?: boolean; dryRun?: boolean },
+): Promise<void> {
+  const client = connect(options, "human");
+  const preview = await client.call("previewRecovery", { key });
+  const { operation, step, obstacle = "" } = preview;
+  if (step === undefined)
+    return finishRefused(options, { ...refusal([reason("recovery_not_applicable", obstacle)]), key });
+  if (!options.json)
+    say(
+      `${printable(`${key} is ${operation.state}: ${operation.summary}.`)}\nThe one step that fits: ${STEPS[step]}.`,
+    );
+  if (options.dryRun || !(await confirmed("Run it?", options)))
+    return finish(options, preview, () => "Nothing was done.");
+  finishAnswer(
+    options,
+    await client.call("recover", { key, step }),
+    ({ status }) => `Done. ${printable(key)} is ${status}.`,
+  );
+}
+
+export const spec: CommandSpec = {
+  group: "operator",
+  summary: "preview and run the one recovery step that fits",
+  examples: ["waybill recover version-flag", "waybill recover version-flag --yes"],
+  define(command) {
+    command.argument("<key>").option("--dry-run", "only preview it").option("--yes", "do not ask");
+    addBrokerOptions(command).action(recover);
+  },
+};

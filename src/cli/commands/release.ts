@@ -1,0 +1,21 @@
+import { printable } from "../../protocol/printable.ts";
+import { finishAnswer } from "../answers.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+
+export const spec: CommandSpec = {
+  group: "operator",
+  summary: "take a claim from its holder, and deliver the work again",
+  examples: ["waybill release version-flag --force"],
+  define(command) {
+    command.argument("<key>").option("--force", "even if the claim is under a day old");
+    addBrokerOptions(command).action(async (key: string, options: BrokerOptions & { force?: boolean }) => {
+      const answer = await connect(options, "human").call("release", { key, force: options.force });
+      finishAnswer(
+        options,
+        answer,
+        () => `Released ${printable(key)}. Its holder is fenced out, and it can be claimed again.`,
+      );
+    });
+  },
+};

@@ -1,0 +1,70 @@
+import { Home } from "../../broker/home.ts";
+import { addRemote, removeRemote } from "../../broker/remote-setup.ts";
+import { printable } from "../../protocol/printable.ts";
+import { collect } from "../arguments.ts";
+import type { CommandSpec } from "../command.ts";
+import { addHomeOption, type HomeOptions } from "../home-option.ts";
+import { finish, type OutputOptions, paint, table } from "../output.ts";
+import { addRemoteOptions, type RemoteOptions, readRemotes, splitRemote } from "../remote-options.ts";
+
+type Options = HomeOptions & OutputOptions;
+
+async function add(
+  name: string,
+  url: string | undefined,
+  options: Options & RemoteOptions & { branches?: string[]; approver?: string[] },
+): Promise<void> {
+  const home = new Home(options.home);
+  for (const remote of readRemotes([url === undefined ? splitRemote(name) : { name, url }], options)) {
+    const warnings = await addRemote(home, {
+      ...remote,
+      branches: options.branches,
+      approvers: options.approver,
+    });
+    const lines = warnings.map((warning) => paint("yellow", `Warning: ${printable(warning)}`));
+    finish(options, { added: remote.name, warnings }, () =>
+      [`Added ${remote.name}. A running broker uses it at once.`, ...lines].join("\n"),
+    );
+  }
+}
+
+function remove(name: string, options: Options): void {
+  removeRemote(new Home(options.home), name);
+  finish(
+    options,
+    { removed: name },
+    () => `Removed ${printable(name)} and its credential. Nothing more is pushed there.`,
+  );
+}
+
+function list(options: Options): void {
+  const remotes = Object.entries(new Home(options.home).settings.remotes).map(
+    ([name, { url, branches, approvers }]) => ({ name, url, branches, approvers }),
+  );
+  const rows = remotes.map(({ name, url, branches, approvers }) =>
+    [name, url, branches?.join(" ") ?? "by policy", approvers?.join(" ") ?? "by policy"].map(printable),
+  );
+  finish(options, { remotes }, () => table([["NAME", "URL", "BRANCHES", "APPROVERS"], ...rows]));
+}
+
+export const spec: CommandSpec = {
+  group: "operator",
+  summary: "add, remove and list the repositories that the broker pushes to",
+  examples: [
+    "waybill remote add docs URL --credential-file F --branches 'agent/docs/**' --approver reviewer --home H",
+    "waybill remote remove docs --home H",
+  ],
+  define(command) {
+    const adding = command
+      .command("add <name> [url]")
+      .description("keep a remote and its credential in the home, and try them");
+    addRemoteOptions(addHomeOption(adding))
+      .option("--branches <glob>", "narrow the branches that policy allows; repeats", collect)
+      .option("--approver <name>", "narrow who approves pushes to it; repeats", collect)
+      .action(add);
+    addHomeOption(command.command("remove <name>").description("forget a remote and its credential")).action(
+      remove,
+    );
+    addHomeOption(command.command("list").description("list the remotes")).action(list);
+  },
+};

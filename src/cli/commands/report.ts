@@ -1,0 +1,88 @@
+import { Argument } from "commander";
+import { EVENTS, type EventName } from "../../api/vocabulary.ts";
+import { reportToFile } from "../../node/event-log.ts";
+import { printable } from "../../protocol/printable.ts";
+import { finishAnswer } from "../answers.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+import { addLimitOptions, type LimitOptions, limitsFrom } from "../limit-options.ts";
+import { finish } from "../output.ts";
+
+interface Options extends BrokerOptions, LimitOptions {
+  reason?: string;
+  attempt?: string;
+  expect?: string;
+  trace?: string;
+  to?: string;
+  idempotent?: boolean;
+  file?: string;
+  actor?: string;
+}
+
+const WRITTEN_BY_SENDERS: EventName[] = [
+  "delegated",
+  "outcome_verified",
+  "outcome_failed",
+  "cancelled",
+  "resolved",
+];
+
+async function report(key: string, event: EventName, options: Options): Promise<void> {
+  const {
+    reason,
+    attempt: handoff_id,
+    expect: expected_artifact,
+    trace: trace_id,
+    to,
+    idempotent,
+    file,
+    actor,
+  } = options;
+  const fields = { event, reason, handoff_id, expected_artifact, trace_id };
+  if (file !== undefined) {
+    const written = await reportToFile(file, { ...fields, operation_id: key, actor });
+    return finish(options, written, () => printable(`Wrote ${event} for ${key} to ${file}.`));
+  }
+  const client = WRITTEN_BY_SENDERS.includes(event)
+    ? connect(options, "human", "agent")
+    : connect(options, "agent", "human");
+  const answer = await client.call("report", {
+    ...fields,
+    key,
+    to,
+    idempotent,
+    limits: limitsFrom(options),
+    claim_token: claimTokenFor(client, key),
+  });
+  finishAnswer(options, answer, ({ decision, status, handoff_id: attempt }) =>
+    printable(
+      `${decision === "UNCHANGED" ? "Already recorded" : "Recorded"}: ${event}. ${key} is ${status} (attempt ${attempt}).`,
+    ),
+  );
+}
+
+export const spec: CommandSpec = {
+  group: "agent",
+  summary: "write a lifecycle event, for work with or without a packet",
+  examples: [
+    "waybill report version-flag progress",
+    "waybill report version-flag waiting --reason ci:nightly",
+    "waybill report summary delegated --to builder --expect summary.md --idempotent",
+    "waybill report summary accepted --file events.ndjson --actor builder",
+  ],
+  define(command) {
+    command
+      .argument("<key>")
+      .addArgument(new Argument("<event>").choices(EVENTS))
+      .option("--reason <text>", "a few words, which go into the chain; for waiting, what for")
+      .option("--attempt <id>", "the handoff_id (default: the present attempt)")
+      .option("--expect <ref>", "the expected artifact: a file, test:NAME, http:NAME or review")
+      .option("--trace <id>", "the trace that has the details")
+      .option("--to <name>", "for delegated: the receiver")
+      .option("--idempotent", "for delegated: it is safe to deliver again");
+    addLimitOptions(command)
+      .option("--file <file>", "append to an event file instead, with no broker")
+      .option("--actor <name>", "for --file: who writes it");
+    addBrokerOptions(command).action(report);
+  },
+};

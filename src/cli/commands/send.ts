@@ -1,0 +1,175 @@
+import { InvalidArgumentError, Option } from "commander";
+import type { Answer } from "../../api/views.ts";
+import { evidencePath } from "../../checker/evidence.ts";
+import { readPacket } from "../../checker/read.ts";
+import type { Client } from "../../client/client.ts";
+import type { Attachment, Target } from "../../client/compose.ts";
+import { encodeFiles, sendHandoff } from "../../client/send.ts";
+import { readBytes, readText } from "../../node/files.ts";
+import { openWorkspace, resolveInside } from "../../node/workspace.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import type { OnFailure } from "../../protocol/packet.ts";
+import { printable } from "../../protocol/printable.ts";
+import { distinct, isObject, isText } from "../../protocol/values.ts";
+import { finishAnswer, pasteable } from "../answers.ts";
+import { amountArgument, collect, readAttachment, wholeNumber } from "../arguments.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+import { addLimitOptions, type LimitOptions, limitsFrom } from "../limit-options.ts";
+
+interface Options extends BrokerOptions, LimitOptions {
+  key?: string;
+  push?: Target;
+  pushes?: number;
+  paths?: string[];
+  base?: string;
+  input?: string[];
+  task?: string;
+  attach?: string[];
+  after?: string[];
+  expect?: string;
+  expires?: string;
+  usd?: number;
+  onFailure?: OnFailure;
+  parent?: string;
+  approve?: boolean;
+  packet?: string;
+  workspace?: string;
+}
+
+const OPTIONS_OF_A_PACKET = ["packet", "workspace", "parent", "as", "url", "json"];
+
+function targetArgument(text: string): Target {
+  const [, remote, branch] = /^([^:]+):(.+)$/.exec(text) ?? [];
+  if (remote === undefined || branch === undefined)
+    throw new InvalidArgumentError("Expected REMOTE:BRANCH, such as origin:agent/fix.");
+  return { remote, branch };
+}
+
+/** With no key given, the same words make the same key, so that a repeated command is still sent once. */
+function keyFor(purpose: string): string {
+  const words = purpose
+    .normalize("NFC")
+    .toLowerCase()
+    .match(/[\p{L}\p{N}]+/gu) ?? ["task"];
+  return [...words.join("-")].slice(0, 60).join("").replace(/-$/, "");
+}
+
+function sendAssignment(client: Client, to: string, purpose: string, options: Options): Promise<Answer> {
+  const {
+    key = keyFor(purpose),
+    push,
+    pushes,
+    paths,
+    base,
+    after,
+    expect,
+    expires,
+    onFailure,
+    parent,
+  } = options;
+  const assignment = {
+    ...{ key, to, purpose, push, pushes, paths, base, after, expect, expires, onFailure },
+    inputs: options.input,
+    task: options.task === undefined ? undefined : readText(options.task, "the task"),
+    attachments: options.attach?.map(readAttachment),
+    budget: { usd: options.usd },
+    limits: limitsFrom(options),
+    parent: parent === undefined ? undefined : { key: parent, claimToken: claimTokenFor(client, parent) },
+  };
+  return sendHandoff(client, assignment, options);
+}
+
+/** The files that a packet names and the workspace has. The broker's checks say what is wrong with any others. */
+function filesNamedIn(packet: string, dir: string): Attachment[] {
+  const read = readPacket(packet);
+  const handoff = "packet" in read ? read.packet.handoff : {};
+  const membersOf = (section: unknown, list: string, member: string) =>
+    (isObject(section) && Array.isArray(section[list]) ? section[list] : [])
+      .map((item) => item?.[member])
+      .filter(isText);
+  const paths = [
+    ...membersOf(handoff.inputs, "artifact_refs", "path"),
+    ...membersOf(handoff.acceptance, "evidence", "ref").map(evidencePath),
+  ];
+  return distinct(paths).flatMap((path) => {
+    const real = typeof openWorkspace(dir).find(path) === "string" ? undefined : resolveInside(dir, path);
+    return real === undefined ? [] : [{ path, content: readBytes(real, "the attachment") }];
+  });
+}
+
+function sendPacket(client: Client, file: string, options: Options): Promise<Answer> {
+  const extra = Object.keys(options).find((name) => !OPTIONS_OF_A_PACKET.includes(name));
+  if (extra !== undefined)
+    throw new WaybillError(
+      "bad_option",
+      `a signed packet cannot be changed, so the option ${extra} does not go with --packet`,
+    );
+  const packet = readText(file, "the packet");
+  const files = options.workspace === undefined ? [] : encodeFiles(filesNamedIn(packet, options.workspace));
+  return client.call("send", {
+    packet,
+    files,
+    claim_token: options.parent === undefined ? undefined : claimTokenFor(client, options.parent),
+  });
+}
+
+async function send(to: string | undefined, purpose: string | undefined, options: Options): Promise<void> {
+  const client =
+    options.parent === undefined ? connect(options, "human", "agent") : connect(options, "agent");
+  let answer: Answer;
+  if (options.packet !== undefined && to === undefined)
+    answer = await sendPacket(client, options.packet, options);
+  else if (options.packet === undefined && to !== undefined && purpose !== undefined)
+    answer = await sendAssignment(client, to, purpose, options);
+  else throw new WaybillError("bad_option", "give a receiver and a purpose, or else --packet FILE");
+
+  finishAnswer(options, answer, ({ decision, key = "" }) => {
+    const approved = options.approve ? " Its first push is approved." : "";
+    if (decision === "UNCHANGED")
+      return `${printable(key)} was sent before, with the same content.${approved}`;
+    return `Sent ${printable(key)}.${approved} Its receiver takes it with: waybill claim ${pasteable(key)}${options.push ? " --clone DIR" : ""}`;
+  });
+}
+
+export const spec: CommandSpec = {
+  group: "person",
+  summary: "sign a handoff and deliver it to an agent",
+  examples: [
+    `waybill send builder "Add a --version flag" --push origin:agent/version --paths 'src/**' --key version-flag`,
+    'waybill send builder "Summarise the logs" --attach app.log --expect summary.md',
+    "waybill send --packet packet.json --workspace .",
+  ],
+  define(command) {
+    command
+      .argument("[receiver]", "the agent")
+      .argument("[purpose]", "what it is to do")
+      .option("--key <key>", "names the work, which is done once (default: from the purpose)")
+      .option("--push <remote:branch>", "the branch that it may push to", targetArgument)
+      .option(
+        "--paths <glob>",
+        "what its commits may touch; repeats (default: all that policy allows)",
+        collect,
+      )
+      .option("--pushes <n>", "allow up to this many pushes, for fix-ups (default: 1)", wholeNumber(1, 100))
+      .option("--base <branch>", "what the branch starts from (default: the remote's default branch)")
+      .option("--input <path>", "a file of the repository that must not change on the base; repeats", collect)
+      .option("--task <file>", "the full instructions")
+      .option("--attach <file>", "a file to pin and deliver with it; repeats", collect)
+      .option("--after <key>", "work that must complete before this lands; repeats", collect)
+      .option("--expect <ref>", "what shows it done: a file, test:NAME, http:NAME or review")
+      .option("--expires <when>", "a duration or a time (default: 7d)")
+      .option("--usd <amount>", "its budget (default: 25)", amountArgument)
+      .addOption(
+        new Option(
+          "--on-failure <response>",
+          "only retry_with_budget, the default, lets a rule redeliver it",
+        ).choices(["reject", "retry_with_budget", "escalate", "request_human"]),
+      )
+      .option("--approve", "approve now: the first push in scope lands with no review")
+      .option("--parent <key>", "for an agent: the handoff that it holds and passes this on from")
+      .option("--packet <file>", "deliver a packet that was signed elsewhere")
+      .option("--workspace <dir>", "where that packet's files are");
+    addBrokerOptions(addLimitOptions(command)).action(send);
+  },
+};

@@ -1,0 +1,34 @@
+import { wholeNumber } from "../arguments.ts";
+import type { CommandSpec } from "../command.ts";
+import { addHomeOption, type HomeOptions } from "../home-option.ts";
+import { type OutputOptions, say } from "../output.ts";
+
+interface Options extends HomeOptions, OutputOptions {
+  host?: string;
+  port?: number;
+  behindProxy?: boolean;
+}
+
+async function serve(options: Options): Promise<void> {
+  const { startServer } = await import("../../server/start.ts");
+  // Mirrors, checkpoints and journals are then private from the moment that they exist.
+  process.umask(0o077);
+  const signalled = new Promise((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
+  const server = await startServer(options);
+  say(options.json ? JSON.stringify({ url: server.url }) : `listening on ${server.url}`);
+  await signalled;
+  await server.stop();
+}
+
+export const spec: CommandSpec = {
+  group: "operator",
+  summary: "run the broker",
+  examples: ["waybill serve --home H --port 7420"],
+  define(command) {
+    addHomeOption(command)
+      .option("--port <number>", "0 picks a free one (default: 7420)", wholeNumber(0, 65_535))
+      .option("--host <address>", "any but loopback needs TLS or --behind-proxy (default: 127.0.0.1)")
+      .option("--behind-proxy", "declare that a proxy in front of the broker ends TLS")
+      .action(serve);
+  },
+};

@@ -1,0 +1,72 @@
+import { join } from "node:path";
+import type { OperationDetail } from "../../api/views.ts";
+import { ENDED_STATES } from "../../api/vocabulary.ts";
+import type { Client } from "../../client/client.ts";
+import { saveFiles } from "../../client/files.ts";
+import { receiptsOf } from "../../client/following.ts";
+import { printable } from "../../protocol/printable.ts";
+import { describeBrief, describeNotice, pasteable, quoted } from "../answers.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { finish, paint } from "../output.ts";
+import { describeTimeline } from "../timeline.ts";
+
+function describeDetail(detail: OperationDetail): string[] {
+  const { operation_id: key, state, summary, response, from, to, brief, question, notice } = detail;
+  const listing = (label: string, names: string[]) =>
+    names.length > 0 && `${label}: ${printable(names.join(", "))}`;
+  return [
+    `${paint("bold", printable(key))} is ${paint("bold", state)}: ${printable(summary)}.`,
+    !ENDED_STATES.includes(state) && `Response: ${response.replaceAll("KEY", () => pasteable(key))}`,
+    `\nFrom ${printable(from)} to ${printable(to)}`,
+    brief
+      ? describeBrief(brief)
+      : listing("Expected", detail.expected_artifact === undefined ? [] : [detail.expected_artifact]),
+    listing("Passed on from", detail.parent === undefined ? [] : [detail.parent]),
+    listing("Passed on as", detail.children),
+    listing("Awaited by", detail.dependants),
+    listing(
+      "Handed in",
+      detail.handed_in.map(({ path }) => path),
+    ),
+    question &&
+      `\nA question for ${printable(question.to)}, who replies with waybill answer:\n${quoted(question.text)}`,
+    notice && `\n${describeNotice(notice, key)}`,
+  ].filter((line) => typeof line === "string");
+}
+
+/** What was handed in goes under the folder, and the task with its attachments under `task` there. */
+async function save(
+  client: Client,
+  { operation_id: key, brief, handed_in }: OperationDetail,
+  dir: string,
+): Promise<string[]> {
+  const results = await saveFiles(client, key, handed_in, dir);
+  return [...results, ...(brief ? await saveFiles(client, key, brief.files, join(dir, "task")) : [])];
+}
+
+async function show(key: string, options: BrokerOptions & { save?: string }): Promise<void> {
+  const client = connect(options, "human", "agent");
+  const detail = await client.call("show", { key });
+  const timeline = await receiptsOf(client, key);
+  const saved = options.save === undefined ? [] : await save(client, detail, options.save);
+  finish(options, { ...detail, timeline, saved }, () =>
+    [
+      ...describeDetail(detail),
+      `\n${describeTimeline(timeline)}`,
+      ...saved.map((file) => `Saved ${printable(file)}`),
+    ].join("\n"),
+  );
+}
+
+export const spec: CommandSpec = {
+  group: "person",
+  summary: "show one operation: its state, its terms and every attempt",
+  examples: ["waybill show version-flag", "waybill show summary --save results"],
+  define(command) {
+    command
+      .argument("<key>")
+      .option("--save <dir>", "fetch what was handed in, and the task's files into task/");
+    addBrokerOptions(command).action(show);
+  },
+};

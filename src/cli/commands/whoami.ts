@@ -1,0 +1,19 @@
+import { printable } from "../../protocol/printable.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { finish } from "../output.ts";
+
+export const spec: CommandSpec = {
+  group: "person",
+  summary: "say who the broker takes you for",
+  examples: ["waybill whoami"],
+  define(command) {
+    addBrokerOptions(command).action(async (options: BrokerOptions) => {
+      const client = connect(options, "human", "agent");
+      const self = await client.call("whoami", {});
+      finish(options, { ...self, url: client.url }, () =>
+        printable(`${self.name} (${self.role}) at ${client.url}, broker ${self.broker}`),
+      );
+    });
+  },
+};

@@ -1,0 +1,57 @@
+import type { Command } from "commander";
+import { type NewRemote, transportOf } from "../broker/remote-setup.ts";
+import { readText } from "../node/files.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { collect } from "./arguments.ts";
+
+export interface RemoteOptions {
+  credentialFile?: string[];
+  knownHostsFile?: string;
+  caFile?: string;
+}
+
+export function addRemoteOptions(command: Command): Command {
+  return command
+    .option(
+      "--credential-file <[name=]file>",
+      "a remote's token, user:password or ssh key; it is copied into the home",
+      collect,
+    )
+    .option("--known-hosts-file <file>", "the host keys of ssh remotes")
+    .option("--ca-file <file>", "the certificate authority of https remotes");
+}
+
+const badOption = (message: string) => new WaybillError("bad_option", message);
+
+/** The remotes with their secrets. A credential that names no remote is never guessed onto a second host. */
+export function readRemotes(remotes: { name: string; url: string }[], options: RemoteOptions): NewRemote[] {
+  const { credentialFile: files = [], knownHostsFile, caFile } = options;
+  const isFor = (name: string) => (file: string) => file.startsWith(`${name}=`);
+  const unnamed = files.filter((file) => !remotes.some(({ name }) => isFor(name)(file)));
+  const takers = remotes.filter(
+    ({ name, url }) => ["http", "ssh"].includes(transportOf(url)) && !files.some(isFor(name)),
+  );
+  const hosts = new Set(
+    takers.map(({ url }) => (transportOf(url) === "http" ? URL.parse(url)?.origin : url)),
+  );
+  if (unnamed.length > 1 || (unnamed.length === 1 && hosts.size > 1)) {
+    throw badOption("say which remote each credential is for, as --credential-file NAME=FILE");
+  }
+  const read = (file: string | undefined, what: string) =>
+    file === undefined ? undefined : readText(file, what);
+  const shared = read(unnamed[0], "the credential");
+  return remotes.map(({ name, url }) => ({
+    name,
+    url,
+    credential: read(files.find(isFor(name))?.slice(name.length + 1), "the credential") ?? shared,
+    knownHosts: transportOf(url) === "ssh" ? read(knownHostsFile, "the known hosts") : undefined,
+    ca: transportOf(url) === "http" ? read(caFile, "the certificate authority") : undefined,
+  }));
+}
+
+export function splitRemote(text: string): { name: string; url: string } {
+  const [, name, url] = /^([^=:/]+)=(.+)$/s.exec(text) ?? [];
+  if (name === undefined || url === undefined)
+    throw badOption("--remote takes NAME=URL, such as origin=https://example.com/project.git");
+  return { name, url };
+}

@@ -1,0 +1,87 @@
+import type { ChangedFileView, Description, Review } from "../api/review.ts";
+import { describeReasons } from "../api/wording.ts";
+import { printable, printableLines } from "../protocol/printable.ts";
+import { describeBrief, quoted } from "./answers.ts";
+import { paint } from "./output.ts";
+
+const LINE_COLOURS = { "+": "green", "-": "red", "@": "cyan" } as const;
+
+function describeLine(line: string): string {
+  const colour = LINE_COLOURS[line[0] as keyof typeof LINE_COLOURS];
+  return `    ${colour ? paint(colour, line) : line}`;
+}
+
+function describeFile({
+  path,
+  status,
+  flags,
+  oldMode,
+  newMode,
+  additions,
+  deletions,
+  patch,
+}: ChangedFileView): string {
+  const notes = flags.map((flag) =>
+    flag === "mode_change" ? `mode ${oldMode} to ${newMode}` : flag.replaceAll("_", " "),
+  );
+  const flagged = notes.length > 0 ? ` ${paint(["bold", "yellow"], `[${printable(notes.join(", "))}]`)}` : "";
+  const heading = `  ${paint("bold", printable(path))} ${status}, +${additions} -${deletions}${flagged}`;
+  return [
+    heading,
+    ...(patch ? printableLines(patch.replace(/\n$/, "")).split("\n").map(describeLine) : []),
+  ].join("\n");
+}
+
+function describePush({ base, commits, overall, conflicts }: Description): string[] {
+  const ofCommits = commits.flatMap(({ id, parents, author, message, files }) => [
+    `\n${paint("yellow", `${parents.length > 1 ? "merge" : "commit"} ${printable(id)}`)} by ${printable(author)}`,
+    quoted(message),
+    ...files.map(describeFile),
+  ]);
+  const isSameAsCommit =
+    commits.length === 1 && JSON.stringify(commits[0]?.files) === JSON.stringify(overall);
+  const whole = base ? `merged into ${printable(base.branch)}` : "in all";
+  return [
+    ...(commits.length > 0 ? ofCommits : ["\nIt has no new commit."]),
+    isSameAsCommit
+      ? `\nThat is also the whole change, ${whole}.`
+      : `\n${paint("yellow", `The whole change, ${whole}`)}`,
+    ...(isSameAsCommit ? [] : overall.map(describeFile)),
+    ...(conflicts.length > 0
+      ? [paint("yellow", `It will conflict in: ${printable(conflicts.join(", "))}`)]
+      : []),
+  ];
+}
+
+function describeProposal(
+  { approval, description, lacks }: Review["proposals"][number],
+  key: string,
+): string {
+  const { remote, branch, commit, expected_old } = approval.params;
+  const tip = expected_old === "new" ? "as a new branch" : `on top of ${expected_old}`;
+  const others = lacks.filter(({ code }) => !code.startsWith("approv"));
+  return [
+    ...describePush(description),
+    `\n${paint("bold", printable(`Push ${commit} to ${remote}:${branch}, ${tip}`))}`,
+    ...(others.length > 0 ? [`It also waits for:\n${describeReasons(others, key)}`] : []),
+  ].join("\n");
+}
+
+/** Everything that an approver is asked to stand behind. None of it can act on the terminal. */
+export function describeReview({ key, from, to, brief, proposals, outcome }: Review): string {
+  const parts = [`${paint("bold", printable(key))}, from ${printable(from)} to ${printable(to)}`];
+  if (brief) parts.push(describeBrief(brief));
+  parts.push(...proposals.map((proposal) => describeProposal(proposal, key)));
+  if (outcome) {
+    parts.push(
+      `\n${printable(to)} reports ${outcome.no_change ? "that nothing needed changing" : "the work complete"}.`,
+    );
+    parts.push(
+      ...outcome.handed_in.map(
+        ({ path, bytes }) =>
+          `  handed in: ${printable(path)} (${bytes} bytes; fetch it with waybill show --save)`,
+      ),
+    );
+  }
+  return parts.join("\n");
+}

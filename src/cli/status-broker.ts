@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { OutputOf } from "../api/endpoints.ts";
+import type { OperationView } from "../api/views.ts";
+import { type OperationState, STATES } from "../api/vocabulary.ts";
+import { describeWait } from "../api/wording.ts";
+import type { Client } from "../client/client.ts";
+import { followReceipts } from "../client/following.ts";
+import { printable } from "../protocol/printable.ts";
+import { SECOND } from "../protocol/time.ts";
+import { type BrokerOptions, connect } from "./connect.ts";
+import { finish, paint, say } from "./output.ts";
+import { exitCodeFor, statusTable } from "./status-table.ts";
+
+export interface BoardOptions extends BrokerOptions {
+  state?: OperationState[];
+  agent?: string;
+  limit?: number;
+  all?: boolean;
+  watch?: boolean;
+}
+
+type Board = OutputOf<"status">;
+
+async function readBoard(client: Client, { state, agent, limit, all }: BoardOptions): Promise<Board> {
+  const query = { state, agent, limit: all ? 1000 : limit };
+  const board = await client.call("status", query);
+  while (all && board.next !== undefined) {
+    const page = await client.call("status", { ...query, after: board.next });
+    board.operations.push(...page.operations);
+    board.next = page.next;
+  }
+  return board;
+}
+
+/** The broker knows whom a wait is for, so it can name the command where a file cannot. */
+function withNextCommand(operation: OperationView): OperationView {
+  const { waiting_for: awaited = "", question, purpose, state } = operation;
+  const summary = state === "waiting" ? `waiting for ${describeWait(awaited)}` : operation.summary;
+  const row = { ...operation, summary: [summary, purpose && `(${purpose})`].filter(Boolean).join(" ") };
+  if (state !== "waiting") return row;
+  if (question)
+    return {
+      ...row,
+      summary: `${summary}: ${question.text.slice(0, 200)}`,
+      response: "Reply with `waybill answer KEY TEXT`.",
+    };
+  if (/^(approval|review):/.test(awaited) && purpose !== undefined)
+    return { ...row, response: "Review it with `waybill approve KEY`." };
+  return awaited.startsWith("operator:")
+    ? { ...row, response: "Mend the cause, then try again with `waybill resolve KEY`." }
+    : row;
+}
+
+function describeBoard({ operations, now, counts, hold, next }: Board): string {
+  const tally = STATES.filter((state) => counts?.[state]).map((state) => `${counts?.[state]} ${state}`);
+  return [
+    hold &&
+      paint(
+        "red",
+        `The broker is on hold since ${hold.since}, ${hold.restored ? "after a restore" : `by ${printable(hold.by)}`}; waybill resume lifts it.`,
+      ),
+    statusTable(operations.map(withNextCommand), Date.parse(now)),
+    next &&
+      `There is more; see --state, --limit and --all.${tally.length > 0 ? ` In all: ${tally.join(", ")}.` : ""}`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+}
+
+/** Redraws on a terminal. Into a pipe it prints the list again whenever something has happened. */
+async function watch(client: Client, options: BoardOptions): Promise<void> {
+  const isScreen = process.stdout.isTTY && !options.json;
+  let shown = "";
+  async function draw(): Promise<void> {
+    const board = await readBoard(client, options);
+    const content = JSON.stringify([board.operations, board.hold]);
+    if (isScreen) say(`\x1b[H\x1b[J${describeBoard(board)}`);
+    else if (content !== shown) say(options.json ? JSON.stringify(board) : `${describeBoard(board)}\n`);
+    shown = content;
+  }
+  await draw();
+  let hasNews = true;
+  async function listen(): Promise<void> {
+    for await (const _receipt of followReceipts(client, { signal })) hasNews = true;
+  }
+  async function redraw(): Promise<void> {
+    for (let ticks = 1; !signal.aborted; ticks++) {
+      await sleep(SECOND / 4);
+      if (!hasNews && ticks % 20 !== 0) continue;
+      hasNews = false;
+      // While the broker restarts, the list must not pass for current.
+      await draw().catch((error) => {
+        shown = "";
+        process.stderr.write(`waybill: ${printable(error.message)}\n`);
+      });
+    }
+  }
+  const stop = new AbortController();
+  const { signal } = stop;
+  await Promise.all([listen().finally(() => stop.abort()), redraw()]);
+}
+
+export async function statusAtBroker(options: BoardOptions): Promise<void> {
+  const client = connect(options, "human", "agent");
+  if (options.watch) return watch(client, options);
+  const board = await readBoard(client, options);
+  finish(options, board, () => describeBoard(board), exitCodeFor(board.operations));
+}
