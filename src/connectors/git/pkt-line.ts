@@ -1,15 +1,15 @@
 // Git's framing (gitprotocol-common): four hex digits that count themselves, then the payload.
+import { ByteReader, FormatError } from "./byte-reader.ts";
+
 const HEADER_BYTES = 4;
 export const MAX_PAYLOAD_BYTES = 65_516;
 export const FLUSH = Buffer.from("0000");
 export const DELIMITER = Buffer.from("0001");
 export const BAND = { data: 1, progress: 2, error: 3 } as const;
 
-export class PktLineError extends Error {}
-
 export function pktLine(payload: string | Uint8Array): Buffer {
   const bytes = Buffer.from(payload);
-  if (bytes.length > MAX_PAYLOAD_BYTES) throw new PktLineError("a line is too long for git's protocol");
+  if (bytes.length > MAX_PAYLOAD_BYTES) throw new FormatError("a line is too long for git's protocol");
   const header = (bytes.length + HEADER_BYTES).toString(16).padStart(HEADER_BYTES, "0");
   return Buffer.concat([Buffer.from(header), bytes]);
 }
@@ -28,23 +28,17 @@ export function sideBand(band: number, bytes: Uint8Array): Buffer {
   return Buffer.concat(packets);
 }
 
-export class PktReader {
-  readonly #source: AsyncIterator<Uint8Array> | Iterator<Uint8Array>;
-  #held: Buffer = Buffer.alloc(0);
-
-  constructor(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>) {
-    this.#source =
-      Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]();
-  }
-
+export class PktReader extends ByteReader {
   /** The payloads up to the next flush, which must come. */
   async *packets(): AsyncGenerator<Buffer> {
     for (;;) {
-      const header = (await this.#take(HEADER_BYTES)).toString("latin1");
+      const header = (await this.take(HEADER_BYTES)).toString("latin1");
       if (header === "0000") return;
       const length = /^[0-9a-f]{4}$/i.test(header) ? Number.parseInt(header, 16) - HEADER_BYTES : -1;
-      if (length < 0 || length > MAX_PAYLOAD_BYTES) throw new PktLineError("it is not in git's protocol");
-      yield await this.#take(length);
+      if (length < 0 || length > MAX_PAYLOAD_BYTES) throw new FormatError("it is not in git's protocol");
+      const payload = await this.take(length);
+      if (payload.toString("latin1", 0, 4) === "ERR ") throw new FormatError(payload.subarray(4).toString());
+      yield payload;
     }
   }
 
@@ -54,35 +48,19 @@ export class PktReader {
     let bytes = 0;
     for await (const payload of this.packets()) {
       bytes += HEADER_BYTES + payload.length;
-      if (bytes > maxBytes) throw new PktLineError(`its lines are over ${maxBytes} bytes long in all`);
+      if (bytes > maxBytes) throw new FormatError(`its lines are over ${maxBytes} bytes long in all`);
       lines.push(payload.toString().replace(/\n$/, ""));
     }
     return lines;
   }
 
-  /** What follows the lines. Stopping early leaves the source open, and a later call goes on from there. */
-  async *rest(): AsyncGenerator<Buffer> {
-    while (this.#held.length > 0 || (await this.#fill())) yield await this.#take(this.#held.length);
-  }
-
-  async drain(): Promise<void> {
-    for await (const _ of this.rest());
-  }
-
-  async #take(count: number): Promise<Buffer> {
-    while (this.#held.length < count) {
-      if (!(await this.#fill())) throw new PktLineError("it was cut short");
+  /** The data band, up to the next flush. Plain lines before it, such as acknowledgements, are passed over. */
+  async *data(onProgress: (text: string) => void = () => {}): AsyncGenerator<Buffer> {
+    for await (const packet of this.packets()) {
+      const content = packet.subarray(1);
+      if (packet[0] === BAND.data) yield content;
+      else if (packet[0] === BAND.progress) onProgress(content.toString());
+      else if (packet[0] === BAND.error) throw new FormatError(content.toString());
     }
-    const taken = this.#held.subarray(0, count);
-    this.#held = this.#held.subarray(count);
-    return taken;
-  }
-
-  async #fill(): Promise<boolean> {
-    const { done, value } = await this.#source.next();
-    if (done) return false;
-    const chunk = Buffer.from(value.buffer, value.byteOffset, value.length);
-    this.#held = this.#held.length === 0 ? chunk : Buffer.concat([this.#held, chunk]);
-    return true;
   }
 }

@@ -1,16 +1,15 @@
 // The broker's side of an agent's push (gitprotocol-pack, "Pushing Data To a Server").
 import { messageOf } from "../../protocol/errors.ts";
-import { printable, printableLines } from "../../protocol/printable.ts";
+import { printableLines } from "../../protocol/printable.ts";
 import { BAND, FLUSH, PktReader, pktSection, sideBand } from "./pkt-line.ts";
 import { HEADS, isObjectId, ZERO_ID } from "./refs.ts";
-import { refuse } from "./refusal.ts";
+import { oneLine, refuse } from "./refusal.ts";
 import { GitRefusal } from "./remote-types.ts";
 
 // Deletions are offered so that the broker hears of one, and can say why it refuses.
 const CAPABILITIES =
   "report-status delete-refs side-band-64k quiet atomic ofs-delta push-options object-format=sha1 agent=waybill";
 const MAX_SECTION_BYTES = 2 ** 20;
-const MAX_REFUSAL_CHARACTERS = 1_000;
 const COMMAND = /^([0-9a-f]{40}|[0-9a-f]{64}) ([0-9a-f]{40}|[0-9a-f]{64}) ([^\0\n ]{1,4096})$/;
 const NOTHING = new Uint8Array();
 
@@ -35,10 +34,15 @@ export interface PushRequest {
   report(results: { ref: string; refusal?: string | undefined }[]): Uint8Array;
 }
 
-export function pushAdvertisement(tips: ReadonlyMap<string, string>): Uint8Array {
-  const [first = `${ZERO_ID} capabilities^{}`, ...others] = [...tips].map(
-    ([branch, id]) => `${id} ${HEADS}${branch}`,
-  );
+/** `alsoHeld` names further commits whose history the agent need not send. */
+export function pushAdvertisement(
+  tips: ReadonlyMap<string, string>,
+  alsoHeld: readonly string[],
+): Uint8Array {
+  const [first = `${ZERO_ID} capabilities^{}`, ...others] = [
+    ...[...tips].map(([branch, id]) => `${id} ${HEADS}${branch}`),
+    ...alsoHeld.map((id) => `${id} .have`),
+  ];
   return Buffer.concat([
     pktSection(["# service=git-receive-pack"]),
     pktSection([`${first}\0${CAPABILITIES}`, ...others]),
@@ -90,12 +94,10 @@ function answersFor(capabilities: Set<string>): Pick<PushRequest, "note" | "keep
     keepAlive: () => onBand(BAND.data, NOTHING),
     report(results) {
       const statuses = results.map(({ ref, refusal }) =>
-        refusal === undefined ? `ok ${ref}` : `ng ${ref} ${oneLine(refusal)}`,
+        refusal === undefined ? `ok ${ref}` : `ng ${ref} ${oneLine(refusal) || "refused"}`,
       );
       const report = wantsReport ? pktSection(["unpack ok", ...statuses]) : NOTHING;
       return hasBands ? Buffer.concat([sideBand(BAND.data, report), FLUSH]) : report;
     },
   };
 }
-
-const oneLine = (text: string) => printable(text).slice(0, MAX_REFUSAL_CHARACTERS) || "refused";

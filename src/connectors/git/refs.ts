@@ -1,4 +1,50 @@
+import { isBranchName } from "./branch-name.ts";
+import { refuse } from "./refusal.ts";
+
 export const ZERO_ID = "0".repeat(40);
+export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 export const HEADS = "refs/heads/";
+export const TAGS = "refs/tags/";
 
 export const isObjectId = (text: string) => /^[0-9a-f]{40}$/.test(text);
+export const shortId = (id: string) => id.slice(0, 12);
+
+/** The upstream's refs at one moment. */
+export interface Refs {
+  /** By full name. */
+  ids: Map<string, string>;
+  /** Null when HEAD names no branch that exists. */
+  defaultBranch: string | null;
+}
+
+export const tipOf = (refs: Refs, branch: string | null | undefined) =>
+  (branch && refs.ids.get(HEADS + branch)) || null;
+
+export function tipsOf(refs: Refs, branches: readonly string[]): Map<string, string> {
+  return new Map(
+    branches.flatMap((branch) => {
+      const tip = tipOf(refs, branch);
+      return tip ? [[branch, tip]] : [];
+    }),
+  );
+}
+
+export const sha256Refusal = () =>
+  refuse("object_format_unsupported", "the upstream is a SHA-256 repository; only SHA-1 is supported");
+
+/** From lines of an id, white space and a name. Keeps the well-formed names under `prefixes`. */
+export function toRefs(
+  lines: readonly string[],
+  head: string | undefined,
+  prefixes: readonly string[],
+): Refs {
+  const ids = new Map<string, string>();
+  for (const line of lines) {
+    const [id = "", name = ""] = line.split(/[ \t\0]/, 2);
+    if (id.length === 64) throw sha256Refusal();
+    if (!prefixes.some((prefix) => name.startsWith(prefix)) || !isBranchName(name)) continue;
+    if (!isObjectId(id)) throw refuse("remote_unreachable", "the upstream's list of refs is malformed");
+    ids.set(name, id);
+  }
+  return { ids, defaultBranch: head?.startsWith(HEADS) && ids.has(head) ? head.slice(HEADS.length) : null };
+}

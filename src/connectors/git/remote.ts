@@ -1,8 +1,94 @@
-import { WaybillError } from "../../protocol/errors.ts";
+import { join, resolve } from "node:path";
+import { openBinaryUpstream } from "./binary-upstream.ts";
+import { digestFiles } from "./file-digests.ts";
+import { openHttpUpstream } from "./http-upstream.ts";
+import { Mirror } from "./mirror.ts";
+import { isFresh, openQuarantine, type Sighting } from "./quarantine.ts";
+import { pushAdvertisement } from "./receive-pack.ts";
+import { HEADS, isObjectId, type Refs, tipOf, tipsOf } from "./refs.ts";
+import { rethrowAsRefusal } from "./refusal.ts";
 import type { GitRemote, GitRemoteOptions } from "./remote-types.ts";
-
-export function openGitRemote(_options: GitRemoteOptions): GitRemote {
-  throw new WaybillError("git_failed", "git remotes are not built yet");
-}
+import { Scratch } from "./scratch.ts";
+import { answerFetch, fetchAdvertisement } from "./upload-pack.ts";
 
 export { assertGitVersion } from "./version.ts";
+
+/** Touches neither git nor the network until it is used. */
+export function openGitRemote(options: GitRemoteOptions): GitRemote {
+  const upstream = /^https?:\/\//i.test(options.url)
+    ? openHttpUpstream(options)
+    : openBinaryUpstream(options);
+  const cache = resolve(options.cacheDir);
+  const scratch = new Scratch(join(cache, "quarantine"));
+  const mirror = new Mirror(join(cache, "mirror.git"), upstream, scratch);
+  const around = { upstream, mirror, scratch, limits: options.limits, ancestry: new Set<string>() };
+  /** What the last push was told. The pack that follows uses it up. */
+  let advertised: Sighting | undefined;
+  let synced: Sighting | undefined;
+
+  const sighted = (refs: Refs): Sighting => ({ refs, at: performance.now() });
+  const tips = async (branches: readonly string[]) =>
+    tipsOf(await upstream.list(branches.map((branch) => HEADS + branch)), branches);
+
+  return {
+    probe: refusing(async () => ({ defaultBranch: (await upstream.list([HEADS])).defaultBranch })),
+
+    tips: refusing(tips),
+
+    observe: refusing(async (branch, commit) => {
+      let tip = (await tips([branch])).get(branch) ?? null;
+      if (tip !== commit && !mirror.holds([tip]) && tip !== null) tip = tipOf(await mirror.sync(), branch);
+      if (tip === commit || tip === null || !isObjectId(commit)) return { landed: tip === commit, tip };
+      const [ours, theirs] = await mirror.describe([commit, tip]);
+      // Only beside the tip's whole history does a missing commit mean that it has not landed.
+      if (theirs?.type !== "commit") {
+        await mirror.dropIfDamaged();
+        throw new Error("the broker's git cache lost the branch's tip");
+      }
+      return { landed: ours?.type === "commit" && (await mirror.isAncestor(commit, tip)), tip };
+    }),
+
+    fileDigests: refusing(async (branch, paths) => {
+      const tip = tipOf(await mirror.live(() => [branch]), branch);
+      return tip === null ? new Map<string, string>() : digestFiles(mirror, tip, paths);
+    }),
+
+    receive: refusing(async (pack) => {
+      const told = advertised;
+      advertised = undefined;
+      // A pack builds on what the upstream has, so the mirror must have that first.
+      const isCurrent = told && isFresh(told) && mirror.isPresent();
+      return openQuarantine(around, pack, isCurrent ? told : sighted(await mirror.sync()));
+    }),
+
+    advertiseFetch: refusing(async (protocol) => {
+      synced = sighted(await mirror.sync());
+      return fetchAdvertisement(mirror, protocol);
+    }),
+
+    serveFetch: refusing(async (request, protocol) => {
+      // Another broker may have given the advertisement.
+      if (!synced || !isFresh(synced) || !mirror.isPresent()) synced = sighted(await mirror.sync());
+      return answerFetch(mirror, request, protocol);
+    }),
+
+    advertisePush: refusing(async (branches) => {
+      const refs = await mirror.live(({ defaultBranch }) => [...branches, defaultBranch]);
+      advertised = sighted(refs);
+      const trunk = tipOf(refs, refs.defaultBranch);
+      return pushAdvertisement(
+        tipsOf(refs, branches),
+        trunk ? [trunk, ...(await mirror.landmarks(trunk))] : [],
+      );
+    }),
+
+    async close() {
+      await Promise.all([upstream.close(), mirror.close()]);
+      await scratch.close();
+    },
+  };
+}
+
+function refusing<Args extends unknown[], Result>(method: (...args: Args) => Promise<Result>) {
+  return (...args: Args) => method(...args).catch(rethrowAsRefusal);
+}

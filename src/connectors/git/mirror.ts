@@ -1,0 +1,174 @@
+// The mirror holds only what the upstream has shown or taken, so nothing refused or staged can be fetched from it.
+// Invariant: every id in `packed-refs` has its whole history here. That file is the only record of refs, and is
+// replaced in one step, which spares every push a process and lets several brokers share a cache.
+import { randomUUID } from "node:crypto";
+import { existsSync, linkSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { HEADS, type Refs, TAGS, tipOf, toRefs } from "./refs.ts";
+import { toRefusal } from "./refusal.ts";
+import { layOutRepository, Repository } from "./repository.ts";
+import type { Scratch } from "./scratch.ts";
+import type { RefUpdate, Upstream } from "./upstream.ts";
+
+const MAX_PACKS = 24;
+const LANDMARK_DISTANCES = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
+
+export class Mirror extends Repository {
+  readonly #upstream: Upstream;
+  readonly #scratch: Scratch;
+  readonly #closing = new AbortController();
+  #running: Promise<unknown> = Promise.resolve();
+  #next: Promise<Refs> | undefined;
+  #repacking: Promise<unknown> | undefined;
+  #landmarks: Promise<string[]> | undefined;
+
+  constructor(path: string, upstream: Upstream, scratch: Scratch) {
+    super(path);
+    this.#upstream = upstream;
+    this.#scratch = scratch;
+  }
+
+  isPresent(): boolean {
+    return ["HEAD", "config", "refs", "objects/pack", "packed-refs"].every((name) =>
+      existsSync(join(this.path, name)),
+    );
+  }
+
+  /** Whether the whole history of each is known to be here. */
+  holds(ids: readonly (string | null | undefined)[]): boolean {
+    if (!this.isPresent()) return false;
+    const refs = this.#packedRefs();
+    return ids.every((id) => !id || refs.includes(`${id} `));
+  }
+
+  /** The live branches, with the history of those that `needed` picks from them. */
+  async live(needed: (refs: Refs) => (string | null | undefined)[]): Promise<Refs> {
+    const refs = await this.#upstream.list([HEADS]);
+    return this.holds(needed(refs).map((branch) => tipOf(refs, branch))) ? refs : this.sync();
+  }
+
+  /** Catches up with the upstream as it is after this call. Callers that wait together share one run. */
+  sync(): Promise<Refs> {
+    this.#next ??= this.#running.then(() => {
+      this.#next = undefined;
+      const run = this.#catchUp(true);
+      this.#running = run.catch(() => {});
+      return run;
+    });
+    return this.#next;
+  }
+
+  /** Takes in a push that the upstream accepted, with no fetch. If it cannot, the next sync fetches it. */
+  adopt({ ref, old, commit, pack }: RefUpdate, base: string | undefined): void {
+    try {
+      const ids = this.#heldIds();
+      if (!this.holds([old, base]) || (ids.get(ref) ?? null) !== old) return;
+      // Git finds a pack by its index, so that goes in last.
+      for (const file of [pack.file, pack.index]) {
+        const target = join(this.path, "objects/pack", basename(file));
+        if (!existsSync(target)) linkSync(file, target);
+      }
+      this.#publish(ids.set(ref, commit));
+      this.#limitPacks();
+    } catch {
+      // The push has landed, whatever becomes of the cache.
+    }
+  }
+
+  /** Ancestors of a tip, ever further back. An agent that is behind has one of them, and sends only what follows. */
+  landmarks(tip: string): Promise<string[]> {
+    this.#landmarks ??= this.run(["rev-list", "--first-parent", "--max-count=1025", tip, "--"]).then(
+      (output) => output.split("\n").filter((id, distance) => id && LANDMARK_DISTANCES.includes(distance)),
+      () => [],
+    );
+    return this.#landmarks;
+  }
+
+  /** After a failure: throws the mirror away if that may be the cause. True if it is gone. */
+  async dropIfDamaged(): Promise<boolean> {
+    if (!this.isPresent()) return true;
+    try {
+      await this.run(["rev-list", "--objects", "--no-walk", "--all", "--quiet"]);
+      return false;
+    } catch {
+      rmSync(join(this.path, "packed-refs"), { force: true });
+      return true;
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await Promise.allSettled([this.#next, this.#running, this.#repacking]);
+  }
+
+  async #catchUp(mayRetry: boolean): Promise<Refs> {
+    const refs = await this.#upstream.list([HEADS, TAGS]);
+    try {
+      if (!this.isPresent()) this.#create();
+      const held = new Set(this.#heldIds().values());
+      const wanted = [...new Set(refs.ids.values())].filter((id) => !held.has(id));
+      if (wanted.length > 0) {
+        await this.#upstream.fetch(this, wanted, [...held]);
+        this.#landmarks = undefined;
+        this.#limitPacks();
+      }
+      this.#replace("HEAD", `ref: ${HEADS}${refs.defaultBranch ?? "main"}\n`);
+      this.#publish(refs.ids);
+      return refs;
+    } catch (error) {
+      // A ref may have been rewritten since the listing, or the cache deleted under the fetch.
+      if (!mayRetry || this.#closing.signal.aborted) throw toRefusal(error);
+      await this.dropIfDamaged();
+      return this.#catchUp(false);
+    }
+  }
+
+  #create(): void {
+    const draft = this.#scratch.create();
+    layOutRepository(draft);
+    writeFileSync(join(draft, "packed-refs"), "");
+    this.#landmarks = undefined;
+    try {
+      if (!this.isPresent()) rmSync(this.path, { recursive: true, force: true });
+      renameSync(draft, this.path);
+    } catch (error) {
+      // Another broker may have been first.
+      if (!this.isPresent()) throw error;
+    } finally {
+      void this.#scratch.remove(draft);
+    }
+  }
+
+  #packedRefs(): string {
+    return readFileSync(join(this.path, "packed-refs"), "utf8");
+  }
+
+  #heldIds(): Map<string, string> {
+    return toRefs(this.#packedRefs().split("\n"), undefined, [HEADS, TAGS]).ids;
+  }
+
+  #publish(ids: ReadonlyMap<string, string>): void {
+    this.#replace("packed-refs", [...ids].map(([name, id]) => `${id} ${name}\n`).join(""));
+  }
+
+  #replace(name: string, content: string): void {
+    const path = join(this.path, name);
+    if (readFileSync(path, "utf8") === content) return;
+    const draft = `${path}.${randomUUID()}`;
+    writeFileSync(draft, content);
+    renameSync(draft, path);
+  }
+
+  /** A geometric repack leaves the large packs alone, and drops no object that a push in flight may build on. */
+  #limitPacks(): void {
+    const packs = readdirSync(join(this.path, "objects/pack")).filter((name) => name.endsWith(".pack"));
+    if (packs.length <= MAX_PACKS || this.#closing.signal.aborted) return;
+    this.#repacking ??= this.run(["repack", "--geometric=2", "-d", "-n", "-q"], "", {
+      signal: this.#closing.signal,
+    })
+      .catch(() => {})
+      .finally(() => {
+        this.#repacking = undefined;
+      });
+  }
+}

@@ -1,0 +1,209 @@
+import { createReadStream, mkdirSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { isBranchName } from "./branch-name.ts";
+import { baseBranchOf, branchMoved, type Footing, footingOf } from "./footing.ts";
+import { GitError } from "./git-process.ts";
+import { endsOf, inspectPush } from "./inspect.ts";
+import { takeIn } from "./intake.ts";
+import type { Mirror } from "./mirror.ts";
+import type { RebuiltPack } from "./rebuilt-pack.ts";
+import { HEADS, isObjectId, type Refs, shortId, tipOf } from "./refs.ts";
+import { refuse, rethrowAsRefusal, toRefusal } from "./refusal.ts";
+import type {
+  GitLimits,
+  PushInspection,
+  PushReview,
+  PushTarget,
+  Quarantine,
+  SendResult,
+} from "./remote-types.ts";
+import { layOutRepository, Repository } from "./repository.ts";
+import { reviewPush } from "./review.ts";
+import type { Scratch } from "./scratch.ts";
+import { type RefUpdate, type Upstream, unknown } from "./upstream.ts";
+
+const FRESH_MS = 2_000;
+const MAX_REMEMBERED = 10_000;
+const ABSENT_OBJECT = /bad object|bad tree object|unable to read|Could not read|Failed to traverse/;
+
+/** What the quarantines of one remote share. */
+export interface Surroundings {
+  upstream: Upstream;
+  mirror: Mirror;
+  scratch: Scratch;
+  limits: GitLimits;
+  /** Pairs of commits, "ancestor descendant", that inspections have established. */
+  ancestry: Set<string>;
+}
+
+export interface Sighting {
+  refs: Refs;
+  /** On the monotonic clock. */
+  at: number;
+}
+
+export const isFresh = ({ at }: Sighting) => performance.now() - at < FRESH_MS;
+
+/** A repository of its own, which can read the mirror's objects and adds nothing to them. */
+export async function openQuarantine(
+  around: Surroundings,
+  pack: AsyncIterable<Uint8Array>,
+  sighting: Sighting,
+): Promise<Quarantine> {
+  const repository = new Repository(around.scratch.create());
+  try {
+    layOutRepository(repository.path, "[core]\nfsync = none\n");
+    const objects = join(repository.path, "objects");
+    mkdirSync(join(objects, "info"));
+    writeFileSync(
+      join(objects, "info/alternates"),
+      `${relative(objects, join(around.mirror.path, "objects"))}\n`,
+    );
+    const { missing } = await takeIn(repository, pack, around.limits);
+    if (missing && (await around.mirror.dropIfDamaged())) throw cacheLost();
+    return new ReceivedPack(around, repository, sighting, missing);
+  } catch (error) {
+    await around.scratch.remove(repository.path);
+    throw error;
+  }
+}
+
+class ReceivedPack implements Quarantine {
+  readonly #around: Surroundings;
+  readonly #repository: Repository;
+  readonly #missing: string | undefined;
+  readonly #inspected = new WeakMap<PushInspection, { target: PushTarget; pack: RebuiltPack }>();
+  #sighting: Sighting | undefined;
+
+  constructor(around: Surroundings, repository: Repository, sighting: Sighting, missing: string | undefined) {
+    this.#around = around;
+    this.#repository = repository;
+    this.#sighting = sighting;
+    this.#missing = missing;
+  }
+
+  async inspect(target: PushTarget): Promise<PushInspection> {
+    if (!isBranchName(target.branch))
+      throw refuse("bad_branch", `git allows no branch named ${target.branch}`);
+    if (!isObjectId(target.commit))
+      throw refuse("commit_unavailable", "the commit is not 40 hexadecimal digits");
+    try {
+      return await this.#inspectOn(target, await this.#footing(target));
+    } catch (error) {
+      if (!(error instanceof GitError)) throw toRefusal(error);
+    }
+    // The mirror may have been deleted, damaged or repacked under git.
+    try {
+      await this.#around.mirror.dropIfDamaged();
+      return await this.#inspectOn(target, await this.#footing(target));
+    } catch (error) {
+      if (!(error instanceof GitError) || !ABSENT_OBJECT.test(error.stderr)) throw toRefusal(error);
+      if (!this.#around.mirror.isPresent()) throw cacheLost();
+      throw refuse(
+        "commit_unavailable",
+        `the push does not hold all of ${shortId(target.commit)}: ${error.stderr}`,
+      );
+    }
+  }
+
+  async review(target: PushTarget, inspection: PushInspection): Promise<PushReview> {
+    await this.#restoreMirror().catch(rethrowAsRefusal);
+    const ends = endsOf(target, inspection);
+    return reviewPush(this.#repository, ends, inspection.newCommits, this.#around.limits).catch(
+      rethrowAsRefusal,
+    );
+  }
+
+  async send(target: PushTarget, inspection: PushInspection, deadline: number): Promise<SendResult> {
+    const { upstream, mirror } = this.#around;
+    const { branch, commit } = target;
+    let update: RefUpdate;
+    let result: SendResult;
+    try {
+      const inspected = this.#inspected.get(inspection);
+      if (inspected?.target.commit !== commit || inspected.target.branch !== branch) {
+        throw refuse("push_failed", "this is not the push that was inspected");
+      }
+      const { old } = inspection;
+      update = {
+        ref: HEADS + branch,
+        old,
+        commit,
+        repository: this.#repository,
+        pack: inspected.pack,
+        deadline,
+      };
+      await this.#restoreMirror();
+      result = await upstream.push(update);
+    } catch (error) {
+      return { outcome: "refused", reason: toRefusal(error, "push_failed").reason };
+    }
+    if (result.outcome === "accepted") mirror.adopt(update, inspection.base?.commit);
+    if (result.outcome !== "refused" || result.reason.state !== "blocked") return result;
+    // Hosts word a lost compare-and-swap in many ways; the tip itself tells.
+    const refs = await upstream.list([update.ref]).catch(() => undefined);
+    const tip = refs ? tipOf(refs, branch) : update.old;
+    if (tip === commit) return unknown("the branch was at this commit before the push");
+    return tip === update.old
+      ? result
+      : { outcome: "refused", reason: branchMoved(branch, update.old, tip).reason };
+  }
+
+  discard(): Promise<void> {
+    return this.#around.scratch.remove(this.#repository.path);
+  }
+
+  async #footing(target: PushTarget): Promise<Footing> {
+    const { mirror } = this.#around;
+    const sighting = this.#sighting;
+    this.#sighting = undefined;
+    try {
+      // Tips read a moment ago can admit a push, since the swap tests the old one again. They never refuse one.
+      const footing = sighting && isFresh(sighting) && footingOf(sighting.refs, target);
+      if (footing && mirror.holds([footing.old, footing.base?.commit])) return footing;
+    } catch {
+      // The live tips decide.
+    }
+    return footingOf(await mirror.live((refs) => [target.branch, baseBranchOf(refs, target)]), target);
+  }
+
+  async #inspectOn(target: PushTarget, footing: Footing): Promise<PushInspection> {
+    if (this.#missing) throw incomplete(target, this.#missing);
+    const { limits, ancestry } = this.#around;
+    const base = footing.base?.commit;
+    const oldContainsBase = ancestry.has(`${base} ${footing.old}`);
+    const found = await inspectPush({
+      repository: this.#repository,
+      target,
+      footing,
+      limits,
+      oldContainsBase,
+    });
+    if (ancestry.size > MAX_REMEMBERED) ancestry.clear();
+    if (base && found.containsBase) ancestry.add(`${base} ${target.commit}`);
+    const { newCommits, paths, pack } = found;
+    const inspection = {
+      ...footing,
+      newCommits,
+      paths,
+      pack: { bytes: pack.bytes, read: () => createReadStream(pack.file) },
+    };
+    this.#inspected.set(inspection, { target: { ...target }, pack });
+    return inspection;
+  }
+
+  async #restoreMirror(): Promise<void> {
+    if (!this.#around.mirror.isPresent()) await this.#around.mirror.sync();
+  }
+}
+
+const cacheLost = () =>
+  refuse("git_failed", "the broker's git cache was lost during the push; it is rebuilt on the next");
+
+function incomplete({ expectedOld }: PushTarget, missing: string) {
+  const lack = `the push builds on ${missing} that is not in the upstream's history`;
+  // A pinned push was whole when it was pinned, so the upstream has been rewritten since.
+  return expectedOld === undefined
+    ? refuse("commit_unavailable", lack)
+    : refuse("non_fast_forward", `${lack} any more`);
+}

@@ -1,0 +1,26 @@
+// An agent's clone or fetch, served from the mirror by git itself.
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import type { Mirror } from "./mirror.ts";
+import { pktSection } from "./pkt-line.ts";
+
+const isVersion2 = (protocol: string | undefined) => protocol?.split(":").includes("version=2");
+
+function startUploadPack(mirror: Mirror, protocol: string | undefined, ...flags: string[]) {
+  const env = { GIT_PROTOCOL: isVersion2(protocol) ? "version=2" : undefined };
+  return mirror.start(["upload-pack", "--stateless-rpc", ...flags, mirror.path], { env });
+}
+
+export async function fetchAdvertisement(mirror: Mirror, protocol: string | undefined): Promise<Readable> {
+  const refs = await buffer(startUploadPack(mirror, protocol, "--advertise-refs").stdout);
+  return Readable.from(isVersion2(protocol) ? [refs] : [pktSection(["# service=git-upload-pack"]), refs], {
+    objectMode: false,
+  });
+}
+
+export function answerFetch(mirror: Mirror, request: Readable, protocol: string | undefined): Readable {
+  const git = startUploadPack(mirror, protocol);
+  request.on("error", () => git.stdout.destroy()).pipe(git.stdin);
+  git.exit.catch((error) => error.exitCode !== null && mirror.dropIfDamaged()).catch(() => {});
+  return git.stdout;
+}

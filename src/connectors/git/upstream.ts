@@ -1,0 +1,40 @@
+import type { ReasonCode } from "../../protocol/reasons.ts";
+import type { RebuiltPack } from "./rebuilt-pack.ts";
+import type { Refs } from "./refs.ts";
+import { oneLine, refuse } from "./refusal.ts";
+import type { SendResult } from "./remote-types.ts";
+import type { Repository } from "./repository.ts";
+
+export interface RefUpdate {
+  ref: string;
+  old: string | null;
+  commit: string;
+  /** Holds the commit; `pack` is what the upstream lacks of it. */
+  repository: Repository;
+  pack: RebuiltPack;
+  /** Epoch ms. */
+  deadline: number;
+}
+
+/** A way to reach the real repository. */
+export interface Upstream {
+  /** The live refs whose full names start with one of `prefixes`. */
+  list(prefixes: readonly string[]): Promise<Refs>;
+  /** Brings the whole history of `wanted` into a repository that has the whole history of `held`. */
+  fetch(into: Repository, wanted: readonly string[], held: readonly string[]): Promise<void>;
+  /** One compare-and-swap. It rejects only if nothing was sent. */
+  push(update: RefUpdate): Promise<SendResult>;
+  close(): Promise<void>;
+}
+
+export function refused(code: ReasonCode, message: string): SendResult {
+  return { outcome: "refused", reason: refuse(code, message).reason };
+}
+
+export function unknown(message: string): SendResult {
+  return { outcome: "unknown", message: oneLine(message) };
+}
+
+export function assertInTime(deadline: number): void {
+  if (Date.now() > deadline) throw refuse("push_failed", "the time to send ran out, so nothing was sent");
+}
