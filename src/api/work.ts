@@ -43,6 +43,8 @@ const approval = z.object({
   params: z.nullish(z.record(z.string(), z.json())),
   kid: z.nullish(z.string()),
   sig: z.nullish(z.string()),
+  /** What a passkey signed beside the approval's digest, in base64url. */
+  webauthn: z.optional(z.strictObject({ authenticator_data: upTo(2048), client_data_json: upTo(2048) })),
   budget: z.optional(z.unknown()),
   estimates: z.optional(z.unknown()),
 });

@@ -30,7 +30,15 @@ export function withApprovalsVoided(operation: Operation, digests: readonly stri
 
 export function receiptedApproval(approval: Approval) {
   const { action, approver, expires_at, params, kid, sig } = approval;
-  return { action, approver, expires_at, params, kid, sig };
+  return {
+    action,
+    approver,
+    expires_at,
+    params,
+    kid,
+    sig,
+    webauthn: "webauthn" in approval ? approval.webauthn : undefined,
+  };
 }
 
 export interface ApprovalRequest {

@@ -5,6 +5,7 @@ import type { Claim } from "../ledger/claim.ts";
 import { territoryTerms } from "../ledger/territory.ts";
 import { operationTerms, uploadTerm } from "./indexes.ts";
 import type { Operation } from "./operation.ts";
+import { type Pass, passTerms } from "./pass.ts";
 
 /** Everything that the ledger keeps beside its receipts, by kind. Each record is plain JSON. */
 export interface Records {
@@ -22,6 +23,8 @@ export interface Records {
   upload: { chunks: number; expiresAt: number };
   /** By the digest of its code. */
   invitation: Invitation;
+  /** A sign-in link or a session of the console, by the digest of its secret. */
+  pass: Pass;
   /** How far a follower of the chain has got, by its name. */
   cursor: Cursor;
 }
@@ -79,6 +82,7 @@ export type Kind = keyof Records;
 const INDEXES: { [K in Kind]?: (record: Records[K]) => string[] } = {
   claim: territoryTerms,
   operation: operationTerms,
+  pass: passTerms,
   upload: ({ expiresAt }) => [uploadTerm(expiresAt)],
 };
 

@@ -11,8 +11,10 @@ import { causeOf, readText } from "../node/files.ts";
 import { isLoopback } from "../node/loopback.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { MINUTE, SECOND } from "../protocol/time.ts";
+import { agentRoutes } from "./agent-routes.ts";
 import { apiRoutes, BODY_LIMIT } from "./api-routes.ts";
 import { requireIdentity } from "./authenticate.ts";
+import { consoleRoutes } from "./console-routes.ts";
 import { answerFailure } from "./errors.ts";
 import { gitRoutes } from "./git-routes.ts";
 import { metricsRoute } from "./metrics.ts";
@@ -130,7 +132,7 @@ async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<Fastify
     await requireIdentity(broker)(request);
     throw new WaybillError("not_found", "there is no such route");
   });
-  for (const routes of [apiRoutes, gitRoutes, streamRoutes, metricsRoute])
+  for (const routes of [apiRoutes, gitRoutes, streamRoutes, metricsRoute, agentRoutes, consoleRoutes])
     await app.register(routes, { broker });
   return app;
 }
