@@ -15,12 +15,16 @@ export function needsApproval(action: PlannedAction, handoff: Handoff, policy: P
   return isListed(handoff.authority.approval_required_for) || isListed(policy.approvalRequiredFor);
 }
 
-/** Empty if one of the packet's approvals covers the action; else every fault of every one that might have. */
+/**
+ * Empty if one of the packet's approvals covers the action; else every fault of every one that might have.
+ * `examined` lets a run over many actions verify each approval once.
+ */
 export function approvalFaults(
   action: PlannedAction,
   handoff: Handoff,
   policy: Policy,
   context: CheckContext,
+  examined = new Map<Approval, Reason[]>(),
 ): Reason[] {
   const approvals = handoff.authority.approvals ?? [];
   const candidates = [action.name, action.tool].flatMap((name) =>
@@ -33,9 +37,10 @@ export function approvalFaults(
   }
   const faults: Reason[] = [];
   for (const approval of fitting) {
-    const own = faultsOfApproval(approval, handoff, policy, context);
-    if (own.length === 0) return [];
-    faults.push(...own);
+    const found = examined.get(approval) ?? faultsOfApproval(approval, handoff, policy, context);
+    examined.set(approval, found);
+    if (found.length === 0) return [];
+    faults.push(...found);
   }
   return faults;
 }

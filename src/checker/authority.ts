@@ -1,4 +1,4 @@
-import type { Amount, Handoff, PlannedAction } from "../protocol/packet.ts";
+import type { Amount, Approval, Handoff, PlannedAction } from "../protocol/packet.ts";
 import { least, type Policy } from "../protocol/policy.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { approvalFaults, needsApproval } from "./approvals.ts";
@@ -13,10 +13,11 @@ export function checkAuthority(
 ): { reasons: Reason[]; deferred: string[] } {
   const reasons = ceilingFaults(handoff, policy);
   const deferred: string[] = [];
+  const examined = new Map<Approval, Reason[]>();
   for (const action of handoff.planned_actions ?? []) {
     reasons.push(...actionFaults(action, handoff, policy));
     if (!needsApproval(action, handoff, policy)) continue;
-    const faults = approvalFaults(action, handoff, policy, context);
+    const faults = approvalFaults(action, handoff, policy, context, examined);
     if (faults.length > 0 && context.isMediated?.(action)) deferred.push(action.name);
     else reasons.push(...faults);
   }

@@ -1,7 +1,7 @@
 import { type Claim, type Claims, stateOf } from "../ledger/claim.ts";
 import { isWithinLimit } from "../ledger/holding.ts";
 import { arenasOf } from "../ledger/territory.ts";
-import { mayOverlap } from "../protocol/glob.ts";
+import { anyMayOverlap } from "../protocol/glob.ts";
 import type { Handoff } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 
@@ -55,7 +55,7 @@ export function cycleFaults(handoff: Handoff, waitsFor: (key: string) => string[
 }
 
 export function pathsOverlap(ours: readonly string[], theirs: readonly string[]): boolean {
-  return ours.some((pattern) => theirs.some((other) => mayOverlap(pattern, other)));
+  return anyMayOverlap(ours, theirs);
 }
 
 export function conflicts(handoff: Handoff, claims: Claims, arenas: string[] | undefined): Reason[] {

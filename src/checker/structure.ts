@@ -42,14 +42,16 @@ const STRING_LISTS: Path[] = [
   ["acceptance", "required_evidence"],
 ];
 
-const OBJECT_LISTS: { path: Path; required: string[]; optional: string[] }[] = [
+/** Each action is held against each approval, so `most` keeps their product small. */
+const OBJECT_LISTS: { path: Path; required: string[]; optional: string[]; most?: number }[] = [
   { path: ["inputs", "artifact_refs"], required: ["path"], optional: ["sha256"] },
   {
     path: ["planned_actions"],
     required: ["name", "tool"],
     optional: ["est_tokens", "est_usd", "est_minutes", "params"],
+    most: 1000,
   },
-  { path: ["authority", "approvals"], required: ["action", "approver"], optional: ["params"] },
+  { path: ["authority", "approvals"], required: ["action", "approver"], optional: ["params"], most: 100 },
   { path: ["acceptance", "evidence"], required: ["kind"], optional: ["sha256"] },
 ];
 
@@ -131,8 +133,8 @@ function shapeFaults(handoff: JsonObject, policy: Policy): Reason[] {
 function collectListFaults(value: unknown, list: (typeof OBJECT_LISTS)[number], faults: Reason[]): void {
   if (isAbsent(value)) return;
   const name = list.path.join(".");
-  if (!Array.isArray(value)) {
-    faults.push(malformed(name, "a list"));
+  if (!Array.isArray(value) || (list.most && value.length > list.most)) {
+    faults.push(malformed(name, list.most ? `a list of at most ${list.most}` : "a list"));
     return;
   }
   const survivors: JsonObject[] = [];

@@ -1,4 +1,5 @@
 import { type Reason, type Refusal, refusal } from "../protocol/reasons.ts";
+import { cycleFaults } from "./duplicates.ts";
 import { type Examination, reasonsIn, type Unchecked } from "./examine.ts";
 
 /** What a run did beside deciding. Empty lists are left out. */
@@ -31,7 +32,8 @@ export function verdictOf(examination: Examination, duplicates: Reason[] | undef
   const unchecked: Unchecked[] = duplicates ? examination.unchecked : [...examination.unchecked, "ledger"];
   if (examination.signatureVerified) notes.signature = "verified";
   if (unchecked.length > 0) notes.unchecked = unchecked;
-  const reasons = reasonsIn({ ...findings, duplicates });
+  // A handoff that waits for itself needs no ledger to be seen.
+  const reasons = reasonsIn({ ...findings, duplicates: duplicates ?? cycleFaults(handoff, () => undefined) });
   if (reasons.length > 0) return { ...refusal(reasons), ...notes };
 
   const accepted: Accepted = {

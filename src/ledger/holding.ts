@@ -1,7 +1,7 @@
 import type { Handoff } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { formatTime, HOUR, parseTime } from "../protocol/time.ts";
-import { distinct } from "../protocol/values.ts";
+import { distinct, isAbsent } from "../protocol/values.ts";
 import { type Claim, type Claims, stateOf } from "./claim.ts";
 import { unresolvedActions } from "./effects.ts";
 
@@ -82,7 +82,7 @@ export function heldBy(claim: Claim | undefined, holder: Holder): { claim: Claim
     };
   }
   const differs = (recorded: unknown, shown: unknown) =>
-    recorded !== undefined && shown !== undefined && recorded !== shown;
+    !isAbsent(recorded) && shown !== undefined && recorded !== shown;
   if (differs(claim.handoff_id, holder.handoffId)) {
     return { fault: reason("completion_handoff_mismatch", `handoff ${claim.handoff_id} holds this key`) };
   }

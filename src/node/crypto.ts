@@ -7,7 +7,7 @@ import {
   sign,
   verify,
 } from "node:crypto";
-import type { Crypto, Signer } from "../protocol/crypto.ts";
+import { type Crypto, refusingSmallOrder, type Signer } from "../protocol/crypto.ts";
 
 /** A key file's content. `private_key` is the 32-byte seed. */
 export interface PrivateKey {
@@ -49,8 +49,9 @@ function verifyEs256(publicKey: string, message: string, signature: string): boo
 /** Ready at once, so it suits commands that sign or verify a few times and exit. */
 export const builtinCrypto: CryptoSuite = {
   sha256: (data) => hash("sha256", data),
-  verifyEd25519: (publicKey, message, signature) =>
+  verifyEd25519: refusingSmallOrder((publicKey, message, signature) =>
     verify(null, Buffer.from(message), ed25519Key(publicKey), fromBase64url(signature)),
+  ),
   verifyEs256,
   signer({ agent, kid, private_key }) {
     const der = Buffer.concat([PKCS8_ED25519_HEADER, fromBase64url(private_key)]);

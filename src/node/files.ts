@@ -1,15 +1,18 @@
 import {
   closeSync,
+  existsSync,
   fsyncSync,
   linkSync,
   openSync,
   readFileSync,
+  readSync,
   renameSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
 import { dirname } from "node:path";
 import { getSystemErrorMap } from "node:util";
+import { formatJson } from "../protocol/canonical.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { decodeText, parseJson } from "../protocol/json.ts";
 
@@ -19,9 +22,14 @@ export function causeOf(error: unknown): string {
   return (errno !== undefined && getSystemErrorMap().get(errno)?.[1]) || messageOf(error);
 }
 
-function readAs<T>(path: string, what: string, convert: (bytes: Buffer) => T): T {
+function readAs<T>(
+  path: string,
+  what: string,
+  convert: (bytes: Buffer) => T,
+  read: (path: string) => Buffer = readFileSync,
+): T {
   try {
-    return convert(readFileSync(path));
+    return convert(read(path));
   } catch (cause) {
     throw new WaybillError("file_unreadable", `cannot read ${what} ${path}: ${causeOf(cause)}`, { cause });
   }
@@ -31,6 +39,23 @@ function readAs<T>(path: string, what: string, convert: (bytes: Buffer) => T): T
 export const readBytes = (path: string, what: string) => readAs(path, what, (bytes) => bytes);
 export const readText = (path: string, what: string) => readAs(path, what, decodeText);
 export const readJson = (path: string, what: string) => readAs(path, what, parseJson);
+
+/** At most `length` bytes, so that a file of any size can be refused quickly. */
+export function readStart(path: string, what: string, length: number): Buffer {
+  const read = () => {
+    const bytes = Buffer.allocUnsafe(length);
+    const file = openSync(path, "r");
+    try {
+      let filled = 0;
+      for (let count = 1; count > 0; filled += count)
+        count = readSync(file, bytes, filled, length - filled, null);
+      return bytes.subarray(0, filled);
+    } finally {
+      closeSync(file);
+    }
+  };
+  return readAs(path, what, (bytes) => bytes, read);
+}
 
 export interface WriteOptions {
   /** Private by default. */
@@ -49,12 +74,13 @@ export function writeDurably(path: string, content: string | Uint8Array, options
   } catch (cause) {
     throw new WaybillError("file_unwritable", `cannot write ${path}: ${causeOf(cause)}`, { cause });
   } finally {
-    rmSync(draft, { force: true });
+    // Even with force, removal throws where the folder is unusable, and would hide the cause.
+    if (existsSync(draft)) rmSync(draft, { force: true });
   }
 }
 
 export function writeJson(path: string, value: unknown, options?: WriteOptions): void {
-  writeDurably(path, `${JSON.stringify(value, null, 2)}\n`, options);
+  writeDurably(path, `${formatJson(value)}\n`, options);
 }
 
 function syncFolder(path: string): void {

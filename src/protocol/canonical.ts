@@ -34,6 +34,11 @@ function writeList(list: unknown[], depth: number): string {
 }
 
 function writeObject(object: object, depth: number): string {
+  // A Date or a Map has no members of its own, and would be signed as an empty object.
+  const kind = Object.prototype.toString.call(object);
+  if (kind !== "[object Object]") {
+    throw new JsonError("unreadable", `it holds a ${kind.slice(8, -1)}, which JSON cannot carry`);
+  }
   let text = "";
   for (const key of sortedKeys(object)) {
     const member = (object as Record<string, unknown>)[key];
@@ -72,4 +77,13 @@ function writeNumber(number: number): string {
     throw new JsonError("non_finite_number", "it holds a number that is not finite");
   if (Number.isInteger(number)) return BigInt(number).toString();
   return Math.abs(number) < 1e-4 ? number.toExponential().replace(/e-(\d)$/, "e-0$1") : String(number);
+}
+
+/** Indented JSON that reads back with the same canonical form, which `JSON.stringify` loses for big numbers. */
+export function formatJson(value: unknown): string {
+  const isBig = (item: unknown) =>
+    typeof item === "bigint" || (Number.isInteger(item) && !Number.isSafeInteger(item));
+  // Our parser refuses lone surrogates, so one can mark the digits that must lose their quotes.
+  const marked = JSON.stringify(value, (_key, item) => (isBig(item) ? `\ud800${canonical(item)}` : item), 2);
+  return marked.replace(/"\\ud800(-?\d+)"/g, "$1");
 }

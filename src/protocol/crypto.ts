@@ -36,6 +36,15 @@ export function toBase64url(value: unknown, shape: RegExp): string | undefined {
   return shape.test(text) ? text : undefined;
 }
 
+/** Refuses a small-order key or nonce point, as sodium does and other libraries do not. */
+export function refusingSmallOrder(verify: Verify): Verify {
+  // The first 43 characters of a signature spell its point.
+  return (publicKey, message, signature) =>
+    !isSmallOrder(publicKey) &&
+    !isSmallOrder(signature.slice(0, 43)) &&
+    verify(publicKey, message, signature);
+}
+
 const FIELD_PRIME = 2n ** 255n - 19n;
 const Y_OF_ORDER_8 = 0x05fc536d880238b13933c6d305acdfd5f098eff289f4c345b027b2c28f95e826n;
 const SMALL_ORDER_Y = [0n, 1n, FIELD_PRIME - 1n, Y_OF_ORDER_8, FIELD_PRIME - Y_OF_ORDER_8];

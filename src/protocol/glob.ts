@@ -67,19 +67,31 @@ export function foldName(text: string): string {
 
 /** Whether some path might match both, ignoring case. It errs only towards yes. */
 export function mayOverlap(first: string, second: string): boolean {
-  const [a, b] = [foldCase(first), foldCase(second)];
-  if (!isWild(a)) return globMatcher(b)(a);
-  if (!isWild(b)) return globMatcher(a)(b);
-  const [prefixA, prefixB, suffixA, suffixB] = [
-    literalPrefix(a),
-    literalPrefix(b),
-    literalSuffix(a),
-    literalSuffix(b),
-  ];
-  return (
-    (prefixA.startsWith(prefixB) || prefixB.startsWith(prefixA)) &&
-    (suffixA.endsWith(suffixB) || suffixB.endsWith(suffixA))
+  return anyMayOverlap([first], [second]);
+}
+
+/** The same for two lists. Literal paths meet in a set, so long lists of them stay cheap. */
+export function anyMayOverlap(ours: readonly string[], theirs: readonly string[]): boolean {
+  const [a, b] = [ours.map(foldCase), theirs.map(foldCase)];
+  const endsOf = (patterns: string[]) =>
+    patterns
+      .filter(isWild)
+      .map((pattern) => ({ prefix: literalPrefix(pattern), suffix: literalSuffix(pattern) }));
+  const theirEnds = endsOf(b);
+  const globsMeet = endsOf(a).some((x) =>
+    theirEnds.some(
+      (y) =>
+        (x.prefix.startsWith(y.prefix) || y.prefix.startsWith(x.prefix)) &&
+        (x.suffix.endsWith(y.suffix) || y.suffix.endsWith(x.suffix)),
+    ),
   );
+  // Folding makes two letters of ß, which `?` then misses, so the patterns are also tried as written.
+  return globsMeet || literalsMeet(a, b) || literalsMeet(ours, theirs);
+}
+
+function literalsMeet(a: readonly string[], b: readonly string[]): boolean {
+  const isLiteral = (pattern: string) => !isWild(pattern);
+  return a.filter(isLiteral).some(anyGlobMatcher(b)) || b.filter(isLiteral).some(anyGlobMatcher(a));
 }
 
 /** Whether every path that `inner` matches is sure to match `outer`. It errs only towards no. */
