@@ -1,8 +1,11 @@
-// Builds the library with tsc, and the command as CommonJS chunks, which Node starts much sooner than ESM.
+// Builds the library with tsc, the sites with Vite, and the command as CommonJS chunks,
+// which Node starts much sooner than ESM.
 import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { build } from "rolldown";
+import { build as buildSite } from "vite";
+import { sites } from "../web/vite.config.js";
 
 /** On the start-up path of one-shot commands, where loading them file by file would dominate. */
 const BUNDLED = ["commander", "zod", "kysely"];
@@ -31,6 +34,8 @@ await build({
     comments: false,
   },
 });
+
+for (const site of sites) await buildSite(site);
 
 const licences = BUNDLED.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8")}`);
 writeFileSync("dist/bin/LICENSES.txt", licences.join("\n\n"));

@@ -14,5 +14,5 @@ if (modified("node_modules/.package-lock.json") < modified("package-lock.json"))
   run("npm", "ci");
 }
 
-const sources = ["package.json", "scripts/build.js", ...filesUnder("src")];
+const sources = ["package.json", "scripts/build.js", ...filesUnder("src"), ...filesUnder("web")];
 if (modified("dist/bin/waybill.cjs") < Math.max(...sources.map(modified))) run("node", "scripts/build.js");
