@@ -103,9 +103,11 @@ export function trustFault(
     return reason("approver_not_trusted", `${approver} cannot approve work it receives`);
   const isTrusted =
     policy.trustedApprovers?.includes(approver) ?? (!registry || registry.agents.get(approver)?.isHuman);
-  return isTrusted
-    ? undefined
-    : reason("approver_not_trusted", `${approver} may not approve for ${receiver}`);
+  if (isTrusted) return undefined;
+  const cause = policy.trustedApprovers
+    ? "is not in trusted_approvers"
+    : 'is not registered with kind "human"';
+  return reason("approver_not_trusted", `${approver} ${cause}, so may not approve for ${receiver}`);
 }
 
 function signatureFault(

@@ -4,7 +4,9 @@ import { distinct, isAbsent, type JsonObject } from "./values.ts";
 
 const names = z.nullish(z.array(z.string()));
 const flag = z.nullish(z.boolean());
-const amount = z.nullish(z.union([z.number().check(z.gte(0)), z.bigint()]));
+const amount = z.nullish(
+  z.union([z.number().check(z.gte(0)), z.bigint()], "expected a number of at least 0"),
+);
 const positive = z.nullish(z.number().check(z.positive()));
 
 export const lifecycleLimitsSchema = z.strictObject({

@@ -41,6 +41,7 @@ test.each([
   ['{"policy": {"alowed_tools": []}}', "alowed_tools"],
   ['{"policy": {"__proto__": []}}', "__proto__"],
   ['{"policy": {"budget": {"eur": 1}}}', "eur"],
+  ['{"policy": {"budget": {"usd": "5"}}}', "budget.usd: expected a number"],
   ['{"policy": {"forbidden": "push"}}', "forbidden"],
   ['{"policy": {"max_ttl_hours": 0}}', "max_ttl_hours"],
   ['{"policy": {"require_signatures": "no"}}', "require_signatures"],
