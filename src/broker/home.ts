@@ -3,12 +3,13 @@ import { resolve } from "node:path";
 import { causeOf, readJson, readText, writeJson } from "../node/files.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { parseWith } from "../protocol/schema.ts";
+import { isDatabaseUrl } from "../store/location.ts";
 import { type Settings, secretFilesOf, settingsSchema } from "./settings.ts";
 
 export const SETTINGS_FILE = "waybill.json";
 export const TRUST_FILE = "broker.pub.json";
 
-export const isDatabaseUrl = (location: string) => /^postgres(ql)?:\/\//.test(location);
+export { isDatabaseUrl };
 
 /** A broker's folder: its settings, keys and credentials, and by default its ledger. */
 export class Home {

@@ -1,4 +1,5 @@
 import { gitConnector } from "../connectors/git/connector.ts";
+import { unchanged } from "../decide/state.ts";
 import { sodiumCrypto } from "../node/sodium.ts";
 import { openSequencer } from "../store/open.ts";
 import { Checkpointer } from "./checkpoints.ts";
@@ -28,7 +29,12 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
   const keyring = new Keyring(home, sodiumCrypto);
   keyring.assertPrivate();
   home.assertSafe();
-  const ledger = await openSequencer(home.ledgerLocation, { sealing: keyring, clock, create: false });
+  const ledger = await openSequencer(home.ledgerLocation, {
+    sealing: keyring,
+    clock,
+    create: false,
+    connections: home.settings.database_connections,
+  });
   const pool = new RemotePool(home);
   const connectors = [gitConnector(pool.get)];
   const broker: OpenBroker = {
@@ -45,6 +51,8 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
     catchUp: () => sweeper.catchUp(),
     checkpoint: () => checkpointer.write(),
     async start() {
+      // An empty command has the chain's head verified, so a broken chain stops the broker here.
+      await ledger.submit(() => unchanged(undefined), undefined);
       await checkpointer.start();
       for (const webhook of webhooks) await webhook.start();
       sweeper.start();

@@ -15,6 +15,10 @@ const remoteSchema = z.strictObject({
   ssh_key_file: z.optional(path),
   known_hosts_file: z.optional(path),
   ca_file: z.optional(path),
+  /** In place of a token: the broker makes its own, as an installation of this app. */
+  github_app: z.optional(z.strictObject({ app_id: z.int(), installation_id: z.int(), key_file: path })),
+  /** The base of GitHub's API, for a remote that is not on github.com. */
+  github_api: z.optional(webUrl),
   /** These narrow the policy for this remote. */
   branches: z.optional(z.array(text)),
   approvers: z.optional(z.array(text)),
@@ -113,7 +117,11 @@ export function limitsOf({ limits = {} }: Settings) {
 /** Every file that holds a secret. */
 export function secretFilesOf({ remotes, tls, conditions = {}, webhooks = {} }: Settings): string[] {
   return [
-    ...Object.values(remotes).flatMap((remote) => [remote.credential_file, remote.ssh_key_file]),
+    ...Object.values(remotes).flatMap((remote) => [
+      remote.credential_file,
+      remote.ssh_key_file,
+      remote.github_app?.key_file,
+    ]),
     ...Object.values(conditions).map((condition) => condition.credential_file),
     ...Object.values(webhooks).map((webhook) => webhook.secret_file),
     tls?.key_file,

@@ -14,6 +14,7 @@ const STATUS_OF: Record<string, number> = {
   rate_limited: 429,
   overloaded: 503,
   commit_unknown: 503,
+  ledger_unavailable: 503,
 };
 
 export interface Failure {

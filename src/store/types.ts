@@ -17,8 +17,17 @@ export interface Sealing {
 
 export interface SequencerOptions {
   sealing?: Sealing | undefined;
-  /** Epoch milliseconds. */
+  /** Epoch milliseconds. By default the host's clock, or on PostgreSQL the server's. */
   clock?: (() => number) | undefined;
+}
+
+export interface OpenOptions extends SequencerOptions {
+  /** False makes a ledger that does not exist yet an error. */
+  create?: boolean | undefined;
+  /** Creates and writes nothing. A ledger that does not exist reads as empty. */
+  readOnly?: boolean | undefined;
+  /** The most that are opened to PostgreSQL for reading. */
+  connections?: number | undefined;
 }
 
 export interface ReceiptQuery {
@@ -37,10 +46,7 @@ export interface LedgerReader {
   get<K extends Kind>(kind: K, key: string): Promise<Records[K] | undefined>;
   getMany<K extends Kind>(kind: K, keys: readonly string[]): Promise<(Records[K] | undefined)[]>;
   /** In the order of term, then key. `after` resumes from an entry that an earlier scan gave. */
-  scan(
-    range: TermRange,
-    options: { limit: number; reverse?: boolean; after?: IndexEntry },
-  ): Promise<IndexEntry[]>;
+  scan(range: TermRange, options: { limit: number; after?: IndexEntry | undefined }): Promise<IndexEntry[]>;
   blob(key: string): Promise<Uint8Array | undefined>;
   receipts(query: ReceiptQuery): Promise<{ seq: number; line: string }[]>;
   head(): Promise<Head>;

@@ -1,0 +1,35 @@
+import type { Maybe, Store } from "../store.ts";
+import type { Flavour, Tables } from "./schema.ts";
+import type { Statement, Statements } from "./statements.ts";
+
+export type HeadRow = Tables["waybill_head"];
+
+export interface Queries {
+  /** The rows of all the statements, in order. */
+  query<Row>(statements: readonly Statement[]): Maybe<Row[]>;
+}
+
+/** An open transaction. It ends with one of its own two methods, whether or not that throws. */
+export interface Session extends Queries {
+  /** Runs the statements and commits. `news` is told to other processes, where the database can. */
+  commit(
+    statements: readonly Statement[],
+    news?: { version: number; keys: ReadonlySet<string> },
+  ): Maybe<void>;
+  rollback(): Maybe<void>;
+}
+
+/** What differs between SQLite and PostgreSQL: connections, locks and errors. */
+export interface Database extends Queries, Pick<Store, "clock" | "pollMs" | "listen" | "close"> {
+  flavour: Flavour;
+  statements: Statements;
+  /** Names it in a message. Never a password. */
+  name: string;
+  /** Takes the ledger's lock. */
+  lock(): Maybe<{ session: Session; head: HeadRow | undefined }>;
+  /** Takes the lock under which tables are made, which needs none to exist. */
+  lockSchema(): Maybe<Session>;
+  /** One consistent view, which holds up no writer. */
+  snapshot(): Maybe<Session>;
+  hasLedger(queries: Queries): Maybe<boolean>;
+}

@@ -1,0 +1,40 @@
+import { existsSync } from "node:fs";
+import { WaybillError } from "../../protocol/errors.ts";
+import { isDatabaseUrl } from "../location.ts";
+import type { OpenOptions } from "../types.ts";
+import type { Database } from "./database.ts";
+import { formatOf, migrate } from "./migrate.ts";
+import { FORMAT } from "./schema.ts";
+
+const missing = (name: string) =>
+  new WaybillError(
+    "ledger_missing",
+    `there is no ledger in ${name}, and an empty one would forget what has run; restore a backup`,
+  );
+
+/** A database whose ledger is of today's format. Undefined if it has none and may not be given one. */
+export async function openDatabase(
+  location: string,
+  { create = true, readOnly = false, connections }: OpenOptions,
+): Promise<Database | undefined> {
+  if (!isDatabaseUrl(location) && !existsSync(location)) {
+    if (!create) throw missing(location);
+    if (readOnly) return undefined;
+  }
+  const database = isDatabaseUrl(location)
+    ? await (await import("./postgres.ts")).openPostgres(location, connections)
+    : await (await import("./sqlite.ts")).openSqlite(location, readOnly);
+  try {
+    const format = await formatOf(database);
+    if (format === 0 && !create) throw missing(database.name);
+    if (format > 0 || !readOnly) {
+      if (format < FORMAT) await migrate(database);
+      return database;
+    }
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
+  await database.close();
+  return undefined;
+}

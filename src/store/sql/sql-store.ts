@@ -1,0 +1,99 @@
+import { WaybillError } from "../../protocol/errors.ts";
+import {
+  andThen,
+  corrupt,
+  type Reads,
+  readOnly,
+  type Store,
+  type StoredHead,
+  type Transaction,
+} from "../store.ts";
+import type { Database, HeadRow, Queries, Session } from "./database.ts";
+import { assertKnownFormat } from "./migrate.ts";
+
+type Entry = { entry: string };
+
+const textsOf = (rows: Entry[]) => rows.map(({ entry }) => entry);
+
+export function sqlStore(database: Database, isReadOnly: boolean): Store {
+  const { statements, name } = database;
+
+  function readsOn(queries: Queries): Reads {
+    return {
+      records: (ids) =>
+        andThen(
+          queries.query<{ id: string; body: string }>(statements.bodies("waybill_records", ids)),
+          (rows) => {
+            const bodies = new Map(rows.map(({ id, body }) => [id, body]));
+            return ids.map((id) => parseRecord(id, bodies.get(id)));
+          },
+        ),
+      receipts: (query) => queries.query([statements.receipts(query)]),
+    };
+  }
+
+  function parseRecord(id: string, body: string | undefined): object | undefined {
+    try {
+      return body === undefined ? undefined : JSON.parse(body);
+    } catch {
+      throw corrupt(name, `the record ${id} is damaged`);
+    }
+  }
+
+  function headOf(row: HeadRow | undefined): StoredHead {
+    if (!row) throw corrupt(name, "it has lost its head row");
+    assertKnownFormat(database, row.format);
+    return { seq: row.seq, digest: row.digest, time: row.time, version: row.version };
+  }
+
+  async function snapshot(): Promise<{ session: Session; head: HeadRow | undefined }> {
+    const session = await database.snapshot();
+    return { session, head: (await session.query<HeadRow>([statements.head()]))[0] };
+  }
+
+  async function begin(): Promise<Transaction> {
+    const { session, head } = await (isReadOnly ? snapshot() : database.lock());
+    try {
+      if (head?.moved_to)
+        throw new WaybillError(
+          "ledger_moved",
+          `the ledger ${name} was moved to ${head.moved_to}, and takes no more writes`,
+        );
+      const { records, receipts } = readsOn(session);
+      return {
+        head: headOf(head),
+        records,
+        receipts,
+        entries: (ranges) => andThen(session.query<Entry>(statements.entries(ranges)), textsOf),
+        commit: (writes) =>
+          isReadOnly
+            ? andThen(session.rollback(), () => {
+                throw readOnly();
+              })
+            : session.commit(statements.writes(writes), { version: writes.head.version, keys: writes.keys }),
+        rollback: () => session.rollback(),
+      };
+    } catch (error) {
+      await session.rollback();
+      throw error;
+    }
+  }
+
+  return {
+    ...readsOn(database),
+    begin,
+    head: () => andThen(database.query<HeadRow>([statements.head()]), ([row]) => headOf(row)),
+    scan: (range, after, limit) =>
+      andThen(database.query<Entry>([statements.scan(range, after, limit)]), textsOf),
+    blob: (key) =>
+      andThen(
+        database.query<{ body: Uint8Array }>(statements.bodies("waybill_blobs", [key])),
+        ([row]) => row?.body,
+      ),
+    encode: JSON.stringify,
+    clock: database.clock,
+    pollMs: database.pollMs,
+    listen: database.listen,
+    close: () => database.close(),
+  };
+}

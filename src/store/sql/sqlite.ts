@@ -1,0 +1,134 @@
+import { closeSync, existsSync, openSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import Sqlite from "better-sqlite3";
+import { causeOf } from "../../node/files.ts";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import { LOCK_WAIT_MS } from "../file-lock.ts";
+import { corrupt, Unavailable } from "../store.ts";
+import type { Database, HeadRow, Session } from "./database.ts";
+import { type Statement, Statements } from "./statements.ts";
+
+const SETTINGS = [
+  // In WAL mode the driver would otherwise lower this, and a power cut could lose what was acknowledged.
+  "synchronous = FULL",
+  // On macOS a plain fsync stops at the drive's cache.
+  "fullfsync = ON",
+  "cache_size = -32000",
+  "wal_autocheckpoint = 4000",
+  `journal_size_limit = ${64 * 2 ** 20}`,
+];
+
+const codeOf = (error: unknown) => (error instanceof Sqlite.SqliteError ? error.code : "");
+
+function translated(path: string, error: unknown): unknown {
+  const code = codeOf(error);
+  if (/^SQLITE_(NOTADB|CORRUPT)/.test(code)) return corrupt(path, messageOf(error));
+  if (code.startsWith("SQLITE_BUSY"))
+    return new Unavailable(`another process has held the lock on ${path} too long`);
+  if (/^SQLITE_(FULL|IOERR|READONLY|CANTOPEN|PERM)/.test(code)) {
+    return new WaybillError("ledger_unwritable", `cannot write the ledger ${path}: ${messageOf(error)}`, {
+      cause: error,
+    });
+  }
+  return error;
+}
+
+function connect(path: string, isReadOnly: boolean): Sqlite.Database {
+  try {
+    // SQLite would make the file readable by all.
+    if (!existsSync(path)) closeSync(openSync(path, "a", 0o600));
+    return new Sqlite(path, { readonly: isReadOnly, timeout: LOCK_WAIT_MS });
+  } catch (cause) {
+    throw new WaybillError("ledger_unwritable", `cannot open the ledger ${path}: ${causeOf(cause)}`, {
+      cause,
+    });
+  }
+}
+
+/** The first switch to WAL fails at once if another process is making it, whatever the busy timeout. */
+async function switchToWal(connection: Sqlite.Database): Promise<void> {
+  for (const giveUpAt = Date.now() + LOCK_WAIT_MS; ; await sleep(5 + Math.random() * 20)) {
+    try {
+      return void connection.pragma("journal_mode = WAL");
+    } catch (error) {
+      if (!codeOf(error).startsWith("SQLITE_BUSY") || Date.now() > giveUpAt) throw error;
+    }
+  }
+}
+
+/**
+ * One connection serves reads and writes. A transaction writes and commits in a single synchronous call,
+ * so no read ever sees what is not durable.
+ */
+export async function openSqlite(path: string, isReadOnly: boolean): Promise<Database> {
+  const connection = connect(path, isReadOnly);
+  const statements = new Statements("sqlite");
+  const prepared = new Map<string, Sqlite.Statement>();
+
+  function query<Row>(list: readonly Statement[]): Row[] {
+    let rows: Row[] = [];
+    try {
+      for (const { sql, parameters } of list) {
+        const statement = prepared.get(sql) ?? connection.prepare(sql);
+        prepared.set(sql, statement);
+        if (!statement.reader) statement.run(parameters);
+        else if (rows.length === 0) rows = statement.all(parameters) as Row[];
+        else for (const row of statement.all(parameters)) rows.push(row as Row);
+      }
+    } catch (error) {
+      throw translated(path, error);
+    }
+    return rows;
+  }
+
+  const run = <Row>(sql: string) => query<Row>([{ sql, parameters: [] }]);
+  const rollback = () => void (connection.inTransaction && run("rollback"));
+
+  function begin(mode: "immediate" | "deferred"): Session {
+    run(`begin ${mode}`);
+    function commit(list: readonly Statement[]): void {
+      try {
+        query(list);
+        run("commit");
+      } finally {
+        rollback();
+      }
+    }
+    return { query, commit, rollback };
+  }
+
+  function hasLedger(): boolean {
+    const tables = run<{ name: string }>("select name from sqlite_master where type = 'table'");
+    if (tables.length === 0 || tables.some(({ name }) => name === "waybill_head")) return tables.length > 0;
+    throw corrupt(path, "it is a database of something else");
+  }
+
+  try {
+    hasLedger();
+    if (!isReadOnly) await switchToWal(connection);
+    for (const setting of SETTINGS) connection.pragma(setting);
+  } catch (error) {
+    connection.close();
+    throw translated(path, error);
+  }
+  return {
+    flavour: "sqlite",
+    name: path,
+    statements,
+    query,
+    hasLedger,
+    lock() {
+      const session = begin("immediate");
+      try {
+        return { session, head: query<HeadRow>([statements.head()])[0] };
+      } catch (error) {
+        rollback();
+        throw error;
+      }
+    },
+    lockSchema: () => begin("immediate"),
+    snapshot: () => begin("deferred"),
+    pollMs: 100,
+    close: () => void connection.close(),
+  };
+}
