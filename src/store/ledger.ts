@@ -32,6 +32,8 @@ export interface LedgerSettings {
   crypto: Crypto;
   /** Epoch milliseconds. */
   clock: () => number;
+  /** Decides as of this time, and leaves alone the ledger's own, which could never step back from it. */
+  asOf?: number | undefined;
   /** How long a claim may stay open before its outcome counts as unknown. 24 by default. */
   reserveTtlHours?: number | undefined;
 }
@@ -56,6 +58,7 @@ export class Ledger {
   readonly #open: () => Promise<Sequencer>;
   readonly #crypto: Crypto;
   readonly #clock: () => number;
+  readonly #asOf: number | undefined;
   readonly #claimLimitMs: number;
   readonly #running = new Set<Promise<unknown>>();
   #opened: Promise<Sequencer> | undefined;
@@ -64,18 +67,19 @@ export class Ledger {
   /** A function is called at the first use, so a packet that cannot be read leaves no file behind. */
   constructor(
     store: Sequencer | (() => Promise<Sequencer>),
-    { crypto, clock, reserveTtlHours }: LedgerSettings,
+    { crypto, clock, asOf, reserveTtlHours }: LedgerSettings,
   ) {
     this.#open = typeof store === "function" ? store : async () => store;
     if (typeof store !== "function") this.#opened = this.#open();
     this.#crypto = crypto;
     this.#clock = clock;
+    this.#asOf = asOf;
     this.#claimLimitMs = reserveTtlHours === undefined ? DEFAULT_CLAIM_LIMIT_MS : reserveTtlHours * HOUR;
   }
 
   /** Runs the seven checks, and on ACCEPT holds the packet's key. The token is in the answer and nowhere else. */
   async claim(packet: PacketSource, options: CheckOptions & DryRun = {}): Promise<Verdict> {
-    const examination = examineSource(packet, contextFor(options, this.#crypto, this.#clock()));
+    const examination = examineSource(packet, contextFor(options, this.#crypto, this.#asOf ?? this.#clock()));
     if ("fault" in examination) return refusal([examination.fault]);
     const token = newToken("ct");
     const command = {
@@ -188,9 +192,10 @@ export class Ledger {
     key: string | undefined,
     { dryRun }: DryRun = {},
   ): Promise<Answer | Refusal> {
+    const timed: typeof rule = (state, given, now) => rule(state, given, this.#asOf ?? now);
     try {
       const sequencer = await this.#sequencer();
-      return await sequencer.submit(dryRun ? rehearsed(rule) : rule, command, key ? [["claim", key]] : []);
+      return await sequencer.submit(dryRun ? rehearsed(timed) : timed, command, key ? [["claim", key]] : []);
     } catch (error) {
       const code = error instanceof WaybillError ? error.code : undefined;
       if (code !== "ledger_corrupt" && code !== "ledger_required") throw error;

@@ -8,6 +8,7 @@ import { sodiumCrypto } from "../node/sodium.ts";
 import type { Crypto, Signer } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { Ledger } from "./ledger.ts";
+import { isJsonLedger } from "./location.ts";
 import { openSequencer } from "./open.ts";
 import type { Sealing } from "./types.ts";
 
@@ -42,6 +43,9 @@ export async function openLedger(location?: string, options: LedgerOptions = {})
   const { signingKey, reserveTtlHours, clock = Date.now, crypto = sodiumCrypto } = options;
   if (reserveTtlHours !== undefined && !(reserveTtlHours >= 0)) {
     throw new WaybillError("bad_argument", "reserveTtlHours must be a number of at least 0");
+  }
+  if (signingKey && location !== undefined && isJsonLedger(location)) {
+    throw new WaybillError("bad_argument", "a JSON ledger keeps no receipts; use SQLite with a signing key");
   }
   const sequencer = await openSequencer(location, {
     clock,

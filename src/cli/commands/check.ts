@@ -52,13 +52,17 @@ async function decide(path: string, flags: Flags): Promise<{ decision: string }>
 
 async function decideInLedger(packet: Uint8Array, options: CheckOptions, flags: Flags) {
   const { Ledger } = await import("../../store/ledger.ts");
-  const clock = () => flags.now ?? Date.now();
   const open = async () => {
     if (!flags.ledger) throw new WaybillError("ledger_required", "claims live in a ledger; pass --ledger");
     const { openSequencer } = await import("../../store/open.ts");
-    return openSequencer(flags.ledger, { clock, readOnly: flags.dryRun });
+    return openSequencer(flags.ledger, { readOnly: flags.dryRun });
   };
-  const ledger = new Ledger(open, { crypto: builtinCrypto, clock, reserveTtlHours: flags.reserveTtlHours });
+  const ledger = new Ledger(open, {
+    crypto: builtinCrypto,
+    clock: Date.now,
+    asOf: flags.now,
+    reserveTtlHours: flags.reserveTtlHours,
+  });
   try {
     if (flags.complete) return await ledger.complete(packet, flags);
     return await (flags.release ? ledger.release(packet, flags) : ledger.claim(packet, options));
