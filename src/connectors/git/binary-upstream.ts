@@ -1,4 +1,5 @@
 // Upstreams over ssh and by path, through the git binary.
+import { setMaxListeners } from "node:events";
 import { devNull } from "node:os";
 import { messageOf } from "../../protocol/errors.ts";
 import { GitError, type GitOptions, outputOf, startGit } from "./git-process.ts";
@@ -16,7 +17,13 @@ const PROGRESS =
 
 export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
   const { url } = options;
-  const transport: GitOptions = { silenceMs: options.limits.timeoutMs, env: sshEnvironment(options) };
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const transport: GitOptions = {
+    signal: closing.signal,
+    silenceMs: options.limits.timeoutMs,
+    env: sshEnvironment(options),
+  };
   const listRemote = (env: NodeJS.ProcessEnv = {}) =>
     outputOf(
       startGit(["ls-remote", "--symref", "--", url, "HEAD", "refs/heads/*", "refs/tags/*"], {
@@ -55,6 +62,7 @@ export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
 
     async push({ ref, old, commit, repository, deadline }) {
       assertInTime(deadline);
+      closing.signal.throwIfAborted();
       const lease = `--force-with-lease=${ref}:${old ?? ""}`;
       const args = ["push", "--porcelain", "--progress", lease, "--", url, `${commit}:${ref}`];
       try {
@@ -69,7 +77,7 @@ export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
       }
     },
 
-    async close() {},
+    close: async () => closing.abort(),
   };
 }
 

@@ -1,9 +1,9 @@
 // What commits and trees change, from git's raw diff format.
-import { GitError, recordsOf } from "./git-process.ts";
+import { type GitCommand, GitError, type GitOptions, recordsOf } from "./git-process.ts";
 import { isObjectId } from "./refs.ts";
 import { refuse } from "./refusal.ts";
 import type { GitLimits } from "./remote-types.ts";
-import type { Repository } from "./repository.ts";
+import { type Repository, toLines } from "./repository.ts";
 
 /** Without rename detection a move is a deletion and an addition, so both sides show. */
 export const PLAIN_DIFF = [
@@ -33,6 +33,16 @@ export interface Commit {
   changes: Change[];
 }
 
+/** Git gathers a whole diff before it prints any, and a few nested trees can stand for billions of paths. */
+function boundedBy({ paths }: GitLimits): GitOptions {
+  return { env: { GIT_ALLOC_LIMIT: String(Math.max(paths, 100_000) * 80) } };
+}
+
+export function logCommand(limits: GitLimits): GitCommand {
+  const selection = ["--stdin", "--topo-order", `--max-count=${limits.commits + 1}`];
+  return [["log", ...selection, "--format=%H %P", "--root", "--diff-merges=off", ...RAW], boundedBy(limits)];
+}
+
 /** Reads the changes of one push, and stops as soon as they pass a limit. */
 export class ChangeReader {
   readonly paths = new Set<string>();
@@ -49,9 +59,9 @@ export class ChangeReader {
   async commits(revisions: readonly string[]): Promise<Commit[]> {
     const limit = this.#limits.commits;
     const commits: Commit[] = [];
-    const order = ["--topo-order", `--max-count=${limit + 1}`];
     await this.#read(
-      ["log", ...order, "--format=%H %P", "--root", "--diff-merges=off", ...RAW, ...revisions, "--"],
+      logCommand(this.#limits),
+      toLines(revisions),
       (change) => commits.at(-1)?.changes.push(change),
       (id, parents) => commits.push({ id, parents, changes: [] }),
     );
@@ -62,7 +72,9 @@ export class ChangeReader {
 
   async between(from: string, to: string): Promise<Change[]> {
     const changes: Change[] = [];
-    await this.#read(["diff-tree", ...RAW, from, to, "--"], (change) => changes.push(change));
+    await this.#read([["diff-tree", ...RAW, from, to, "--"], boundedBy(this.#limits)], "", (change) =>
+      changes.push(change),
+    );
     return changes;
   }
 
@@ -76,15 +88,14 @@ export class ChangeReader {
   }
 
   async #read(
-    args: string[],
+    [args, options]: GitCommand,
+    input: string,
     onChange: (change: Change) => void,
     onCommit?: (id: string, parents: string[]) => void,
   ): Promise<void> {
-    // Git gathers a whole diff before it prints any, and a few nested trees can stand for billions of paths.
-    const env = { GIT_ALLOC_LIMIT: String(Math.max(this.#limits.paths, 100_000) * 80) };
     let header: RegExpExecArray | null = null;
     try {
-      for await (const records of recordsOf(this.#repository.start(args, { env }), "\0")) {
+      for await (const records of recordsOf(this.#repository.start(args, options), "\0", input)) {
         for (const record of records) {
           if (header) {
             const [, oldMode = "", newMode = "", oldId = "", newId = "", status] = header;

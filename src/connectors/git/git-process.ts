@@ -26,6 +26,8 @@ export interface GitOptions {
   answers?: readonly number[];
 }
 
+export type GitCommand = [args: readonly string[], options?: GitOptions];
+
 export class GitError extends Error {
   readonly stderr: string;
   /** Null when git was stopped, or never ran. */
@@ -53,6 +55,7 @@ export interface GitProcess {
 /** Destroying `stdout` stops the process. */
 export function startGit(args: readonly string[], options: GitOptions): GitProcess {
   const { silenceMs = LOCAL_SILENCE_MS, answers = [], signal } = options;
+  signal?.throwIfAborted();
   // A group of its own lets a time-out reach ssh too, and leaves it no terminal to prompt on.
   const child = spawn("git", args, {
     env: { PATH: process.env.PATH, ...ISOLATED, ...options.env },
@@ -110,8 +113,8 @@ export async function outputOf(git: GitProcess, input = ""): Promise<GitExit & {
 }
 
 /** Output of any size, cut at each `separator`, in batches. */
-export async function* recordsOf(git: GitProcess, separator: string): AsyncGenerator<string[]> {
-  git.stdin.end();
+export async function* recordsOf(git: GitProcess, separator: string, input = ""): AsyncGenerator<string[]> {
+  git.stdin.end(input);
   let partial = "";
   for await (const chunk of git.stdout.setEncoding("utf8") as AsyncIterable<string>) {
     const records = chunk.split(separator);

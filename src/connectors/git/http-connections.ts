@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { type Dispatcher, EnvHttpProxyAgent } from "undici";
-import { readBytes } from "../../node/files.ts";
+import { readText } from "../../node/files.ts";
 import type { GitRemoteOptions } from "./remote-types.ts";
 
 const KEPT_CONNECTIONS = 8;
@@ -28,6 +28,7 @@ export class Connections {
   readonly #options: GitRemoteOptions;
   readonly #all = new Set<Dispatcher>();
   #idle: { connection: Dispatcher; since: number }[] = [];
+  #isClosed = false;
   #trust: SecureContext | undefined;
 
   constructor(options: GitRemoteOptions) {
@@ -60,11 +61,12 @@ export class Connections {
   }
 
   async close(): Promise<void> {
-    this.#idle = [];
+    this.#isClosed = true;
     await Promise.all([...this.#all].map((connection) => this.#drop(connection)));
   }
 
   #borrow({ url, isOnceOnly }: HttpRequest): Dispatcher {
+    if (this.#isClosed) throw new Error("the broker is stopping");
     const latest = this.#idle.at(-1);
     if (latest === undefined || (isOnceOnly && performance.now() - latest.since > SURELY_OPEN_MS)) {
       return this.#open(url);
@@ -76,7 +78,7 @@ export class Connections {
   #open(url: URL): Dispatcher {
     const { caFile = process.env.GIT_SSL_CAINFO || process.env.SSL_CERT_FILE, limits } = this.#options;
     if (caFile && url.protocol === "https:") {
-      this.#trust ??= createSecureContext({ ca: readBytes(caFile, "the certificate authorities") });
+      this.#trust ??= createSecureContext({ ca: readText(caFile, "the certificate authorities") });
     }
     const tls = { timeout: limits.timeoutMs, secureContext: this.#trust };
     const proxy = proxyFor(url);

@@ -44,11 +44,13 @@ export async function pushOverHttp(endpoint: Endpoint, update: RefUpdate): Promi
       await endpoint.post("git-receive-pack", { credential, body: FLUSH, isOnceOnly: true }, async () => {});
     }
     const headers = { "content-length": String(command.length + size) };
-    return await endpoint.post(
-      "git-receive-pack",
-      { credential, headers, body: body(), isOnceOnly: true },
-      (answer) => readReport(answer, ref, credential),
-    );
+    const call = { credential, headers, body: body(), isOnceOnly: true };
+    // The report settles it. The upstream's hooks and housekeeping may hold the answer open for longer.
+    return await new Promise((resolve, reject) => {
+      endpoint
+        .post("git-receive-pack", call, (answer) => readReport(answer, ref, credential).then(resolve))
+        .catch(reject);
+    });
   } catch (error) {
     const cause = credential.scrub(causeOf(error));
     const refusal = error instanceof StatusError ? refusalFor(error.status, cause) : undefined;
@@ -89,8 +91,8 @@ async function readReport(answer: PktReader, ref: string, { scrub }: HttpCredent
     }),
   );
   const [unpack = "", ...statuses] = await report.section(MAX_REPORT_BYTES);
-  await report.drain();
   if (unpack === "unpack ok" && statuses.includes(`ok ${ref}`)) return { outcome: "accepted" };
+  await report.drain();
   const why = statuses.find((status) => status.startsWith(`ng ${ref} `))?.slice(`ng ${ref} `.length);
   if (why === undefined) return unknown(`the upstream's report does not mention the branch. ${remarks}`);
   const unpackFault = unpack === "unpack ok" ? "" : unpack;

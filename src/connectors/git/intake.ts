@@ -1,6 +1,6 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { ByteReader } from "./byte-reader.ts";
-import { feed, GitError, type GitProcess, outputOf } from "./git-process.ts";
+import { feed, type GitCommand, GitError, type GitProcess, outputOf } from "./git-process.ts";
 import { packEntries } from "./pack-entries.ts";
 import { refuse } from "./refusal.ts";
 import { type GitLimits, GitRefusal } from "./remote-types.ts";
@@ -11,9 +11,33 @@ const BYTES_PER_OBJECT = 100;
 const MISSING = /did not receive expected object (\w+)|pack has \d+ unresolved delta|gitmodulesMissing/;
 const OWN_FAULT =
   /No space left|quota exceeded|Out of memory|not a git repository|[Uu]nable to create|write error/;
+const HELD_BYTES = 2 ** 20;
+
+export const INDEX_PACK: GitCommand = [["index-pack", "--stdin", "--strict", "--fix-thin"]];
+
+const unreadable = (error: unknown) => refuse("pack_invalid", `the pack cannot be read: ${messageOf(error)}`);
 
 export const packTooLarge = ({ packBytes }: GitLimits) =>
   refuse("pack_too_large", `the push is over the limit of ${sizeOf(packBytes)}`);
+
+/** A small pack is held in memory, and then its chunks can be read again. */
+export async function readAhead(pack: AsyncIterable<Uint8Array>) {
+  const source = pack[Symbol.asyncIterator]();
+  const head: Uint8Array[] = [];
+  let bytes = 0;
+  while (bytes < HELD_BYTES) {
+    const { done, value } = await source.next().catch((error) => Promise.reject(unreadable(error)));
+    if (done) break;
+    head.push(value);
+    bytes += value.length;
+  }
+  const isHeld = bytes < HELD_BYTES;
+  async function* chunks(): AsyncGenerator<Uint8Array> {
+    yield Buffer.concat(head);
+    if (!isHeld) yield* { [Symbol.asyncIterator]: () => source };
+  }
+  return { isHeld, chunks };
+}
 
 /** Stores a pack, fsck'd. If it builds on something that the repository lacks, names that and stores nothing. */
 export async function takeIn(
@@ -21,7 +45,7 @@ export async function takeIn(
   pack: AsyncIterable<Uint8Array>,
   limits: GitLimits,
 ): Promise<{ missing?: string }> {
-  const git = repository.start(["index-pack", "--stdin", "--strict", "--fix-thin"]);
+  const git = repository.start(...INDEX_PACK);
   const chunks = forwarded(pack, git, limits);
   try {
     const reader = new ByteReader(chunks);
@@ -31,8 +55,7 @@ export async function takeIn(
     return {};
   } catch (error) {
     if (error instanceof GitRefusal) throw error;
-    if (!(error instanceof GitError))
-      throw refuse("pack_invalid", `the pack cannot be read: ${messageOf(error)}`);
+    if (!(error instanceof GitError)) throw unreadable(error);
     const missing = MISSING.exec(error.stderr);
     if (missing) return { missing: missing[1] ? `object ${missing[1]}` : "an object" };
     if (error.exitCode === null || OWN_FAULT.test(error.stderr)) throw error;

@@ -2,7 +2,7 @@ import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { recordsOf } from "./git-process.ts";
 import { isObjectId } from "./refs.ts";
-import { layOutRepository, type Repository } from "./repository.ts";
+import { layOutRepository, NOT_DURABLE, type Repository } from "./repository.ts";
 
 /** Git sets a file aside under such a name when a folder or another kind of file takes its place. */
 const SET_ASIDE = /~(ours|theirs)(_\d+)?$/;
@@ -22,7 +22,7 @@ export async function mergeAutomatically(
 ): Promise<AutomaticMerge> {
   // Conflict markers quote the arguments. With fixed names, the same conflict is the same file in every merge.
   const names = mkdtempSync(join(repository.path, "merge-"));
-  layOutRepository(names, "[core]\nfsync = none\n");
+  layOutRepository(names, NOT_DURABLE);
   writeFileSync(join(names, "refs/ours"), `${ours}\n`);
   writeFileSync(join(names, "refs/theirs"), `${theirs}\n`);
   const git = repository.start(

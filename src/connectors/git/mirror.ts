@@ -28,15 +28,13 @@ export class Mirror extends Repository {
     this.#scratch = scratch;
   }
 
-  isPresent(): boolean {
-    return ["HEAD", "config", "refs", "objects/pack", "packed-refs"].every((name) =>
-      existsSync(join(this.path, name)),
-    );
+  override exists(): boolean {
+    return super.exists() && existsSync(join(this.path, "packed-refs"));
   }
 
   /** Whether the whole history of each is known to be here. */
   holds(ids: readonly (string | null | undefined)[]): boolean {
-    if (!this.isPresent()) return false;
+    if (!this.exists()) return false;
     const refs = this.#packedRefs();
     return ids.every((id) => !id || refs.includes(`${id} `));
   }
@@ -86,7 +84,7 @@ export class Mirror extends Repository {
 
   /** After a failure: throws the mirror away if that may be the cause. True if it is gone. */
   async dropIfDamaged(): Promise<boolean> {
-    if (!this.isPresent()) return true;
+    if (!this.exists()) return true;
     try {
       await this.run(["rev-list", "--objects", "--no-walk", "--all", "--quiet"]);
       return false;
@@ -104,7 +102,7 @@ export class Mirror extends Repository {
   async #catchUp(mayRetry: boolean): Promise<Refs> {
     const refs = await this.#upstream.list([HEADS, TAGS]);
     try {
-      if (!this.isPresent()) this.#create();
+      if (!this.exists()) this.#create();
       const held = new Set(this.#heldIds().values());
       const wanted = [...new Set(refs.ids.values())].filter((id) => !held.has(id));
       if (wanted.length > 0) {
@@ -129,11 +127,11 @@ export class Mirror extends Repository {
     writeFileSync(join(draft, "packed-refs"), "");
     this.#landmarks = undefined;
     try {
-      if (!this.isPresent()) rmSync(this.path, { recursive: true, force: true });
+      if (!this.exists()) rmSync(this.path, { recursive: true, force: true });
       renameSync(draft, this.path);
     } catch (error) {
       // Another broker may have been first.
-      if (!this.isPresent()) throw error;
+      if (!this.exists()) throw error;
     } finally {
       void this.#scratch.remove(draft);
     }

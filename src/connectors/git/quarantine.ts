@@ -1,11 +1,10 @@
-import { createReadStream, mkdirSync, writeFileSync } from "node:fs";
-import { join, relative } from "node:path";
+import { createReadStream } from "node:fs";
 import { isBranchName } from "./branch-name.ts";
 import { baseBranchOf, branchMoved, type Footing, footingOf } from "./footing.ts";
 import { GitError } from "./git-process.ts";
 import { endsOf, inspectPush } from "./inspect.ts";
-import { takeIn } from "./intake.ts";
 import type { Mirror } from "./mirror.ts";
+import type { QuarantineRepository } from "./quarantine-repository.ts";
 import type { RebuiltPack } from "./rebuilt-pack.ts";
 import { HEADS, isObjectId, type Refs, shortId, tipOf } from "./refs.ts";
 import { refuse, rethrowAsRefusal, toRefusal } from "./refusal.ts";
@@ -17,12 +16,11 @@ import type {
   Quarantine,
   SendResult,
 } from "./remote-types.ts";
-import { layOutRepository, Repository } from "./repository.ts";
 import { reviewPush } from "./review.ts";
 import type { Scratch } from "./scratch.ts";
 import { type RefUpdate, type Upstream, unknown } from "./upstream.ts";
 
-const FRESH_MS = 2_000;
+export const FRESH_MS = 2_000;
 const MAX_REMEMBERED = 10_000;
 const ABSENT_OBJECT = /bad object|bad tree object|unable to read|Could not read|Failed to traverse/;
 
@@ -42,44 +40,30 @@ export interface Sighting {
   at: number;
 }
 
+export const sighted = (refs: Refs): Sighting => ({ refs, at: performance.now() });
 export const isFresh = ({ at }: Sighting) => performance.now() - at < FRESH_MS;
 
-/** A repository of its own, which can read the mirror's objects and adds nothing to them. */
-export async function openQuarantine(
-  around: Surroundings,
-  pack: AsyncIterable<Uint8Array>,
-  sighting: Sighting,
-): Promise<Quarantine> {
-  const repository = new Repository(around.scratch.create());
-  try {
-    layOutRepository(repository.path, "[core]\nfsync = none\n");
-    const objects = join(repository.path, "objects");
-    mkdirSync(join(objects, "info"));
-    writeFileSync(
-      join(objects, "info/alternates"),
-      `${relative(objects, join(around.mirror.path, "objects"))}\n`,
-    );
-    const { missing } = await takeIn(repository, pack, around.limits);
-    if (missing && (await around.mirror.dropIfDamaged())) throw cacheLost();
-    return new ReceivedPack(around, repository, sighting, missing);
-  } catch (error) {
-    await around.scratch.remove(repository.path);
-    throw error;
-  }
-}
-
-class ReceivedPack implements Quarantine {
+export class ReceivedPack implements Quarantine {
   readonly #around: Surroundings;
-  readonly #repository: Repository;
+  readonly #repository: QuarantineRepository;
   readonly #missing: string | undefined;
   readonly #inspected = new WeakMap<PushInspection, { target: PushTarget; pack: RebuiltPack }>();
   #sighting: Sighting | undefined;
 
-  constructor(around: Surroundings, repository: Repository, sighting: Sighting, missing: string | undefined) {
+  constructor(
+    around: Surroundings,
+    repository: QuarantineRepository,
+    sighting: Sighting,
+    missing: string | undefined,
+  ) {
     this.#around = around;
     this.#repository = repository;
     this.#sighting = sighting;
     this.#missing = missing;
+  }
+
+  get isWhole(): boolean {
+    return this.#missing === undefined;
   }
 
   async inspect(target: PushTarget): Promise<PushInspection> {
@@ -98,7 +82,7 @@ class ReceivedPack implements Quarantine {
       return await this.#inspectOn(target, await this.#footing(target));
     } catch (error) {
       if (!(error instanceof GitError) || !ABSENT_OBJECT.test(error.stderr)) throw toRefusal(error);
-      if (!this.#around.mirror.isPresent()) throw cacheLost();
+      if (!this.#around.mirror.exists()) throw cacheLost();
       throw refuse(
         "commit_unavailable",
         `the push does not hold all of ${shortId(target.commit)}: ${error.stderr}`,
@@ -150,7 +134,7 @@ class ReceivedPack implements Quarantine {
   }
 
   discard(): Promise<void> {
-    return this.#around.scratch.remove(this.#repository.path);
+    return this.#repository.remove();
   }
 
   async #footing(target: PushTarget): Promise<Footing> {
@@ -168,8 +152,8 @@ class ReceivedPack implements Quarantine {
   }
 
   async #inspectOn(target: PushTarget, footing: Footing): Promise<PushInspection> {
-    if (this.#missing) throw incomplete(target, this.#missing);
-    const { limits, ancestry } = this.#around;
+    const { limits, ancestry, mirror } = this.#around;
+    if (this.#missing) throw (await mirror.dropIfDamaged()) ? cacheLost() : incomplete(target, this.#missing);
     const base = footing.base?.commit;
     const oldContainsBase = ancestry.has(`${base} ${footing.old}`);
     const found = await inspectPush({
@@ -193,7 +177,7 @@ class ReceivedPack implements Quarantine {
   }
 
   async #restoreMirror(): Promise<void> {
-    if (!this.#around.mirror.isPresent()) await this.#around.mirror.sync();
+    if (!this.#around.mirror.exists()) await this.#around.mirror.sync();
   }
 }
 

@@ -3,9 +3,10 @@ import { openBinaryUpstream } from "./binary-upstream.ts";
 import { digestFiles } from "./file-digests.ts";
 import { openHttpUpstream } from "./http-upstream.ts";
 import { Mirror } from "./mirror.ts";
-import { isFresh, openQuarantine, type Sighting } from "./quarantine.ts";
+import { isFresh, type Sighting, sighted } from "./quarantine.ts";
 import { pushAdvertisement } from "./receive-pack.ts";
-import { HEADS, isObjectId, type Refs, tipOf, tipsOf } from "./refs.ts";
+import { Reception } from "./reception.ts";
+import { HEADS, isObjectId, tipOf, tipsOf } from "./refs.ts";
 import { rethrowAsRefusal } from "./refusal.ts";
 import type { GitRemote, GitRemoteOptions } from "./remote-types.ts";
 import { Scratch } from "./scratch.ts";
@@ -21,12 +22,9 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
   const cache = resolve(options.cacheDir);
   const scratch = new Scratch(join(cache, "quarantine"));
   const mirror = new Mirror(join(cache, "mirror.git"), upstream, scratch);
-  const around = { upstream, mirror, scratch, limits: options.limits, ancestry: new Set<string>() };
-  /** What the last push was told. The pack that follows uses it up. */
-  let advertised: Sighting | undefined;
+  const reception = new Reception({ upstream, mirror, scratch, limits: options.limits, ancestry: new Set() });
   let synced: Sighting | undefined;
 
-  const sighted = (refs: Refs): Sighting => ({ refs, at: performance.now() });
   const tips = async (branches: readonly string[]) =>
     tipsOf(await upstream.list(branches.map((branch) => HEADS + branch)), branches);
 
@@ -53,13 +51,7 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
       return tip === null ? new Map<string, string>() : digestFiles(mirror, tip, paths);
     }),
 
-    receive: refusing(async (pack) => {
-      const told = advertised;
-      advertised = undefined;
-      // A pack builds on what the upstream has, so the mirror must have that first.
-      const isCurrent = told && isFresh(told) && mirror.isPresent();
-      return openQuarantine(around, pack, isCurrent ? told : sighted(await mirror.sync()));
-    }),
+    receive: refusing((pack) => reception.receive(pack)),
 
     advertiseFetch: refusing(async (protocol) => {
       synced = sighted(await mirror.sync());
@@ -68,13 +60,14 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
 
     serveFetch: refusing(async (request, protocol) => {
       // Another broker may have given the advertisement.
-      if (!synced || !isFresh(synced) || !mirror.isPresent()) synced = sighted(await mirror.sync());
+      if (!synced || !isFresh(synced) || !mirror.exists()) synced = sighted(await mirror.sync());
       return answerFetch(mirror, request, protocol);
     }),
 
     advertisePush: refusing(async (branches) => {
-      const refs = await mirror.live(({ defaultBranch }) => [...branches, defaultBranch]);
-      advertised = sighted(refs);
+      const refs = await reception.expectPush(
+        mirror.live(({ defaultBranch }) => [...branches, defaultBranch]),
+      );
       const trunk = tipOf(refs, refs.defaultBranch);
       return pushAdvertisement(
         tipsOf(refs, branches),
@@ -83,6 +76,7 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
     }),
 
     async close() {
+      reception.standDown();
       await Promise.all([upstream.close(), mirror.close()]);
       await scratch.close();
     },

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type GitOptions, type GitProcess, outputOf, startGit } from "./git-process.ts";
 
@@ -18,6 +18,9 @@ writeBitmaps = false
 allowFilter = true
 `;
 
+/** For objects that do not outlive a push. */
+export const NOT_DURABLE = "[core]\nfsync = none\n";
+
 /** Git reads attributes, the mail map and submodule settings through HEAD, so this one names nothing. */
 const UNBORN_HEAD = "ref: refs/heads/unborn\n";
 
@@ -35,6 +38,10 @@ export class Repository {
 
   constructor(path: string) {
     this.path = path;
+  }
+
+  exists(): boolean {
+    return ["HEAD", "config", "refs", "objects/pack"].every((name) => existsSync(join(this.path, name)));
   }
 
   start(args: readonly string[], options: GitOptions = {}): GitProcess {

@@ -50,8 +50,7 @@ async function headersOf(repository: Repository, ids: readonly string[]) {
     "-z",
     "--format=%H %P%n%an <%ae>%n%B",
   ]);
-  git.stdin.write(toLines(ids));
-  for await (const records of recordsOf(git, "\0")) {
+  for await (const records of recordsOf(git, "\0", toLines(ids))) {
     for (const record of records) {
       const shown =
         record.length > MAX_MESSAGE_CHARACTERS ? `${record.slice(0, MAX_MESSAGE_CHARACTERS)} [cut]` : record;

@@ -252,6 +252,25 @@ describe("a staged push, on another broker with an empty mirror", () => {
 });
 
 describe("the cache", () => {
+  test("a push is received whole when the mirror is behind, whatever another push was just told", async () => {
+    const setting = await project();
+    await setting.remote.advertisePush(["other"]);
+    const old = await commitFiles(setting.work, { "a.txt": "a" });
+    await git(setting.work, "push", "origin", BRANCH);
+    await setting.remote.advertisePush(["other"]);
+    await commitFiles(setting.work, { "b.txt": "b" });
+    expect(await propose(setting, { expectedOld: old })).toMatchObject({ old, paths: ["b.txt"] });
+  });
+
+  test("an advertisement that no pack follows leaves nothing behind", async () => {
+    const { remote } = await project();
+    await remote.advertisePush([BRANCH]);
+    const quarantines = () => readdirSync(join(remote.cacheDir, "quarantine"));
+    await remote.advertisePush([BRANCH]);
+    await vi.waitFor(() => expect(quarantines()).toHaveLength(1));
+    await vi.waitFor(() => expect(quarantines()).toEqual([]), 30_000);
+  });
+
   test("a mirror deleted or emptied under a push is rebuilt", async () => {
     const setting = await project();
     const mirror = join(setting.remote.cacheDir, "mirror.git");

@@ -241,6 +241,19 @@ describe("smart HTTP", () => {
     ).toEqual([]);
   });
 
+  test("no process is given the credential, or the broker's environment", async () => {
+    const setting = await httpProject();
+    await commitFiles(setting.work, { "a.txt": "a" });
+    const folder = tempFolder();
+    const script = `#!/bin/sh\n{ echo "$@"; env; } >> ${folder}/seen\nPATH='${process.env.PATH}' exec git "$@"\n`;
+    writeFileSync(join(folder, "git"), script, { mode: 0o755 });
+    vi.stubEnv("PATH", `${folder}:${process.env.PATH}`).stubEnv("UPSTREAM_TOKEN", TOKEN);
+    expect(await (await propose(setting)).send()).toEqual({ outcome: "accepted" });
+    const seen = readFileSync(join(folder, "seen"), "utf8");
+    expect(seen).toContain("index-pack");
+    expect(seen).not.toMatch(new RegExp(`${TOKEN}|Basic \\w`));
+  });
+
   test("a server without protocol 2 is read from its first advertisement", async () => {
     const setting = await httpProject({}, { branch: "trunk" });
     setting.host.intercept = (request, _, pass) => {
