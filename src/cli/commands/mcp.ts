@@ -1,0 +1,21 @@
+import { resolve } from "node:path";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+
+async function serve(options: BrokerOptions & { dir: string }): Promise<void> {
+  const { LOCAL_TOOLS, localDesk } = await import("../../mcp/local-tools.ts");
+  const desk = localDesk(connect(options, "agent"), resolve(options.dir));
+  const { mcpServer } = await import("../../mcp/server.ts");
+  const { serveStdio } = await import("@modelcontextprotocol/server/stdio");
+  serveStdio(() => mcpServer(LOCAL_TOOLS, desk));
+}
+
+export const spec: CommandSpec = {
+  group: "agent",
+  summary: "serve the agent's tools over MCP on standard input and output",
+  examples: ["waybill mcp --as builder.json"],
+  define(command) {
+    command.option("--dir <dir>", "the agent's folder, under which clones are made", ".");
+    addBrokerOptions(command).action(serve);
+  },
+};

@@ -1,0 +1,136 @@
+import * as z from "zod/mini";
+import type { Brief, RefusalAnswer } from "../api/views.ts";
+import { checkFolder, checkOut } from "../client/checkout.ts";
+import { claimHandoff } from "../client/claim.ts";
+import { ClaimTokens } from "../client/claim-tokens.ts";
+import type { Client } from "../client/client.ts";
+import { sendHandoff } from "../client/send.ts";
+import { messageOf, WaybillError } from "../protocol/errors.ts";
+import { printable } from "../protocol/printable.ts";
+import { keySchema } from "../protocol/scalars.ts";
+import { claimed, claimFields, proposalFields, proposePlanned } from "./claiming.ts";
+import { attachmentsOf, commonTools, described, keyField, optional, textFiles } from "./common-tools.ts";
+import { pushOf } from "./plan.ts";
+import { pushHead } from "./push.ts";
+import { type Desk, recorded, refused, type Tool, tool, withStanding } from "./tool.ts";
+import { commitAll, findPushSource, isDirty, openWorkFolder } from "./workplace.ts";
+
+/** On the agent's machine, with its identity, its saved claim tokens and its checkouts. */
+export interface LocalDesk extends Desk {
+  client: Client;
+  folder: string;
+}
+
+/** An agent's runtime must never act with a person's rights. */
+export function requireAgent(client: Client): Client {
+  const { name, role } = client.identity;
+  if (role === "agent") return client;
+  throw new WaybillError("identity_required", `this needs an agent's identity, and ${name} is a person`);
+}
+
+export function localDesk(client: Client, folder: string): LocalDesk {
+  const tokens = new ClaimTokens(requireAgent(client).identity);
+  const tokenFor: Desk["tokenFor"] = ({ key }) => tokens.find(key, folder);
+  return { client, folder, tokenFor, call: client.call.bind(client) };
+}
+
+/** A takeover first tries the token that this folder has saved, which fences nobody out. */
+async function takeClaim(
+  desk: LocalDesk,
+  key: string | undefined,
+  takeover: boolean | undefined,
+): Promise<{ decision: "ACCEPT"; brief: Brief; token: string } | RefusalAnswer> {
+  const saved = takeover && key !== undefined ? desk.tokenFor({ key }) : undefined;
+  if (saved !== undefined && key !== undefined) {
+    const again = await desk.call("claim", { key, claim_token: saved });
+    if (again.decision === "ACCEPT") return { ...again, token: saved };
+  }
+  const answer = await claimHandoff(desk.client, { key, takeover, folder: desk.folder });
+  return answer.decision === "ACCEPT" ? { ...answer, token: answer.claim.token } : answer;
+}
+
+const claim = tool({
+  name: "claim",
+  description:
+    "Take a handoff, so that nobody else does it. You get a folder to work in: for a push, a clone on the right branch.",
+  input: z.strictObject({
+    ...claimFields,
+    here: optional(z.boolean(), "Switch the present checkout to the branch, instead of making a clone"),
+  }),
+  async run(desk: LocalDesk, { key, takeover, here }) {
+    const top = here ? await checkFolder(desk.folder, false) : undefined;
+    const answer = await takeClaim(desk, key, takeover);
+    if (answer.decision === "REJECT") {
+      const reply = await refused(desk, answer);
+      const isOurs = answer.state === "duplicate" && key !== undefined && desk.tokenFor({ key });
+      const hint = "\nThis folder has claimed it before. If that was you, call claim with takeover.";
+      return isOurs && reply.state !== "verified" ? { ...reply, text: reply.text + hint } : reply;
+    }
+    const { brief, token } = answer;
+    const opening =
+      top !== undefined && pushOf(brief)
+        ? checkOut(desk.client, brief, token, top, false).then(() => top)
+        : openWorkFolder(desk.client, desk.folder, brief, token);
+    const folder = await opening.catch((cause) => {
+      const message = `${brief.key} is claimed, but ${messageOf(cause)}. Call claim with its key and takeover`;
+      throw new WaybillError("bad_option", message, { cause });
+    });
+    const directions = `Work in ${printable(folder)}. Its attachments are in .git/waybill there.`;
+    return { ...(await claimed(desk, brief, directions)), folder };
+  },
+});
+
+const propose = tool({
+  name: "propose",
+  description:
+    "Ask the broker to perform a planned action. For a push, it sends the HEAD of the claim's checkout. STAGED means that it waits for approval: call wait.",
+  input: z.strictObject({
+    key: keyField,
+    ...proposalFields,
+    message: optional(
+      z.string().check(z.minLength(1)),
+      "For a push: first commit all changes, with this message",
+    ),
+    leave_uncommitted: optional(z.boolean(), "For a push: go ahead although some changes are not committed"),
+  }),
+  run: (desk: LocalDesk, input) =>
+    proposePlanned(desk, input, async (brief) => {
+      const source = await findPushSource(desk.folder, brief);
+      if (!source)
+        throw new WaybillError("bad_option", `there is no checkout of ${brief.key} here; claim makes one`);
+      if (input.message !== undefined) await commitAll(source.dir, input.message);
+      else if (!input.leave_uncommitted && (await isDirty(source.dir))) {
+        const remedy = "commit them, or give message or leave_uncommitted";
+        throw new WaybillError("bad_option", `${source.dir} has uncommitted changes; ${remedy}`);
+      }
+      const { reply, operation } = await pushHead(desk, brief.key, source);
+      return withStanding(operation, reply);
+    }),
+});
+
+const send = tool({
+  name: "send",
+  description:
+    "Pass part of a handoff that you hold to another agent, if that agent's policy trusts you. It can grant only what yours does.",
+  input: z.strictObject({
+    parent: described(keySchema, "The key of the handoff that you hold"),
+    key: described(keySchema, "A new key. Sending the same again changes nothing"),
+    to: z.string(),
+    purpose: z.string().check(z.minLength(1)),
+    task: optional(z.string(), "The full instructions"),
+    push: optional(z.strictObject({ remote: z.string(), branch: z.string() }), "One of the parent's pushes"),
+    paths: optional(z.array(z.string()), "Globs that the push may touch"),
+    expect: optional(z.string(), "The outcome to check: a file's path, review, test:NAME or http:NAME"),
+    files: optional(textFiles, "Attachments"),
+  }),
+  async run(desk: LocalDesk, { parent, files, ...assignment }) {
+    const answer = await sendHandoff(desk.client, {
+      ...assignment,
+      attachments: attachmentsOf(files),
+      parent: { key: parent, claimToken: desk.tokenFor({ key: parent }) },
+    });
+    return recorded(desk, assignment.key, answer, () => "Sent.");
+  },
+});
+
+export const LOCAL_TOOLS: Tool<LocalDesk>[] = [...commonTools({ key: keyField }), claim, propose, send];

@@ -1,0 +1,41 @@
+import type { OperationDetail } from "../api/views.ts";
+import { describeEffect, describeReasons, describeWait } from "../api/wording.ts";
+import { printableLines } from "../protocol/printable.ts";
+import { type ReasonCode, reason } from "../protocol/reasons.ts";
+import { codesOf, type Desk, type Reply } from "./tool.ts";
+import { git, type PushSource, tryGit } from "./workplace.ts";
+
+/** The broker's words where git relayed any. Git refuses some pushes by itself, without asking. */
+function refusalIn(isOk: boolean, output: string): Pick<Reply, "text" | "codes"> {
+  const own = (code: ReasonCode, message: string) => ({
+    text: `Refused:\n${describeReasons([reason(code, message)])}`,
+    codes: [code],
+  });
+  if (isOk) return own("no_change", "there is no new commit to push");
+  if (output.includes("! [rejected]"))
+    return own("non_fast_forward", "the branch has commits that HEAD lacks");
+  const text = printableLines(output.match(/(?<=^remote: ).*\S/gm)?.join("\n") ?? output.trim());
+  return { text, codes: text.match(/(?<=^ {2})[a-z_]+(?=:)/gm) ?? ["git_failed"] };
+}
+
+/** Pushes the checkout's HEAD. What became of it is read from the broker, since git exits 0 when it sends nothing. */
+export async function pushHead(
+  desk: Pick<Desk, "call">,
+  key: string,
+  { dir, remote, branch }: PushSource,
+): Promise<{ reply: Reply; operation: OperationDetail }> {
+  const commit = await git(dir, ["rev-parse", "--verify", "HEAD"]);
+  const args = ["push", "--no-follow-tags", "--", remote, `${commit}:refs/heads/${branch}`];
+  const { isOk, stderr } = await tryGit(dir, args, { LC_ALL: "C" });
+  const operation = await desk.call("show", { key });
+  const effect = operation.brief?.effects.find(({ pins }) => pins?.commit === commit);
+  const name = effect?.pins && describeEffect({ action: effect.action, pins: effect.pins });
+  if (effect?.state === "executed")
+    return { operation, reply: { decision: "EXECUTED", text: `Landed ${name}.` } };
+  if (effect?.state === "staged") {
+    const text = `Staged ${name}: waiting for ${describeWait(operation.waiting_for ?? "")}. It has not landed.`;
+    const codes = codesOf(operation.staged?.find(({ action }) => action === effect.action)?.lacks);
+    return { operation, reply: { decision: "STAGED", text, codes } };
+  }
+  return { operation, reply: { decision: "REJECT", ...refusalIn(isOk, stderr) } };
+}

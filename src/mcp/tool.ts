@@ -1,0 +1,128 @@
+import type * as z from "zod/mini";
+import type { ENROLMENT } from "../api/admin.ts";
+import type { EndpointName, InputOf, OutputOf } from "../api/endpoints.ts";
+import { type JsonSchema, jsonSchemaOf } from "../api/openapi.ts";
+import type { Answer, OperationDetail, Recorded, RefusalAnswer } from "../api/views.ts";
+import type { OperationState } from "../api/vocabulary.ts";
+import { describeReasons } from "../api/wording.ts";
+import type { CallOptions } from "../client/client.ts";
+import { messageOf, WaybillError } from "../protocol/errors.ts";
+import { printable } from "../protocol/printable.ts";
+import type { Reason } from "../protocol/reasons.ts";
+import { parseWith } from "../protocol/schema.ts";
+import { describeState, describeTerms, linesOf, nextStep } from "./plan.ts";
+
+/** Where tools are run from: beside the agent, over the client, or inside the broker. */
+export interface Desk {
+  call<N extends Exclude<EndpointName, keyof typeof ENROLMENT>>(
+    name: N,
+    input: InputOf<N>,
+    options?: CallOptions,
+  ): Promise<OutputOf<N>>;
+  /** The token with which the agent holds a key. */
+  tokenFor(holder: { key: string; claim_token?: string | undefined }): string | undefined;
+}
+
+/** A tool's result. `text` says all of it, for a model; the other members are for a program. */
+export interface Reply {
+  /** As in the HTTP API, with `OK` for a reading and `ERROR` for a call that could not run. */
+  decision: string;
+  text: string;
+  key?: string | undefined;
+  state?: OperationState | undefined;
+  codes?: string[] | undefined;
+  folder?: string | undefined;
+  claim_token?: string | undefined;
+}
+
+export const isFailure = ({ decision }: Reply) => decision === "REJECT" || decision === "ERROR";
+
+export interface Tool<D extends Desk = Desk> {
+  name: string;
+  description: string;
+  isReadOnly: boolean;
+  inputSchema: JsonSchema;
+  /** Never throws: bad input and failures are replies too. */
+  run(desk: D, input: unknown, signal?: AbortSignal): Promise<Reply>;
+}
+
+interface Definition<D, Input> {
+  name: string;
+  description: string;
+  isReadOnly?: boolean;
+  input: z.ZodMiniType<Input>;
+  run(desk: D, input: Input, signal: AbortSignal | undefined): Promise<Reply>;
+}
+
+export function tool<D extends Desk, Input>(definition: Definition<D, Input>): Tool<D> {
+  const { name, description, isReadOnly = false, input } = definition;
+  const malformed = (fault: string) => new WaybillError("request_malformed", fault);
+  return {
+    name,
+    description,
+    isReadOnly,
+    inputSchema: jsonSchemaOf(input),
+    async run(desk, given, signal) {
+      try {
+        return await definition.run(desk, parseWith(input, given ?? {}, malformed), signal);
+      } catch (error) {
+        return failed(error);
+      }
+    },
+  };
+}
+
+const REMEDIES = new Map([
+  ["request_malformed", "Correct the arguments, and call it again."],
+  ["bad_option", "Correct that, and call it again."],
+  ["operation_unknown", "Find the key with inbox or status."],
+]);
+
+export function failed(error: unknown): Reply {
+  const code = error instanceof WaybillError ? error.code : "error";
+  const next = REMEDIES.get(code) ?? "See where the work stands with status. If this lasts, tell a person.";
+  return {
+    decision: "ERROR",
+    codes: [code],
+    text: `Could not run: ${printable(messageOf(error))}\nNext: ${next}`,
+  };
+}
+
+export const codesOf = (reasons: readonly Reason[] | undefined) => reasons?.map(({ code }) => code);
+
+/** An agent's context is short, so every answer ends with where the work stands, its plan and what remains. */
+export function withStanding(operation: OperationDetail, reply: Reply): Reply {
+  // A refusal's hints say what comes next, and the usual step could contradict them.
+  const next = isFailure(reply) ? undefined : `Next: ${nextStep(operation)}`;
+  const { brief } = operation;
+  const text = linesOf(reply.text, describeState(operation), brief && describeTerms(brief), next);
+  return { ...reply, key: operation.operation_id, state: operation.state, text };
+}
+
+/** The reply stands even when the plan cannot be read after it. */
+export function restated(desk: Desk, key: string, reply: Reply): Promise<Reply> {
+  return desk.call("show", { key }).then(
+    (operation) => withStanding(operation, reply),
+    () => ({ ...reply, key }),
+  );
+}
+
+export async function refused(desk: Desk, { reasons, key }: RefusalAnswer): Promise<Reply> {
+  const reply = {
+    decision: "REJECT",
+    codes: codesOf(reasons),
+    text: `Refused:\n${describeReasons(reasons, key)}`,
+  };
+  return key === undefined ? reply : restated(desk, key, reply);
+}
+
+export function recorded(
+  desk: Desk,
+  key: string,
+  answer: Answer,
+  done: (answer: Recorded) => string,
+): Promise<Reply> {
+  return answer.decision === "REJECT"
+    ? refused(desk, answer)
+    : restated(desk, key, { decision: answer.decision, text: done(answer) });
+}

@@ -1,0 +1,101 @@
+import { execFile } from "node:child_process";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { promisify } from "node:util";
+import type { Brief } from "../api/views.ts";
+import { checkOut } from "../client/checkout.ts";
+import type { Client } from "../client/client.ts";
+import { saveFiles } from "../client/files.ts";
+import { builtinCrypto } from "../node/crypto.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { pushOf } from "./plan.ts";
+
+export const WORK_FOLDER = "waybill-work";
+
+export interface GitResult {
+  isOk: boolean;
+  stdout: string;
+  stderr: string;
+}
+
+export function tryGit(dir: string, args: string[], env: NodeJS.ProcessEnv = {}): Promise<GitResult> {
+  const options = {
+    cwd: dir,
+    env: { ...process.env, GIT_TERMINAL_PROMPT: "0", ...env },
+    maxBuffer: Number.POSITIVE_INFINITY,
+  };
+  return promisify(execFile)("git", args, options).then(
+    (output) => ({ isOk: true, ...output }),
+    ({ stdout = "", stderr, message }) => ({ isOk: false, stdout, stderr: stderr || message }),
+  );
+}
+
+export async function git(dir: string, args: string[], env?: NodeJS.ProcessEnv): Promise<string> {
+  const { isOk, stdout, stderr } = await tryGit(dir, args, env);
+  if (isOk) return stdout.trim();
+  throw new WaybillError("git_failed", `git ${args[0]} failed: ${stderr.trim().replace(/\s*\n\s*/g, "; ")}`);
+}
+
+/** Where a key is worked on. Somebody else chose the key, so only a plain one is used as a name. */
+export function workFolderOf(folder: string, key: string): string {
+  const isPlain = /^[a-z0-9][a-z0-9_-]{0,63}$/.test(key);
+  const readable = key.replace(/\W+/g, "_").slice(0, 40);
+  return resolve(
+    folder,
+    WORK_FOLDER,
+    isPlain ? key : `${readable}.${builtinCrypto.sha256(key).slice(0, 12)}`,
+  );
+}
+
+export const filesFolderOf = (dir: string) => join(dir, ".git", "waybill");
+
+/**
+ * Gives a claim its own folder, keeping what an earlier try left there. It is a clone if the plan has a push,
+ * and otherwise an empty repository, so that git can say what has changed in either.
+ */
+export async function openWorkFolder(client: Client, folder: string, brief: Brief, token: string) {
+  const dir = workFolderOf(folder, brief.key);
+  mkdirSync(dir, { recursive: true });
+  writeFileSync(join(dir, "..", ".gitignore"), "*\n");
+  const isNew =
+    !existsSync(join(dir, ".git")) || !(await tryGit(dir, ["rev-parse", "--verify", "HEAD"])).isOk;
+  if (!(await checkOut(client, brief, token, dir, isNew))) {
+    await git(dir, ["init", "--quiet"]);
+    await saveFiles(client, brief.key, brief.files, filesFolderOf(dir), { replace: true });
+  }
+  return dir;
+}
+
+/** A checkout from which a handoff's push can be made. */
+export interface PushSource {
+  dir: string;
+  remote: string;
+  branch: string;
+}
+
+/** The handoff's own folder, else the checkout that `folder` is in, if it is the one that was claimed into. */
+export async function findPushSource(folder: string, brief: Brief): Promise<PushSource | undefined> {
+  const params = pushOf(brief)?.params;
+  if (!params) return undefined;
+  const ending = `/git/${encodeURIComponent(brief.key)}/${encodeURIComponent(String(params.remote))}.git`;
+  for (const dir of [workFolderOf(folder, brief.key), folder].filter(existsSync)) {
+    const { stdout } = await tryGit(dir, [
+      "config",
+      "--local",
+      "--get-regexp",
+      String.raw`^remote\..*\.url$`,
+    ]);
+    const line = stdout.split("\n").find((each) => each.endsWith(ending));
+    const remote = line && /^remote\.(.*)\.url /.exec(line)?.[1];
+    if (remote) return { dir, remote, branch: String(params.branch) };
+  }
+  return undefined;
+}
+
+export const isDirty = async (dir: string) => (await git(dir, ["status", "--porcelain"])) !== "";
+
+export async function commitAll(dir: string, message: string, env?: NodeJS.ProcessEnv): Promise<void> {
+  if (!(await isDirty(dir))) return;
+  await git(dir, ["add", "--all"], env);
+  await git(dir, ["commit", "--quiet", "--message", message], env);
+}
