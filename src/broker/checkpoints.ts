@@ -1,26 +1,10 @@
-import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Checkpoint, readCheckpoint, signCheckpoint } from "../ledger/checkpoint.ts";
-import { readJson, writeJson } from "../node/files.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
+import { type CheckpointPlace, checkpointPlaces } from "./checkpoint-places.ts";
 import type { Broker } from "./context.ts";
 import { voidOpenWork } from "./restore.ts";
 import { millisecondsOf } from "./settings.ts";
-
-/** Somewhere outside the ledger that remembers how long the chain has been. */
-export interface CheckpointPlace {
-  name: string;
-  read(): Promise<unknown>;
-  write(checkpoint: Checkpoint): Promise<void>;
-}
-
-function fileAt(path: string): CheckpointPlace {
-  return {
-    name: path,
-    read: async () => (existsSync(path) ? readJson(path, "the checkpoint") : undefined),
-    write: async (checkpoint) => writeJson(path, checkpoint, { replace: true, mode: 0o644 }),
-  };
-}
 
 export async function signHead({ ledger, keyring, crypto }: Broker): Promise<Checkpoint> {
   const [last] = await ledger.receipts({ newestFirst: true, limit: 1 });
@@ -42,9 +26,8 @@ export class Checkpointer {
   #running: Promise<void> = Promise.resolve();
 
   constructor(broker: Broker) {
-    const { checkpoints } = broker.home.settings;
     this.#broker = broker;
-    this.#places = checkpoints?.file === undefined ? [] : [fileAt(broker.home.path(checkpoints.file))];
+    this.#places = checkpointPlaces(broker.home);
   }
 
   /** Must finish before the broker takes a request. */

@@ -14,11 +14,14 @@ export { isDatabaseUrl };
 /** A broker's folder: its settings, keys and credentials, and by default its ledger. */
 export class Home {
   readonly dir: string;
+  readonly #unsaved: Settings | undefined;
   #loaded: { stamp: string; settings: Settings } | undefined;
 
-  constructor(dir: string) {
+  /** `settings` stand in for the file, in a home that is still being made. */
+  constructor(dir: string, settings?: Settings) {
     this.dir = resolve(dir);
-    if (!existsSync(this.path(SETTINGS_FILE))) {
+    this.#unsaved = settings;
+    if (!settings && !existsSync(this.path(SETTINGS_FILE))) {
       throw new WaybillError(
         "home_missing",
         `${this.dir} holds no ${SETTINGS_FILE}; make a home with waybill init`,
@@ -32,6 +35,7 @@ export class Home {
 
   /** As the file is now, so that a narrowed remote takes effect at the next commit. */
   get settings(): Settings {
+    if (this.#unsaved) return this.#unsaved;
     const file = this.path(SETTINGS_FILE);
     const stats = statSync(file, { throwIfNoEntry: false });
     const stamp = `${stats?.ino} ${stats?.mtimeMs} ${stats?.size}`;
@@ -83,7 +87,7 @@ export class Home {
   }
 }
 
-function checkSettings(value: unknown, file: string): Settings {
+export function checkSettings(value: unknown, file: string): Settings {
   return parseWith(
     settingsSchema,
     value,

@@ -27,8 +27,6 @@ export interface BrokerOptions {
 
 export async function openBroker(home: Home, { log, clock }: BrokerOptions): Promise<OpenBroker> {
   const keyring = new Keyring(home, sodiumCrypto);
-  keyring.assertPrivate();
-  home.assertSafe();
   const ledger = await openSequencer(home.ledgerLocation, {
     sealing: keyring,
     clock,
@@ -51,6 +49,8 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
     catchUp: () => sweeper.catchUp(),
     checkpoint: () => checkpointer.write(),
     async start() {
+      keyring.assertPrivate();
+      home.assertSafe();
       // An empty command has the chain's head verified, so a broken chain stops the broker here.
       await ledger.submit(() => unchanged(undefined), undefined);
       await checkpointer.start();

@@ -3,6 +3,7 @@ import { cycleFaults } from "../checker/duplicates.ts";
 import type { Conditions } from "../lifecycle/history.ts";
 import type { Handoff } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
+import { isFalsy } from "../protocol/values.ts";
 import { closedDependency } from "./attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
 import { journal, refuse, unchangedAnswer } from "./journal.ts";
@@ -29,10 +30,14 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
   const existing = draft.get("operation", key);
   if (existing?.terms?.packetSha256 === terms.packetSha256) return unchangedAnswer(existing);
 
-  const isTaken = existing !== undefined || draft.claim(key) !== undefined;
-  const faults = isTaken
-    ? [reason("key_in_use", `other content was sent under ${key}`)]
-    : consignmentFaults(draft, consignment);
+  // A claim with no operation came from another ledger, and only the packet that it was made for continues it.
+  const claim = draft.claim(key);
+  const isContinued = claim?.state === "RESERVED" && claim.packet_sha256 === terms.packetSha256;
+  const isFree =
+    !existing && (!claim || ((isContinued || claim.state === "RELEASED") && isFalsy(claim.effects)));
+  const faults = isFree
+    ? consignmentFaults(draft, consignment)
+    : [reason("key_in_use", `other content was sent under ${key}`)];
   if (faults.length > 0)
     return refuse(draft, { kind: "send", actor: caller.name, subject: { key, from, to, terms } }, ...faults);
 
@@ -40,7 +45,16 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
   const { traceparent, sentByAgent } = consignment;
   return journal(
     draft,
-    { key, from, to, terms, traceparent, sentByAgent: sentByAgent || undefined, revision: 0 },
+    {
+      key,
+      from,
+      to,
+      terms,
+      traceparent,
+      sentByAgent: sentByAgent || undefined,
+      revision: 0,
+      claimedUnder: isContinued ? caller.registryVersion : undefined,
+    },
     {
       kind: "send",
       decision: "delivered",
@@ -53,6 +67,7 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
           expected_artifact: terms.expected,
           trace_id: terms.traceId,
         },
+        ...(isContinued ? [{ event: "accepted", actor: to } as const] : []),
       ],
       conditions: conditionsOf(draft, terms),
       details: { parent: terms.parent, depends_on: terms.dependsOn.length > 0 ? terms.dependsOn : undefined },

@@ -55,6 +55,18 @@ export function copyLedger(from: string, to: string, options: CopyOptions = {}):
   );
 }
 
+/** Stops a ledger from taking writes. One that is lost or unreadable takes none anyway. */
+export async function retireLedger(location: string, successor: string): Promise<void> {
+  await withDatabase(location, false, (database) => setMovedTo(database, successor, successor)).catch(
+    (error) => {
+      const isGone =
+        error instanceof WaybillError &&
+        ["ledger_missing", "ledger_corrupt", "ledger_moved", "ledger_unavailable"].includes(error.code);
+      if (!isGone) throw error;
+    },
+  );
+}
+
 /** With no session, it waits for any transaction that is still open there. */
 async function assertEmpty(target: Database, within: Pick<Session, "query"> | undefined): Promise<void> {
   const own = within ? undefined : await target.lockSchema();

@@ -1,6 +1,7 @@
 import { differences } from "../../api/roster.ts";
 import { editRegistry, readRegistry } from "../../client/registry.ts";
 import { readJson } from "../../node/files.ts";
+import { formatJson } from "../../protocol/canonical.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
@@ -46,7 +47,7 @@ export const spec: CommandSpec = {
   define(command) {
     addBrokerOptions(command.command("export").description("print the registry in force")).action(
       async (options: BrokerOptions) =>
-        say(JSON.stringify((await readRegistry(connect(options, "human"))).document, null, 2)),
+        say(formatJson((await readRegistry(connect(options, "human"))).document)),
     );
     const applying = command
       .command("apply <file>")

@@ -1,0 +1,107 @@
+import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { dirname, isAbsolute, join, relative } from "node:path";
+import type { Head } from "../ledger/chain.ts";
+import { readJson, writeJson } from "../node/files.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { formatTime } from "../protocol/time.ts";
+import { isObject } from "../protocol/values.ts";
+import { retireLedger } from "../store/copy.ts";
+import { isDatabaseUrl } from "../store/location.ts";
+import { checkSettings, Home, SETTINGS_FILE, TRUST_FILE } from "./home.ts";
+import { inNewHome } from "./init.ts";
+import { copyVerified, type Progress } from "./ledger-copy.ts";
+import { openBroker } from "./open.ts";
+import { voidOpenWork } from "./restore.ts";
+import { type Settings, secretFilesOf } from "./settings.ts";
+
+/** Written last, so a backup that has it is whole. No backup has a settings file, so none can be served as it is. */
+const MANIFEST = "backup.json";
+const LEDGER = "ledger.sqlite";
+
+/** The files of a home that a broker needs. Identities belong to their owners, and mirrors are caches. */
+function copyHomeFiles(
+  from: string,
+  to: string,
+  settings: Settings,
+  { replace }: { replace: boolean },
+): void {
+  const others = Object.values(settings.remotes).flatMap((remote) => [
+    remote.ca_file,
+    remote.known_hosts_file,
+  ]);
+  const keys = readdirSync(join(from, "keys")).map((key) => join("keys", key));
+  for (const file of [TRUST_FILE, ...keys, ...secretFilesOf(settings), ...others, settings.tls?.cert_file]) {
+    if (file === undefined || isAbsolute(file) || relative(from, join(from, file)).startsWith("..")) continue;
+    if (!existsSync(join(from, file))) continue;
+    mkdirSync(dirname(join(to, file)), { recursive: true, mode: 0o700 });
+    cpSync(join(from, file), join(to, file), { force: replace, dereference: true });
+  }
+}
+
+/** Safe while the broker serves. The backup holds the broker's key and credentials, and is as private as the home. */
+export function backUp(home: Home, dir: string, onProgress?: Progress): Promise<Head> {
+  const { settings } = home;
+  return inNewHome(dir, async () => {
+    // Before and after, so that the key in force is among them however a rotation falls.
+    copyHomeFiles(home.dir, dir, settings, { replace: true });
+    const head = await copyVerified(home.path(TRUST_FILE), home.ledgerLocation, join(dir, LEDGER), {
+      onProgress,
+    });
+    copyHomeFiles(home.dir, dir, settings, { replace: true });
+    writeJson(join(dir, MANIFEST), {
+      time: formatTime(Date.now()),
+      head,
+      settings: { ...settings, database: LEDGER },
+    });
+    return head;
+  });
+}
+
+export interface RestoreOptions {
+  /** An empty PostgreSQL database. By default, a new SQLite file in the home. */
+  database?: string | undefined;
+  onProgress?: Progress | undefined;
+}
+
+/**
+ * Restores into a new home, or beside the ledger of the home that the backup came from. That ledger is kept,
+ * and takes no more writes. The broker starts on hold, with every claim token and approval void.
+ */
+export async function restore(
+  backup: string,
+  dir: string,
+  { database, onProgress }: RestoreOptions = {},
+): Promise<Head> {
+  const manifest = readJson(join(backup, MANIFEST), "the backup's manifest");
+  const saved = checkSettings(isObject(manifest) && manifest.settings, join(backup, MANIFEST));
+  if (database !== undefined && !isDatabaseUrl(database))
+    throw new WaybillError("bad_option", "--database takes a postgres:// URL");
+  const present = existsSync(join(dir, SETTINGS_FILE)) ? new Home(dir) : undefined;
+  if (present && present.settings.broker !== saved.broker) {
+    throw new WaybillError(
+      "home_exists",
+      `${dir} is the home of another broker, and a home is never overwritten`,
+    );
+  }
+  const fresh = present ? `ledger-${formatTime(Date.now()).replace(/\W/g, "")}.sqlite` : LEDGER;
+  const settings = { ...(present?.settings ?? saved), database: database ?? fresh };
+
+  async function fill(): Promise<Head> {
+    const home = new Home(dir, settings);
+    const head = await copyVerified(join(backup, TRUST_FILE), join(backup, LEDGER), home.ledgerLocation, {
+      onProgress,
+    });
+    copyHomeFiles(backup, dir, settings, { replace: false });
+    const broker = await openBroker(home, { log: { info() {}, error() {} } });
+    await voidOpenWork(broker, "restored").finally(() => broker.close());
+    if (present) await retireLedger(present.ledgerLocation, "a ledger restored from a backup");
+    // Only now can the home be served, so a restore that is cut short leaves nothing that runs unheld.
+    home.save(settings);
+    return head;
+  }
+  if (!present) return inNewHome(dir, fill);
+  return fill().catch((error) => {
+    for (const suffix of ["", "-wal", "-shm"]) rmSync(join(dir, fresh + suffix), { force: true });
+    throw error;
+  });
+}

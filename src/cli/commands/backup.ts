@@ -1,0 +1,27 @@
+import { backUp } from "../../broker/backup.ts";
+import { Home } from "../../broker/home.ts";
+import { printable } from "../../protocol/printable.ts";
+import type { CommandSpec } from "../command.ts";
+import { addHomeOption, type HomeOptions } from "../home-option.ts";
+import { finish, type OutputOptions } from "../output.ts";
+import { withProgress } from "../progress.ts";
+
+async function backup(dir: string, options: HomeOptions & OutputOptions): Promise<void> {
+  const home = new Home(options.home);
+  const head = await withProgress((report) => backUp(home, dir, (rows) => report(`${rows} rows copied`)));
+  finish(
+    options,
+    { backup: dir, head },
+    () =>
+      `Backed up to receipt ${head.seq} in ${printable(dir)}. It holds the broker's key and credentials: keep it private.`,
+  );
+}
+
+export const spec: CommandSpec = {
+  group: "operator",
+  summary: "copy the ledger, keys and settings, verifying the chain; safe while serving",
+  examples: ["waybill backup backups/monday --home H"],
+  define(command) {
+    addHomeOption(command.argument("<dir>", "a new folder")).action(backup);
+  },
+};

@@ -1,0 +1,39 @@
+import { restore } from "../../broker/backup.ts";
+import { printable } from "../../protocol/printable.ts";
+import type { CommandSpec } from "../command.ts";
+import { addHomeOption, type HomeOptions } from "../home-option.ts";
+import { finish, type OutputOptions } from "../output.ts";
+import { withProgress } from "../progress.ts";
+
+async function restoreHome(
+  backup: string,
+  options: HomeOptions & OutputOptions & { database?: string },
+): Promise<void> {
+  const { home, database } = options;
+  const head = await withProgress((report) =>
+    restore(backup, home, { database, onProgress: (rows) => report(`${rows} rows copied`) }),
+  );
+  finish(options, { home, head }, () =>
+    [
+      `Restored ${printable(home)} to receipt ${head.seq}. It starts on hold, with every claim token and approval void. Start it, and then:`,
+      "  waybill status --state uncertain       lists what may have happened since the backup",
+      "  waybill reconcile KEY                  settles each",
+      "  waybill registry export                shows whether a revoked key is back",
+      "  waybill resume --registry-confirmed",
+    ].join("\n"),
+  );
+}
+
+export const spec: CommandSpec = {
+  group: "operator",
+  summary: "bring a backup back, on hold until what happened since is settled",
+  examples: ["waybill restore backups/monday --home H"],
+  define(command) {
+    addHomeOption(command.argument("<backup>", "made by waybill backup"))
+      .option(
+        "--database <url>",
+        "restore into this empty PostgreSQL database (default: SQLite, in the home)",
+      )
+      .action(restoreHome);
+  },
+};
