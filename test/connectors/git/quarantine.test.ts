@@ -112,7 +112,7 @@ describe("the pack", () => {
     await commitFiles(setting.work, { "a.txt": "a", "b.bin": randomBytes(100_000) });
     const pack = await packOf(setting.work);
     const flipped = (at) => Buffer.from(pack).fill(pack[at] ^ 0xff, at, at + 1);
-    const places = [2, 11, 13, 40, 50_000, pack.length - 1];
+    const places = [2, 7, 15, 40, 50_000, pack.length - 1];
     for (const bad of [
       ...places.map(flipped),
       ...places.map((at) => pack.subarray(0, at)),

@@ -106,9 +106,12 @@ for (const [kind, setUp] of [
       const setting = await setUp();
       hook(setting, "pre-receive", "printf 'Protected branch:\\033[2J ask the owner\\n'; exit 1");
       const proposal = await proposed(setting);
-      expect(await proposal.send()).toMatchObject(
-        refusedWith("push_rejected", "Protected branch:\\u{1b}[2J ask the owner"),
-      );
+      // Newer versions of git defuse the escape themselves, in another notation.
+      const message = expect.stringMatching(/Protected branch:(\\u\{1b\}|\^\[)\[2J ask the owner/);
+      expect(await proposal.send()).toMatchObject({
+        outcome: "refused",
+        reason: { code: "push_rejected", message },
+      });
       hook(setting, "pre-receive", "exit 0");
       expect(await proposal.send()).toEqual({ outcome: "accepted" });
     });
