@@ -17,7 +17,7 @@ import { codesOf, type Desk, recorded, refused, restated, type Tool, tool, withS
 const LONGEST_FILE_BYTES = 64 * 1024;
 /** Under the minute after which MCP clients give up on a call. */
 const USUAL_WAIT_SECONDS = 45;
-export const OPEN_STATES = STATES.filter((state) => !ENDED_STATES.includes(state));
+const OPEN_STATES = STATES.filter((state) => !ENDED_STATES.includes(state));
 
 export const described = <S extends z.ZodMiniType>(schema: S, description: string) =>
   schema.check(z.describe(description));
@@ -33,7 +33,7 @@ export const attachmentsOf = (files: z.infer<typeof textFiles> = []) =>
 export type Holder = { key: typeof keyField; claim_token?: z.ZodMiniType<string | undefined> };
 
 /** One of a handoff's files, quoted. */
-export async function describeFile(desk: Desk, { key, files }: Brief, path: string): Promise<string> {
+async function describeFile(desk: Pick<Desk, "call">, { key, files }: Brief, path: string): Promise<string> {
   const file = files.find((each) => each.path === path);
   if (!file) throw new WaybillError("bad_option", `${key} has no file ${path}`);
   if (file.bytes > LONGEST_FILE_BYTES)
@@ -43,13 +43,13 @@ export async function describeFile(desk: Desk, { key, files }: Brief, path: stri
 }
 
 /** The full instructions, where they say more than the purpose, and the names of the other files. */
-export async function describeTask(desk: Desk, brief: Brief): Promise<string> {
+export async function describeTask(desk: Pick<Desk, "call">, brief: Brief): Promise<string> {
   const others = brief.files.filter(({ path }) => path !== TASK_FILE).map(({ path }) => path);
   const task = brief.files.find(({ path }) => path === TASK_FILE);
   const isPurpose = task?.sha256 === builtinCrypto.sha256(brief.purpose);
   return linesOf(
     task && !isPurpose && (await describeFile(desk, brief, TASK_FILE)),
-    others.length > 0 && printable(`Attached, for check to show: ${others.join(", ")}`),
+    others.length > 0 && printable(`Attached: ${others.join(", ")}`),
   );
 }
 

@@ -26,7 +26,7 @@ export async function pushHead(
 ): Promise<{ reply: Reply; operation: OperationDetail }> {
   const commit = await git(dir, ["rev-parse", "--verify", "HEAD"]);
   const args = ["push", "--no-follow-tags", "--", remote, `${commit}:refs/heads/${branch}`];
-  const { isOk, stderr } = await tryGit(dir, args, { LC_ALL: "C" });
+  const { isOk, stderr } = await tryGit(dir, args);
   const operation = await desk.call("show", { key });
   const effect = operation.brief?.effects.find(({ pins }) => pins?.commit === commit);
   const name = effect?.pins && describeEffect({ action: effect.action, pins: effect.pins });

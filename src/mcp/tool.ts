@@ -78,7 +78,7 @@ const REMEDIES = new Map([
   ["operation_unknown", "Find the key with inbox or status."],
 ]);
 
-export function failed(error: unknown): Reply {
+function failed(error: unknown): Reply {
   const code = error instanceof WaybillError ? error.code : "error";
   const next = REMEDIES.get(code) ?? "See where the work stands with status. If this lasts, tell a person.";
   return {
@@ -107,13 +107,13 @@ export function restated(desk: Desk, key: string, reply: Reply): Promise<Reply> 
   );
 }
 
-export async function refused(desk: Desk, { reasons, key }: RefusalAnswer): Promise<Reply> {
-  const reply = {
-    decision: "REJECT",
-    codes: codesOf(reasons),
-    text: `Refused:\n${describeReasons(reasons, key)}`,
-  };
-  return key === undefined ? reply : restated(desk, key, reply);
+export function refusalReply({ reasons, key }: RefusalAnswer): Reply {
+  return { decision: "REJECT", codes: codesOf(reasons), text: `Refused:\n${describeReasons(reasons, key)}` };
+}
+
+export async function refused(desk: Desk, refusal: RefusalAnswer): Promise<Reply> {
+  const reply = refusalReply(refusal);
+  return refusal.key === undefined ? reply : restated(desk, refusal.key, reply);
 }
 
 export function recorded(

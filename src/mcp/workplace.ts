@@ -18,20 +18,26 @@ export interface GitResult {
   stderr: string;
 }
 
-export function tryGit(dir: string, args: string[], env: NodeJS.ProcessEnv = {}): Promise<GitResult> {
-  const options = {
+interface GitOptions {
+  env?: NodeJS.ProcessEnv;
+  input?: string;
+}
+
+export function tryGit(dir: string, args: string[], { env, input }: GitOptions = {}): Promise<GitResult> {
+  const running = promisify(execFile)("git", args, {
     cwd: dir,
-    env: { ...process.env, GIT_TERMINAL_PROMPT: "0", ...env },
+    env: { ...process.env, GIT_TERMINAL_PROMPT: "0", LC_ALL: "C", ...env },
     maxBuffer: Number.POSITIVE_INFINITY,
-  };
-  return promisify(execFile)("git", args, options).then(
+  });
+  running.child.stdin?.on("error", () => {}).end(input);
+  return running.then(
     (output) => ({ isOk: true, ...output }),
     ({ stdout = "", stderr, message }) => ({ isOk: false, stdout, stderr: stderr || message }),
   );
 }
 
-export async function git(dir: string, args: string[], env?: NodeJS.ProcessEnv): Promise<string> {
-  const { isOk, stdout, stderr } = await tryGit(dir, args, env);
+export async function git(dir: string, args: string[], options?: GitOptions): Promise<string> {
+  const { isOk, stdout, stderr } = await tryGit(dir, args, options);
   if (isOk) return stdout.trim();
   throw new WaybillError("git_failed", `git ${args[0]} failed: ${stderr.trim().replace(/\s*\n\s*/g, "; ")}`);
 }
@@ -94,8 +100,8 @@ export async function findPushSource(folder: string, brief: Brief): Promise<Push
 
 export const isDirty = async (dir: string) => (await git(dir, ["status", "--porcelain"])) !== "";
 
-export async function commitAll(dir: string, message: string, env?: NodeJS.ProcessEnv): Promise<void> {
+export async function commitAll(dir: string, message: string): Promise<void> {
   if (!(await isDirty(dir))) return;
-  await git(dir, ["add", "--all"], env);
-  await git(dir, ["commit", "--quiet", "--message", message], env);
+  await git(dir, ["add", "--all"]);
+  await git(dir, ["commit", "--quiet", "--file", "-"], { input: message });
 }

@@ -1,0 +1,34 @@
+import { appendFileSync, copyFileSync, existsSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import type { Client } from "../client/client.ts";
+import { git } from "../mcp/workplace.ts";
+
+/** Names what the work tree holds, committed or not. Touching a file does not change it, nor does an ignored one. */
+async function contentOf(dir: string, gitDir: string): Promise<string> {
+  const env = { GIT_INDEX_FILE: join(gitDir, `waybill-index-${process.pid}`) };
+  try {
+    // The real index knows which files need no hashing.
+    if (existsSync(join(gitDir, "index"))) copyFileSync(join(gitDir, "index"), env.GIT_INDEX_FILE);
+    await git(dir, ["add", "--all"], { env });
+    return await git(dir, ["write-tree"], { env });
+  } finally {
+    rmSync(env.GIT_INDEX_FILE, { force: true });
+  }
+}
+
+/** Whether the work tree holds something that it never held at an earlier look. The first look only takes note. */
+export async function hasAdvanced(dir: string): Promise<boolean> {
+  const gitDir = await git(dir, ["rev-parse", "--absolute-git-dir"]);
+  const log = join(gitDir, "waybill-seen");
+  const seen = existsSync(log) ? readFileSync(log, "utf8") : undefined;
+  const content = await contentOf(dir, gitDir);
+  if (seen?.includes(content)) return false;
+  appendFileSync(log, `${content}\n`);
+  return seen !== undefined;
+}
+
+/** A heartbeat is not progress, and neither is going back and forth between two versions. */
+export async function reportIfAdvanced(client: Client, key: string, claim_token: string, dir: string) {
+  if (await hasAdvanced(dir))
+    await client.call("report", { key, claim_token, event: "progress", reason: "the work tree changed" });
+}

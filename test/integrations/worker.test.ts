@@ -1,0 +1,138 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { approveStaged, sendPush } from "../mcp/session.ts";
+import { BIN } from "../support/cli.ts";
+import { GIT_ENV, git } from "../support/git.ts";
+import { eventually, makeWorld } from "../support/world.ts";
+
+/** A worker whose agent is a shell script. `$RUN` counts its runs, and each run's prompt is kept. */
+function startWorker(world, script, { flags = ["--once"], env = {} } = {}) {
+  const prelude = `echo >> "$HOME/runs"; RUN=$(($(wc -l < "$HOME/runs"))); cat > "$HOME/prompt-$RUN"`;
+  const args = [BIN, "work", "--as", world.identityOf("builder"), "--url", world.broker.url, ...flags];
+  const child = spawn(process.execPath, [...args, "--", "sh", "-c", `${prelude}\n${script}`], {
+    cwd: world.dir,
+    env: { ...GIT_ENV, HOME: world.dir, ...env },
+  });
+  const worker = { child, log: "", exit: once(child, "exit").then(([code]) => code) };
+  child.stderr.on("data", (text) => {
+    worker.log += text;
+  });
+  onTestFinished(() => void child.kill());
+  return worker;
+}
+
+const read = (world, name) => readFileSync(join(world.dir, name), "utf8");
+const runsOf = (world) => read(world, "runs").length;
+const staged = (world, key) => eventually(async () => (await world.show(key)).staged?.[0]);
+
+test("a refusal and a denial go back to the command, which never sees a credential", async () => {
+  const world = await makeWorld();
+  const script = `env > "$HOME/env"
+    printf '#!/bin/sh\\nenv > "$HOME/hook-env"' > .git/hooks/pre-push; chmod +x .git/hooks/pre-push
+    case $RUN in 1) echo x > README.md;; 2) git reset -q --hard HEAD^; echo 2 > src/a;; 4) echo 3 > src/a;; esac`;
+  const env = {
+    GITHUB_TOKEN: "planted",
+    SSH_AUTH_SOCK: "planted",
+    WAYBILL_PASSPHRASE: "planted",
+    MODEL_KEY: "k",
+  };
+  const worker = startWorker(world, script, { flags: ["--once", "--runs", "4", "--env", "MODEL_KEY"], env });
+  await sendPush(world, "flag");
+  await staged(world, "flag");
+  await world.must("owner", "deny", "flag", "--reason", "Use 3");
+  await staged(world, "flag");
+  const commit = await approveStaged(world, "flag");
+  expect(await worker.exit, worker.log).toBe(0);
+  expect(await world.tip("agent/flag")).toBe(commit);
+  expect(await git(world.repo.bare, "show", "agent/flag:src/a")).toBe("3");
+  expect(read(world, "prompt-1")).toMatch(/Do flag.*May change only: src\/\*\*/s);
+  expect(read(world, "prompt-2")).toContain("path_outside_scope");
+  expect(read(world, "prompt-3")).toContain("| Use 3");
+  expect(read(world, "prompt-4")).toMatch(/Nothing has changed.*Use 3/s);
+  expect(read(world, "env")).toContain("MODEL_KEY=k");
+  expect(read(world, "env") + read(world, "hook-env")).not.toContain("planted");
+});
+
+test("runs are bounded, then the sender is asked, and an answer allows more", async () => {
+  const world = await makeWorld();
+  await world.must("owner", "send", "builder", "Sum up", "--key", "sum", "--expect", "out/sum.md");
+  const script = "case $RUN in 1) exit 7;; 2) ;; *) mkdir out; echo done > out/sum.md;; esac";
+  const flags = ["--once", "--runs", "2"];
+  expect(await startWorker(world, script, { flags }).exit).toBe(2);
+  expect(runsOf(world)).toBe(2);
+  expect(read(world, "prompt-2")).toContain("exit code 7");
+  expect((await world.show("sum")).question.text).toMatch(/after run 2.*outcome_not_observed/s);
+  await world.must("owner", "answer", "sum", "Write the file");
+  expect(await startWorker(world, script, { flags }).exit).toBe(0);
+  expect(read(world, "prompt-3")).toContain("| Write the file");
+});
+
+test("progress is reported only for new content, and a cancellation stops the command", async () => {
+  const world = await makeWorld();
+  await sendPush(world, "flag");
+  const script = `echo $$ > "$HOME/pid"; while :; do touch src/app.js; [ -e "$HOME/go" ] && cp "$HOME/go" src/go; sleep 0.1; done`;
+  const worker = startWorker(world, script, { flags: ["--once", "--look-every", "1s"] });
+  const progress = async () =>
+    (await world.receipts()).filter((r) => JSON.stringify(r).includes("tree changed"));
+  await eventually(() => existsSync(join(world.dir, "pid")));
+  await new Promise((resolve) => setTimeout(resolve, 2200));
+  expect(await progress()).toHaveLength(0);
+  writeFileSync(join(world.dir, "go"), "");
+  await eventually(async () => (await progress()).length);
+  await new Promise((resolve) => setTimeout(resolve, 1200));
+  expect(await progress()).toHaveLength(1);
+  await world.must("owner", "cancel", "flag");
+  expect(await worker.exit).toBe(2);
+  expect(() => process.kill(Number(read(world, "pid")), 0)).toThrow("ESRCH");
+});
+
+test("after a kill it resumes its claim, without running finished work again", async () => {
+  const world = await makeWorld();
+  await sendPush(world, "flag");
+  const script = "echo $RUN >> src/a; [ $RUN = 1 ] && kill -9 $PPID; true";
+  await startWorker(world, script).exit;
+  const second = startWorker(world, script);
+  await staged(world, "flag");
+  second.child.kill();
+  await second.exit;
+  const third = startWorker(world, script);
+  await world.must("owner", "deny", "flag", "--reason", "More");
+  await staged(world, "flag");
+  await approveStaged(world, "flag");
+  expect(await third.exit, third.log).toBe(0);
+  expect(await git(world.repo.bare, "show", "agent/flag:src/a")).toBe("1\n2\n3");
+  expect((await world.show("flag")).claim.epoch).toBe(1);
+});
+
+test("it takes more work while a review waits, carries a question, and outlasts the broker's restart", async () => {
+  const world = await makeWorld();
+  await sendPush(world, "one");
+  const script = `if [ $RUN = 2 ]; then "${process.execPath}" "${BIN}" ask "$WAYBILL_KEY" Which; else echo $RUN > src/a; fi`;
+  const worker = startWorker(world, script, { flags: [] });
+  await staged(world, "one");
+  await world.restart();
+  await sendPush(world, "two", "--approve", "--pushes", "2");
+  await eventually(async () => (await world.show("two")).question);
+  await world.must("owner", "answer", "two", "This one");
+  await world.reaches("two", "verified");
+  expect(read(world, "prompt-3")).toContain("| This one");
+  expect(await world.stateOf("one")).toBe("waiting");
+  worker.child.kill();
+  expect(await worker.exit).toBe(0);
+});
+
+test("no change is never a success, an overdue run is stopped, and a missing command costs no run", async () => {
+  const world = await makeWorld();
+  await sendPush(world, "flag");
+  const env = { HOME: world.dir, XDG_STATE_HOME: "" };
+  const missing = await world.run("builder", ["work", "--once", "--", "no-such-agent"], { env });
+  expect([missing.code, missing.stderr]).toEqual([1, expect.stringContaining("cannot run no-such-agent")]);
+  const flags = ["--once", "--runs", "2", "--timeout", "1s"];
+  startWorker(world, "[ $RUN = 1 ] && sleep 60; true", { flags });
+  await world.reaches("flag", "waiting");
+  expect(read(world, "prompt-2")).toContain("took too long");
+  expect((await world.show("flag")).waiting_for).toMatch(/^review/);
+});
