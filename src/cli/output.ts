@@ -7,7 +7,8 @@ export interface OutputOptions {
 
 /** Colours only a terminal, and respects NO_COLOR. */
 export function paint(format: Parameters<typeof styleText>[0], text: string): string {
-  return styleText(format, text, { stream: process.stdout });
+  // One at a time, since Node 20 applies a list of formats whatever the stream.
+  return [format].flat().reduce((styled, each) => styleText(each, styled, { stream: process.stdout }), text);
 }
 
 export function say(text: string): void {
