@@ -97,7 +97,10 @@ async function commit(
     const finding = await perform(broker, await judge.inspected(), outcome.intent, deadline);
     return await decide(broker, settle, { key, intent: outcome.intent, finding });
   } finally {
-    await judge.discard();
+    // Not awaited, since removing files is no reason to keep git waiting.
+    judge
+      .discard()
+      .catch((error) => broker.log.error({ key, cause: messageOf(error) }, "a quarantine was left behind"));
   }
 }
 

@@ -6,6 +6,7 @@ import { tokenFault } from "../decide/rights.ts";
 import type { PlannedAction } from "../protocol/packet.ts";
 import { type Reason, reason, refusal } from "../protocol/reasons.ts";
 import { formatTime } from "../protocol/time.ts";
+import { distinct, isText } from "../protocol/values.ts";
 import { type Broker, withFreshChecks } from "./context.ts";
 import { loadHandoff } from "./recheck.ts";
 
@@ -14,7 +15,7 @@ export interface GitAccess {
   operation: Operation;
   tokenSha256: string;
   remote: string;
-  /** Those that the plan pushes to on this remote. */
+  /** Those that the plan pushes to on this remote, and their bases. */
   branches: string[];
   /** Why a token that was once good opens nothing now. */
   fault: Reason | undefined;
@@ -41,7 +42,9 @@ export async function gitAccess(
 
   const { terms, to, claimedUnder = 0 } = operation;
   const planned = (await loadHandoff(broker, terms)).planned_actions ?? [];
-  const branches = [...new Set(planned.filter(isPushTo(remote)).map(({ params }) => String(params?.branch)))];
+  const branches = distinct(
+    planned.filter(isPushTo(remote)).flatMap(({ params }) => [params?.branch, params?.base].filter(isText)),
+  );
   const enrolledAt = (await broker.roster.current()).enrolled.find(([name]) => name === to)?.[1];
   const faults = [
     tokenFault(operation, claim, tokenSha256),

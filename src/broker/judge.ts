@@ -76,7 +76,7 @@ export class Judge {
     const examined = await recheck(broker, roster, terms);
     const found = reasonsIn(examined.findings);
     if (!examined.handoff || found.length > 0) return { faults: found };
-    const { policies, faults } = await lineageOf(broker, roster, examined, terms.parent);
+    const { policies, ancestors, faults } = await lineageOf(broker, roster, examined, terms.parent);
     if (faults.length > 0) return { faults };
 
     const plan = (examined.handoff.planned_actions ?? []).filter(({ name }) =>
@@ -87,7 +87,9 @@ export class Judge {
     const connector = planned && broker.connectors.get(planned.tool);
     if (!planned || !connector) return { faults: [this.#unplanned(plan, fitting)] };
     const ofTarget = connector.targetFaults(planned.params ?? {}, policies);
-    return ofTarget.length > 0 ? { faults: ofTarget } : { operation, examined, policies, planned, connector };
+    return ofTarget.length > 0
+      ? { faults: ofTarget }
+      : { operation, examined, policies, ancestors, planned, connector };
   }
 
   #unplanned(plan: PlannedAction[], fitting: PlannedAction[]): Reason {

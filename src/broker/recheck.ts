@@ -68,7 +68,7 @@ export interface Lineage {
   /** The receiver's, and that of each agent who passed the work on. */
   policies: Policy[];
   faults: Reason[];
-  parentSha256: string | undefined;
+  ancestors: Grounds["ancestors"];
 }
 
 /** Work that was passed on has only what each handoff above it has, as those stand now. */
@@ -78,7 +78,7 @@ export async function lineageOf(
   examined: Examined,
   parentKey: string | undefined,
 ): Promise<Lineage> {
-  const lineage: Lineage = { policies: [examined.policy], faults: [], parentSha256: undefined };
+  const lineage: Lineage = { policies: [examined.policy], faults: [], ancestors: [] };
   let child = examined.handoff;
   for (let key = parentKey; key !== undefined; ) {
     const terms = (await broker.ledger.get("operation", key))?.terms;
@@ -99,7 +99,7 @@ export async function lineageOf(
       message: `its parent ${key}: ${fault.message}`,
     }));
     if (!parent.handoff || own.length > 0) return { ...lineage, faults: own };
-    lineage.parentSha256 ??= terms.packetSha256;
+    lineage.ancestors.push([key, terms.packetSha256]);
     lineage.policies.push(parent.policy);
     lineage.faults.push(...excessOverParent(child, parent.handoff, isMediated(broker)));
     child = parent.handoff;
@@ -149,6 +149,7 @@ export interface Plan {
   operation: Operation;
   examined: Examined;
   policies: Policy[];
+  ancestors: Grounds["ancestors"];
   planned: PlannedAction;
   connector: Connector;
 }
@@ -156,7 +157,7 @@ export interface Plan {
 export function groundsFor(
   broker: Broker,
   roster: Roster,
-  { operation, examined, policies, planned, connector }: Plan,
+  { operation, examined, policies, ancestors, planned, connector }: Plan,
 ): Grounds {
   const forTarget = connector.approvers(planned.params ?? {});
   const approvals = [
@@ -166,6 +167,7 @@ export function groundsFor(
   return {
     planned,
     packetSha256: examined.packetSha256,
+    ancestors,
     // An operator who names a target's approvers means that somebody approves.
     needsApproval:
       forTarget !== undefined || policies.some((policy) => needsApproval(planned, examined.handoff, policy)),

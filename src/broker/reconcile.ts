@@ -38,9 +38,24 @@ export async function findingFor(broker: Broker, intent: Intent): Promise<Findin
 
 /** Reads the target for an intent whose outcome is not known. Nothing is ever sent again. */
 export async function lookAgain(broker: Broker, key: string, intent: Intent): Promise<Sighting> {
-  const sighting = await lookFor(broker, intent);
-  await decide(broker, settle, { key, intent, finding: findingOf(sighting) });
+  const [found, sighting] = await lookForLatestTry(broker, key, intent);
+  await decide(broker, settle, { key, intent: found, finding: findingOf(sighting) });
   return sighting;
+}
+
+/** A later try may build on this one, and so make the target show an effect that never landed by itself. */
+async function lookForLatestTry(broker: Broker, key: string, intent: Intent): Promise<[Intent, Sighting]> {
+  const sighting = await lookFor(broker, intent);
+  if (sighting.seen !== "landed") return [intent, sighting];
+  const { abandoned = [], intent: live } = (await broker.ledger.get("operation", key)) ?? {};
+  const later = [...abandoned, ...(live ? [live] : [])].filter(
+    ({ action, id }) => action === intent.action && id > intent.id,
+  );
+  for (const other of later.sort((a, b) => b.id - a.id)) {
+    const ofOther = await lookFor(broker, other);
+    if (ofOther.seen !== "absent") return [ofOther.seen === "landed" ? other : intent, ofOther];
+  }
+  return [intent, sighting];
 }
 
 /** Receipts any abandoned intent that has landed after all. Gives the faults that kept it from looking. */
@@ -68,7 +83,7 @@ export function reconcile(request: Request, { key, action, finding }: InputOf<"r
         caller,
         key,
         action: effect?.action ?? action ?? "",
-        intentId: (await broker.ledger.get("operation", key))?.intent?.id,
+        intentId: effect === operation?.intent ? operation?.intent?.id : undefined,
         seen: effect ? (await lookFor(broker, effect)).seen : "unreadable",
         stated: finding,
       });

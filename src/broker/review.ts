@@ -151,7 +151,7 @@ async function outcomeElsewhere(
   async function look(): Promise<EffectAnswer | undefined> {
     const operation = await broker.ledger.get("operation", key);
     const lacks = operation && !operation.intent ? stageOf(operation, stage.action)?.lacks : undefined;
-    return stageOutcome(operation, stage, since) ?? (lacks && { ...refusal(lacks), key });
+    return stageOutcome(operation, stage, since) ?? (lacks?.length ? { ...refusal(lacks), key } : undefined);
   }
   const unseen = [reason("effect_unconfirmed", `${stage.action} has been sent and not yet seen`)];
   return (await broker.watchers.until(look, { key, timeoutMs: MINUTE })) ?? { ...refusal(unseen), key };

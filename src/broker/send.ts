@@ -71,10 +71,10 @@ export async function send(request: Request, input: InputOf<"send">): Promise<An
     blobs: attachments
       .filter(({ sha256 }) => terms.files.some((file) => file.sha256 === sha256))
       .map(({ sha256, content }) => [fileBlob(sha256), content]),
-    parent:
-      lineage.parentSha256 === undefined
-        ? undefined
-        : { packetSha256: lineage.parentSha256, tokenSha256: digestOf(broker, input.claim_token) },
+    parent: lineage.ancestors[0] && {
+      packetSha256: lineage.ancestors[0][1],
+      tokenSha256: digestOf(broker, input.claim_token),
+    },
   };
   if (!present || extension.amends === undefined) return decide(broker, deliver, consignment);
   return decide(broker, amend, {

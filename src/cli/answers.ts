@@ -1,15 +1,12 @@
-import type { Answer, Brief, EffectAnswer, Notice, Recorded, RefusalAnswer } from "../api/views.ts";
-import { describeEffect, describeReasons, keyArgument } from "../api/wording.ts";
-import { printable, printableLines } from "../protocol/printable.ts";
+import { quoted } from "../api/notices.ts";
+import type { Answer, Brief, EffectAnswer, Recorded, RefusalAnswer } from "../api/views.ts";
+import { describeReasons, keyArgument } from "../api/wording.ts";
+import { printable } from "../protocol/printable.ts";
 import { EXIT, type ExitCode } from "./command.ts";
 import { finish, type OutputOptions, paint, table } from "./output.ts";
 
 /** A key as it can be pasted into a command. */
 export const pasteable = (key: string) => printable(keyArgument(key));
-
-/** Somebody's words, set off so that they cannot pass for the program's. */
-export const quoted = (text: string) =>
-  printableLines(text.replaceAll("\r\n", "\n").trimEnd()).replace(/^/gm, "  | ");
 
 export function finishRefused(options: OutputOptions, answer: RefusalAnswer): void {
   finish(
@@ -58,26 +55,4 @@ export function describeBrief({
   ];
   const terms = table(rows.filter(([, value]) => value).map((cells) => cells.map(printable)));
   return `${quoted(purpose)}\n${terms.replace(/^/gm, "  ")}`;
-}
-
-const HEADLINES: Record<Notice["kind"], string> = {
-  executed: "Landed",
-  verified: "Verified",
-  answered: "Answered",
-  amended: "The terms were amended",
-  refused: "Refused",
-  denied: "Sent back",
-  unknown: "Outcome unknown",
-  failed: "Failed",
-  artifact_requested: "The result is wanted",
-  released: "The claim was released",
-  cancelled: "Cancelled",
-};
-
-export function describeNotice({ kind, by, text, reasons, effect }: Notice, key: string): string {
-  const headline = [HEADLINES[kind], effect && describeEffect(effect), by && `by ${printable(by)}`]
-    .filter(Boolean)
-    .join(" ");
-  const details = [text && quoted(text), reasons && describeReasons(reasons, key)].filter(Boolean);
-  return [`${headline}${details.length > 0 ? ":" : "."}`, ...details].join("\n");
 }

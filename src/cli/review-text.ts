@@ -1,7 +1,8 @@
+import { quoted } from "../api/notices.ts";
 import type { ChangedFileView, Description, Review } from "../api/review.ts";
 import { describeReasons } from "../api/wording.ts";
 import { printable, printableLines } from "../protocol/printable.ts";
-import { describeBrief, quoted } from "./answers.ts";
+import { describeBrief } from "./answers.ts";
 import { paint } from "./output.ts";
 
 const LINE_COLOURS = { "+": "green", "-": "red", "@": "cyan" } as const;

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import type { OperationState } from "../api/vocabulary.ts";
 import { DEFAULT_LIMITS } from "../lifecycle/classify.ts";
 import type { Collected, Problem } from "../lifecycle/collector.ts";
@@ -6,11 +6,12 @@ import { classifyEventFiles } from "../node/event-files.ts";
 import { readJson } from "../node/files.ts";
 import { printable } from "../protocol/printable.ts";
 import { parseRegistry } from "../protocol/registry.ts";
-import { formatTime, parseTime } from "../protocol/time.ts";
+import { formatTime } from "../protocol/time.ts";
 import { secondsArgument } from "./arguments.ts";
 import { EXIT } from "./command.ts";
 import { type OutputOptions, paint, say } from "./output.ts";
 import { exitCodeFor, statusTable } from "./status-table.ts";
+import { timeArgument } from "./time-argument.ts";
 
 /** As `addFileOptions` parses them: `now` in epoch milliseconds, and the limits in seconds. */
 export interface FileOptions extends OutputOptions {
@@ -24,12 +25,6 @@ export interface FileOptions extends OutputOptions {
 
 const PROBLEMS_SHOWN = 20;
 const ITEMS_PER_WRITE = 200;
-
-function timeArgument(text: string): number {
-  const time = parseTime(text);
-  if (time !== undefined) return time;
-  throw new InvalidArgumentError("Give a time with an offset, such as 2027-01-04T10:00:00Z.");
-}
 
 export function addFileOptions(command: Command): void {
   const limit = (flag: string, purpose: string, seconds: number) =>

@@ -19,7 +19,7 @@ export interface Checkout {
 
 const run = promisify(execFile);
 
-async function git(dir: string, ...args: string[]): Promise<string> {
+export async function git(dir: string, ...args: string[]): Promise<string> {
   try {
     const env = { ...process.env, GIT_TERMINAL_PROMPT: "0" };
     return (await run("git", args, { cwd: dir, env, maxBuffer: Number.POSITIVE_INFINITY })).stdout.trim();
@@ -32,6 +32,9 @@ async function git(dir: string, ...args: string[]): Promise<string> {
     );
   }
 }
+
+export const gitUrl = (broker: string, key: string, remote: string) =>
+  `${broker}/git/${encodeURIComponent(key)}/${encodeURIComponent(remote)}.git`;
 
 const answerOf = (dir: string, ...args: string[]) => git(dir, ...args).catch(() => undefined);
 
@@ -62,7 +65,7 @@ export async function checkOut(
   const params = (pushes.find(({ state }) => state !== "executed") ?? pushes[0])?.params;
   if (!params) return undefined;
   const branch = String(params.branch);
-  const url = `${client.url}/git/${encodeURIComponent(brief.key)}/${encodeURIComponent(String(params.remote))}.git`;
+  const url = gitUrl(client.url, brief.key, String(params.remote));
   if (isNew) {
     mkdirSync(dir, { recursive: true });
     await git(dir, "init", "--quiet");

@@ -38,7 +38,7 @@ export const amend = requestRule((draft, amendment: Amendment) => {
     keepFiles(draft, amendment);
     let amended: Operation = { ...unjudged(withApprovalsVoided(operation)), terms };
     for (const { action } of operation.stages ?? []) {
-      if (!terms.effects.some((effect) => effect.action === action))
+      if (targetOf(handoff, action) !== targetOf(amendment.present.handoff, action))
         amended = unstaged(draft, amended, action);
     }
     const events: EventDraft[] = [];
@@ -73,6 +73,12 @@ export const amend = requestRule((draft, amendment: Amendment) => {
     return answer;
   });
 });
+
+/** What an action acts on. Pinning an input anew changes none of that. */
+function targetOf({ planned_actions }: Handoff, action: string): string {
+  const planned = planned_actions?.find(({ name }) => name === action);
+  return canonical([planned?.tool ?? null, { ...planned?.params, inputs: undefined }]);
+}
 
 function continuityFault(draft: Draft, operation: Operation, amendment: Amendment): Reason | undefined {
   const { handoff, present, terms } = amendment;

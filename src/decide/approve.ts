@@ -1,4 +1,5 @@
 import type { Answer } from "../api/views.ts";
+import { expiryFault } from "../checker/approvals.ts";
 import type { Approval } from "../protocol/packet.ts";
 import { reason } from "../protocol/reasons.ts";
 import { formatTime, SECOND } from "../protocol/time.ts";
@@ -56,6 +57,8 @@ export const approve = requestRule((draft, { caller, key, endorsement, reviewed 
     if (!caller.isHuman && caller.name !== approval.approver)
       return deny(notPermitted("its approver or a person", "hand in an approval"));
     if (faults.length > 0) return deny(...faults);
+    const expired = expiryFault(approval, draft.now);
+    if (expired) return deny(expired);
     if (isCancelled(operation)) return deny(cancelledFault(operation));
     if (approvals.some((given) => given.digest === digest)) return unchangedAnswer(operation);
     if (operation.voided?.includes(digest))

@@ -22,6 +22,8 @@ export interface Pinning {
 export interface Grounds {
   planned: PlannedAction;
   packetSha256: string;
+  /** The handoffs that it was passed on from, each with the packet that it was found to lie within. */
+  ancestors: [key: string, packetSha256: string][];
   needsApproval: boolean;
   requireStatePins: boolean;
   pinning: Pinning;

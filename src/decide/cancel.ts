@@ -26,7 +26,8 @@ export function decideCancellation(draft: Draft, { caller, key, reason: cause }:
     if (isVerified(operation) && stoppable.length === 0)
       return deny(reason("operation_ended", `${key} is verified already`));
     // "Cancelled" must not be the answer while an effect may yet land.
-    const unresolved = operation.intent && unresolvedFault(draft.claim(key));
+    const underWay = [operation, ...stoppable].find(({ intent }) => intent);
+    const unresolved = underWay && unresolvedFault(draft.claim(underWay.key));
     if (unresolved) return deny(unresolved);
 
     const answer = isVerified(operation) ? undefined : stop(draft, operation, caller.name, cause);

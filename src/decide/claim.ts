@@ -9,7 +9,7 @@ import { redelivery, tellDependants, unjudged } from "./attempts.ts";
 import { assertRegistryVersion, type Caller, type Draft, rule, StaleCheck } from "./draft.ts";
 import { about, type EventDraft, journal } from "./journal.ts";
 import { isCancelled, isClosed, type Operation, type Terms } from "./operation.ts";
-import { cancelledFault, holdFault, notPermitted, unresolvedFault } from "./rights.ts";
+import { cancelledFault, holdFault, notPermitted, revokedFault, unresolvedFault } from "./rights.ts";
 import { territoryFaults } from "./territory.ts";
 
 export interface ClaimRequest {
@@ -86,7 +86,8 @@ function obstaclesTo(draft: Draft, operation: Operation, terms: Terms, request: 
   const unresolved = isTakeover || !isLive ? unresolvedFault(existing) : undefined;
   if (unresolved) return [unresolved];
   if (isTakeover) {
-    const isWorking = classify(operation.history, draft.now).state === "working";
+    const isWorking =
+      classify(operation.history, draft.now).state === "working" && !revokedFault(draft, operation);
     return isWorking
       ? [reason("holder_active", `the holder of ${operation.key} has made progress lately`)]
       : [];

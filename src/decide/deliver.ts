@@ -8,7 +8,7 @@ import { closedDependency } from "./attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
 import { journal, refuse, unchangedAnswer } from "./journal.ts";
 import { isClosed, isVerified, packetBlob, type Terms } from "./operation.ts";
-import { notPermitted, tokenFault } from "./rights.ts";
+import { notPermitted, revokedFault, tokenFault } from "./rights.ts";
 
 /** A packet that has passed every check that needs no lock. */
 export interface Consignment {
@@ -106,7 +106,7 @@ function senderFault(draft: Draft, { caller, handoff, terms, parent }: Consignme
   if (held?.terms?.packetSha256 !== parent.packetSha256) throw new StaleCheck();
   if (held.to !== handoff.from) return notPermitted(`its receiver, ${held.to},`, `pass on ${held.key}`);
   if (isVerified(held) || isClosed(held)) return reason("operation_ended", `${held.key} has ended`);
-  return tokenFault(held, draft.claim(held.key), parent.tokenSha256);
+  return tokenFault(held, draft.claim(held.key), parent.tokenSha256) ?? revokedFault(draft, held);
 }
 
 /** Receipts a refusal that was reached before the lock, so that the chain holds every decision. */

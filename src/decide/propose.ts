@@ -20,7 +20,7 @@ import {
   type Stage,
   stageOf,
 } from "./operation.ts";
-import { holdFault, tokenFault, unresolvedFault } from "./rights.ts";
+import { holdFault, revokedFault, tokenFault, unresolvedFault } from "./rights.ts";
 import { countStagedBytes, MAX_STAGE_FAILURES, retryDelay, unstaged, withStage } from "./staging.ts";
 
 export interface ProposalRequest {
@@ -64,6 +64,7 @@ export const propose = rule((draft, request: ProposalRequest): ProposalOutcome =
     (claim.state === "COMPLETED" ? reason("effect_already_executed", `${key} has completed`) : undefined) ??
     (action === undefined ? undefined : fenceFault(claim, action)) ??
     holdFault(draft);
+  if (barred && stage && !draft.control.hold) return turnDown(draft, operation, { faults: [barred], stage });
   if (barred) {
     const details = describe(judgement.proposal);
     return refuse(
@@ -73,9 +74,13 @@ export const propose = rule((draft, request: ProposalRequest): ProposalOutcome =
     );
   }
 
+  const revoked = revokedFault(draft, operation);
+  if (revoked) return turnDown(draft, operation, { faults: [revoked], proposal: judgement.proposal, stage });
   if ("faults" in judgement) return turnDown(draft, operation, { ...judgement, stage });
   const { proposal, grounds } = judgement;
-  if (operation.terms.expiresAt <= draft.now) throw new StaleCheck();
+  const isAmended = ([above, sha256]: [string, string]) =>
+    draft.get("operation", above)?.terms?.packetSha256 !== sha256;
+  if (operation.terms.expiresAt <= draft.now || grounds.ancestors.some(isAmended)) throw new StaleCheck();
   const authorisation = authorise(proposal.pins, grounds, draft.now);
   const unmet = dependencyFaults(operation.terms.dependsOn, draft);
   if ("approvals" in authorisation && unmet.length === 0) {

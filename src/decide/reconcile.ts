@@ -28,8 +28,8 @@ export const reconcile = requestRule((draft, request: Reconciliation) =>
   about(draft, { kind: "reconcile", key: request.key, caller: request.caller }, (operation, deny): Answer => {
     const { caller, action, seen, stated } = request;
     if (!caller.isOperator) return deny(notPermitted("an operator", "reconcile"));
-    if (operation.intent?.id !== request.intentId) throw new StaleCheck();
     const intent = operation.intent?.action === action ? operation.intent : undefined;
+    if (intent?.id !== request.intentId) throw new StaleCheck();
     const effect = intent ?? operation.doubts?.find((doubt) => doubt.action === action);
     if (!effect)
       return deny(reason("effect_not_pending", `${operation.key} has no effect of unknown outcome`));
@@ -66,7 +66,11 @@ function abandon(draft: Draft, operation: Operation, effect: Effect, caller: Cal
   const { intent, abandoned = [] } = operation;
   const next = retried(cleared(draft, operation, effect.action), draft.now);
   const isIntent = intent?.action === effect.action;
-  return journal(draft, isIntent ? { ...next, abandoned: [...abandoned, intent] } : next, {
+  // A new revision has any proposal that is being checked look for this one's late landing too.
+  const watched = isIntent
+    ? { ...next, abandoned: [...abandoned, intent], revision: next.revision + 1 }
+    : next;
+  return journal(draft, watched, {
     kind: "effect",
     decision: "abandoned",
     actor: caller.name,

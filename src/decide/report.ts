@@ -8,7 +8,7 @@ import { decideCancellation } from "./cancel.ts";
 import { decideCompletion, expectedOf } from "./complete.ts";
 import { type Caller, type Draft, requestRule } from "./draft.ts";
 import { about, type Entry, type EventDraft, journal, refuse, unchangedAnswer } from "./journal.ts";
-import { isCancelled, isClosed, isVerified, type Operation } from "./operation.ts";
+import { isCancelled, isClosed, isPending, isVerified, type Operation } from "./operation.ts";
 import { type HolderRequest, notPermitted, workerFault } from "./rights.ts";
 import { retried } from "./staging.ts";
 
@@ -166,7 +166,12 @@ function record(draft: Draft, operation: Operation, event: EventName, entry: Ent
       });
     case "resolved": {
       const verifiesAgain =
-        operation.history.conditions?.evidence_unreachable && hasVerifier(expectedOf(operation));
+        operation.history.conditions?.evidence_unreachable &&
+        operation.history.attempt.report?.event === "completed" &&
+        !isClosed(operation) &&
+        !isPending(operation) &&
+        !operation.intent &&
+        hasVerifier(expectedOf(operation));
       const verification = verifiesAgain
         ? { completion: draft.nextSeq, dueAt: draft.now }
         : operation.verification;

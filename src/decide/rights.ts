@@ -31,6 +31,16 @@ export function tokenFault(
   return "fault" in held ? held.fault : undefined;
 }
 
+/** A receiver that was revoked since it claimed holds nothing, even if it has been added again. */
+export function revokedFault(draft: Draft, { to, claimedUnder }: Operation): Reason | undefined {
+  const { registryVersion } = draft.control;
+  if (claimedUnder === undefined || claimedUnder === registryVersion) return undefined;
+  const since = draft.get("registry", String(registryVersion))?.enrolled.find(([name]) => name === to)?.[1];
+  return since === undefined || since > claimedUnder
+    ? reason("unknown_agent", `${to} was revoked`, "to")
+    : undefined;
+}
+
 export interface HolderRequest {
   caller: Caller;
   key: string;
@@ -41,5 +51,8 @@ export interface HolderRequest {
 export function workerFault(draft: Draft, operation: Operation, request: HolderRequest): Reason | undefined {
   if (request.caller.name !== operation.to)
     return notPermitted(`its receiver, ${operation.to},`, "report on this work");
-  return operation.terms && tokenFault(operation, draft.claim(operation.key), request.tokenSha256);
+  if (!operation.terms) return undefined;
+  return (
+    tokenFault(operation, draft.claim(operation.key), request.tokenSha256) ?? revokedFault(draft, operation)
+  );
 }

@@ -147,7 +147,8 @@ const weightAsAcceptance = ({ event, actor }: Stamp) => (actor ? 2 : 0) + (event
 function advance(attempt: Attempt, stamp: Stamp): Attempt {
   const next = { ...attempt };
   const { event } = stamp;
-  if (event === "rejected" || event === "cancelled") next.closed ??= stamp;
+  if (event === "rejected") next.closed ??= stamp;
+  else if (event === "cancelled") next.closed = next.closed?.event === "cancelled" ? next.closed : stamp;
   else if (!isWork(event)) {
     if (isSelfVerified(attempt.accepted, stamp)) return attempt;
     next.verdict = stamp;

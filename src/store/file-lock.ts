@@ -6,8 +6,8 @@ export const LOCK_WAIT_MS = 60_000;
  * Takes the system's lock on a file, and gives the function that releases it. Node has no such call, but SQLite
  * makes it. Unlike a lock file's, it ends with a killed holder and outlasts a paused one.
  */
-export function lockFile(path: string): () => void {
-  const file = new Database(path, { timeout: LOCK_WAIT_MS });
+export function lockFile(path: string, waitMs = LOCK_WAIT_MS): () => void {
+  const file = new Database(path, { timeout: waitMs });
   try {
     file.exec("pragma journal_mode = memory; begin exclusive");
   } catch (error) {

@@ -1,4 +1,5 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
+import { dirname } from "node:path";
 import { termsOf } from "../decide/records.ts";
 import type { Claim } from "../ledger/claim.ts";
 import type { TermRange } from "../ledger/terms.ts";
@@ -135,8 +136,12 @@ function lock(path: string): () => void {
   try {
     return lockFile(`${path}.lock`);
   } catch (cause) {
-    throw new WaybillError("ledger_unavailable", `cannot lock the ledger ${path}: ${messageOf(cause)}`, {
-      cause,
-    });
+    throw new WaybillError(
+      "ledger_unavailable",
+      `cannot lock the ledger ${path}: ${existsSync(dirname(path)) ? messageOf(cause) : "its folder does not exist"}`,
+      {
+        cause,
+      },
+    );
   }
 }

@@ -26,10 +26,16 @@ test("a request outlives the broker and its mirrors, and expired reads different
   expect((await world.ask("owner", "approve", "kept", "--commit", commit)).json.decision).toBe("EXECUTED");
   expect((await world.ask("owner", "approve", "kept", "--commit", commit)).code).toBe(0);
   await world.reaches("brief", "uncertain");
-  expect(codesOf(await world.ask("owner", "approve", "brief", "--commit", brief.commit))).toEqual(["handoff_expired"]);
-  expect(codesOf(await world.ask("owner", "approve", "other", "--commit", commit))).toEqual(["operation_unknown"]);
+  expect(codesOf(await world.ask("owner", "approve", "brief", "--commit", brief.commit))).toEqual([
+    "handoff_expired",
+  ]);
+  expect(codesOf(await world.ask("owner", "approve", "other", "--commit", commit))).toEqual([
+    "operation_unknown",
+  ]);
   await world.must("owner", "amend", "brief", "--expires", "1h");
-  expect((await world.ask("owner", "approve", "brief", "--commit", brief.commit)).json.decision).toBe("EXECUTED");
+  expect((await world.ask("owner", "approve", "brief", "--commit", brief.commit)).json.decision).toBe(
+    "EXECUTED",
+  );
 });
 
 test("approving the commit that was read lands nothing once another has been pushed", async () => {
@@ -40,11 +46,20 @@ test("approving the commit that was read lands nothing once another has been pus
   const { commit: second } = await world.push(work, { "src/a.js": "something else" });
 
   expect((await approveReview(owner, review)).map(codesOf)).toEqual([["proposal_changed"]]);
-  expect(codesOf(await world.ask("owner", "approve", "swap", "--commit", first))).toEqual(["proposal_changed"]);
-  const approval = await signedApproval(owner, { idempotency_key: "swap", from: "owner", to: "builder" }, review.proposals[0].approval);
+  expect(codesOf(await world.ask("owner", "approve", "swap", "--commit", first))).toEqual([
+    "proposal_changed",
+  ]);
+  const approval = await signedApproval(
+    owner,
+    { idempotency_key: "swap", from: "owner", to: "builder" },
+    review.proposals[0].approval,
+  );
   expect((await owner.call("approve", { key: "swap", approval })).decision).toBe("STAGED");
   expect(await world.tip("agent/swap")).toBeUndefined();
-  expect(await world.show("swap")).toMatchObject({ state: "waiting", staged: [{ pins: { commit: second } }] });
+  expect(await world.show("swap")).toMatchObject({
+    state: "waiting",
+    staged: [{ pins: { commit: second } }],
+  });
 });
 
 test("a token alone, an agent's own key and another handoff's approval all approve nothing", async () => {
@@ -56,30 +71,71 @@ test("a token alone, an agent's own key and another handoff's approval all appro
   const genuine = await signedApproval(owner, subject, terms);
   const attempts = [
     [owner, { ...genuine, sig: null }, "approval_unsigned"],
-    [owner, { ...genuine, params: { ...genuine.params, commit: "0".repeat(40) } }, "approval_signature_invalid"],
-    [owner, await signedApproval(owner, { ...subject, idempotency_key: "two" }, terms), "approval_signature_invalid"],
+    [
+      owner,
+      { ...genuine, params: { ...genuine.params, commit: "0".repeat(40) } },
+      "approval_signature_invalid",
+    ],
+    [
+      owner,
+      await signedApproval(owner, { ...subject, idempotency_key: "two" }, terms),
+      "approval_signature_invalid",
+    ],
     [builder, await signedApproval(builder, subject, terms), "approver_not_trusted"],
     [builder, genuine, "not_permitted"],
     [world.client("tester"), genuine, "operation_unknown"],
   ];
-  for (const [client, approval, code] of attempts) expect(codesOf(await client.call("approve", { key: "one", approval }))).toEqual([code]);
+  for (const [client, approval, code] of attempts)
+    expect(codesOf(await client.call("approve", { key: "one", approval }))).toEqual([code]);
   expect(await world.tip("agent/one")).toBeUndefined();
-  expect((await world.receipts()).filter(({ decision }) => decision === "denied")).toHaveLength(attempts.length);
+  expect((await world.receipts()).filter(({ decision }) => decision === "denied")).toHaveLength(
+    attempts.length,
+  );
 });
 
 test.each([
-  ["a path becomes forbidden", (registry) => registry.policy.forbidden_paths.push("SRC/A.JS"), "path_forbidden"],
-  ["the paths are narrowed", (registry) => Object.assign(registry.agents.builder.policy, { allowed_paths: ["docs/**"] }), "path_outside_receiver_policy"],
-  ["the branch is no longer allowed", (registry) => Object.assign(registry.policy, { allowed_branches: ["bot/**"] }), "branch_not_allowed"],
-  ["the sender's key is revoked", (registry) => Object.assign(registry.agents.sender, { keys: [] }), "signature_key_unknown"],
+  [
+    "a path becomes forbidden",
+    (registry) => registry.policy.forbidden_paths.push("SRC/A.JS"),
+    "path_forbidden",
+  ],
+  [
+    "the paths are narrowed",
+    (registry) => Object.assign(registry.agents.builder.policy, { allowed_paths: ["docs/**"] }),
+    "path_outside_receiver_policy",
+  ],
+  [
+    "the branch is no longer allowed",
+    (registry) => Object.assign(registry.policy, { allowed_branches: ["bot/**"] }),
+    "branch_not_allowed",
+  ],
+  [
+    "the sender's key is revoked",
+    (registry) => Object.assign(registry.agents.sender, { keys: [] }),
+    "signature_key_unknown",
+  ],
   ["the receiver is revoked", (registry) => delete registry.agents.builder, "unknown_agent:to"],
 ])("an approved push is refused at commit if %s while it is staged", async (_, narrow, code) => {
   const world = await makeWorld({ humans: ["owner", "sender"], agents: ["builder", "tester"] });
   await world.must("owner", "send", "tester", "First", "--key", "first");
-  await world.must("sender", "send", "builder", "Second", "--key", "second", "--push", "origin:agent/second", "--after", "first");
+  await world.must(
+    "sender",
+    "send",
+    "builder",
+    "Second",
+    "--key",
+    "second",
+    "--push",
+    "origin:agent/second",
+    "--after",
+    "first",
+  );
   const { checkout } = await world.must("builder", "claim", "second", "--clone", "work");
   const { commit } = await world.push(checkout.dir, { "src/a.js": "1" });
-  expect(await world.ask("owner", "approve", "second", "--commit", commit)).toMatchObject({ code: 3, json: { waiting_for: "dependency:first" } });
+  expect(await world.ask("owner", "approve", "second", "--commit", commit)).toMatchObject({
+    code: 3,
+    json: { waiting_for: "dependency:first" },
+  });
 
   await world.editRegistry(narrow);
   await world.must("tester", "claim", "first");
@@ -123,7 +179,10 @@ test("a denial reaches the agent, keeps the claim, and voids an approval given u
   await world.reaches("second", "waiting");
   await world.must("owner", "deny", "second", "--reason", "Use tabs\u001b[2J");
   expect(await waiting).toMatchObject({ code: 1, stderr: expect.stringContaining("Use tabs\\u{1b}[2J") });
-  expect(await world.ask("builder", "wait", "second")).toMatchObject({ code: 2, json: { operation: { state: "working", notice: { kind: "denied" } } } });
+  expect(await world.ask("builder", "wait", "second")).toMatchObject({
+    code: 2,
+    json: { operation: { state: "working", notice: { kind: "denied" } } },
+  });
   expect((await world.push(work, { "src/b.js": "2" })).stderr).toContain("waiting for approval");
 });
 
@@ -140,9 +199,15 @@ test("an approval made elsewhere that pins less is staged for review, unless pol
   const { work, commit } = await staged(world, "loose");
   const terms = { action: "push", params: { remote: "origin", branch: "agent/loose" } };
   const subject = { idempotency_key: "loose", from: "owner", to: "builder" };
-  writeFileSync(join(world.dir, "approval.json"), JSON.stringify({ ...subject, ...(await signedApproval(world.client("owner"), subject, terms)) }));
+  writeFileSync(
+    join(world.dir, "approval.json"),
+    JSON.stringify({ ...subject, ...(await signedApproval(world.client("owner"), subject, terms)) }),
+  );
   const handedIn = await world.ask("owner", "approve", "--file", "approval.json");
-  expect([handedIn.code, codesOf(handedIn)]).toEqual([3, ["approval_missing", "approval_commit_missing", "staged"]]);
+  expect([handedIn.code, codesOf(handedIn)]).toEqual([
+    3,
+    ["approval_missing", "approval_commit_missing", "staged"],
+  ]);
   await world.editRegistry(({ policy }) => Object.assign(policy, { require_approval_commit_pin: false }));
   expect((await tryGit(work, ["push"])).code).toBe(0);
   expect(await world.tip("agent/loose")).toBe(commit);
@@ -162,7 +227,9 @@ test("a branch that moves between the inspection and the send is refused, and th
   await git(work, "pull", "--quiet", "--no-rebase", "--no-edit");
   await tryGit(work, ["push"]);
   await world.must("owner", "approve", "raced", "--commit", await git(work, "rev-parse", "HEAD"));
-  expect(await git(world.repo.bare, "ls-tree", "--name-only", "agent/raced:src")).toBe("a.js\napp.js\ntheirs.js");
+  expect(await git(world.repo.bare, "ls-tree", "--name-only", "agent/raced:src")).toBe(
+    "a.js\napp.js\ntheirs.js",
+  );
 });
 
 test("an upstream's refusal reaches the agent and the operator, and the claim stays usable", async () => {
@@ -186,7 +253,10 @@ test("an approved push waits out an expired credential, counting its tries acros
   writeFileSync(credential, "expired");
   expect((await approveReview(owner, review)).map(codesOf)).toEqual([["broker_credentials_missing"]]);
   await world.restart();
-  expect(await world.show("lapsed")).toMatchObject({ state: "waiting", waiting_for: "retry:broker_credentials_missing" });
+  expect(await world.show("lapsed")).toMatchObject({
+    state: "waiting",
+    waiting_for: "retry:broker_credentials_missing",
+  });
   writeFileSync(credential, `\ufeff${UPSTREAM_TOKEN}\r\n`);
   await world.reaches("lapsed", "verified");
   expect(await world.tip("agent/lapsed")).toBe(commit);
@@ -205,23 +275,46 @@ test("what is no single commit on the planned branch is refused, with the reason
     [["HEAD:refs/heads/main"], "effect_not_planned"],
   ];
   for (const [refs, text] of refusals) {
-    expect(await tryGit(work, ["push", "origin", ...refs])).toMatchObject({ code: 1, stderr: expect.stringContaining(text) });
+    expect(await tryGit(work, ["push", "origin", ...refs])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(text),
+    });
   }
-  expect(await git(world.repo.bare, "for-each-ref", "--format=%(refname) %(objectname)")).toBe(`refs/heads/main ${world.repo.head}`);
+  expect(await git(world.repo.bare, "for-each-ref", "--format=%(refname) %(objectname)")).toBe(
+    `refs/heads/main ${world.repo.head}`,
+  );
 });
 
-test.each([".github/workflows/ci.yml", ".GitHub/x", "docs/CODEOWNERS", ".github"])("%s is forbidden under the starting policy", async (path) => {
-  const world = await makeWorld();
-  const work = await world.handoff("wide", "--paths", "**", "--approve");
-  await commitFiles(work, { [path]: "1" });
-  expect((await world.push(work, { [path]: null })).stderr).toContain(`path_forbidden: policy forbids ${path}`);
-});
+test.each([".github/workflows/ci.yml", ".GitHub/x", "docs/CODEOWNERS", ".github"])(
+  "%s is forbidden under the starting policy",
+  async (path) => {
+    const world = await makeWorld();
+    const work = await world.handoff("wide", "--paths", "**", "--approve");
+    await commitFiles(work, { [path]: "1" });
+    expect((await world.push(work, { [path]: null })).stderr).toContain(
+      `path_forbidden: policy forbids ${path}`,
+    );
+  },
+);
 
 test("a review shows other people's words as inert text", async () => {
   const world = await makeWorld();
-  await world.must("owner", "send", "builder", "Tidy\u001b]0;title\u0007 up", "--key", "loud", "--push", "origin:agent/loud");
+  await world.must(
+    "owner",
+    "send",
+    "builder",
+    "Tidy\u001b]0;title\u0007 up",
+    "--key",
+    "loud",
+    "--push",
+    "origin:agent/loud",
+  );
   const { checkout } = await world.must("builder", "claim", "loud", "--clone", "work");
-  await commitFiles(checkout.dir, { "src/\u001b[31mred é.js": "a\u202eb\rc\u001b[2K\n" }, "Subject\u001b[1A\n\nLanded on main");
+  await commitFiles(
+    checkout.dir,
+    { "src/\u001b[31mred é.js": "a\u202eb\rc\u001b[2K\n" },
+    "Subject\u001b[1A\n\nLanded on main",
+  );
   expect((await tryGit(checkout.dir, ["push"])).stderr).toContain("staged");
   const { stdout } = await world.run("owner", ["review", "loud"]);
   expect(stdout).not.toMatch(/[^\P{C}\n]/u);

@@ -27,14 +27,22 @@ function journey(world, key, { upFront }) {
   const work = join(world.dir, key);
   const told = new Set();
   const tokens = new ClaimTokens(builder.identity, join(world.dir, "state"));
-  const assignment = { key, to: "builder", purpose: key, push: { remote: "origin", branch: `agent/${key}` }, paths: ["src/**"] };
+  const assignment = {
+    key,
+    to: "builder",
+    purpose: key,
+    push: { remote: "origin", branch: `agent/${key}` },
+    paths: ["src/**"],
+  };
   const self = {
     told,
     commit: undefined,
     send: () => sendHandoff(owner, assignment, { approve: upFront }),
     async claim() {
       if (told.has("accepted")) return;
-      expect((await claimHandoff(builder, { key, clone: work, folder: world.dir, tokens })).decision).toBe("ACCEPT");
+      expect((await claimHandoff(builder, { key, clone: work, folder: world.dir, tokens })).decision).toBe(
+        "ACCEPT",
+      );
       told.add("accepted");
     },
     async push() {
@@ -89,14 +97,29 @@ describe.each([
     expect(journeys.size).toBeGreaterThan(atLeast);
     const receipts = await world.receipts();
     for (const [key, { told }] of journeys) {
-      const decisions = receipts.filter(({ handoff }) => handoff?.idempotency_key === key).map(({ decision }) => decision);
+      const decisions = receipts
+        .filter(({ handoff }) => handoff?.idempotency_key === key)
+        .map(({ decision }) => decision);
       expect(decisions, key).toEqual(expect.arrayContaining([...told]));
-      expect(decisions.filter((decision) => ["accepted", "executed"].includes(decision)), key).toEqual(["accepted", "executed"]);
+      expect(
+        decisions.filter((decision) => ["accepted", "executed"].includes(decision)),
+        key,
+      ).toEqual(["accepted", "executed"]);
     }
     expect(receipts.some(({ decision }) => decision === "abandoned")).toBe(true);
-    expect((await (await fetch(`${world.broker.url}/metrics`, { headers: { authorization: `Bearer ${world.client("owner").identity.token}` } })).text())).toContain("waybill_staged_bytes 0\n");
-    const quarantines = readdirSync(join(world.home, "cache")).map((cache) => join(world.home, "cache", cache, "quarantine"));
-    await eventually(() => quarantines.every((folder) => !existsSync(folder) || readdirSync(folder).length === 0));
+    expect(
+      await (
+        await fetch(`${world.broker.url}/metrics`, {
+          headers: { authorization: `Bearer ${world.client("owner").identity.token}` },
+        })
+      ).text(),
+    ).toContain("waybill_staged_bytes 0\n");
+    const quarantines = readdirSync(join(world.home, "cache")).map((cache) =>
+      join(world.home, "cache", cache, "quarantine"),
+    );
+    await eventually(() =>
+      quarantines.every((folder) => !existsSync(folder) || readdirSync(folder).length === 0),
+    );
   });
 });
 
@@ -120,7 +143,10 @@ describe("inside the call to the upstream", () => {
     const { world, link } = await makeCrashWorld();
     const work = await world.handoff("dropped", "--approve");
     link.onPush = ({ forward, cut }) => forward().then(cut);
-    expect(await world.push(work, { "src/a.js": "1" })).toMatchObject({ code: 0, stderr: expect.stringContaining("Landed") });
+    expect(await world.push(work, { "src/a.js": "1" })).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining("Landed"),
+    });
     expect(link.pushes).toBe(1);
   });
 
@@ -132,12 +158,19 @@ describe("inside the call to the upstream", () => {
       link.isDown = true;
       cut();
     };
-    expect(await world.push(work, { "src/a.js": "1" })).toMatchObject({ code: 1, stderr: expect.stringContaining("effect_unconfirmed") });
+    expect(await world.push(work, { "src/a.js": "1" })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("effect_unconfirmed"),
+    });
     expect(await world.show("dark")).toMatchObject({ state: "uncertain", cause: "effect_unknown" });
     expect((await world.ask("builder", "wait", "dark")).code).toBe(2);
-    expect(codesOf(await world.ask("owner", "release", "dark", "--force"))).toEqual(["release_effect_unreconciled"]);
+    expect(codesOf(await world.ask("owner", "release", "dark", "--force"))).toEqual([
+      "release_effect_unreconciled",
+    ]);
     expect(codesOf(await world.ask("owner", "cancel", "dark"))).toEqual(["effect_outcome_unknown"]);
-    expect(codesOf(await world.ask("builder", "claim", "dark", "--takeover"))).toEqual(["effect_outcome_unknown"]);
+    expect(codesOf(await world.ask("builder", "claim", "dark", "--takeover"))).toEqual([
+      "effect_outcome_unknown",
+    ]);
     link.isDown = false;
     await world.reaches("dark", "verified");
     expect(link.pushes).toBe(1);
@@ -152,7 +185,9 @@ describe("inside the call to the upstream", () => {
     link.onPush = fault;
     const { commit, stderr } = await world.push(work, { "src/a.js": "1" });
     expect(stderr).toContain("effect_unconfirmed");
-    expect(codesOf(await world.client("owner").call("reconcile", { key: "silent" }))).toEqual(["reconcile_too_early"]);
+    expect(codesOf(await world.client("owner").call("reconcile", { key: "silent" }))).toEqual([
+      "reconcile_too_early",
+    ]);
     expect((await tryGit(work, ["push"])).stderr).toContain("effect_outcome_unknown");
     expect(codesOf(await world.ask("builder", "reconcile", "silent"))).toEqual(["not_permitted"]);
     await eventually(async () => (await world.ask("owner", "reconcile", "silent")).code === 0);
@@ -175,7 +210,10 @@ describe("inside the call to the upstream", () => {
     expect((await world.push(work, { "src/a.js": "2" })).code).toBe(1);
     await world.reaches("slow", "verified");
     expect([await world.tip("agent/slow"), refUpdates("slow")]).toEqual([commit, 1]);
-    expect((await world.receipts()).find(({ decision }) => decision === "executed")).toMatchObject({ late: true, effect: { commit } });
+    expect((await world.receipts()).find(({ decision }) => decision === "executed")).toMatchObject({
+      late: true,
+      effect: { commit },
+    });
   });
 
   test("SIGTERM lets a push that is under way finish", async () => {
@@ -184,7 +222,12 @@ describe("inside the call to the upstream", () => {
     let exited: Promise<number>;
     link.onPush = async ({ forward }) => {
       exited = world.broker.stop("SIGTERM");
-      await eventually(() => fetch(`${world.broker.url}/healthz`).then(({ ok }) => !ok, () => true));
+      await eventually(() =>
+        fetch(`${world.broker.url}/healthz`).then(
+          ({ ok }) => !ok,
+          () => true,
+        ),
+      );
       (await forward())();
     };
     expect((await world.push(work, { "src/a.js": "1" })).stderr).toContain("Landed");
@@ -194,24 +237,32 @@ describe("inside the call to the upstream", () => {
 
 // A limit on file size makes the kernel refuse the broker's writes, as a full disk does.
 describe.runIf(process.platform === "linux")("a disk that takes no more", () => {
-  const limitWrites = (world, bytes) => execFileSync("prlimit", ["--pid", String(world.broker.child.pid), `--fsize=${bytes}:unlimited`]);
+  const limitWrites = (world, bytes) =>
+    execFileSync("prlimit", ["--pid", String(world.broker.child.pid), `--fsize=${bytes}:unlimited`]);
 
-  test.each(["claim", "push", "approve", "the upstream's answer"])("at %s acknowledges nothing, and loses nothing", async (moment) => {
-    const { world, link, refUpdates } = await makeCrashWorld();
-    const handoff = journey(world, "full", { upFront: false });
-    await handoff.send();
-    for (const step of ["claim", "push", "approve"]) {
-      const toldBefore = handoff.told.size;
-      const isLastStep = step === moment || step === "approve";
-      if (step === moment) limitWrites(world, 4096);
-      else if (isLastStep) link.onPush = async ({ forward }) => (await forward())(limitWrites(world, 4096));
-      await handoff[step]().catch(() => {});
-      expect(handoff.told.size).toBe(isLastStep ? toldBefore : toldBefore + 1);
-      if (isLastStep) break;
-    }
-    limitWrites(world, "unlimited");
-    await eventually(handoff.advance);
-    expect([await world.tip("agent/full"), refUpdates("full"), link.pushes]).toEqual([handoff.commit, 1, 1]);
-    expect((await world.receipts()).filter(({ decision }) => decision === "executed")).toHaveLength(1);
-  });
+  test.each(["claim", "push", "approve", "the upstream's answer"])(
+    "at %s acknowledges nothing, and loses nothing",
+    async (moment) => {
+      const { world, link, refUpdates } = await makeCrashWorld();
+      const handoff = journey(world, "full", { upFront: false });
+      await handoff.send();
+      for (const step of ["claim", "push", "approve"]) {
+        const toldBefore = handoff.told.size;
+        const isLastStep = step === moment || step === "approve";
+        if (step === moment) limitWrites(world, 4096);
+        else if (isLastStep) link.onPush = async ({ forward }) => (await forward())(limitWrites(world, 4096));
+        await handoff[step]().catch(() => {});
+        expect(handoff.told.size).toBe(isLastStep ? toldBefore : toldBefore + 1);
+        if (isLastStep) break;
+      }
+      limitWrites(world, "unlimited");
+      await eventually(handoff.advance);
+      expect([await world.tip("agent/full"), refUpdates("full"), link.pushes]).toEqual([
+        handoff.commit,
+        1,
+        1,
+      ]);
+      expect((await world.receipts()).filter(({ decision }) => decision === "executed")).toHaveLength(1);
+    },
+  );
 });

@@ -30,7 +30,9 @@ test("fix-ups: each planned push is approved and done once, and the claim stays 
   await git(work, "pull", "--quiet", "--no-rebase", "--no-edit", "origin", "main");
   const merged = await land(world, "fix", work, { "src/a.js": "3" });
   expect(await world.must("builder", "complete", "fix")).toMatchObject({ status: "verified" });
-  expect((await world.push(work, { "src/a.js": "4" })).stderr).toMatch(/effect_already_executed[\s\S]*waybill amend fix --pushes/);
+  expect((await world.push(work, { "src/a.js": "4" })).stderr).toMatch(
+    /effect_already_executed[\s\S]*waybill amend fix --pushes/,
+  );
   expect(await world.tip("agent/fix")).toBe(merged);
   await world.must("builder", "complete", "then");
 });
@@ -38,8 +40,12 @@ test("fix-ups: each planned push is approved and done once, and the claim stays 
 test("a change of terms keeps the claim, the clone and what is done, and lapses the approvals", async () => {
   const world = await makeWorld({ humans: ["owner", "reviewer"] });
   const work = await world.handoff("terms", "--approve");
-  expect((await world.push(work, { "README.md": "more" })).stderr).toContain("waybill amend terms --add-paths");
-  expect((await world.ask("reviewer", "amend", "terms", "--paths", "**")).json.error.code).toBe("not_permitted");
+  expect((await world.push(work, { "README.md": "more" })).stderr).toContain(
+    "waybill amend terms --add-paths",
+  );
+  expect((await world.ask("reviewer", "amend", "terms", "--paths", "**")).json.error.code).toBe(
+    "not_permitted",
+  );
   await world.editRegistry(({ policy }) => Object.assign(policy, { max_ttl_hours: 200 }));
   expect(codesOf(await world.ask("owner", "amend", "terms", "--expires", "30d"))).toEqual(["ttl_exceeded"]);
 
@@ -50,16 +56,27 @@ test("a change of terms keeps the claim, the clone and what is done, and lapses 
   await world.must("owner", "amend", "terms", "--pushes", "2");
   const second = await land(world, "terms", work, { "src/a.js": "2" });
 
-  expect(await world.show("terms")).toMatchObject({ state: "verified", claim: { epoch: 1 }, brief: { effects: [{ pins: { commit: first } }, { pins: { commit: second } }] } });
-  const packets = (await world.receipts()).filter(({ decision }) => ["delivered", "amended"].includes(decision));
-  expect(packets.map(({ amends }) => amends)).toEqual([undefined, ...packets.slice(0, 2).map(({ handoff }) => handoff.packet_sha256)]);
+  expect(await world.show("terms")).toMatchObject({
+    state: "verified",
+    claim: { epoch: 1 },
+    brief: { effects: [{ pins: { commit: first } }, { pins: { commit: second } }] },
+  });
+  const packets = (await world.receipts()).filter(({ decision }) =>
+    ["delivered", "amended"].includes(decision),
+  );
+  expect(packets.map(({ amends }) => amends)).toEqual([
+    undefined,
+    ...packets.slice(0, 2).map(({ handoff }) => handoff.packet_sha256),
+  ]);
 });
 
 test("a question waits on a named person, and its words stay out of the chain", async () => {
   const world = await makeWorld({ humans: ["owner", "reviewer", "bystander"] });
   await world.handoff("unsure");
   await world.must("builder", "ask", "unsure", "Tabs or spaces?", "--to", "reviewer");
-  expect((await world.run("reviewer", ["status"])).stdout).toMatch(/waiting +unsure.*an answer from reviewer: Tabs or spaces\?\n.*waybill answer unsure/);
+  expect((await world.run("reviewer", ["status"])).stdout).toMatch(
+    /waiting +unsure.*an answer from reviewer: Tabs or spaces\?\n.*waybill answer unsure/,
+  );
   expect((await world.ask("builder", "wait", "unsure", "--timeout", "0")).code).toBe(3);
   const waiting = world.run("builder", ["wait", "unsure"]);
   expect(codesOf(await world.ask("builder", "answer", "unsure", "Spaces"))).toEqual(["not_permitted"]);
@@ -73,13 +90,21 @@ test("a question waits on a named person, and its words stay out of the chain", 
 test("nothing to do ends verified once the sender confirms it, and frees the dependants", async () => {
   const world = await makeWorld({ humans: ["owner", "reviewer"] });
   await world.handoff("moot");
-  const { commit } = await world.push(await world.handoff("then", "--after", "moot", "--approve"), { "src/a.js": "1" });
-  expect((await world.run("builder", ["complete", "moot"])).stdout).toContain("waybill complete moot --no-change");
+  const { commit } = await world.push(await world.handoff("then", "--after", "moot", "--approve"), {
+    "src/a.js": "1",
+  });
+  expect((await world.run("builder", ["complete", "moot"])).stdout).toContain(
+    "waybill complete moot --no-change",
+  );
   const { receipt, status } = await world.must("builder", "complete", "moot", "--no-change");
   expect(status).toBe("waiting");
-  expect(codesOf(await world.ask("reviewer", "approve", "moot", "--completion", String(receipt)))).toEqual(["not_permitted"]);
+  expect(codesOf(await world.ask("reviewer", "approve", "moot", "--completion", String(receipt)))).toEqual([
+    "not_permitted",
+  ]);
   expect((await world.run("owner", ["approve", "moot"])).stderr).toContain(`--completion ${receipt}`);
-  expect(await world.must("owner", "approve", "moot", "--completion", String(receipt))).toMatchObject({ status: "verified" });
+  expect(await world.must("owner", "approve", "moot", "--completion", String(receipt))).toMatchObject({
+    status: "verified",
+  });
   await world.reaches("then", "verified");
   expect([await world.tip("agent/moot"), await world.tip("agent/then")]).toEqual([undefined, commit]);
 });
@@ -98,11 +123,25 @@ test("an existing checkout is used for one handoff after another, and keeps its 
   const world = await makeWorld();
   const { work } = world.repo;
   for (const key of ["one", "two"]) {
-    await world.must("owner", "send", "builder", key, "--key", key, "--push", `origin:agent/${key}`, "--paths", "src/**", "--approve");
+    await world.must(
+      "owner",
+      "send",
+      "builder",
+      key,
+      "--key",
+      key,
+      "--push",
+      `origin:agent/${key}`,
+      "--paths",
+      "src/**",
+      "--approve",
+    );
     expect((await world.run("builder", ["claim", key, "--here"], { cwd: join(work, "src") })).code).toBe(0);
     const { commit, stderr } = await world.push(work, { [`src/${key}.js`]: "1" });
     expect(stderr).toContain("Landed");
-    expect(await git(world.repo.bare, "rev-parse", `agent/${key}`, `agent/${key}~`)).toBe(`${commit}\n${world.repo.head}`);
+    expect(await git(world.repo.bare, "rev-parse", `agent/${key}`, `agent/${key}~`)).toBe(
+      `${commit}\n${world.repo.head}`,
+    );
   }
   expect(await git(work, "remote", "get-url", "origin")).toBe(world.repo.bare);
   expect(readFileSync(join(work, ".git/config"), "utf8").match(/Bearer/g)).toHaveLength(1);
@@ -111,11 +150,15 @@ test("an existing checkout is used for one handoff after another, and keeps its 
 test("a restarted agent takes over from its old self and keeps what is staged, but not from one at work", async () => {
   const world = await makeWorld();
   const old = await world.handoff("again");
-  const reborn = (...args) => world.run("builder", [...args, "--json"], { env: { XDG_STATE_HOME: join(world.dir, "nothing saved") } });
+  const reborn = (...args) =>
+    world.run("builder", [...args, "--json"], { env: { XDG_STATE_HOME: join(world.dir, "nothing saved") } });
   expect((await reborn("claim", "again")).stdout).toContain("idempotency_key_reserved");
   expect(codesOf(await reborn("claim", "again", "--takeover"))).toEqual(["holder_active"]);
   const { commit } = await world.push(old, { "src/a.js": "1" });
-  expect((await reborn("claim", "again", "--takeover", "--clone", "new")).json).toMatchObject({ claim: { epoch: 2 }, brief: { effects: [{ state: "staged" }] } });
+  expect((await reborn("claim", "again", "--takeover", "--clone", "new")).json).toMatchObject({
+    claim: { epoch: 2 },
+    brief: { effects: [{ state: "staged" }] },
+  });
   expect((await world.push(old, { "src/a.js": "2" })).stderr).toContain("claim_token_invalid");
   await world.must("owner", "approve", "again", "--commit", commit);
   expect([(await reborn("wait", "again")).code, await world.tip("agent/again")]).toEqual([0, commit]);
@@ -132,11 +175,20 @@ test("an agent passes work on only within a handoff that it holds, and cancellin
     policy.exclusive_paths = true;
   });
   expect(codesOf(await pass("orphan"))).toEqual(["parent_required"]);
-  const excesses = { paths: ["--paths", "**"], expiry: ["--expires", "2d"], budget: ["--usd", "26"], targets: ["--push", "origin:agent/other"] };
+  const excesses = {
+    paths: ["--paths", "**"],
+    expiry: ["--expires", "2d"],
+    budget: ["--usd", "26"],
+    targets: ["--push", "origin:agent/other"],
+  };
   for (const [what, flags] of Object.entries(excesses)) {
-    expect((await pass(what, ...within, ...flags)).json.reasons).toMatchObject([{ code: "exceeds_parent", message: expect.stringContaining(what) }]);
+    expect((await pass(what, ...within, ...flags)).json.reasons).toMatchObject([
+      { code: "exceeds_parent", message: expect.stringContaining(what) },
+    ]);
   }
-  const stranger = await world.run("builder", ["send", "tester", "x", ...within, "--json"], { env: { XDG_STATE_HOME: join(world.dir, "other") } });
+  const stranger = await world.run("builder", ["send", "tester", "x", ...within, "--json"], {
+    env: { XDG_STATE_HOME: join(world.dir, "other") },
+  });
   expect(codesOf(stranger)).toEqual(["claim_token_required"]);
 
   expect((await pass("child", ...within, "--paths", "src/deep/**")).code).toBe(0);
@@ -157,7 +209,18 @@ test("a child is bound by its parent's terms and its parent's receiver's policy 
     agents.builder.policy.forbidden_paths = ["src/secret.js"];
   });
   await world.handoff("parent");
-  await world.must("builder", "send", "tester", "child", "--key", "child", "--parent", "parent", "--push", "origin:agent/parent");
+  await world.must(
+    "builder",
+    "send",
+    "tester",
+    "child",
+    "--key",
+    "child",
+    "--parent",
+    "parent",
+    "--push",
+    "origin:agent/parent",
+  );
   const { checkout } = await world.must("tester", "claim", "child", "--clone", "child");
   expect((await world.push(checkout.dir, { "src/secret.js": "1" })).stderr).toContain("path_forbidden");
   await git(checkout.dir, "reset", "--quiet", "--hard", "HEAD~");
@@ -167,12 +230,19 @@ test("a child is bound by its parent's terms and its parent's receiver's policy 
 
 test("a pinned input that changes on the base refuses the push, until the sender pins it again", async () => {
   const world = await makeWorld();
-  expect(codesOf(await world.ask("owner", "send", "builder", "x", "--push", "origin:agent/x", "--input", "SPEC.md"))).toEqual(["artifact_missing"]);
+  expect(
+    codesOf(
+      await world.ask("owner", "send", "builder", "x", "--push", "origin:agent/x", "--input", "SPEC.md"),
+    ),
+  ).toEqual(["artifact_missing"]);
   const work = await world.handoff("stale", "--input", "README.md");
   const { commit } = await world.push(work, { "src/a.js": "1" });
   await world.moveUpstream("main", { "README.md": "A new specification" });
   const refused = await world.run("owner", ["approve", "stale", "--commit", commit]);
-  expect(refused).toMatchObject({ code: 2, stdout: expect.stringMatching(/artifact_hash_mismatch[\s\S]*waybill amend stale --input/) });
+  expect(refused).toMatchObject({
+    code: 2,
+    stdout: expect.stringMatching(/artifact_hash_mismatch[\s\S]*waybill amend stale --input/),
+  });
   await world.must("owner", "amend", "stale", "--input", "README.md");
   await tryGit(work, ["push"]);
   await world.must("owner", "approve", "stale", "--commit", commit);
@@ -183,22 +253,51 @@ test("a team: a remote with its own branches and approvers, and a reviewer whose
   const { code } = await world.must("owner", "invite", "reviewer", "--human");
   const laptop = join(world.dir, "laptop");
   mkdirSync(laptop);
-  const reviewer = (...args) => waybill([...args, "--json"], { env: { HOME: laptop, WAYBILL_PASSPHRASE: "their own" } });
+  const reviewer = (...args) =>
+    waybill([...args, "--json"], { env: { HOME: laptop, WAYBILL_PASSPHRASE: "their own" } });
   expect((await reviewer("join", code, "--url", world.broker.url)).code).toBe(0);
-  expect((await reviewer("join", code, "--url", world.broker.url, "--out", join(laptop, "again.json"))).json.error.code).toBe("unauthorized");
-  expect([existsSync(world.identityOf("reviewer")), (await reviewer("whoami")).json.role]).toEqual([false, "human"]);
+  expect(
+    (await reviewer("join", code, "--url", world.broker.url, "--out", join(laptop, "again.json"))).json.error
+      .code,
+  ).toBe("unauthorized");
+  expect([existsSync(world.identityOf("reviewer")), (await reviewer("whoami")).json.role]).toEqual([
+    false,
+    "human",
+  ]);
 
   const docs = await makeRepository({ name: "docs" });
-  await world.must("owner", "remote", "add", "docs", docs.bare, "--branches", "agent/docs/**", "--approver", "reviewer", "--home", world.home);
-  expect(codesOf(await world.ask("owner", "send", "builder", "x", "--push", "docs:agent/x"))).toEqual(["branch_not_allowed"]);
+  await world.must(
+    "owner",
+    "remote",
+    "add",
+    "docs",
+    docs.bare,
+    "--branches",
+    "agent/docs/**",
+    "--approver",
+    "reviewer",
+    "--home",
+    world.home,
+  );
+  expect(codesOf(await world.ask("owner", "send", "builder", "x", "--push", "docs:agent/x"))).toEqual([
+    "branch_not_allowed",
+  ]);
   const work = await world.handoff("manual", "--push", "docs:agent/docs/manual", "--pushes", "2");
   const { commit, stderr } = await world.push(work, { "src/a.js": "1" });
   expect(stderr).toContain("waiting for approval by reviewer");
-  expect(codesOf(await world.ask("owner", "approve", "manual", "--commit", commit))).toContain("approver_not_trusted");
+  expect(codesOf(await world.ask("owner", "approve", "manual", "--commit", commit))).toContain(
+    "approver_not_trusted",
+  );
   expect((await reviewer("approve", "manual", "--commit", commit)).json.decision).toBe("EXECUTED");
   expect(await git(docs.bare, "rev-parse", "agent/docs/manual")).toBe(commit);
 
-  for (const args of [["release", "manual", "--force"], ["reconcile", "manual"], ["agent", "revoke", "builder"], ["invite", "friend"], ["hold"]]) {
+  for (const args of [
+    ["release", "manual", "--force"],
+    ["reconcile", "manual"],
+    ["agent", "revoke", "builder"],
+    ["invite", "friend"],
+    ["hold"],
+  ]) {
     expect(codesOf(await reviewer(...args)), args[0]).toEqual(["not_permitted"]);
   }
   await world.must("owner", "remote", "remove", "docs", "--home", world.home);

@@ -24,11 +24,15 @@ export function faultyLink() {
       if (link.isDown || !body) return cut();
       async function forward() {
         const { host, "transfer-encoding": _, ...headers } = incoming.headers;
-        const [response] = await once(request(upstream + incoming.url, { method: incoming.method, headers }).end(body), "response");
+        const [response] = await once(
+          request(upstream + incoming.url, { method: incoming.method, headers }).end(body),
+          "response",
+        );
         const answer = await buffer(response);
         return () => outgoing.writeHead(response.statusCode, response.headers).end(answer);
       }
-      const isPush = incoming.method === "POST" && incoming.url.endsWith("git-receive-pack") && body.length > 4;
+      const isPush =
+        incoming.method === "POST" && incoming.url.endsWith("git-receive-pack") && body.length > 4;
       const fault = isPush ? link.onPush : undefined;
       if (isPush) link.pushes++;
       if (!fault) return forward().then((reply) => reply(), cut);

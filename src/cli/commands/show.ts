@@ -1,11 +1,12 @@
 import { join } from "node:path";
+import { describeNotice, quoted } from "../../api/notices.ts";
 import type { OperationDetail } from "../../api/views.ts";
 import { ENDED_STATES } from "../../api/vocabulary.ts";
 import type { Client } from "../../client/client.ts";
 import { saveFiles } from "../../client/files.ts";
 import { receiptsOf } from "../../client/following.ts";
 import { printable } from "../../protocol/printable.ts";
-import { describeBrief, describeNotice, pasteable, quoted } from "../answers.ts";
+import { describeBrief, pasteable } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
 import { finish, paint } from "../output.ts";

@@ -1,9 +1,10 @@
+import { describeNotice } from "../../api/notices.ts";
 import type { Notice, OperationView } from "../../api/views.ts";
 import { TROUBLED_STATES } from "../../api/vocabulary.ts";
 import { waitFor } from "../../client/following.ts";
 import { printable } from "../../protocol/printable.ts";
 import { SECOND } from "../../protocol/time.ts";
-import { describeNotice, finishRefused } from "../answers.ts";
+import { finishRefused } from "../answers.ts";
 import { secondsArgument } from "../arguments.ts";
 import { type CommandSpec, EXIT } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";

@@ -24,21 +24,32 @@ export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
     silenceMs: options.limits.timeoutMs,
     env: sshEnvironment(options),
   };
-  const listRemote = (env: NodeJS.ProcessEnv = {}) =>
+  const listRemote = (prefixes: readonly string[], env: NodeJS.ProcessEnv = {}) =>
     outputOf(
-      startGit(["ls-remote", "--symref", "--", url, "HEAD", "refs/heads/*", "refs/tags/*"], {
-        ...transport,
-        env: { ...transport.env, GIT_DIR: devNull, ...env },
-      }),
+      startGit(
+        [
+          "ls-remote",
+          "--symref",
+          "--",
+          url,
+          "HEAD",
+          "refs/heads/*",
+          ...prefixes.map((prefix) => `${prefix}*`),
+        ],
+        {
+          ...transport,
+          env: { ...transport.env, GIT_DIR: devNull, ...env },
+        },
+      ),
     ).catch((error) => Promise.reject(unreachable(error)));
 
   return {
     async list(prefixes) {
-      const { stdout } = await listRemote();
+      const { stdout } = await listRemote(prefixes);
       // An empty repository has no ids to show its hash by, but its greeting names it.
       if (
         stdout === "" &&
-        /object-format=sha256/.test((await listRemote({ GIT_TRACE_PACKET: "2" })).stderr)
+        /object-format=sha256/.test((await listRemote(prefixes, { GIT_TRACE_PACKET: "2" })).stderr)
       ) {
         throw sha256Refusal();
       }
@@ -111,7 +122,7 @@ function unreachable(error: unknown): GitRefusal {
     : refuse("remote_unreachable", `cannot reach the upstream: ${cause}`);
 }
 
-function sshEnvironment({ sshKeyFile, knownHostsFile }: GitRemoteOptions): NodeJS.ProcessEnv {
+export function sshEnvironment({ sshKeyFile, knownHostsFile }: GitRemoteOptions): NodeJS.ProcessEnv {
   const file = (path: string) => `"${path.replace(/["\\]/g, "\\$&").replaceAll("%", "%%")}"`;
   const settings = [
     "BatchMode=yes",
