@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { chmodSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Role } from "../api/admin.ts";
 import { STARTING_POLICY, withMember } from "../api/roster.ts";
@@ -9,14 +10,15 @@ import { builtinCrypto } from "../node/crypto.ts";
 import { writeJson } from "../node/files.ts";
 import { type Identity, newIdentity } from "../node/identity.ts";
 import { publicEntry } from "../node/key-file.ts";
+import { isLoopback } from "../node/loopback.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { nameSchema } from "../protocol/scalars.ts";
 import { parseWith } from "../protocol/schema.ts";
-import type { JsonObject } from "../protocol/values.ts";
+import { type JsonObject, own } from "../protocol/values.ts";
 import { openSequencer } from "../store/open.ts";
 import { Home, isDatabaseUrl, SETTINGS_FILE, TRUST_FILE } from "./home.ts";
 import { Keyring } from "./keyring.ts";
-import { addRemote, type NewRemote } from "./remote-setup.ts";
+import { addRemote, type NewRemote, pushFault } from "./remote-setup.ts";
 import { nextRegistry } from "./roster.ts";
 import { DEFAULT_PORT, type Settings } from "./settings.ts";
 
@@ -82,6 +84,7 @@ export async function foundHome(plan: HomePlan): Promise<FoundedHome> {
       format: 1,
       broker,
       database: database ?? "ledger.sqlite",
+      port: portOf(url),
       remotes: {},
       checkpoints: { file: "checkpoint.json" },
     };
@@ -101,6 +104,36 @@ export async function foundHome(plan: HomePlan): Promise<FoundedHome> {
       identities: identities.map(({ name, role }) => ({ name, role, file: fileOf(name) })),
     };
   });
+}
+
+/** A plain address on this machine can only be the broker's own, so `serve` listens there by default. */
+function portOf(url: string): number | undefined {
+  const { protocol, hostname, port } = new URL(url);
+  return protocol === "http:" && isLoopback(hostname) && port ? Number(port) : undefined;
+}
+
+/** Tries a remote in a home that lasts no longer, and says why the broker could not push there. */
+export async function tryRemote(remote: NewRemote): Promise<string | undefined> {
+  const dir = mkdtempSync(join(tmpdir(), "waybill-try-"));
+  const forget = () => rmSync(dir, { recursive: true, force: true });
+  const interrupted = () => {
+    forget();
+    process.kill(process.pid, "SIGINT");
+  };
+  process.once("SIGINT", interrupted);
+  try {
+    writeJson(join(dir, SETTINGS_FILE), { format: 1, broker: "trial", database: "none", remotes: {} });
+    const home = new Home(dir);
+    const [unread] = await addRemote(home, remote);
+    const kept = own(home.settings.remotes, remote.name);
+    return unread ?? (kept && (await pushFault(home, kept)));
+  } catch (error) {
+    if (error instanceof WaybillError) return error.message;
+    throw error;
+  } finally {
+    process.off("SIGINT", interrupted);
+    forget();
+  }
 }
 
 /** Each is also a file's name, and some file systems ignore case. */

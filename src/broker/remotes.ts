@@ -3,6 +3,7 @@ import type { ConfiguredRemote } from "../connectors/git/connector.ts";
 import { DEFAULT_GIT_LIMITS } from "../connectors/git/limits.ts";
 import { openGitRemote } from "../connectors/git/remote.ts";
 import type { GitRemote, GitRemoteOptions } from "../connectors/git/remote-types.ts";
+import { appCredential } from "../connectors/github/app-token.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { parseDuration } from "../protocol/time.ts";
 import { own } from "../protocol/values.ts";
@@ -13,10 +14,8 @@ import type { RemoteSettings } from "./settings.ts";
 export function remoteOptions(home: Home, remote: RemoteSettings, cacheDir: string): GitRemoteOptions {
   const { limits = {} } = home.settings;
   const inHome = (file: string | undefined) => file && home.path(file);
-  const { credential_file } = remote;
-  return {
+  const options: GitRemoteOptions = {
     url: remote.url,
-    credential: credential_file === undefined ? undefined : async () => home.secret(credential_file),
     sshKeyFile: inHome(remote.ssh_key_file),
     knownHostsFile: inHome(remote.known_hosts_file),
     caFile: inHome(remote.ca_file),
@@ -30,6 +29,15 @@ export function remoteOptions(home: Home, remote: RemoteSettings, cacheDir: stri
       timeoutMs: parseDuration(limits.upstream_timeout ?? "") ?? DEFAULT_GIT_LIMITS.timeoutMs,
     },
   };
+  return { ...options, credential: credentialOf(home, remote, options) };
+}
+
+function credentialOf(home: Home, remote: RemoteSettings, options: GitRemoteOptions) {
+  const { credential_file, github_app: app, github_api: api } = remote;
+  if (!app) return credential_file === undefined ? undefined : async () => home.secret(credential_file);
+  const { app_id: appId, installation_id: installationId, key_file } = app;
+  return async () =>
+    appCredential({ appId, installationId, api, privateKey: home.secret(key_file) }, options);
 }
 
 /** Keeps a connection and a mirror for each remote that is used, following the settings as they change. */

@@ -1,5 +1,7 @@
-import type { Command } from "commander";
-import { type NewRemote, transportOf } from "../broker/remote-setup.ts";
+import { resolve } from "node:path";
+import { type Command, InvalidArgumentError } from "commander";
+import type { NewRemote } from "../broker/remote-setup.ts";
+import { transportOf } from "../connectors/git/push-access.ts";
 import { readText } from "../node/files.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { collect } from "./arguments.ts";
@@ -8,6 +10,19 @@ export interface RemoteOptions {
   credentialFile?: string[];
   knownHostsFile?: string;
   caFile?: string;
+  githubApp?: NewRemote["githubApp"];
+  githubApi?: string;
+}
+
+function appArgument(text: string): NewRemote["githubApp"] {
+  const [, app, installation] = /^([1-9]\d{0,14}):([1-9]\d{0,14})$/.exec(text) ?? [];
+  if (app && installation) return { app_id: Number(app), installation_id: Number(installation) };
+  throw new InvalidArgumentError("Expected the app's id and its installation's, such as 12345:67890.");
+}
+
+export function webUrlArgument(text: string): string {
+  if (transportOf(text) === "http" && URL.canParse(text)) return text;
+  throw new InvalidArgumentError("Expected an address that starts with http:// or https://.");
 }
 
 export function addRemoteOptions(command: Command): Command {
@@ -18,14 +33,22 @@ export function addRemoteOptions(command: Command): Command {
       collect,
     )
     .option("--known-hosts-file <file>", "the host keys of ssh remotes")
-    .option("--ca-file <file>", "the certificate authority of https remotes");
+    .option("--ca-file <file>", "the certificate authority of https remotes")
+    .option("--github-app <app:installation>", "push as a GitHub App; the credential is its key", appArgument)
+    .option(
+      "--github-api <url>",
+      "GitHub's API, if it is not at the usual place for the host",
+      webUrlArgument,
+    );
 }
 
 const badOption = (message: string) => new WaybillError("bad_option", message);
 
 /** The remotes with their secrets. A credential that names no remote is never guessed onto a second host. */
 export function readRemotes(remotes: { name: string; url: string }[], options: RemoteOptions): NewRemote[] {
-  const { credentialFile: files = [], knownHostsFile, caFile } = options;
+  const { credentialFile: files = [], knownHostsFile, caFile, githubApp, githubApi } = options;
+  if (githubApp && remotes.some(({ url }) => transportOf(url) !== "http"))
+    throw badOption("a GitHub App pushes over https; add other remotes with waybill remote add");
   const isFor = (name: string) => (file: string) => file.startsWith(`${name}=`);
   const unnamed = files.filter((file) => !remotes.some(({ name }) => isFor(name)(file)));
   const takers = remotes.filter(
@@ -42,7 +65,9 @@ export function readRemotes(remotes: { name: string; url: string }[], options: R
   const shared = read(unnamed[0], "the credential");
   return remotes.map(({ name, url }) => ({
     name,
-    url,
+    url: transportOf(url) === "path" ? resolve(url) : url,
+    githubApp,
+    github_api: githubApi,
     credential: read(files.find(isFor(name))?.slice(name.length + 1), "the credential") ?? shared,
     knownHosts: transportOf(url) === "ssh" ? read(knownHostsFile, "the known hosts") : undefined,
     ca: transportOf(url) === "http" ? read(caFile, "the certificate authority") : undefined,

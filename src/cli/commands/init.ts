@@ -1,4 +1,4 @@
-import { assertVacant, foundHome, type HomePlan } from "../../broker/init.ts";
+import { assertVacant, type FoundedHome, foundHome, type HomePlan } from "../../broker/init.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { pasteable } from "../answers.ts";
@@ -8,7 +8,13 @@ import { hasTerminal } from "../confirm.ts";
 import { passphraseFor } from "../enrolment.ts";
 import { addHomeOption, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions, paint, table } from "../output.ts";
-import { addRemoteOptions, type RemoteOptions, readRemotes, splitRemote } from "../remote-options.ts";
+import {
+  addRemoteOptions,
+  type RemoteOptions,
+  readRemotes,
+  splitRemote,
+  webUrlArgument,
+} from "../remote-options.ts";
 
 interface Options extends HomeOptions, RemoteOptions, OutputOptions {
   remote?: string[];
@@ -19,6 +25,8 @@ interface Options extends HomeOptions, RemoteOptions, OutputOptions {
   yes?: boolean;
 }
 
+const guide = () => import("../guided-init.ts");
+
 async function planFrom(options: Options): Promise<HomePlan> {
   const { home: dir, remote = [], agent: agents = [], human = [], database, url, yes } = options;
   assertVacant(dir);
@@ -28,7 +36,7 @@ async function planFrom(options: Options): Promise<HomePlan> {
       "the guided set-up needs a terminal; give the options and --yes instead",
     );
   const given = { remotes: readRemotes(remote.map(splitRemote), options), agents, humans: human };
-  const party = yes ? given : await (await import("../guided-init.ts")).askForTheRest(given);
+  const party = yes ? given : await (await guide()).askForTheRest(given, options);
   if (party.humans.length === 0)
     throw new WaybillError("bad_option", "name at least one person with --human; the first is the operator");
   const humans: HomePlan["humans"] = [];
@@ -36,18 +44,37 @@ async function planFrom(options: Options): Promise<HomePlan> {
   return { ...party, dir, humans, database, url };
 }
 
+function nextSteps({ home, identities }: FoundedHome, dir: string, isLoggedIn: boolean): string[] {
+  const [person, agent] = ["operator", "agent"].map((role) => identities.find((each) => each.role === role));
+  const [remote] = Object.keys(home.settings.remotes);
+  const steps = [
+    person && !isLoggedIn && [`waybill login ${pasteable(person.file)}`, `act as ${person.name}`],
+    [`waybill service install --home ${pasteable(dir)}`, "run the broker, apart from the agent"],
+    agent && [
+      `waybill send ${agent.name} "A first task"${remote ? ` --push ${remote}:agent/first --paths '**'` : ""}`,
+      "hand over work",
+    ],
+  ];
+  return steps.flatMap((step) => (step ? [`  ${step[0]}  ${paint("dim", `# ${step[1]}`)}`] : []));
+}
+
 async function init(options: Options): Promise<void> {
-  const { home, identities, warnings } = await foundHome(await planFrom(options));
+  const founded = await foundHome(await planFrom(options));
+  const { home, identities, warnings } = founded;
+  const isLoggedIn = !options.yes && (await (await guide()).offerLogin(founded));
   finish(options, { home: home.dir, broker: home.settings.broker, identities, warnings }, () =>
     [
       `Made a broker's home in ${printable(options.home)}.`,
       ...warnings.map((warning) => paint("yellow", `Warning: ${printable(warning)}`)),
       "",
-      "Move each identity to its owner, who runs waybill login on it:",
+      "Each identity is for its owner alone, who runs waybill login on it:",
       table(identities.map(({ name, role, file }) => [`  ${name}`, role, printable(file)])),
       "",
-      "The barrier holds only if the agents cannot read this home and have no credential of their own.",
-      `Start it with: waybill serve --home ${pasteable(options.home)}`,
+      "Next:",
+      ...nextSteps(founded, options.home, isLoggedIn),
+      "",
+      `To try it without a service: waybill serve --home ${pasteable(options.home)}`,
+      "The barrier holds only if the agent cannot read this home and has no credential; waybill doctor tells.",
     ].join("\n"),
   );
 }
@@ -69,7 +96,7 @@ export const spec: CommandSpec = {
       .option("--agent <name>", "an agent; repeats", collect)
       .option("--human <name>", "a person; repeats, and the first is the operator", collect)
       .option("--database <url>", "keep the ledger in PostgreSQL (default: SQLite, in the home)")
-      .option("--url <url>", "the broker's address, as the identities will know it")
+      .option("--url <url>", "the broker's address, as the identities will know it", webUrlArgument)
       .option("--yes", "ask nothing")
       .action(init);
   },

@@ -1,21 +1,36 @@
+import { statSync } from "node:fs";
 import { Home } from "../../broker/home.ts";
-import { addRemote, removeRemote } from "../../broker/remote-setup.ts";
+import { addRemote, pushFault, removeRemote } from "../../broker/remote-setup.ts";
 import { printable } from "../../protocol/printable.ts";
 import { collect } from "../arguments.ts";
-import type { CommandSpec } from "../command.ts";
+import { type CommandSpec, EXIT } from "../command.ts";
 import { addHomeOption, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions, paint, table } from "../output.ts";
 import { addRemoteOptions, type RemoteOptions, readRemotes, splitRemote } from "../remote-options.ts";
 
 type Options = HomeOptions & OutputOptions;
 
+/** Under sudo, root's own files in a service's home would lock the broker out of it. */
+function enter(dir: string): Home {
+  const home = new Home(dir);
+  const { uid, gid } = statSync(home.dir);
+  if (process.getuid?.() === 0 && uid !== 0) {
+    process.setgroups?.([gid]);
+    process.setgid?.(gid);
+    process.setuid?.(uid);
+    process.chdir(home.dir);
+  }
+  return home;
+}
+
 async function add(
   name: string,
   url: string | undefined,
   options: Options & RemoteOptions & { branches?: string[]; approver?: string[] },
 ): Promise<void> {
-  const home = new Home(options.home);
-  for (const remote of readRemotes([url === undefined ? splitRemote(name) : { name, url }], options)) {
+  const remotes = readRemotes([url === undefined ? splitRemote(name) : { name, url }], options);
+  const home = enter(options.home);
+  for (const remote of remotes) {
     const warnings = await addRemote(home, {
       ...remote,
       branches: options.branches,
@@ -29,7 +44,7 @@ async function add(
 }
 
 function remove(name: string, options: Options): void {
-  removeRemote(new Home(options.home), name);
+  removeRemote(enter(options.home), name);
   finish(
     options,
     { removed: name },
@@ -47,9 +62,19 @@ function list(options: Options): void {
   finish(options, { remotes }, () => table([["NAME", "URL", "BRANCHES", "APPROVERS"], ...rows]));
 }
 
+async function check(options: Options): Promise<void> {
+  const home = enter(options.home);
+  const remotes: { name: string; fault: string | null }[] = [];
+  for (const [name, remote] of Object.entries(home.settings.remotes))
+    remotes.push({ name, fault: (await pushFault(home, remote)) ?? null });
+  const rows = remotes.map(({ name, fault }) => [name, fault ?? "takes the broker's pushes"].map(printable));
+  const exitCode = remotes.some(({ fault }) => fault) ? EXIT.refused : EXIT.done;
+  finish(options, { remotes }, () => table(rows) || "There are no remotes.", exitCode);
+}
+
 export const spec: CommandSpec = {
   group: "operator",
-  summary: "add, remove and list the repositories that the broker pushes to",
+  summary: "add, remove, list and check the repositories that the broker pushes to",
   examples: [
     "waybill remote add docs URL --credential-file F --branches 'agent/docs/**' --approver reviewer --home H",
     "waybill remote remove docs --home H",
@@ -66,5 +91,8 @@ export const spec: CommandSpec = {
       remove,
     );
     addHomeOption(command.command("list").description("list the remotes")).action(list);
+    addHomeOption(command.command("check").description("ask each remote if the broker may push")).action(
+      check,
+    );
   },
 };

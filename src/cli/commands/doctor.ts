@@ -1,0 +1,94 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { Option } from "commander";
+import { Home, SETTINGS_FILE } from "../../broker/home.ts";
+import { printable } from "../../protocol/printable.ts";
+import { collect } from "../arguments.ts";
+import { type CommandSpec, EXIT } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions } from "../connect.ts";
+import { checkCredentials } from "../doctor/credentials.ts";
+import { type Finding, findingsOn, type Verdict, verdictOf } from "../doctor/findings.ts";
+import { checkHome } from "../doctor/home.ts";
+import { checkIdentity, checkPeople, otherHomeFolders } from "../doctor/person.ts";
+import { barrierTo, mayRead } from "../doctor/probes.ts";
+import { checkRoot, engineSockets } from "../doctor/root.ts";
+import { checkUpstreams } from "../doctor/upstream.ts";
+import { finish, paint, table } from "../output.ts";
+import { DEFAULT_NAME, serviceHomeOf } from "../service/layout.ts";
+
+interface Options extends BrokerOptions {
+  home?: string;
+  brokerElsewhere?: boolean;
+  remote?: string[];
+  personHome?: string[];
+  engineSocket?: string[];
+}
+
+const LABELS = {
+  closed: () => paint("green", "ok"),
+  open: () => paint("red", "OPEN"),
+  unchecked: () => paint("yellow", "unchecked"),
+};
+
+const VERDICTS: Record<Verdict, string> = {
+  enforced: "Enforced: none of these ways around the broker is open to this user.",
+  not_enforced: "Not enforced: this user can go around the broker, or holds what it would take.",
+  unknown: "Not known: nothing was found open, but not everything could be checked.",
+};
+
+function describe(findings: Finding[], verdict: Verdict): string {
+  const rows = findings.flatMap(({ state, topic, detail, fix }) => [
+    [LABELS[state](), topic, printable(detail)],
+    ...(fix ? [["", "", `Fix: ${printable(fix)}`]] : []),
+  ]);
+  return `${table(rows)}\n\n${paint("bold", VERDICTS[verdict])}`;
+}
+
+function homeOf({ home }: Options): string {
+  const personal = join(homedir(), ".waybill");
+  return resolve(home ?? (barrierTo(personal) ? serviceHomeOf(DEFAULT_NAME) : personal));
+}
+
+function remotesIn(home: string): string[] {
+  if (!mayRead(join(home, SETTINGS_FILE))) return [];
+  return Object.values(new Home(home).settings.remotes).map(({ url }) => url);
+}
+
+async function doctor(options: Options): Promise<void> {
+  const home = homeOf(options);
+  const isAway = options.brokerElsewhere && barrierTo(home) === "ENOENT";
+  const findings = [
+    ...(isAway ? [findingsOn("home").closed("on another machine, by your word")] : checkHome(home)),
+    ...checkPeople(options.personHome ?? otherHomeFolders()),
+    ...checkRoot(options.engineSocket ?? engineSockets()),
+    ...checkCredentials(),
+    ...(await checkUpstreams(options.remote ?? remotesIn(home))),
+    ...(await checkIdentity(options)),
+  ];
+  const verdict = verdictOf(findings);
+  const exitCode = verdict === "enforced" ? EXIT.done : EXIT.refused;
+  finish(options, { verdict, findings }, () => describe(findings, verdict), exitCode);
+}
+
+export const spec: CommandSpec = {
+  group: "agent",
+  summary: "look for ways around the barrier, as the user that runs it; changes nothing",
+  examples: ["waybill run -- waybill doctor --remote URL", "waybill doctor --broker-elsewhere --remote URL"],
+  define(command) {
+    command
+      .option("--remote <url>", "an upstream to ask if it would take a push; repeats", collect)
+      .addOption(
+        new Option("--home <dir>", "the broker's folder (default: ~/.waybill, else the service's)").env(
+          "WAYBILL_HOME",
+        ),
+      )
+      .option("--broker-elsewhere", "declare that the broker's home is on another machine or container")
+      .option("--person-home <dir>", "a person's home folder; repeats (default: every other user's)", collect)
+      .option(
+        "--engine-socket <path>",
+        "a container engine's socket; repeats (default: the usual ones)",
+        collect,
+      );
+    addBrokerOptions(command).action(doctor);
+  },
+};
