@@ -1,0 +1,134 @@
+import { statementText } from "../../src/api/endpoint.ts";
+import { proposeEffect } from "../../src/broker/commit.ts";
+import { gitAccess, isPushTo, refuseGit } from "../../src/broker/git-access.ts";
+import { composeHandoff, filesOf, plannedPush } from "../../src/client/compose.ts";
+import { encodeFiles } from "../../src/client/send.ts";
+import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
+import { canonical } from "../../src/protocol/canonical.ts";
+import { signApproval, signHandoff } from "../../src/protocol/signatures.ts";
+import { DAY, formatTime } from "../../src/protocol/time.ts";
+import { BROKER, claimToken, prose, registryFor, SIGNERS } from "./cast.ts";
+import { RESULT_FILE } from "./story.ts";
+import { streamOf } from "./target.ts";
+
+export const branchOf = ({ packet }) => packet.handoff.planned_actions[0].params?.branch;
+
+export const pushesOf = ({ packet }) =>
+  packet.handoff.planned_actions.filter(({ tool }) => tool === "git_push").map(({ name }) => name);
+
+export function memoryOf(world, key) {
+  if (!world.memory.has(key)) world.memory.set(key, { tokens: [], commits: [], approvals: [] });
+  return world.memory.get(key);
+}
+
+async function deliver(world, handoff, rest) {
+  const text = canonical(handoff);
+  const packet = { handoff: JSON.parse(text), sha256: crypto.sha256(text) };
+  world.oracle.packets.set(packet.sha256, packet);
+  const signed = canonical(signHandoff(handoff, SIGNERS[handoff.from]));
+  const answer = await world.call(handoff.from, "send", { packet: signed, ...rest });
+  return answer?.decision === "RECORDED" ? packet : undefined;
+}
+
+/** Gives the packet, if it was taken. */
+export function send(world, from, { branch, ...terms }) {
+  const id = `h-${world.nextNumber()}`;
+  const assignment = { purpose: prose("the purpose"), ...terms };
+  const pushParams = branch && { remote: "origin", branch };
+  const stamp = { id, traceId: `trace-${id}`, issuedAt: Date.now(), pushParams };
+  const parent = world.oracle.works.get(terms.parent?.key)?.packet.handoff;
+  return deliver(world, composeHandoff(from, assignment, stamp, { budget: {} }, parent), {
+    files: encodeFiles(filesOf(assignment)),
+    claim_token: terms.parent?.claimToken,
+  });
+}
+
+export function amend(world, work, { paths, pushes, lifetime, after, parentToken }) {
+  const next = structuredClone(work.packet.handoff);
+  next.waybill.amends = work.packet.sha256;
+  if (paths) next.scope.owned_paths = paths;
+  if (lifetime) next.acceptance.expires_at = formatTime(Math.max(Date.now(), world.oracle.time) + lifetime);
+  if (after) next.depends_on = after.length > 0 ? after : undefined;
+  if (pushes && branchOf(work)) {
+    const { params } = next.planned_actions[0];
+    next.planned_actions = Array.from({ length: pushes }, (_, index) => plannedPush(index + 1, params));
+    next.waybill.optional_actions = next.planned_actions.slice(1).map(({ name }) => name);
+  }
+  return deliver(world, next, { claim_token: parentToken });
+}
+
+/** As the client does, it saves the token before it asks. */
+export async function claim(world, work, { token = claimToken(world.nextNumber()), takeover } = {}) {
+  const { key } = work;
+  memoryOf(world, key).tokens.push(token);
+  const answer = await world.call(work.packet.handoff.to, "claim", { key, claim_token: token, takeover });
+  return answer?.decision === "ACCEPT" ? token : undefined;
+}
+
+/** What the git endpoint does with a push. */
+export function push(world, work, token, commit) {
+  const { key } = work;
+  const branch = branchOf(work) ?? "agent/one";
+  const proposal = world.oracle.proposals.push(crypto.sha256(token)) - 1;
+  const pack = Buffer.from(JSON.stringify({ key, proposal, content: "PAYLOAD" }));
+  memoryOf(world, key).commits.push(commit);
+  return world.request("push", { commit }, async (broker) => {
+    const access = await gitAccess(broker, key, "origin", token);
+    if (!access) return undefined;
+    if (access.fault) return refuseGit(broker, access, "effect", access.fault);
+    return proposeEffect(broker, key, access.tokenSha256, {
+      fits: isPushTo("origin", branch),
+      label: `push to origin:${branch}`,
+      proposed: { remote: "origin", branch, commit },
+      payload: streamOf(pack),
+    });
+  });
+}
+
+export function approve(world, { key, packet }, signer, terms, { lifetime = 30 * DAY, reviewed } = {}) {
+  // No two are alike, so the oracle can tell them apart by signature.
+  const expires_at = formatTime(Date.now() + lifetime + world.nextNumber());
+  const approval = signApproval({ ...terms, expires_at }, packet.handoff, signer);
+  world.oracle.approvals.set(approval.sig, { key, approval, isForged: signer !== SIGNERS[signer.agent] });
+  memoryOf(world, key).approvals.push(approval);
+  return world.call(signer.agent, "approve", { key, approval, reviewed });
+}
+
+export function approveUpFront(world, work, signer, action = "push") {
+  const branch = branchOf(work);
+  const params = {
+    remote: "origin",
+    branch,
+    expected_old: world.target.tip(branch),
+    packet_sha256: work.packet.sha256,
+  };
+  return approve(world, work, signer, { action, params });
+}
+
+export async function reviewAndApprove(world, work, signer, options) {
+  const review = await world.call(signer.agent, "review", { key: work.key });
+  if (review?.decision !== "REVIEW") return;
+  for (const { approval } of [...review.proposals, ...(review.outcome ? [review.outcome] : [])])
+    await approve(world, work, signer, approval, { ...options, reviewed: true });
+}
+
+export function complete(world, { key, packet }, token, { noChange, content } = {}) {
+  const files =
+    content === undefined ? undefined : encodeFiles([{ path: RESULT_FILE, content: Buffer.from(content) }]);
+  return world.call(packet.handoff.to, "complete", { key, claim_token: token, no_change: noChange, files });
+}
+
+/** A request that changes rights, with its sender's proof. */
+export function signedCall(world, caller, name, input) {
+  const { registryVersion } = world.oracle;
+  const { kid, sign } = SIGNERS[caller];
+  const sig = sign(statementText(BROKER, name, input, registryVersion));
+  return world.call(caller, name, { ...input, proof: { kid, registry_version: registryVersion, sig } });
+}
+
+export function applyRules(world, rules) {
+  const { text, tokens } = registryFor(rules);
+  return signedCall(world, "owner", "applyRegistry", { registry: text, tokens });
+}
+
+export const resume = (world) => signedCall(world, "owner", "resume", { registry_confirmed: false });

@@ -1,0 +1,82 @@
+import { createHash } from "node:crypto";
+import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
+import { canonical } from "../../src/protocol/canonical.ts";
+
+export const BROKER = "model-broker";
+export const HUMANS = ["owner", "reviewer", "maintainer"];
+export const AGENTS = ["builder", "tester"];
+
+/** Each of these marks something that must stay out of receipts, logs and errors. */
+export const SECRETS = /ct_model|wb_model|PROSE|PAYLOAD/;
+export const prose = (what) => `PROSE: ${what}`;
+export const claimToken = (number) => `ct_model${String(number).padStart(32, "0")}`;
+export const bearerDigest = (name) => crypto.sha256(`wb_model_${name}`);
+
+function signerOf(agent, seed = agent) {
+  const private_key = createHash("sha256").update(seed).digest("base64url");
+  return crypto.signer({ agent, kid: `${agent}-1`, alg: "Ed25519", private_key });
+}
+
+export const SIGNERS = Object.fromEntries(
+  [BROKER, ...HUMANS, ...AGENTS].map((name) => [name, signerOf(name)]),
+);
+export const NOT_THE_OWNER = signerOf("owner", "somebody else");
+
+export const sealing = { crypto, firstKid: SIGNERS[BROKER].kid, signerFor: () => SIGNERS[BROKER] };
+
+/** The registry in the model's own few terms, which are all that the oracle reads of it. */
+export const USUAL_RULES = {
+  needsApproval: true,
+  exclusivePaths: false,
+  branches: ["agent/**"],
+  forbiddenPaths: [".github/**"],
+  approvers: HUMANS,
+  builderPaths: ["**"],
+  revoked: [],
+  keyless: [],
+};
+
+export const NARROWINGS = [
+  { needsApproval: true },
+  { exclusivePaths: true },
+  { branches: ["agent/one"] },
+  { forbiddenPaths: [".github/**", "src/**"] },
+  { approvers: ["owner"] },
+  { builderPaths: ["docs/**"] },
+  { revoked: ["reviewer"] },
+  { revoked: ["builder"] },
+  { revoked: ["tester"] },
+  { keyless: ["reviewer"] },
+];
+
+const rulesByText = new Map();
+
+export const rulesIn = (registry) => rulesByText.get(canonical(registry));
+
+export function registryFor(rules) {
+  const isListed = (name) => !rules.revoked.includes(name);
+  const members = [...HUMANS, ...AGENTS].filter(isListed);
+  const entryOf = (name) => ({
+    kind: HUMANS.includes(name) ? "human" : "agent",
+    operator: name === "owner" || undefined,
+    keys: rules.keyless.includes(name)
+      ? []
+      : [{ kid: SIGNERS[name].kid, alg: "Ed25519", public_key: SIGNERS[name].publicKey }],
+    policy: name === "builder" ? { allowed_paths: rules.builderPaths } : undefined,
+  });
+  const document = {
+    policy: {
+      approval_required_for: rules.needsApproval ? ["git_push"] : [],
+      exclusive_paths: rules.exclusivePaths,
+      allowed_branches: rules.branches,
+      forbidden_paths: rules.forbiddenPaths,
+      trusted_approvers: rules.approvers.filter(isListed),
+      trusted_senders: members,
+      require_planned_actions: true,
+    },
+    agents: Object.fromEntries(members.map((name) => [name, entryOf(name)])),
+  };
+  const text = canonical(document);
+  rulesByText.set(text, rules);
+  return { text, tokens: members.map((name) => [name, bearerDigest(name)]) };
+}

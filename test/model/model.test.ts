@@ -1,0 +1,82 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { hasPostgres, newDatabase } from "../support/postgres.ts";
+import { runModel, STEPS_PER_RUN } from "./run.ts";
+
+// A long run: MODEL_STEPS=1000000 npx vitest run test/model/model.test.ts -t memory
+// A failure names its seed; replay it with MODEL_SEED and MODEL_STEPS=2500.
+const { MODEL_SEED, MODEL_STEPS } = process.env;
+const FIRST_SEED = Number(MODEL_SEED ?? 1);
+const MOST_RUNS = 20;
+const TIMEOUT = MODEL_STEPS ? 0 : undefined;
+
+/** A model that never gets to these proves nothing about them. */
+const MUST_REACH = [
+  "landing",
+  "late landing",
+  "further push",
+  "approved up front",
+  "push after a dependency",
+  "push passed on",
+  "effect unconfirmed",
+  "effect abandoned",
+  "claim taken_over",
+  "claim next",
+  "release released",
+  "recovery fence_and_redeliver",
+  "review sent_back",
+  "amend amended",
+  "question answered",
+  "no change",
+  "cancel cancelled",
+  "registry applied",
+  "hold resumed",
+  "crash in mid-flight",
+  "batch",
+  "finished at the end",
+];
+
+test(
+  "keeps every promise in memory, and reaches each hard case",
+  async ({ annotate }) => {
+    const total = {};
+    const unreached = () => MUST_REACH.filter((situation) => !total[situation]);
+    const steps = Number(MODEL_STEPS ?? 4 * STEPS_PER_RUN);
+    // Any change to the broker shifts the interleavings, so a rare case gets a few more runs to turn up in.
+    const mayGoOn = (run) => !MODEL_STEPS && run < MOST_RUNS && unreached().length > 0;
+    for (let run = 0; run * STEPS_PER_RUN < steps || mayGoOn(run); run++) {
+      const { reached } = await runModel({ seed: FIRST_SEED + run });
+      for (const [situation, count] of Object.entries(reached))
+        total[situation] = (total[situation] ?? 0) + count;
+    }
+    await annotate(MUST_REACH.map((situation) => `${situation}: ${total[situation] ?? 0}`).join(", "));
+    if (!MODEL_STEPS || steps >= MOST_RUNS * STEPS_PER_RUN) expect(unreached()).toEqual([]);
+  },
+  TIMEOUT,
+);
+
+function newSqliteFile() {
+  const dir = mkdtempSync(join(tmpdir(), "waybill-model-"));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  return join(dir, "ledger.sqlite");
+}
+
+test.for([
+  { store: "SQLite", newLedger: newSqliteFile, byDefault: STEPS_PER_RUN, isAvailable: true },
+  { store: "PostgreSQL", newLedger: newDatabase, byDefault: 1000, isAvailable: hasPostgres },
+])("keeps every promise with two brokers on $store", { timeout: TIMEOUT }, async (row, { skip }) => {
+  skip(!row.isAvailable);
+  let seed = FIRST_SEED;
+  for (let left = Number(MODEL_STEPS ?? row.byDefault); left > 0; left -= STEPS_PER_RUN) {
+    const steps = Math.min(left, STEPS_PER_RUN);
+    const { reached } = await runModel({ seed: seed++, steps, location: await row.newLedger() });
+    if (!MODEL_STEPS) expect(reached.landing).toBeGreaterThan(0);
+  }
+});
+
+test("a seed gives the same chain again, to the byte", async () => {
+  const run = async () => (await runModel({ seed: FIRST_SEED, steps: 400 })).chain;
+  expect(await run()).toEqual(await run());
+});
