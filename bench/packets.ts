@@ -1,0 +1,78 @@
+// The packet of every row: about 1.4 KB, with its signature, a signed approval and one pinned 1 KiB file.
+import { closeSync, fsyncSync, openSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { GIT_PUSH, STARTING_POLICY, withMember } from "../src/api/roster.ts";
+import type { PrivateKey } from "../src/node/crypto.ts";
+import { publicEntry } from "../src/node/key-file.ts";
+import { sodiumCrypto } from "../src/node/sodium.ts";
+import type { Signer } from "../src/protocol/crypto.ts";
+import { signApproval, signHandoff } from "../src/protocol/signatures.ts";
+import { DAY, formatTime } from "../src/protocol/time.ts";
+import type { JsonObject } from "../src/protocol/values.ts";
+import type { Bench } from "./frame.ts";
+import { times } from "./measure.ts";
+import type { Seeded } from "./seeded.ts";
+
+export interface Parcel {
+  key: string;
+  packet: string;
+  file: { path: string; content: Buffer };
+}
+
+/** Work from the owner to the builder. No two have the same key, paths, file or signatures. */
+export function newParcel(seeded: Seeded, owner: Signer): Parcel {
+  const key = `op-${seeded.hex(16)}`;
+  const file = { path: `${key}.md`, content: Buffer.from(seeded.text(1024)) };
+  const sha256 = sodiumCrypto.sha256(file.content);
+  const subject = { idempotency_key: key, from: "owner", to: "builder" };
+  const params = { remote: "origin", branch: `agent/${key}` };
+  const expires_at = formatTime(Date.now() + DAY);
+  const { action, approver, kid, sig } = signApproval({ action: "push", params, expires_at }, subject, owner);
+  const handoff = {
+    schema_version: "0.1",
+    id: `h-${seeded.hex(16)}`,
+    ...subject,
+    trace_id: seeded.hex(32),
+    purpose: `Change ${seeded.hex(40)}`,
+    on_failure: "reject",
+    inputs: { state_revision: "1", artifact_refs: [{ path: file.path, sha256 }] },
+    scope: { owned_paths: [`src/${key}/**`], forbidden: [] },
+    authority: {
+      allowed_tools: [GIT_PUSH],
+      approval_required_for: [GIT_PUSH],
+      approvals: [{ action, approver, expires_at, params, kid, sig }],
+      budget: { tokens: 100_000, usd: 5, minutes: 60 },
+    },
+    planned_actions: [{ name: action, tool: GIT_PUSH, params }],
+    acceptance: {
+      output_schema: "waybill.change",
+      required_evidence: ["task"],
+      evidence: [{ kind: "task", ref: file.path, sha256 }],
+      expires_at,
+    },
+  };
+  return { key, packet: JSON.stringify(signHandoff(handoff, owner)), file };
+}
+
+/** What the library and `waybill check` need with no broker. The policy is a new broker's, with `policy` over it. */
+export function standalone(bench: Bench, policy: JsonObject = {}) {
+  const [ownerKey, builderKey] = [bench.seeded.key("owner"), bench.seeded.key("builder")];
+  const member = (key: PrivateKey) => ({ name: key.agent, key: publicEntry(key), maySend: false });
+  const empty = { policy: { ...STARTING_POLICY, ...policy }, agents: {} };
+  const withOwner = withMember(empty, { ...member(ownerKey), role: "operator" });
+  const registry = JSON.stringify(withMember(withOwner, { ...member(builderKey), role: "agent" }));
+  const owner = sodiumCrypto.signer(ownerKey);
+  const workspace = bench.folder("workspace");
+
+  /** New packets, with their files in the workspace. */
+  function packets(count: number): Buffer[] {
+    const parcels = times(count, () => newParcel(bench.seeded, owner));
+    for (const { file } of parcels) writeFileSync(join(workspace, file.path), file.content);
+    // Otherwise the first timed flush would pay for these files too.
+    const folder = openSync(workspace, "r");
+    fsyncSync(folder);
+    closeSync(folder);
+    return parcels.map(({ packet }) => Buffer.from(packet));
+  }
+  return { registry, workspace, owner, packets };
+}

@@ -1,0 +1,29 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+
+const FOLDER = import.meta.dirname;
+const SUITES = "virtual:suites";
+
+/** Each file here that exports `suite` is one, under the file's name. */
+function suiteLoaders() {
+  const loaders = readdirSync(FOLDER)
+    .filter((file) => file.endsWith(".ts"))
+    .map((file) => join(FOLDER, file))
+    .filter((path) => /^export const suite\b/m.test(readFileSync(path, "utf8")))
+    .map((path) => `[${JSON.stringify(basename(path, ".ts"))}, () => import(${JSON.stringify(path)})]`);
+  return `export default new Map([${loaders.join(", ")}]);`;
+}
+
+export default {
+  input: [join(FOLDER, "main.ts"), join(FOLDER, "runner.ts")],
+  platform: "node",
+  external: (id) => !/^[./\0]/.test(id) && id !== SUITES,
+  plugins: [
+    {
+      name: "suites",
+      resolveId: (id) => (id === SUITES ? `\0${SUITES}` : null),
+      load: (id) => (id === `\0${SUITES}` ? suiteLoaders() : null),
+    },
+  ],
+  output: { dir: join(FOLDER, "../build/bench"), format: "esm", cleanDir: true },
+};

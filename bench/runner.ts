@@ -1,0 +1,36 @@
+// The process of one suite. It sends its rows to main.ts.
+import { mkdtempSync } from "node:fs";
+import { join } from "node:path";
+import suites from "virtual:suites";
+import { Seeded } from "./seeded.ts";
+
+const [name = "", seed, scaleText, scratch = "", isNamed] = process.argv.slice(2);
+const scale = Number(scaleText);
+const cleanUps: (() => unknown)[] = [];
+
+async function cleanUp(): Promise<void> {
+  for (let next = cleanUps.pop(); next; next = cleanUps.pop()) await next();
+}
+
+for (const signal of ["SIGINT", "SIGTERM"])
+  process.once(signal, () => cleanUp().finally(() => process.exit(1)));
+
+const suite = (await suites.get(name)?.())?.suite;
+try {
+  if (isNamed === "true" || !suite?.onlyWhenNamed) {
+    await suite?.run({
+      seeded: new Seeded(`${seed} ${name}`),
+      scaled: (size) => Math.ceil(size * scale),
+      upTo: (size, least = 3) => Math.max(least, Math.ceil(size * Math.min(1, scale))),
+      folder: (prefix) => mkdtempSync(join(scratch, `${prefix}-`)),
+      defer: (step) => void cleanUps.push(step),
+      report: (row) => void process.send?.(row),
+    });
+  }
+} catch (error) {
+  console.error(error);
+  process.exitCode = 1;
+}
+await cleanUp();
+// The empty message follows the last row out.
+process.send?.(null, () => process.exit());
