@@ -1,6 +1,5 @@
 import type { OperationView } from "../api/views.ts";
 import type { OperationState } from "../api/vocabulary.ts";
-import { ClaimTokens } from "../client/claim-tokens.ts";
 import type { Client } from "../client/client.ts";
 
 const HELD_STATES: OperationState[] = ["uncertain", "failed_outcome", "stuck", "waiting", "working"];
@@ -10,15 +9,17 @@ export interface HeldWork {
   token: string;
 }
 
-/** The open work for which this very folder has saved a claim token. The claim may have been released since. */
-export async function heldWork(client: Client, folder: string): Promise<HeldWork[]> {
-  const tokens = new ClaimTokens(client.identity);
+/** The open work for which there is a saved claim token. The claim may have been released since. */
+export async function heldWork(
+  client: Client,
+  tokenFor: (key: string) => string | undefined,
+): Promise<HeldWork[]> {
   const held: HeldWork[] = [];
   let after: string | undefined;
   do {
     const page = await client.call("status", { state: HELD_STATES, limit: 1000, after });
     for (const operation of page.operations) {
-      const token = tokens.withoutCheckout(operation.operation_id, folder)?.token;
+      const token = tokenFor(operation.operation_id);
       if (token !== undefined) held.push({ operation, token });
     }
     after = page.next;

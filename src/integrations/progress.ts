@@ -1,7 +1,7 @@
 import { appendFileSync, copyFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Client } from "../client/client.ts";
-import { git } from "../mcp/workplace.ts";
+import { git, isDirty } from "../mcp/workplace.ts";
 
 /** Names what the work tree holds, committed or not. Touching a file does not change it, nor does an ignored one. */
 async function contentOf(dir: string, gitDir: string): Promise<string> {
@@ -16,7 +16,7 @@ async function contentOf(dir: string, gitDir: string): Promise<string> {
   }
 }
 
-/** Whether the work tree holds something that it never held at an earlier look. The first look only takes note. */
+/** Whether the work tree holds something that it never held at an earlier look. */
 export async function hasAdvanced(dir: string): Promise<boolean> {
   const gitDir = await git(dir, ["rev-parse", "--absolute-git-dir"]);
   const log = join(gitDir, "waybill-seen");
@@ -24,7 +24,7 @@ export async function hasAdvanced(dir: string): Promise<boolean> {
   const content = await contentOf(dir, gitDir);
   if (seen?.includes(content)) return false;
   appendFileSync(log, `${content}\n`);
-  return seen !== undefined;
+  return seen !== undefined || isDirty(dir);
 }
 
 /** A heartbeat is not progress, and neither is going back and forth between two versions. */

@@ -78,7 +78,7 @@ const REMEDIES = new Map([
   ["operation_unknown", "Find the key with inbox or status."],
 ]);
 
-function failed(error: unknown): Reply {
+export function failed(error: unknown): Reply {
   const code = error instanceof WaybillError ? error.code : "error";
   const next = REMEDIES.get(code) ?? "See where the work stands with status. If this lasts, tell a person.";
   return {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { OperationView } from "../../api/views.ts";
 import { claimHandoff } from "../../client/claim.ts";
+import { ClaimTokens } from "../../client/claim-tokens.ts";
 import { waitFor } from "../../client/following.ts";
 import { inReceivingSpan } from "../../client/tracing.ts";
 import { describeState } from "../../mcp/plan.ts";
@@ -33,6 +34,12 @@ async function inOwnFolder<T>({ folder }: Worker, work: () => Promise<T>): Promi
   return work().finally(unlock);
 }
 
+/** Only what was claimed in this very folder, and not in one above it. */
+function ownWork({ client, folder }: Worker): Promise<HeldWork[]> {
+  const tokens = new ClaimTokens(client.identity);
+  return heldWork(client, (key) => tokens.withoutCheckout(key, folder)?.token);
+}
+
 async function claimNext(worker: Worker, timeoutMs: number): Promise<HeldWork | undefined> {
   const { client, folder, signal } = worker;
   const answer = await claimHandoff(client, { folder, signal, timeoutMs });
@@ -50,7 +57,7 @@ export function workOnce(worker: Worker): Promise<OperationView> {
   const { client, signal } = worker;
   return inOwnFolder(worker, async () => {
     let job: HeldWork | undefined;
-    for (const held of await heldWork(client, worker.folder)) {
+    for (const held of await ownWork(worker)) {
       const rest = await advanceHeld(worker, held);
       const wasStalled = held.operation.question !== undefined || held.operation.state === "uncertain";
       if (rest === "lost" || (rest === "needs a person" && wasStalled)) continue;
@@ -88,7 +95,7 @@ export function workForever(worker: Worker): Promise<never> {
     log(`waiting for work as ${client.identity.name}`);
     for (;;) {
       await tolerating(async () => {
-        const held = await heldWork(client, worker.folder);
+        const held = await ownWork(worker);
         for (const each of held) {
           const { staged, question } = each.operation;
           if (!staged?.length && !question) await tolerating(() => tend(each));

@@ -1,0 +1,65 @@
+import { existsSync, realpathSync } from "node:fs";
+import { delimiter, join, resolve } from "node:path";
+import { Argument } from "commander";
+import { connectClaudeCode, type Launch } from "../../integrations/claude-code/settings.ts";
+import { findIdentityFile } from "../../node/identity.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { printable } from "../../protocol/printable.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect, urlOf } from "../connect.ts";
+import { finish } from "../output.ts";
+
+interface Options extends BrokerOptions {
+  dir: string;
+  undo?: boolean;
+}
+
+/** The plain name outlasts an upgrade of Node, but only a lasting installation has it on the path. */
+function thisProgram(): Launch["program"] {
+  const script = realpathSync(process.argv[1] ?? "");
+  const found = (process.env.PATH ?? "")
+    .split(delimiter)
+    .map((dir) => join(dir, "waybill"))
+    .find(existsSync);
+  const isInstalled =
+    found !== undefined && realpathSync(found) === script && !found.includes("node_modules");
+  return isInstalled ? ["waybill"] : [process.execPath, script];
+}
+
+async function launchFor(options: Options): Promise<Launch> {
+  const { requireAgent } = await import("../../mcp/local-tools.ts");
+  requireAgent(connect(options, "agent"));
+  const url = urlOf(options);
+  const identity = resolve(findIdentityFile(options.as, ["agent"]));
+  return {
+    program: thisProgram(),
+    options: ["--as", identity, ...(url === undefined ? [] : ["--url", url])],
+  };
+}
+
+async function connectRuntime(_runtime: string, options: Options): Promise<void> {
+  if (!existsSync(options.dir)) throw new WaybillError("bad_option", `there is no folder ${options.dir}`);
+  const changed = connectClaudeCode(
+    realpathSync(options.dir),
+    options.undo ? undefined : await launchFor(options),
+  );
+  const next = options.undo
+    ? "Waybill is out of Claude Code's settings here."
+    : "Start Claude Code here, and allow the waybill server when it asks. Take it out again with --undo.";
+  finish(options, { changed }, () =>
+    [...changed.map((file) => `Changed ${printable(file)}`), next].join("\n"),
+  );
+}
+
+export const spec: CommandSpec = {
+  group: "agent",
+  summary: "add Waybill's tools and hooks to an agent's settings",
+  examples: ["waybill connect claude-code --as builder.json", "waybill connect claude-code --undo"],
+  define(command) {
+    command
+      .addArgument(new Argument("<runtime>").choices(["claude-code"]))
+      .option("--dir <dir>", "the project", ".")
+      .option("--undo", "take them out, and leave the rest");
+    addBrokerOptions(command).action(connectRuntime);
+  },
+};

@@ -1,0 +1,14 @@
+const HERE_DOCUMENT = /(<<-?[ \t]*(['"]?)(\w+)\2.*\n)[\s\S]*?^\t*\3$/gm;
+const TOKEN =
+  /(#.*|\d*[<>]+&?[ \t]*[^\s;&|()]*)|([;&|()`\n])|((?:[^\s;&|()`<>'"\\]|\\[\s\S]|'[^']*'|"(?:[^"\\]|\\[\s\S])*")+)/g;
+const QUOTING = /\\\n|\\([\s\S])|'([^']*)'|"((?:[^"\\]|\\[\s\S])*)"/g;
+
+/** The simple commands of a script, as their words. Nothing is expanded, and comments and redirections are dropped. */
+export function commandsIn(script: string): string[][] {
+  const commands: string[][] = [[]];
+  for (const [, , separator, word] of script.replace(HERE_DOCUMENT, "$1").matchAll(TOKEN)) {
+    if (separator) commands.push([]);
+    else if (word && word !== "\\\n") commands.at(-1)?.push(word.replace(QUOTING, "$1$2$3"));
+  }
+  return commands.filter((words) => words.length > 0);
+}
