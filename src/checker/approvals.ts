@@ -1,4 +1,5 @@
 import type { Approval, ApprovalSubject, Handoff, Params, PlannedAction } from "../protocol/packet.ts";
+import { isAssertedBy } from "../protocol/passkey.ts";
 import type { Policy } from "../protocol/policy.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { chooseKey, type Registry } from "../protocol/registry.ts";
@@ -122,9 +123,14 @@ function signatureFault(
       ? reason("approval_unsigned", `the approval by ${approver} is unsigned`)
       : undefined;
   }
-  const key = chooseKey(registry?.agents.get(approver)?.keys ?? [], approval.kid);
+  const { keys = [], passkeys = [] } = registry?.agents.get(approver) ?? {};
+  const key = isAbsent(approval.webauthn) ? chooseKey(keys, approval.kid) : chooseKey(passkeys, approval.kid);
   if (key === "ambiguous") return reason("approval_kid_required", `${approver} has several keys`);
-  if (key && isSignedBy(key, approvalText(approval, subject), approval.sig, crypto)) return undefined;
+  const text = approvalText(approval, subject);
+  const isSigned =
+    key &&
+    ("rpId" in key ? isAssertedBy(key, text, approval, crypto) : isSignedBy(key, text, approval.sig, crypto));
+  if (isSigned) return undefined;
   return reason(
     "approval_signature_invalid",
     `no current key of ${approver} signed this approval for this handoff`,

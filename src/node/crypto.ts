@@ -29,7 +29,7 @@ function ed25519Key(publicKey: string): KeyObject {
   return createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: publicKey } });
 }
 
-function verifyEs256(publicKey: string, message: string, signature: string): boolean {
+function verifyEs256(publicKey: string, message: string | Uint8Array, signature: string): boolean {
   const point = fromBase64url(publicKey);
   const [x, y] = [point.subarray(0, 32).toString("base64url"), point.subarray(32).toString("base64url")];
   try {

@@ -7,8 +7,8 @@ export interface Crypto {
   sha256(data: string | Uint8Array): string;
   /** Absent only on a runtime with no Ed25519. */
   verifyEd25519?: Verify;
-  /** P-256 with SHA-256. The key is x‖y and the signature r‖s. */
-  verifyEs256?: Verify;
+  /** P-256 with SHA-256. The key is x‖y and the signature r‖s, with s high or low. Passkeys sign bytes. */
+  verifyEs256?: (publicKey: string, message: string | Uint8Array, signature: string) => boolean;
 }
 
 export type Verify = (publicKey: string, message: string, signature: string) => boolean;

@@ -81,6 +81,8 @@ export interface Approval {
   params?: Params | null;
   kid?: unknown;
   sig?: unknown;
+  /** What a passkey signed: `authenticator_data` and `client_data_json`, in base64url. */
+  webauthn?: unknown;
 }
 
 /** The handoff that an approval's signature is bound to. */

@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import { BASE64URL_32_BYTES, BASE64URL_64_BYTES, isSmallOrder, toBase64url } from "./crypto.ts";
 import { WaybillError } from "./errors.ts";
+import type { Passkey } from "./passkey.ts";
 import { mergePolicy, type Policy, type PolicyLayer, policyLayerSchema } from "./policy.ts";
 import { parseWith } from "./schema.ts";
 import { isAbsent, isFalsy, isObject, type JsonObject } from "./values.ts";
@@ -16,8 +17,9 @@ export interface Agent {
   isHuman: boolean;
   isOperator: boolean;
   isAlias: boolean;
-  /** The usable keys only. */
+  /** The usable keys only, and no passkey. */
   keys: PublicKey[];
+  passkeys: Passkey[];
   /** The ceiling on what this agent receives. */
   policy: Policy;
 }
@@ -61,6 +63,19 @@ function usableKey(name: string, entry: unknown): PublicKey[] {
   return [{ kid, alg, publicKey }];
 }
 
+const webauthnSchema = z.object({ rp_id: z.string(), origin: z.string(), credential_id: z.string() });
+
+const isPasskey = (entry: unknown): entry is JsonObject => isObject(entry) && "webauthn" in entry;
+
+function usablePasskey(name: string, entry: JsonObject): Passkey[] {
+  const { rp_id, origin, credential_id } = parseWith(webauthnSchema, entry.webauthn, (fault) =>
+    malformed(`agents.${name}.keys: webauthn: ${fault}`),
+  );
+  return usableKey(name, entry)
+    .filter(({ alg }) => alg === "ES256")
+    .map(({ kid, publicKey }) => ({ kid, publicKey, rpId: rp_id, origin, credentialId: credential_id }));
+}
+
 function assertNoRevocationList(document: JsonObject): void {
   if (isObject(document.revocation) && !isFalsy(document.revocation.revoked_kids)) {
     throw malformed(
@@ -91,7 +106,8 @@ export function parseRegistry(document: unknown, floor?: PolicyLayer): Registry 
       isHuman: entry.kind === "human",
       isOperator: entry.operator === true,
       isAlias: !isFalsy(entry.alias_of),
-      keys: (entry.keys ?? []).flatMap((key) => usableKey(entry.name, key)),
+      keys: (entry.keys ?? []).flatMap((key) => (isPasskey(key) ? [] : usableKey(entry.name, key))),
+      passkeys: (entry.keys ?? []).filter(isPasskey).flatMap((key) => usablePasskey(entry.name, key)),
       policy: entry.policy ? mergePolicy([...layers, entry.policy], hasKeys) : basePolicy,
     },
   ]);
@@ -99,7 +115,10 @@ export function parseRegistry(document: unknown, floor?: PolicyLayer): Registry 
 }
 
 /** With no kid, a lone key is meant; among several, the signer must say which. */
-export function chooseKey(keys: readonly PublicKey[], kid: unknown): PublicKey | "ambiguous" | undefined {
+export function chooseKey<Key extends { kid: unknown }>(
+  keys: readonly Key[],
+  kid: unknown,
+): Key | "ambiguous" | undefined {
   if (!isAbsent(kid)) return keys.find((key) => key.kid === kid);
   return keys.length > 1 ? "ambiguous" : keys[0];
 }
