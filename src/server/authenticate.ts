@@ -1,14 +1,30 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
+import { CONSOLE, OPEN_TO_SESSIONS } from "../api/console.ts";
+import { WORK } from "../api/work.ts";
 import type { Broker } from "../broker/context.ts";
 import { type Credentials, unauthorized } from "../broker/handlers.ts";
+import type { HeldPass } from "../broker/sessions.ts";
 import { WaybillError } from "../protocol/errors.ts";
+import { MINUTE } from "../protocol/time.ts";
+import { cookieOf, sessionOf } from "./session-cookie.ts";
 
 declare module "fastify" {
   interface FastifyRequest {
     /** The digest of the token that was found good. Requests are counted against it. */
     tokenSha256: string;
+    /** Present if a session of the console stood in for that token. */
+    session?: HeldPass;
   }
 }
+
+const SESSION_ROUTES = new Set([
+  "GET /v1/events",
+  "GET /v1/receipts",
+  // A session that could make links would never have to end.
+  ...[...Object.values(CONSOLE), ...OPEN_TO_SESSIONS.map((name) => WORK[name])]
+    .filter((endpoint) => endpoint !== CONSOLE.link)
+    .map(({ method, path }) => `${method} ${path}`),
+]);
 
 export function bearerOf(request: FastifyRequest): string {
   const [, token] = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "") ?? [];
@@ -16,10 +32,20 @@ export function bearerOf(request: FastifyRequest): string {
   return token;
 }
 
+async function tokenDigestOf(broker: Broker, request: FastifyRequest): Promise<string> {
+  const cookie = request.headers.authorization === undefined ? cookieOf(request) : undefined;
+  if (cookie === undefined) return broker.crypto.sha256(bearerOf(request));
+  request.session = await sessionOf(broker, request, cookie);
+  if (!SESSION_ROUTES.has(`${request.method} ${request.routeOptions.url}`)) {
+    throw new WaybillError("not_permitted", "a session of the console may not do this; use the command line");
+  }
+  return request.session.tokenSha256;
+}
+
 /** Runs before any body is read, so a stranger costs the broker one hash. */
 export function requireIdentity(broker: Broker) {
   return async (request: FastifyRequest): Promise<void> => {
-    const digest = broker.crypto.sha256(bearerOf(request));
+    const digest = await tokenDigestOf(broker, request);
     // The second look is for a token that another broker has only just made.
     const isKnown =
       (await broker.roster.current()).nameByToken.has(digest) ||
@@ -29,10 +55,12 @@ export function requireIdentity(broker: Broker) {
   };
 }
 
-export function hangUpSignal({ raw }: FastifyReply): AbortSignal {
+export function hangUpSignal({ raw, request }: FastifyReply): AbortSignal {
   const hungUp = new AbortController();
   if (raw.destroyed) hungUp.abort();
   else raw.once("close", () => hungUp.abort());
+  // A page's stream must be asked for again, so that it ends soon after its session does.
+  if (request.session) setTimeout(() => hungUp.abort(), MINUTE).unref();
   return hungUp.signal;
 }
 

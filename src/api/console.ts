@@ -1,0 +1,136 @@
+import * as z from "zod/mini";
+import { keySchema, sha256Schema } from "../protocol/scalars.ts";
+import { roleSchema } from "./admin.ts";
+import { type Endpoint, endpoint, proofSchema } from "./endpoint.ts";
+import { answerSchema, operationSchema } from "./views.ts";
+
+const text = z.string();
+const count = z.int();
+const nothing = z.strictObject({});
+const upTo = (length: number) => text.check(z.minLength(1), z.maxLength(length));
+const seq = z.optional(z.coerce.number().check(z.multipleOf(1), z.gte(1)));
+
+/** Carries the half of a session's secret that only the page's own origin can read. */
+export const CSRF_HEADER = "x-waybill-csrf";
+
+const origin = upTo(256).check(
+  z.refine(
+    (given) =>
+      /^(https:|http:\/\/localhost(:|$))/.test(given) &&
+      URL.canParse(given) &&
+      new URL(given).origin === given,
+    "expected https://HOST or http://localhost, with a port at most",
+  ),
+);
+
+export const TREND_WINDOWS = ["24h", "7d", "30d"] as const;
+
+/** Milliseconds, each within 3% of the true figure. */
+const spread = z.nullable(z.object({ count, median: z.number(), p95: z.number() }));
+
+const trendsSchema = z.object({
+  /** Oldest first. Each counts the operations that entered such a state. */
+  periods: z.array(z.object({ start: text, verified: count, troubled: count, closed: count })),
+  /** The commonest first. */
+  refusals: z.array(z.object({ code: text, count })),
+  times: z.object({ accept: spread, approve: spread, verify: spread }),
+});
+export type Trends = z.infer<typeof trendsSchema>;
+
+/** What the console asks of a broker beside the ordinary API. All of it is for people only. */
+export const CONSOLE = {
+  link: endpoint(
+    "POST /v1/console/links",
+    "Make a one-time sign-in link; with a proof, one that may also enrol a passkey",
+    z.strictObject({ code_sha256: sha256Schema, origin, proof: z.optional(proofSchema) }),
+    answerSchema,
+  ),
+  session: endpoint(
+    "GET /v1/console/session",
+    "Say who is signed in, and with which passkeys they can approve here",
+    nothing,
+    z.object({
+      name: text,
+      role: roleSchema,
+      broker: text,
+      expires_at: text,
+      passkeys: z.array(z.object({ kid: text, credential_id: text })),
+      /** Present while this session may enrol a passkey. */
+      enrolment_challenge: z.optional(text),
+    }),
+  ),
+  signOut: endpoint("POST /v1/console/sign-out", "End the session", nothing, answerSchema),
+  enrol: endpoint(
+    "POST /v1/console/passkeys",
+    "Add a passkey to the caller's entry in the registry",
+    z.strictObject({
+      credential_id: upTo(1400),
+      client_data_json: upTo(2048),
+      attestation_object: upTo(16_384),
+    }),
+    answerSchema,
+  ),
+  search: endpoint(
+    "GET /v1/console/search",
+    "Find operations by the starts of words in their key, purpose or parties, newest first",
+    z.strictObject({ text: upTo(200), after: seq }),
+    z.object({ operations: z.array(operationSchema), next: z.optional(text) }),
+  ),
+  receiptPage: endpoint(
+    "GET /v1/console/receipts",
+    "List receipts, newest first",
+    z.strictObject({
+      key: z.optional(keySchema),
+      /** An actor, kind, decision or reason code. */
+      word: z.optional(upTo(200)),
+      before: seq,
+    }),
+    z.object({ lines: z.array(text), next: z.optional(count) }),
+  ),
+  chain: endpoint(
+    "GET /v1/console/chain",
+    "Verify some more of the chain, and say how far it holds",
+    nothing,
+    z.object({
+      length: count,
+      verified: count,
+      digest: z.nullable(text),
+      problem: z.nullable(z.object({ code: text, seq: count, message: text })),
+    }),
+  ),
+  trends: endpoint(
+    "GET /v1/console/trends",
+    "Sum up outcomes, refusals and waiting times",
+    z.strictObject({ window: z.enum(TREND_WINDOWS) }),
+    trendsSchema,
+  ),
+};
+
+/** For this the bearer token is the link's code. The answer also sets the session's cookie. */
+export const SIGN_IN = endpoint(
+  "POST /v1/console/sign-in",
+  "Spend a link on a session",
+  nothing,
+  z.object({ csrf: text }),
+);
+
+export type ConsoleName = keyof typeof CONSOLE;
+
+export type ConsoleInput<N extends ConsoleName> =
+  (typeof CONSOLE)[N] extends Endpoint<infer Input> ? Input : never;
+
+export type ConsoleOutput<N extends ConsoleName> =
+  (typeof CONSOLE)[N] extends Endpoint<unknown, infer Output> ? Output : never;
+
+/** All of the ordinary API that a session may call. `approve` still needs a signature, which no session can make. */
+export const OPEN_TO_SESSIONS = [
+  "status",
+  "show",
+  "file",
+  "review",
+  "approve",
+  "deny",
+  "answer",
+  "previewRecovery",
+  "recover",
+] as const;

@@ -1,0 +1,161 @@
+import type { OperationView } from "../../../src/api/views.ts";
+import { ENDED_STATES, STATES, TROUBLED_STATES } from "../../../src/api/vocabulary.ts";
+import { STATE_TONES } from "../../shared/tones.ts";
+import type { Output } from "../api.ts";
+import { Age, awaitsReview, causeOf, Moment, Parties, StateBadge } from "../parts/facts.tsx";
+import { Filter } from "../parts/filter.tsx";
+import { Pager } from "../parts/pager.tsx";
+import { Empty, Heading, Loaded, Notice } from "../parts/states.tsx";
+import { sentence, spoken, Text, visible } from "../parts/text.tsx";
+import { useLive } from "../queries.ts";
+import { type Params, to } from "../route.ts";
+
+/** The one thing that a person can do about it, and the page for that. */
+function actionFor(operation: OperationView): [label: string, page: string] | undefined {
+  if (operation.state === "uncertain") return ["Investigate", "operation"];
+  if (TROUBLED_STATES.includes(operation.state)) return ["Recover", "operation"];
+  if (operation.question) return ["Answer", "operation"];
+  if (awaitsReview(operation)) return ["Review", "review"];
+  return operation.escalated && operation.state === "waiting" ? ["Investigate", "operation"] : undefined;
+}
+
+function groupOf(operation: OperationView): string {
+  if (actionFor(operation)) return "Needs a person";
+  return ENDED_STATES.includes(operation.state) ? "Ended" : "Under way";
+}
+
+function Row({ operation }: { operation: OperationView }) {
+  const { operation_id: key, state, purpose, since, attempts } = operation;
+  const [label, page = ""] = actionFor(operation) ?? [];
+  return (
+    <li className="row">
+      <div className="state">
+        <StateBadge state={state} />
+      </div>
+      <div className="name">
+        <a href={to("operation", { key })}>
+          <Text>{key}</Text>
+        </a>
+        <p className="muted">
+          <Text>{purpose}</Text>
+        </p>
+      </div>
+      <div className="cause">
+        <Text>{causeOf(operation)}</Text>
+        <p className="muted">
+          <Parties {...operation} />
+          {attempts > 1 && ` · attempt ${attempts}`}
+        </p>
+      </div>
+      <Age since={since} />
+      {label && (
+        <a
+          className={page === "review" ? "button primary" : "button"}
+          href={to(page, { key })}
+          aria-label={`${label} ${visible(key)}`}
+        >
+          {label}
+        </a>
+      )}
+    </li>
+  );
+}
+
+function Listing({ page, params }: { page: Output<"search">; params: Params }) {
+  const { operations, next } = page;
+  if (operations.length === 0) return <Nothing params={params} />;
+  const groups = ["Needs a person", "Under way", "Ended"]
+    .map((title) => ({ title, members: operations.filter((operation) => groupOf(operation) === title) }))
+    .filter(({ members }) => members.length > 0);
+  return (
+    <>
+      {groups.map(({ title, members }) => (
+        <section key={title} className="group" aria-label={title}>
+          <h2>{title}</h2>
+          <ul className="card plain rows">
+            {members.map((operation) => (
+              <Row key={operation.operation_id} operation={operation} />
+            ))}
+          </ul>
+        </section>
+      ))}
+      <Pager
+        first={params.after && to("", { ...params, after: undefined })}
+        next={next && to("", { ...params, after: next })}
+      />
+    </>
+  );
+}
+
+function Nothing({ params: { find, state, after } }: { params: Params }) {
+  if (!find && !state && !after) {
+    return (
+      <Empty title="No handoffs yet">
+        <p>Send one, and it appears here at once.</p>
+        <pre className="block">
+          waybill send builder "Add a --version flag" --push origin:agent/version --paths 'src/**'
+        </pre>
+      </Empty>
+    );
+  }
+  return (
+    <Empty title={find ? "Nothing matches" : "Nothing here"}>
+      {find && <p>Search looks at the starts of words in keys, purposes and names.</p>}
+      <a href={to("")}>Show all operations</a>
+    </Empty>
+  );
+}
+
+function Counts({ counts = {}, chosen }: { counts: Output<"status">["counts"]; chosen: string | undefined }) {
+  return (
+    <nav className="counts" aria-label="States">
+      {STATES.map((state) => (
+        <a
+          key={state}
+          className="card"
+          href={to("", { state: state === chosen ? undefined : state })}
+          aria-current={state === chosen}
+          data-tone={counts[state] ? STATE_TONES[state] : "plain"}
+        >
+          <strong>{(counts[state] ?? 0).toLocaleString("en")}</strong> {sentence(spoken(state))}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+export function Board({ params }: { params: Params }) {
+  const { after } = params;
+  const text = params.find?.trim() ?? "";
+  const state = STATES.find((each) => each === params.state);
+  const board = useLive("status", text ? { limit: 1 } : { state, after });
+  const found = useLive(
+    "search",
+    { text, after: after === undefined ? undefined : Number(after) },
+    text !== "",
+  );
+  const { counts, hold } = board.data ?? {};
+  return (
+    <>
+      <Heading title="Operations">
+        <Filter
+          label="Search keys, purposes and names"
+          value={params.find}
+          addressFor={(find) => to("", { find })}
+        />
+      </Heading>
+      {hold && (
+        <Notice tone="bad" title="The broker is on hold: nothing is claimed and nothing lands">
+          <p>
+            {hold.restored ? "The ledger was restored" : <Text>{`${hold.by} stopped it`}</Text>} on{" "}
+            <Moment time={hold.since} />. An operator lifts the hold with <code>waybill resume</code>.
+          </p>
+        </Notice>
+      )}
+      {counts && <Counts counts={counts} chosen={state} />}
+      <Loaded<Output<"search">> query={text ? found : board}>
+        {(page) => <Listing page={page} params={params} />}
+      </Loaded>
+    </>
+  );
+}

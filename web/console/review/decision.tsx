@@ -1,0 +1,148 @@
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import type { Review } from "../../../src/api/review.ts";
+import { describeEffect, describeWait } from "../../../src/api/wording.ts";
+import { call, type Output } from "../api.ts";
+import { Reply } from "../parts/reply.tsx";
+import { Notice, Setback } from "../parts/states.tsx";
+import { Code, Hint, Text } from "../parts/text.tsx";
+import { signWithPasskey } from "../passkey.ts";
+import { refresh } from "../queries.ts";
+import { to } from "../route.ts";
+
+type Answer = Output<"approve">;
+
+interface Props {
+  review: Review;
+  session: Output<"session">;
+  hasChanged: boolean;
+  again(): void;
+}
+
+/** Signs and hands in each part as it was shown, and stops at the first refusal. */
+async function approveAll(
+  { review, session }: Props,
+  onAnswer: (answer: Answer) => void,
+): Promise<Answer | undefined> {
+  const { key, from, to, proposals, outcome } = review;
+  for (const { approval: terms } of [...proposals, ...(outcome ? [outcome] : [])]) {
+    const approval = await signWithPasskey(session, { idempotency_key: key, from, to }, terms);
+    const answer = await call("approve", { key, approval, reviewed: true });
+    if (answer.decision === "REJECT") return answer;
+    onAnswer(answer);
+  }
+  return undefined;
+}
+
+function Approved({ answer }: { answer: Answer }) {
+  if (answer.decision === "EXECUTED") {
+    return (
+      <Notice
+        tone="good"
+        title={<Text>{`Landed ${describeEffect(answer.effect)} (receipt ${answer.receipt})`}</Text>}
+      />
+    );
+  }
+  if (answer.decision === "STAGED") {
+    return (
+      <Notice
+        tone="warn"
+        title={<Text>{`Approved, and still waiting for ${describeWait(answer.waiting_for)}`}</Text>}
+      />
+    );
+  }
+  return <Notice tone="info" title="Your approval is recorded" />;
+}
+
+function Signing({ review, session }: Props) {
+  if (session.passkeys.length === 0) {
+    return (
+      <Hint id={review.key}>
+        To approve here, enrol a passkey with `waybill console --enrol`. Or run `waybill approve KEY`.
+      </Hint>
+    );
+  }
+  const commits = review.proposals.flatMap(({ approval }) => approval.params.commit?.slice(0, 12) ?? []);
+  return (
+    <>
+      Your passkey signs {commits.length > 0 ? <Code>{commits.join(", ")}</Code> : "what is shown"} and
+      nothing else.
+    </>
+  );
+}
+
+export function Decision(props: Props) {
+  const { review, session, hasChanged, again } = props;
+  const [isDenying, setDenying] = useState(false);
+  const [answers, setAnswers] = useState<Answer[]>([]);
+  const approve = useMutation({
+    onMutate: () => setAnswers([]),
+    mutationFn: () => approveAll(props, (answer) => setAnswers((earlier) => [...earlier, answer])),
+    onSettled: refresh,
+  });
+  const deny = useMutation({
+    mutationFn: (text: string) =>
+      call("deny", { key: review.key, text, commit: review.proposals[0]?.approval.params.commit }),
+    onSettled: refresh,
+  });
+  const isBusy = approve.isPending || deny.isPending;
+  const isDenied = deny.data?.decision === "RECORDED";
+  const isDone = isDenied || (approve.isSuccess && approve.data === undefined);
+  const isOvertaken =
+    approve.data?.decision === "REJECT" && approve.data.reasons[0]?.code === "proposal_changed";
+  const isStale = !isDone && !isBusy && (hasChanged || isOvertaken);
+  // With no answer, or an unknown outcome, the change may be this very approval's doing.
+  const isUntouched = answers.length === 0 && (approve.isIdle || isOvertaken);
+  return (
+    <section className="card decision" aria-label="Decision">
+      {answers.map((answer) => (
+        <Approved key={answer.receipt} answer={answer} />
+      ))}
+      {isDenied && <Notice tone="info" title="Sent back. The agent has your reason, and keeps its claim." />}
+      {!isOvertaken && <Setback of={approve} />}
+      <Setback of={deny} />
+      {isStale && (
+        <Notice
+          tone="warn"
+          title={`This changed while you were reading.${isUntouched ? " You have approved nothing." : ""}`}
+        >
+          <button type="button" onClick={again}>
+            Read it as it is now
+          </button>
+        </Notice>
+      )}
+      {isDone && <a href={to("")}>Back to the board</a>}
+      {!isDone && !isStale && (
+        <>
+          {isDenying && (
+            <Reply
+              label="What should change?"
+              action="Send it back"
+              takeFocus
+              isBusy={isBusy}
+              onSend={deny.mutate}
+            />
+          )}
+          <div className="choices">
+            <p className="muted">
+              <Signing {...props} />
+            </p>
+            <button type="button" aria-expanded={isDenying} onClick={() => setDenying(!isDenying)}>
+              {isDenying ? "Cancel" : "Deny…"}
+            </button>
+            {!isDenying && (
+              <button
+                type="button"
+                className="primary"
+                disabled={isBusy || session.passkeys.length === 0}
+                onClick={() => approve.mutate()}
+              >
+                {approve.isPending ? "Approving…" : "Approve with passkey"}
+              </button>
+            )}
+          </div>
+        </>
+      )}
+    </section>
+  );
+}
