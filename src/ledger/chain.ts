@@ -27,8 +27,7 @@ export function seal(
   crypto: Crypto,
 ): SealedReceipt {
   const seq = head.seq + 1;
-  const unsigned = {
-    ...body,
+  const envelope = {
     v: 1,
     seq,
     prev: head.digest,
@@ -36,7 +35,11 @@ export function seal(
     kid: signer.kid,
     time: formatTime(now),
   };
-  const sig = signer.sign(signedText("receipt", canonical(unsigned)));
-  const line = canonical({ ...unsigned, sig });
+  // The members on either side of `sig` are spelled once, for both the signed text and the line.
+  const members = Object.entries({ ...body, ...envelope });
+  const before = canonical(Object.fromEntries(members.filter(([name]) => name < "sig"))).slice(0, -1);
+  const after = canonical(Object.fromEntries(members.filter(([name]) => name > "sig"))).slice(1);
+  const sig = signer.sign(signedText("receipt", `${before},${after}`));
+  const line = `${before},"sig":"${sig}",${after}`;
   return { seq, digest: crypto.sha256(line), line };
 }
