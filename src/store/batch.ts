@@ -56,6 +56,8 @@ export class Batch implements State {
   readonly #sealing: Sealing | undefined;
   readonly #records = new Map<string, object | undefined>();
   readonly #found = new Map<string, string[]>();
+  /** While looking ahead, what is missing is noted here instead of being loaded. */
+  #wanted: { ids: Set<string>; queries: Map<string, readonly TermRange[]> } | undefined;
 
   constructor(
     store: Store,
@@ -94,14 +96,47 @@ export class Batch implements State {
     });
   }
 
+  /**
+   * Rehearses decisions as if all that is not loaded were absent, and loads what they asked for in one round trip.
+   * Nothing that they decide or throw is kept, so a wrong guess costs only time.
+   */
+  async lookAhead(decisions: readonly (() => unknown)[]): Promise<void> {
+    const wanted = { ids: new Set<string>(), queries: new Map<string, readonly TermRange[]>() };
+    this.#wanted = wanted;
+    for (const decide of decisions) {
+      try {
+        decide();
+      } catch {
+        // It fails in its turn, if it still does then.
+      }
+    }
+    this.#wanted = undefined;
+    const all = [...wanted.queries.values()].flat();
+    const distinct = [...new Map(all.map((range) => [`${range.from}\n${range.to}`, range])).values()];
+    const [entries] = await Promise.all([this.#transaction.entries(distinct), this.load([...wanted.ids])]);
+    for (const [query, ranges] of wanted.queries) {
+      this.#found.set(
+        query,
+        entries.filter((entry) => ranges.some((range) => isInRange(entry, range))),
+      );
+    }
+  }
+
   get<K extends Kind>(kind: K, key: string): Records[K] | undefined {
     const id = recordId(kind, key);
-    if (!this.#records.has(id)) atOnce(() => this.load([id]));
+    if (!this.#records.has(id)) {
+      if (this.#wanted) this.#wanted.ids.add(id);
+      else atOnce(() => this.load([id]));
+    }
     return this.#records.get(id) as Records[K] | undefined;
   }
 
   find(ranges: readonly TermRange[]): string[] {
     const query = ranges.map(({ from, to }) => `${from}\n${to}`).join("\n");
+    if (this.#wanted) {
+      if (!this.#found.has(query)) this.#wanted.queries.set(query, ranges);
+      return [];
+    }
     if (!this.#found.has(query)) {
       atOnce(() => andThen(this.#transaction.entries(ranges), (entries) => this.#found.set(query, entries)));
     }

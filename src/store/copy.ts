@@ -1,8 +1,12 @@
+import { resolve } from "node:path";
 import type { Head } from "../ledger/chain.ts";
 import { WaybillError } from "../protocol/errors.ts";
+import { isDatabaseUrl, isJsonLedger } from "./location.ts";
 import type { Database, HeadRow, Session } from "./sql/database.ts";
-import { openDatabase } from "./sql/open.ts";
+import { beginMigration } from "./sql/migrate.ts";
+import { connectTo, openDatabase } from "./sql/open.ts";
 import type { Tables } from "./sql/schema.ts";
+import { corrupt, missing } from "./store.ts";
 
 /** Receipts come first, so that a broken chain is found before the rest is copied. */
 const TABLES = [
@@ -21,96 +25,115 @@ export interface CopyOptions {
   move?: boolean | undefined;
 }
 
-async function withDatabase<T>(
-  location: string,
-  create: boolean,
-  work: (database: Database) => Promise<T>,
-): Promise<T> {
-  const database = await openDatabase(location, { create });
-  if (!database) throw new Error("a database that may be written was not opened");
-  try {
-    return await work(database);
-  } finally {
-    await database.close();
-  }
+async function openExisting(location: string): Promise<Database> {
+  const database = await openDatabase(location, { create: false });
+  if (!database) throw missing(location);
+  return database;
 }
 
 /** Copies one consistent view of a ledger, which may be in use, into an empty one: all of it or nothing. */
-export function copyLedger(from: string, to: string, options: CopyOptions = {}): Promise<Head> {
-  return withDatabase(from, false, (source) =>
-    withDatabase(to, true, async (target) => {
-      await assertEmpty(target, target);
-      if (!options.move) return copyRows(source, target, options);
-      // The source stops first, so that no moment has two ledgers that take writes.
-      await setMovedTo(source, target.name, target.name);
-      return copyRows(source, target, options).catch(async (error) => {
-        const isTargetEmpty = await assertEmpty(target, undefined).then(
-          () => true,
-          () => false,
-        );
-        if (isTargetEmpty) await setMovedTo(source, null, target.name);
-        throw error;
-      });
-    }),
-  );
+export async function copyLedger(from: string, to: string, options: CopyOptions = {}): Promise<Head> {
+  if (isJsonLedger(from) || isJsonLedger(to)) {
+    throw new WaybillError(
+      "bad_argument",
+      "only SQLite and PostgreSQL ledgers can be copied, not a JSON file",
+    );
+  }
+  const source = await openExisting(from);
+  let target: Database | undefined;
+  try {
+    target = await connectTo(isDatabaseUrl(to) ? to : resolve(to));
+    return await (options.move ? move : copy)(source, target, options);
+  } finally {
+    await Promise.all([source.close(), target?.close()]);
+  }
 }
 
 /** Stops a ledger from taking writes. One that is lost or unreadable takes none anyway. */
 export async function retireLedger(location: string, successor: string): Promise<void> {
-  await withDatabase(location, false, (database) => setMovedTo(database, successor, successor)).catch(
-    (error) => {
-      const isGone =
-        error instanceof WaybillError &&
-        ["ledger_missing", "ledger_corrupt", "ledger_moved", "ledger_unavailable"].includes(error.code);
-      if (!isGone) throw error;
-    },
+  let database: Database | undefined;
+  try {
+    database = await openExisting(location);
+    await setMovedTo(database, successor, successor);
+  } catch (error) {
+    const isGone =
+      error instanceof WaybillError &&
+      ["ledger_missing", "ledger_corrupt", "ledger_moved", "ledger_unavailable"].includes(error.code);
+    if (!isGone) throw error;
+  } finally {
+    await database?.close();
+  }
+}
+
+/** The source stops first, so that no moment has two ledgers that take writes. */
+async function move(source: Database, target: Database, options: CopyOptions): Promise<Head> {
+  await assertEmpty(target);
+  await setMovedTo(source, target.name, target.name);
+  try {
+    return await copy(source, target, options);
+  } catch (error) {
+    const isTargetEmpty = await assertEmpty(target).then(
+      () => true,
+      () => false,
+    );
+    if (isTargetEmpty) await setMovedTo(source, null, target.name);
+    throw error;
+  }
+}
+
+/** The tables are made in the copy's own transaction, so a failure leaves nothing that could pass for a ledger. */
+async function beginFilling(target: Database): Promise<Session> {
+  const session = await beginMigration(target);
+  const [head] = await session.query<HeadRow>([target.statements.head()]);
+  if (head?.version === 0 && head.moved_to === null) return session;
+  await session.rollback();
+  throw new WaybillError("ledger_exists", `${target.name} holds a ledger already`);
+}
+
+async function assertEmpty(target: Database): Promise<void> {
+  await (await beginFilling(target)).rollback();
+}
+
+const movedAlready = (source: Database, movedTo: string) =>
+  new WaybillError(
+    "ledger_moved",
+    `the ledger ${source.name} was moved to ${movedTo}; copy that one instead`,
   );
-}
 
-/** With no session, it waits for any transaction that is still open there. */
-async function assertEmpty(target: Database, within: Pick<Session, "query"> | undefined): Promise<void> {
-  const own = within ? undefined : await target.lockSchema();
-  const [head] = await (within ?? own ?? target).query<HeadRow>([target.statements.head()]);
-  await own?.rollback();
-  if (head?.version !== 0) throw new WaybillError("ledger_exists", `${target.name} holds a ledger already`);
-}
-
-async function setMovedTo(source: Database, movedTo: string | null, target: string): Promise<void> {
+async function setMovedTo(source: Database, movedTo: string | null, successor: string): Promise<void> {
   const { session, head } = await source.lock();
-  if (head?.moved_to && head.moved_to !== target) {
+  if (head?.moved_to && head.moved_to !== successor) {
     await session.rollback();
-    throw new WaybillError("ledger_moved", `the ledger ${source.name} was moved to ${head.moved_to} already`);
+    throw movedAlready(source, head.moved_to);
   }
   await session.commit([
     source.statements.db.updateTable("waybill_head").set({ moved_to: movedTo }).compile(),
   ]);
 }
 
-async function copyRows(
-  source: Database,
-  target: Database,
-  { onReceipt, onHead, onProgress }: CopyOptions,
-): Promise<Head> {
-  const view = await source.snapshot();
-  const into = await target.lockSchema();
+async function copy(source: Database, target: Database, options: CopyOptions): Promise<Head> {
+  const into = await beginFilling(target);
+  let view: Session | undefined;
   try {
-    await assertEmpty(target, into);
+    view = await source.snapshot();
     const [head] = await view.query<HeadRow>([source.statements.head()]);
-    if (!head) throw new WaybillError("ledger_corrupt", `the ledger ${source.name} has lost its head row`);
+    if (!head) throw corrupt(source.name, "it has lost its head row");
+    // A copy of a retired ledger would take writes, beside the one that it was moved to.
+    if (head.moved_to && !options.move) throw movedAlready(source, head.moved_to);
     let copied = 0;
     for (const layout of TABLES) {
       for await (const rows of pagesOf(source, view, layout)) {
-        for (const row of rows) if ("line" in row) onReceipt?.(row.line);
+        for (const row of rows) if ("line" in row) options.onReceipt?.(row.line);
         await into.query([target.statements.db.insertInto(layout.table).values(rows).compile()]);
         copied += rows.length;
-        onProgress?.(copied);
+        options.onProgress?.(copied);
       }
-      if (layout.table === "waybill_receipts") onHead?.(head);
+      if (layout.table === "waybill_receipts") options.onHead?.({ seq: head.seq, digest: head.digest });
     }
     await into.commit([target.statements.setHead(head)]);
     return { seq: head.seq, digest: head.digest };
   } finally {
-    await Promise.all([view.rollback(), into.rollback()]);
+    await Promise.all([view?.rollback(), into.rollback()]);
   }
 }
 

@@ -1,6 +1,5 @@
 import Database from "better-sqlite3";
-
-export const LOCK_WAIT_MS = 60_000;
+import { LOCK_WAIT_MS } from "./store.ts";
 
 /**
  * Takes the system's lock on a file, and gives the function that releases it. Node has no such call, but SQLite

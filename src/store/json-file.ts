@@ -1,19 +1,19 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { dirname } from "node:path";
 import { termsOf } from "../decide/records.ts";
 import type { Claim } from "../ledger/claim.ts";
 import type { TermRange } from "../ledger/terms.ts";
 import { causeOf, readJson, writeDurably } from "../node/files.ts";
 import { canonical, formatJson } from "../protocol/canonical.ts";
-import { messageOf, WaybillError } from "../protocol/errors.ts";
+import { WaybillError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/json.ts";
 import { isAbsent, isFalsy, isObject, isStringList } from "../protocol/values.ts";
-import { lockFile } from "./file-lock.ts";
+import { lockLedger } from "./folder-lock.ts";
 import { FIRST_HEAD } from "./memory.ts";
 import {
   corrupt,
   entryText,
   isInRange,
+  missing,
   readOnly,
   recordId,
   type Store,
@@ -85,13 +85,14 @@ function save(path: string, claims: Map<string, Claim>, { records, blobs, receip
 
 /** One JSON object of claims, read and replaced whole under a lock. */
 export function jsonFileStore(location: string, options: OpenOptions): Store {
+  if (options.create === false && !existsSync(location)) throw missing(location);
   // The rename must replace the file that a link points to, and all who share that file must share its lock.
   const path = existsSync(location) ? realpathSync(location) : location;
   const recordsIn = (claims: Map<string, Claim>, ids: readonly string[]) =>
     ids.map((id) => (id.startsWith(CLAIM) ? claims.get(id.slice(CLAIM.length)) : undefined));
 
-  function begin(): Transaction {
-    const unlock = options.readOnly ? () => {} : lock(path);
+  async function begin(): Promise<Transaction> {
+    const unlock = options.readOnly ? () => {} : await lockLedger(path);
     let claims: Map<string, Claim>;
     try {
       claims = readClaims(path);
@@ -130,18 +131,4 @@ export function jsonFileStore(location: string, options: OpenOptions): Store {
     encode: canonical,
     close() {},
   };
-}
-
-function lock(path: string): () => void {
-  try {
-    return lockFile(`${path}.lock`);
-  } catch (cause) {
-    throw new WaybillError(
-      "ledger_unavailable",
-      `cannot lock the ledger ${path}: ${existsSync(dirname(path)) ? messageOf(cause) : "its folder does not exist"}`,
-      {
-        cause,
-      },
-    );
-  }
 }

@@ -84,7 +84,13 @@ export class Reader implements LedgerReader {
     if (version <= this.#version) return;
     const changed = version === this.#version + 1 ? keys : undefined;
     this.#version = version;
-    for (const listener of this.#listeners) listener(changed);
+    for (const listener of this.#listeners) {
+      try {
+        listener(changed);
+      } catch {
+        // The commit stands. Were this taken for its failure, its commands would be decided twice.
+      }
+    }
   }
 
   protected stopWatching(): void {

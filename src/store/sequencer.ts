@@ -9,6 +9,8 @@ import type { RecordId, Sealing, Sequencer, SequencerOptions } from "./types.ts"
 const BATCH_COMMANDS = 256;
 const BATCH_BLOB_BYTES = 16 * 2 ** 20;
 const MAX_WAITING = 10_000;
+/** Each runs the rest of the batch once more, to save its commands a round trip each. */
+const LOOK_AHEADS = 3;
 /** Long enough for a database server to restart. */
 const OUTAGE_MS = 15_000;
 
@@ -100,9 +102,22 @@ class BatchingSequencer extends Reader implements Sequencer {
       await batch.load([
         ...new Set(jobs.flatMap(({ needs }) => needs.map(([kind, key]) => recordId(kind, key)))),
       ]);
+      let lookAheads = 0;
       for (const job of jobs) {
         let answer = attempt(batch, job);
-        for (; answer instanceof NotLoaded; answer = attempt(batch, job)) await answer.loading;
+        for (; answer instanceof NotLoaded; answer = attempt(batch, job)) {
+          await answer.loading;
+          if (jobs.length - answers.length > 2 && lookAheads++ < LOOK_AHEADS) {
+            const { time } = batch.writes.head;
+            await batch.lookAhead(
+              jobs.slice(answers.length).map(
+                ({ decide }) =>
+                  () =>
+                    decide(batch, time),
+              ),
+            );
+          }
+        }
         answers.push(answer);
         if (batch.writes.blobs.size > 0 && blobBytesIn(batch) > BATCH_BLOB_BYTES) break;
       }

@@ -10,6 +10,8 @@ export function andThen<T, U>(value: Maybe<T>, next: (value: T) => U): Maybe<U> 
   return value instanceof Promise ? value.then(next) : next(value);
 }
 
+export const LOCK_WAIT_MS = 60_000;
+
 export const recordId = (kind: string, key: string) => `${kind}/${key}`;
 
 /** The separator sorts below every character of a term, so entries sort by term and then by key. */
@@ -87,5 +89,11 @@ export class Unavailable extends WaybillError {
 
 export const corrupt = (location: string, cause: string) =>
   new WaybillError("ledger_corrupt", `the ledger ${location} cannot be used: ${cause}`);
+
+export const missing = (location: string) =>
+  new WaybillError(
+    "ledger_missing",
+    `there is no ledger in ${location}, and an empty one would forget what has run; restore a backup`,
+  );
 
 export const readOnly = () => new WaybillError("ledger_read_only", "the ledger was opened for reading only");

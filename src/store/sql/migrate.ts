@@ -1,5 +1,5 @@
 import { WaybillError } from "../../protocol/errors.ts";
-import type { Database, HeadRow, Queries } from "./database.ts";
+import type { Database, HeadRow, Queries, Session } from "./database.ts";
 import { FORMAT, MIGRATIONS } from "./schema.ts";
 
 export function assertKnownFormat(database: Database, format: number): void {
@@ -17,19 +17,24 @@ export async function formatOf(database: Database, queries: Queries = database):
   return head.format;
 }
 
-/** Brings a ledger to today's format in one transaction. Of several that start at once, one does it. */
-export async function migrate(database: Database): Promise<void> {
+/** Takes the schema's lock and the head's, and brings the ledger to today's format. The caller commits. */
+export async function beginMigration(database: Database): Promise<Session> {
   const { db } = database.statements;
   const session = await database.lockSchema();
-  let format: number;
   try {
-    format = await formatOf(database, session);
+    const format = await formatOf(database, session);
+    const steps = MIGRATIONS.slice(format).flatMap((migration) => migration(db, database.flavour));
+    await session.query(
+      [...steps, db.updateTable("waybill_head").set({ format: FORMAT })].map((step) => step.compile()),
+    );
+    return session;
   } catch (error) {
     await session.rollback();
     throw error;
   }
-  const steps = MIGRATIONS.slice(format).flatMap((migration) => migration(db, database.flavour));
-  await session.commit(
-    [...steps, db.updateTable("waybill_head").set({ format: FORMAT })].map((step) => step.compile()),
-  );
+}
+
+/** One transaction. Of several that start at once, one does it. */
+export async function migrate(database: Database): Promise<void> {
+  await (await beginMigration(database)).commit([]);
 }

@@ -1,16 +1,20 @@
 import { existsSync } from "node:fs";
-import { WaybillError } from "../../protocol/errors.ts";
 import { isDatabaseUrl } from "../location.ts";
+import { missing } from "../store.ts";
 import type { OpenOptions } from "../types.ts";
 import type { Database } from "./database.ts";
 import { formatOf, migrate } from "./migrate.ts";
 import { FORMAT } from "./schema.ts";
 
-const missing = (name: string) =>
-  new WaybillError(
-    "ledger_missing",
-    `there is no ledger in ${name}, and an empty one would forget what has run; restore a backup`,
-  );
+/** The database as it is, with or without a ledger. */
+export async function connectTo(
+  location: string,
+  { readOnly = false, connections }: OpenOptions = {},
+): Promise<Database> {
+  return isDatabaseUrl(location)
+    ? (await import("./postgres.ts")).openPostgres(location, connections)
+    : (await import("./sqlite.ts")).openSqlite(location, readOnly);
+}
 
 /** A database whose ledger is of today's format. Undefined if it has none and may not be given one. */
 export async function openDatabase(
@@ -21,9 +25,7 @@ export async function openDatabase(
     if (!create) throw missing(location);
     if (readOnly) return undefined;
   }
-  const database = isDatabaseUrl(location)
-    ? await (await import("./postgres.ts")).openPostgres(location, connections)
-    : await (await import("./sqlite.ts")).openSqlite(location, readOnly);
+  const database = await connectTo(location, { readOnly, connections });
   try {
     const format = await formatOf(database);
     if (format === 0 && !create) throw missing(database.name);

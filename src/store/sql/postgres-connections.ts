@@ -13,7 +13,9 @@ const PASSING = /^(08|53300|55P03|57P0|57014|25P03|25006|40)/;
 
 export function describeUrl(url: string): string {
   const parsed = URL.parse(url);
-  return parsed ? `${parsed.protocol}//${parsed.host}${parsed.pathname}` : "at that PostgreSQL URL";
+  // An unescaped `/`, `?` or `#` in a password ends the host early, and the parts are not what they seem.
+  const isClear = parsed && !`${parsed.pathname}${parsed.search}${parsed.hash}`.includes("@");
+  return isClear ? `${parsed.protocol}//${parsed.host}${parsed.pathname}` : "at that PostgreSQL URL";
 }
 
 export function connectionOptions(url: string): pg.ClientConfig {

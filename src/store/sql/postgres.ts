@@ -21,11 +21,15 @@ const plain = (sql: string, ...parameters: unknown[]): Statement => ({ sql, para
 const BEGIN = plain("begin isolation level read committed");
 const CLOCK = plain("select (extract(epoch from clock_timestamp()) * 1000)::float8 as clock");
 
-/** A paused broker loses the lock, and no setting of the server makes a commit less than durable. */
-const GUARDS = plain(`select
+/** No setting of the server makes a commit less than durable. */
+const DURABLE = plain(
+  "select set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true)",
+);
+
+/** A paused broker loses the lock. */
+const GUARDS = plain(`${DURABLE.sql},
   set_config('idle_in_transaction_session_timeout', '3s', true),
-  set_config('lock_timeout', '5s', true),
-  set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true)`);
+  set_config('lock_timeout', '5s', true)`);
 
 /** One that was paused half way through a statement is not idle, so those who wait for it end its session. */
 const EVICT = plain(`select pg_terminate_backend(pid) from pg_stat_activity join pg_locks using (pid)
@@ -149,7 +153,7 @@ export async function openPostgres(url: string, connections = 8): Promise<Databa
     query: read,
     lock,
     lockSchema: async () =>
-      (await open(writers, [BEGIN, plain("select pg_advisory_xact_lock($1)", SCHEMA_LOCK)])).session,
+      (await open(writers, [BEGIN, DURABLE, plain("select pg_advisory_xact_lock($1)", SCHEMA_LOCK)])).session,
     snapshot: async () =>
       (await open(readers, [plain("begin isolation level repeatable read read only")])).session,
     hasLedger: async (queries: Queries) => (await queries.query([plain(HAS_LEDGER)])).length > 0,

@@ -1,10 +1,10 @@
-import { closeSync, existsSync, openSync } from "node:fs";
+import { closeSync, existsSync, openSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { causeOf } from "../../node/files.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
-import { LOCK_WAIT_MS } from "../file-lock.ts";
-import { corrupt, Unavailable } from "../store.ts";
+import { corrupt, LOCK_WAIT_MS, Unavailable } from "../store.ts";
 import type { Database, HeadRow, Session } from "./database.ts";
 import { type Statement, Statements } from "./statements.ts";
 
@@ -34,10 +34,14 @@ function translated(path: string, error: unknown): unknown {
 }
 
 function connect(path: string, isReadOnly: boolean): Sqlite.Database {
+  // SQLite takes a file of one byte for an empty database, and would write over it.
+  if (existsSync(path) && statSync(path).size === 1) throw corrupt(path, "file is not a database");
   try {
     // SQLite would make the file readable by all.
     if (!existsSync(path)) closeSync(openSync(path, "a", 0o600));
-    return new Sqlite(path, { readonly: isReadOnly, timeout: LOCK_WAIT_MS });
+    // A read-only connection would leave behind the log that it makes. Its transactions write nothing anyway.
+    const readonly = isReadOnly && existsSync(`${path}-wal`);
+    return new Sqlite(resolve(path), { readonly, timeout: LOCK_WAIT_MS });
   } catch (cause) {
     throw new WaybillError("ledger_unwritable", `cannot open the ledger ${path}: ${causeOf(cause)}`, {
       cause,
@@ -105,7 +109,8 @@ export async function openSqlite(path: string, isReadOnly: boolean): Promise<Dat
 
   try {
     hasLedger();
-    if (!isReadOnly) await switchToWal(connection);
+    if (isReadOnly) connection.pragma("query_only = ON");
+    else await switchToWal(connection);
     for (const setting of SETTINGS) connection.pragma(setting);
   } catch (error) {
     connection.close();
