@@ -26,10 +26,12 @@ const DURABLE = plain(
   "select set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true)",
 );
 
-/** A paused broker loses the lock. */
+/** A paused broker loses the lock, and a plan that was kept from when the tables were small still uses their indexes. */
 const GUARDS = plain(`${DURABLE.sql},
   set_config('idle_in_transaction_session_timeout', '3s', true),
-  set_config('lock_timeout', '5s', true)`);
+  set_config('lock_timeout', '5s', true),
+  set_config('enable_seqscan', 'off', true),
+  set_config('jit', 'off', true)`);
 
 /** One that was paused half way through a statement is not idle, so those who wait for it end its session. */
 const EVICT = plain(`select pg_terminate_backend(pid) from pg_stat_activity join pg_locks using (pid)

@@ -8,6 +8,7 @@ import {
   SqliteAdapter,
   SqliteIntrospector,
   SqliteQueryCompiler,
+  sql,
 } from "kysely";
 import type { TermRange } from "../../ledger/terms.ts";
 import type { StoredHead, Writes } from "../store.ts";
@@ -85,11 +86,16 @@ export class Statements {
     return this.#many(
       "entries",
       ranges.map(({ from, to }) => [from, to]),
-      (places) =>
-        this.db
-          .selectFrom("waybill_index")
-          .select("entry")
-          .where((is) => is.or(places.map(() => is.and([is("entry", ">=", ""), is("entry", "<", "")])))),
+      // As a join, each range is one probe of the index. PostgreSQL plans a long OR badly.
+      (places) => {
+        const rows = sql.join(places.map((blank) => sql`(${blank}, ${blank})`));
+        return this.db
+          .selectFrom(sql<{ column1: string; column2: string }>`(values ${rows})`.as("ranges"))
+          .innerJoin("waybill_index", (join) =>
+            join.onRef("entry", ">=", "column1").onRef("entry", "<", "column2"),
+          )
+          .select("entry");
+      },
     );
   }
 
