@@ -119,7 +119,6 @@ function readFault(home: Home, remote: RemoteSettings): Promise<Reason | undefin
 export async function pushFault(home: Home, remote: RemoteSettings): Promise<string | undefined> {
   const unread = await readFault(home, remote);
   if (unread) return unread.message;
-  if (transportOf(remote.url) === "ssh") return undefined;
   const access = await pushAccess(remoteOptions(home, remote, home.path("cache")));
   if (access.answer === "allowed") return undefined;
   return `it can be read, but ${access.answer === "denied" ? "takes no push" : "may take no push"}: ${access.cause}`;

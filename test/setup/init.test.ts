@@ -2,9 +2,17 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { BIN, scratch, waybill } from "../support/cli.ts";
-import { gitHost, inTerminal, lacks, PASSPHRASE, PYTHON, READ_TOKEN, snapshot, TOKEN } from "./support.ts";
-
-const DOWN = "\x1b[B";
+import {
+  DOWN,
+  gitHost,
+  inTerminal,
+  lacks,
+  PASSPHRASE,
+  PYTHON,
+  READ_TOKEN,
+  snapshot,
+  TOKEN,
+} from "./support.ts";
 
 function guidedInit(...args) {
   const dir = scratch();

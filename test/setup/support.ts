@@ -12,6 +12,7 @@ import { makeRepository } from "../support/git.ts";
 export const TOKEN = "planted-push-token-51c9";
 export const READ_TOKEN = "planted-read-token-88e0";
 export const PASSPHRASE = "a passphrase for tests";
+export const DOWN = "\x1b[B";
 export const PYTHON = "/usr/bin/python3";
 
 /** Whether to skip. With CI set nothing is skipped, so what is missing fails the test. */

@@ -4,6 +4,8 @@ import { readJson } from "../../node/files.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { isObject } from "../../protocol/values.ts";
 
+const NEVER_RUN = /node_modules\/\.[^/]+$|\.d\.[cm]?ts$|\.([cm]?[jt]s)\.map$/;
+
 export const runningScript = () => realpathSync(process.argv[1] ?? "");
 
 /** The folder of the package whose dist/bin/waybill.cjs is running. */
@@ -21,7 +23,7 @@ export function copyProgram(from: string, to: string): void {
   const packages = isObject(lock) && isObject(lock.packages) ? lock.packages : {};
   const filter = (path: string) => {
     const entry = packages[relative(from, path)];
-    return !(isObject(entry) && entry.dev) && !/node_modules\/\.[^/]+$/.test(path);
+    return !(isObject(entry) && entry.dev) && !NEVER_RUN.test(path);
   };
   for (const part of ["package.json", "dist", "node_modules"])
     cpSync(join(from, part), join(to, part), { recursive: true, dereference: true, filter });

@@ -4,6 +4,7 @@ import { devNull } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf } from "../../protocol/errors.ts";
+import { sshEnvironment } from "./binary-upstream.ts";
 import { GitError, outputOf, startGit } from "./git-process.ts";
 import { Connections } from "./http-connections.ts";
 import { readCredential } from "./http-credential.ts";
@@ -22,8 +23,11 @@ export function transportOf(url: string): "http" | "ssh" | "path" | "other" {
   return /^[^/]+:/.test(url) ? "ssh" : "path";
 }
 
-/** `ssh` is the environment that git runs ssh with. */
-export async function pushAccess(remote: GitRemoteOptions, ssh: NodeJS.ProcessEnv = {}): Promise<PushAccess> {
+/** `ssh` is the environment that git runs ssh with. By default it is the broker's. */
+export async function pushAccess(
+  remote: GitRemoteOptions,
+  ssh = sshEnvironment(remote),
+): Promise<PushAccess> {
   const { url } = remote;
   try {
     if (/^file:\/\//i.test(url)) return onDisk(fileURLToPath(url));

@@ -1,0 +1,24 @@
+# The full image has the compiler that SQLite needs where it has no prebuilt binary.
+FROM node:22-bookworm AS build
+WORKDIR /opt/waybill
+COPY . .
+# Installing also builds.
+RUN npm ci && npm prune --omit=dev --ignore-scripts
+
+FROM node:22-bookworm-slim
+RUN apt-get update \
+  && apt-get install -y --no-install-recommends ca-certificates git openssh-client tini \
+  && rm -rf /var/lib/apt/lists/* \
+  && ln -s /opt/waybill/dist/bin/waybill.cjs /usr/local/bin/waybill \
+  && install -d -m 700 -o node -g node /var/lib/waybill
+COPY --from=build /opt/waybill/package.json /opt/waybill/package.json
+COPY --from=build /opt/waybill/node_modules /opt/waybill/node_modules
+COPY --from=build /opt/waybill/dist /opt/waybill/dist
+USER node
+ENV WAYBILL_HOME=/var/lib/waybill
+VOLUME /var/lib/waybill
+EXPOSE 7420
+# Git leaves orphans, which Node as the first process would not reap.
+ENTRYPOINT ["tini", "--", "waybill"]
+# This refuses to start without TLS. The compose file says why it can do without.
+CMD ["serve", "--host", "0.0.0.0"]
