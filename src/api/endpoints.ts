@@ -1,9 +1,10 @@
 import { ADMIN, ENROLMENT } from "./admin.ts";
+import { EFFECTS } from "./effects.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { WORK } from "./work.ts";
 
 /** The HTTP API. The server's routes and the client's calls both come from this table. */
-export const ENDPOINTS = { ...WORK, ...ADMIN, ...ENROLMENT };
+export const ENDPOINTS = { ...WORK, ...EFFECTS, ...ADMIN, ...ENROLMENT };
 
 export type EndpointName = keyof typeof ENDPOINTS;
 

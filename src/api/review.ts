@@ -35,8 +35,26 @@ const pushDescriptionSchema = z.object({
 });
 
 /** What an effect will do, in the broker's own words and not the agent's. */
-export const descriptionSchema = z.discriminatedUnion("kind", [pushDescriptionSchema]);
+export const descriptionSchema = z.discriminatedUnion("kind", [
+  pushDescriptionSchema,
+  /** All that will be sent, but for the credential. */
+  z.object({ kind: z.literal("request"), method: text, url: text, headers: pinsSchema, body: text }),
+  z.object({
+    kind: z.literal("pull_request"),
+    repository: text,
+    head: text,
+    base: text,
+    title: text,
+    body: text,
+  }),
+  /** For any other connector. */
+  z.object({ kind: z.literal("text"), title: text, body: text }),
+]);
 export type Description = z.infer<typeof descriptionSchema>;
+
+/** Something that looks like a secret. Its value is never given. */
+const findingSchema = z.object({ path: text, line: z.int(), rule: text, commit: text });
+export type Finding = z.infer<typeof findingSchema>;
 
 /** What to sign to approve. */
 const termsSchema = z.object({ action: text, params: pinsSchema });
@@ -50,7 +68,17 @@ export const reviewSchema = z.object({
   /** What each check of the packet finds today. */
   checks: z.record(text, reasonsSchema),
   proposals: z.array(
-    z.object({ type: text, approval: termsSchema, lacks: reasonsSchema, description: descriptionSchema }),
+    z.object({
+      type: text,
+      approval: termsSchema,
+      lacks: reasonsSchema,
+      description: descriptionSchema,
+      /** It lands only if the approval's params also have `override: "secrets"`. */
+      findings: z.array(findingSchema),
+      quorum: z.object({ needed: z.int(), approved_by: z.array(text) }),
+      /** The plan says all of it, and it comes after a push. */
+      automatic: z.boolean(),
+    }),
   ),
   /** A report of completion that waits for a person's word. */
   outcome: z.optional(

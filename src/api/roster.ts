@@ -4,6 +4,8 @@ import { distinct, isObject, isStringList, type JsonObject, own } from "../proto
 import type { PublicKeyEntry, Role } from "./admin.ts";
 
 export const GIT_PUSH = "git_push";
+export const HTTP_REQUEST = "http_request";
+export const GITHUB_PULL_REQUEST = "github_pull_request";
 
 /** What a new broker enforces. An agent could otherwise change what runs with the repository's secrets. */
 export const STARTING_POLICY = {

@@ -50,7 +50,13 @@ const effectSchema = z.object({ action: text, type: text, pins: pinsSchema });
 
 /** EXECUTED is given only for an effect that was observed. */
 export const effectAnswerSchema = z.union([
-  z.object({ decision: z.literal("EXECUTED"), key: text, effect: effectSchema, receipt: count }),
+  z.object({
+    decision: z.literal("EXECUTED"),
+    key: text,
+    effect: effectSchema,
+    receipt: count,
+    advice: maybeText,
+  }),
   z.object({
     decision: z.literal("STAGED"),
     key: text,
@@ -58,6 +64,7 @@ export const effectAnswerSchema = z.union([
     waiting_for: text,
     reasons,
     receipt: count,
+    advice: maybeText,
   }),
   refusalSchema,
 ]);
@@ -109,6 +116,8 @@ export const operationSchema = z.extend(statusSchema, {
   purpose: maybeText,
   depends_on: z.optional(z.array(text)),
   parent: maybeText,
+  /** The grant that its agent started it under. */
+  grant: maybeText,
   traceparent: maybeText,
   staged: z.optional(z.array(z.extend(effectSchema, { lacks: reasons }))),
   question: z.optional(z.object({ to: text, text })),

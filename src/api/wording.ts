@@ -33,14 +33,16 @@ export function describeWait(awaited: string): string {
 }
 
 export function describeEffectAnswer(answer: EffectAnswer, key: string): string {
+  const advice = "advice" in answer && answer.advice ? [printable(answer.advice)] : [];
   switch (answer.decision) {
     case "EXECUTED":
-      return `Landed ${describeEffect(answer.effect)} (receipt ${answer.receipt}).`;
+      return [`Landed ${describeEffect(answer.effect)} (receipt ${answer.receipt}).`, ...advice].join("\n");
     case "STAGED":
       return [
         `Staged ${describeEffect(answer.effect)}: waiting for ${describeWait(answer.waiting_for)}.`,
         "Do not retry. The broker keeps it, and performs it once that has come.",
         `To hear how it ends: waybill wait ${printable(keyArgument(key))}`,
+        ...advice,
       ].join("\n");
     default:
       return `${answer.state === "unknown" ? "Outcome unknown" : "Refused"}:\n${describeReasons(answer.reasons, key)}`;

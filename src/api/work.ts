@@ -27,10 +27,10 @@ const seconds = z.optional(z.number().check(z.gte(0), z.lte(LONGEST_WAIT_SECONDS
 const pageSize = z.optional(z.coerce.number().check(z.multipleOf(1), z.gte(1), z.lte(1000)));
 
 /** The caller makes it, and saves it before asking, so that a lost answer can be asked for again. */
-const claimToken = z
+export const claimTokenSchema = z
   .string()
   .check(z.regex(/^ct_[\w-]{32,64}$/, "expected ct_ and 32 random base64url characters"));
-const holder = { key, claim_token: z.optional(claimToken) };
+const holder = { key, claim_token: z.optional(claimTokenSchema) };
 
 const files = z.optional(
   z.array(z.strictObject({ path: upTo(1024), base64: z.base64() })).check(z.maxLength(100)),
@@ -96,7 +96,7 @@ export const WORK = {
       packet: z.union([text, z.record(text, z.unknown())]),
       files,
       /** Holds the parent, for work that an agent passes on. */
-      claim_token: z.optional(claimToken),
+      claim_token: z.optional(claimTokenSchema),
     }),
     answerSchema,
   ),
@@ -109,13 +109,13 @@ export const WORK = {
   claim: endpoint(
     "POST /v1/operations/:key/claim",
     "Claim a handoff",
-    z.strictObject({ key, claim_token: claimToken, takeover: flag }),
+    z.strictObject({ key, claim_token: claimTokenSchema, takeover: flag }),
     claimAnswer,
   ),
   claimNext: endpoint(
     "POST /v1/inbox/claim",
     "Claim the next handoff that is free",
-    z.strictObject({ claim_token: claimToken, wait_seconds: seconds }),
+    z.strictObject({ claim_token: claimTokenSchema, wait_seconds: seconds }),
     claimAnswer,
   ),
   report: endpoint(

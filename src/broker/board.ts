@@ -8,32 +8,14 @@ import type { TermRange } from "../ledger/terms.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { decodeText } from "../protocol/json.ts";
 import { formatTime } from "../protocol/time.ts";
-import type { IndexEntry, LedgerReader } from "../store/types.ts";
+import type { IndexEntry } from "../store/types.ts";
 import { type Request, requireVisible } from "./context.ts";
+import { entriesIn } from "./paging.ts";
 import { loadHandoff, packetBytes } from "./recheck.ts";
 import { briefOf, viewOf } from "./views.ts";
 
 const DEFAULT_PAGE = 50;
 const MAX_RELATIVES = 1000;
-
-/** The index entries of some ranges in turn, read a page at a time. */
-export async function* entriesIn(
-  ledger: LedgerReader,
-  ranges: readonly TermRange[],
-  pageSize: number,
-  start?: IndexEntry,
-): AsyncGenerator<IndexEntry> {
-  for (const range of ranges) {
-    if (start && start.term >= range.to) continue;
-    let after = start && start.term >= range.from ? start : undefined;
-    for (let isFull = true; isFull; ) {
-      const page = await ledger.scan(range, { limit: pageSize, after });
-      yield* page;
-      after = page.at(-1);
-      isFull = page.length === pageSize;
-    }
-  }
-}
 
 /** What has waited longest comes first. */
 export function inboxEntries({ broker, caller }: Request, pageSize = 16): AsyncGenerator<IndexEntry> {

@@ -1,8 +1,11 @@
 import type { EffectAnswer } from "../api/views.ts";
 import type { Inspected } from "../connectors/connector.ts";
+import { paramsPayload } from "../connectors/request.ts";
+import { effectOnly } from "../decide/effect.ts";
 import { type Intent, type Operation, type Payload, type Stage, stageOf } from "../decide/operation.ts";
-import { effectOnly, type ProposalOutcome, type ProposalRequest, propose } from "../decide/propose.ts";
+import { type ProposalOutcome, type ProposalRequest, propose } from "../decide/propose.ts";
 import { type Finding, isSameEffect, settle } from "../decide/settle.ts";
+import { endFollowUp, followersDue } from "../decide/staging.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { type Broker, decide, withFreshChecks } from "./context.ts";
 import { type Candidate, Judge, type Judgement } from "./judge.ts";
@@ -20,9 +23,29 @@ export async function proposeEffect(
   tokenSha256: string,
   candidate: Candidate,
 ): Promise<EffectAnswer> {
-  const answer = await broker.turns.take(key, () => commit(broker, key, { tokenSha256 }, candidate));
-  if (!answer) throw new Error("only a stage can be superseded");
+  const origin = { tokenSha256, reviewSecrets: candidate.reviewSecrets };
+  const answer = await broker.turns.take(key, () => commit(broker, key, origin, candidate));
+  if (!answer) throw new Error("a holder's proposal cannot be superseded");
+  if (answer.decision === "STAGED") await followUp(broker, key);
   return answer;
+}
+
+/** Stages the effects that follow one that is staged or done, so that one review covers them all. */
+export function followUp(broker: Broker, key: string): Promise<void> {
+  return broker.turns.take(key, async () => {
+    const operation = await broker.ledger.get("operation", key);
+    if (operation?.followUpAt === undefined || operation.intent) return;
+    for (const action of followersDue(operation)) {
+      const candidate: Candidate = {
+        fits: ({ name }) => name === action,
+        label: action,
+        proposed: {},
+        payload: paramsPayload({}),
+      };
+      await commit(broker, key, { follower: action }, candidate);
+    }
+    await decide(broker, endFollowUp, { key, dueAt: operation.followUpAt });
+  });
 }
 
 /** Runs the whole protocol again on what is staged. Undefined if there is no such stage to run any more. */
@@ -34,11 +57,12 @@ export function commitStage(broker: Broker, key: string, action: string): Promis
   });
 }
 
-export function candidateOf(broker: Broker, { action, pins, payload }: Stage): Candidate {
+export function candidateOf(broker: Broker, { action, pins, paramsSha256, payload }: Stage): Candidate {
   return {
     fits: ({ name }) => name === action,
     label: action,
     proposed: pins,
+    paramsSha256,
     payload: readPayload(broker.ledger, payload),
   };
 }
@@ -91,11 +115,15 @@ async function commit(
       }
     });
     if (outcome.decision === "SUPERSEDED") return undefined;
-    if (outcome.decision !== "INTENDED") return outcome;
+    if (outcome.decision === "REJECT" || outcome.decision === "EXECUTED") return outcome;
+    const inspected = await judge.inspected();
+    const { advice } = inspected;
+    if (outcome.decision === "STAGED") return { ...outcome, advice };
     // By this host's clock from before the intent, so a broker that was paused since starts no send.
     const deadline = askedAt + limitsOf(broker.home.settings).sendMs;
-    const finding = await perform(broker, await judge.inspected(), outcome.intent, deadline);
-    return await decide(broker, settle, { key, intent: outcome.intent, finding });
+    const finding = await perform(broker, inspected, outcome.intent, deadline);
+    const settled = await decide(broker, settle, { key, intent: outcome.intent, finding });
+    return settled.decision === "REJECT" ? settled : { ...settled, advice };
   } finally {
     // Not awaited, since removing files is no reason to keep git waiting.
     judge
@@ -105,8 +133,13 @@ async function commit(
 }
 
 /** A retry of a proposal that was executed gets the first result. */
-function finishedBefore({ key, executed }: Operation, { proposed }: Candidate): EffectAnswer | undefined {
-  const done = executed?.find((effect) => isSameEffect(effect, { pins: proposed }));
+function finishedBefore(
+  { key, executed }: Operation,
+  { proposed, paramsSha256 }: Candidate,
+): EffectAnswer | undefined {
+  const done = executed?.find(
+    (effect) => effect.paramsSha256 === paramsSha256 && isSameEffect(effect, { pins: proposed }),
+  );
   return done && { decision: "EXECUTED", key, effect: effectOnly(done), receipt: done.receipt };
 }
 
@@ -121,6 +154,7 @@ async function perform(
     .execute(deadline)
     .catch((error) => ({ outcome: "unknown", message: messageOf(error) }) as const);
   if (sent.outcome === "refused") return sent;
+  if (sent.outcome === "confirmed") return { outcome: "landed" };
   const finding = await findingFor(broker, intent);
   return finding.outcome === "unseen" && sent.outcome === "unknown"
     ? { ...finding, message: `${sent.message}; ${finding.message}` }

@@ -16,6 +16,8 @@ import {
 import { file, inbox, queue, show, status } from "./board.ts";
 import { claim, claimNext } from "./claim.ts";
 import { type Broker, type Request, withFreshChecks } from "./context.ts";
+import { feedback, propose } from "./effects.ts";
+import { grant, grants, revokeGrant } from "./grants.ts";
 import {
   answer,
   ask,
@@ -40,6 +42,7 @@ export type HandlerName = Exclude<EndpointName, keyof typeof ENROLMENT>;
 export const HANDLERS: { [N in HandlerName]: (request: Request, input: InputOf<N>) => Promise<OutputOf<N>> } = {
   prepare, send, inbox, claim, claimNext, report, complete, cancel, ask, answer, wait,
   queue, review, approve, deny, status, show, file,
+  propose, feedback, grant, grants, revokeGrant,
   release, reconcile, previewRecovery, recover,
   whoami, registry, applyRegistry, rotate, invite, rotateBrokerKey, hold, resume, checkpoint,
 };

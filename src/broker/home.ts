@@ -66,8 +66,12 @@ export class Home {
     for (const file of secretFilesOf(this.settings)) this.assertPrivate(file);
     if (isDatabaseUrl(database)) this.assertPrivate(SETTINGS_FILE);
     for (const file of [".", SETTINGS_FILE, ...(isDatabaseUrl(database) ? [] : [database])]) {
-      this.#assertMode(file, 0o022, "broker_state_writable", "write", "go-w");
+      this.assertUnwritable(file);
     }
+  }
+
+  assertUnwritable(file: string): void {
+    this.#assertMode(file, 0o022, "broker_state_writable", "write", "go-w");
   }
 
   assertPrivate(file: string, code = "broker_credentials_exposed"): void {

@@ -21,6 +21,10 @@ export interface Candidate {
   /** Names it in a refusal. */
   label: string;
   proposed: Pins;
+  /** Of the params that it was asked for with, where its pins are not known before it is inspected. */
+  paramsSha256?: string | undefined;
+  /** It is to be staged for a person even if it seems to hold a secret. */
+  reviewSecrets?: boolean | undefined;
   /** Read at most once. */
   payload: AsyncIterable<Uint8Array>;
 }
@@ -53,11 +57,12 @@ export class Judge {
     const { planned, examined, policies } = plan;
     const effect = { action: planned.name, type: planned.tool, pins: this.#candidate.proposed };
     try {
-      const proposal = this.#proposalOf(planned, await this.#inspect(plan));
-      const faults = pathFaults((await this.inspected()).paths, examined.handoff.scope.owned_paths, policies);
+      const inspected = await this.#inspect(plan);
+      const proposal = this.#proposalOf(planned, inspected);
+      const faults = pathFaults(inspected.paths, examined.handoff.scope.owned_paths, policies);
       return faults.length > 0
         ? { faults, proposal }
-        : { proposal, grounds: groundsFor(this.#broker, roster, plan) };
+        : { proposal, grounds: await groundsFor(this.#broker, roster, plan, inspected) };
     } catch (error) {
       if (error instanceof EffectRefusal) return { faults: [error.reason], proposal: effect };
       throw error;
@@ -66,7 +71,7 @@ export class Judge {
 
   async discard(): Promise<void> {
     const inspected = await this.#inspection?.inspected.catch(() => undefined);
-    await inspected?.discard();
+    await inspected?.discard?.();
   }
 
   async #plan(roster: Roster, operation: Operation): Promise<Plan | { faults: Reason[] }> {
@@ -104,12 +109,15 @@ export class Judge {
     );
   }
 
-  #inspect({ planned, connector }: Plan): Promise<Inspected> {
+  #inspect({ operation, planned, connector }: Plan): Promise<Inspected> {
     const { proposed, payload } = this.#candidate;
     const params = planned.params ?? {};
+    const id = this.#broker.crypto.sha256(
+      canonical([this.#broker.home.settings.broker, operation.key, planned.name]),
+    );
     this.#inspection ??= {
       planned: canonical(params),
-      inspected: connector.inspect(params, proposed, payload),
+      inspected: connector.inspect({ id, planned: params, pins: proposed, payload }),
     };
     if (this.#inspection.planned === canonical(params)) return this.#inspection.inspected;
     throw new EffectRefusal(
@@ -117,16 +125,22 @@ export class Judge {
     );
   }
 
-  #proposalOf({ name, tool }: PlannedAction, { pins, paths, observed }: Inspected): Proposal {
+  #proposalOf(
+    { name, tool }: PlannedAction,
+    { pins, memo, paths, observed, findings = [] }: Inspected,
+  ): Proposal {
     const { sha256 } = this.#broker.crypto;
     const isLong = paths.length > PATHS_IN_RECEIPT;
     return {
       action: name,
       type: tool,
       pins,
+      memo,
+      paramsSha256: this.#candidate.paramsSha256,
       fingerprint: `sha256:${sha256(signedText("effect", canonical({ action: name, effect_type: tool, params: pins })))}`,
       observed: {
         ...observed,
+        secrets_found: findings.length || undefined,
         paths: paths.slice(0, PATHS_IN_RECEIPT).map((path) => path.slice(0, 1024).toWellFormed()),
         ...(isLong && { path_count: paths.length, paths_sha256: sha256(canonical(paths)) }),
       },

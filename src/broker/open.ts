@@ -1,8 +1,8 @@
-import { gitConnector } from "../connectors/git/connector.ts";
 import { unchanged } from "../decide/state.ts";
 import { sodiumCrypto } from "../node/sodium.ts";
 import { openSequencer } from "../store/open.ts";
 import { Checkpointer } from "./checkpoints.ts";
+import { openConnectors } from "./connectors.ts";
 import type { Broker, Log } from "./context.ts";
 import type { Home } from "./home.ts";
 import { Keyring } from "./keyring.ts";
@@ -27,14 +27,14 @@ export interface BrokerOptions {
 
 export async function openBroker(home: Home, { log, clock }: BrokerOptions): Promise<OpenBroker> {
   const keyring = new Keyring(home, sodiumCrypto);
+  const pool = new RemotePool(home);
+  const connectors = await openConnectors(home, pool.get);
   const ledger = await openSequencer(home.ledgerLocation, {
     sealing: keyring,
     clock,
     create: false,
     connections: home.settings.database_connections,
   });
-  const pool = new RemotePool(home);
-  const connectors = [gitConnector(pool.get)];
   const broker: OpenBroker = {
     home,
     ledger,
@@ -43,7 +43,7 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
     crypto: sodiumCrypto,
     roster: new RosterCache(ledger),
     remotes: pool.get,
-    connectors: new Map(connectors.map((connector) => [connector.type, connector])),
+    connectors,
     turns: new Turns(),
     watchers: new Watchers(ledger),
     catchUp: () => sweeper.catchUp(),

@@ -1,8 +1,10 @@
+import { GIT_PUSH } from "../api/roster.ts";
 import type { StoredFile } from "../api/views.ts";
 import { faultsOfApproval, needsApproval, trustFault } from "../checker/approvals.ts";
 import { type Examination, type Examined, examine, reasonsIn } from "../checker/examine.ts";
+import { quorumFor } from "../checker/quorum.ts";
 import { readPacket, type UncheckedPacket } from "../checker/read.ts";
-import type { Connector } from "../connectors/connector.ts";
+import type { Connector, Inspected } from "../connectors/connector.ts";
 import type { Endorsement, Grounds } from "../decide/authorise.ts";
 import { excessOverParent } from "../decide/narrowing.ts";
 import { type GivenApproval, type Operation, packetBlob, type Terms } from "../decide/operation.ts";
@@ -11,7 +13,9 @@ import type { Approval, ApprovalSubject, Handoff, PlannedAction } from "../proto
 import type { Policy } from "../protocol/policy.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { approvalText } from "../protocol/signatures.ts";
+import { isObject, isText } from "../protocol/values.ts";
 import type { Broker } from "./context.ts";
+import { coveringGrants, sponsorOf } from "./grants.ts";
 import type { Roster } from "./roster.ts";
 
 const MAX_GENERATIONS = 8;
@@ -27,14 +31,22 @@ export function examineAtBroker(
   packet: UncheckedPacket,
   files: readonly StoredFile[],
 ): Examination {
-  return examine(packet, {
+  const examination = examine(packet, {
     crypto: broker.crypto,
     now: broker.ledger.now(),
     registry: roster.registry,
     workspace: { find: (wanted) => files.find(({ path }) => path === wanted) ?? "missing" },
     isMediated: isMediated(broker),
   });
+  // What an agent starts under a grant is sent on the authority of the grant's signer, whom `lineageOf` checks.
+  const { findings, handoff } = examination;
+  if (handoff && grantOf(handoff) !== undefined)
+    findings.authority = findings.authority?.filter(({ code }) => code !== "sender_not_trusted");
+  return examination;
 }
+
+const grantOf = ({ waybill }: Handoff) =>
+  isObject(waybill) && isText(waybill.grant) ? waybill.grant : undefined;
 
 export async function packetBytes(broker: Broker, { packetSha256 }: Terms): Promise<Uint8Array> {
   const bytes = await broker.ledger.blob(packetBlob(packetSha256));
@@ -68,6 +80,7 @@ export interface Lineage {
   /** The receiver's, and that of each agent who passed the work on. */
   policies: Policy[];
   faults: Reason[];
+  sponsor?: string | undefined;
   ancestors: Grounds["ancestors"];
 }
 
@@ -79,6 +92,15 @@ export async function lineageOf(
   parentKey: string | undefined,
 ): Promise<Lineage> {
   const lineage: Lineage = { policies: [examined.policy], faults: [], ancestors: [] };
+  const grant = grantOf(examined.handoff);
+  if (grant !== undefined) {
+    if (parentKey !== undefined)
+      return {
+        ...lineage,
+        faults: [reason("malformed", "a handoff has a grant or a parent, not both", "waybill")],
+      };
+    return { ...lineage, ...(await sponsorOf(broker, roster, examined.handoff, grant)) };
+  }
   let child = examined.handoff;
   for (let key = parentKey; key !== undefined; ) {
     const terms = (await broker.ledger.get("operation", key))?.terms;
@@ -129,6 +151,7 @@ export function endorse(
   const context = { crypto: broker.crypto, now: broker.ledger.now(), registry };
   return {
     ...approval,
+    byHuman: registry.agents.get(approval.approval.approver)?.isHuman === true,
     faults: faultsOfApproval(
       approval.approval,
       subjectOf(operation),
@@ -154,12 +177,14 @@ export interface Plan {
   connector: Connector;
 }
 
-export function groundsFor(
+export async function groundsFor(
   broker: Broker,
   roster: Roster,
-  { operation, examined, policies, ancestors, planned, connector }: Plan,
-): Grounds {
-  const forTarget = connector.approvers(planned.params ?? {});
+  plan: Plan,
+  inspected: Inspected,
+): Promise<Grounds> {
+  const { operation, examined, policies, ancestors, planned, connector } = plan;
+  const forTarget = connector.approvers?.(planned.params ?? {});
   const approvals = [
     ...(operation.approvals ?? []).toReversed(),
     ...embeddedApprovals(broker, examined.handoff),
@@ -168,9 +193,19 @@ export function groundsFor(
     planned,
     packetSha256: examined.packetSha256,
     ancestors,
-    // An operator who names a target's approvers means that somebody approves.
+    // Only a push can go without, and not where the operator has named its approvers.
     needsApproval:
-      forTarget !== undefined || policies.some((policy) => needsApproval(planned, examined.handoff, policy)),
+      planned.tool !== GIT_PUSH ||
+      forTarget !== undefined ||
+      policies.some((policy) => needsApproval(planned, examined.handoff, policy)),
+    quorum: quorumFor(
+      planned,
+      inspected.paths,
+      policies.flatMap(({ quorums }) => quorums),
+    ),
+    follows: connector.follows,
+    findings: inspected.findings ?? [],
+    grants: operation.wasDenied ? [] : await coveringGrants(broker, roster, plan, inspected),
     requireStatePins: policies.some((policy) => policy.requireApprovalCommitPin),
     pinning: connector.pinning,
     approvers: approversFor(roster, operation.to, policies).filter(

@@ -9,7 +9,7 @@ import { type Broker, decide, findVisible, type Request } from "./context.ts";
 
 type Sighting = { seen: "landed" | "absent" } | { seen: "unreadable"; fault: Reason };
 
-async function lookFor(broker: Broker, { type, pins }: Effect): Promise<Sighting> {
+async function lookFor(broker: Broker, { type, pins, memo = {} }: Effect): Promise<Sighting> {
   const connector = Object.keys(pins).length > 0 ? broker.connectors.get(type) : undefined;
   if (!connector)
     return {
@@ -17,7 +17,7 @@ async function lookFor(broker: Broker, { type, pins }: Effect): Promise<Sighting
       fault: reason("reconcile_needs_finding", "the broker has nothing to look for"),
     };
   try {
-    return { seen: (await connector.hasLanded(pins)) ? "landed" : "absent" };
+    return { seen: (await connector.hasLanded(pins, memo)) ? "landed" : "absent" };
   } catch (error) {
     if (error instanceof EffectRefusal) return { seen: "unreadable", fault: error.reason };
     throw error;
@@ -69,6 +69,14 @@ export async function lookForLateLandings(
   );
 }
 
+/** Where a second send could have a second effect, not seeing the first is no ground to send again. */
+async function conclusiveSighting(broker: Broker, effect: Effect): Promise<Sighting["seen"]> {
+  const { seen } = await lookFor(broker, effect);
+  return seen === "absent" && !broker.connectors.get(effect.type)?.isSafeToRepeat?.(effect.pins)
+    ? "unreadable"
+    : seen;
+}
+
 /** Settles the named action, or each one whose outcome is unknown. */
 export function reconcile(request: Request, { key, action, finding }: InputOf<"reconcile">): Promise<Answer> {
   const { broker } = request;
@@ -84,7 +92,7 @@ export function reconcile(request: Request, { key, action, finding }: InputOf<"r
         key,
         action: effect?.action ?? action ?? "",
         intentId: effect === operation?.intent ? operation?.intent?.id : undefined,
-        seen: effect ? (await lookFor(broker, effect)).seen : "unreadable",
+        seen: effect ? await conclusiveSighting(broker, effect) : "unreadable",
         stated: finding,
       });
     let answer = await settleOne(first);

@@ -53,12 +53,12 @@ export class RemotePool {
     const { remotes, limits } = this.#home.settings;
     const remote = own(remotes, name);
     if (!remote) return undefined;
-    const { branches, approvers, ...access } = remote;
+    const { branches, approvers, scan_for_secrets: scanForSecrets, ...access } = remote;
     const id = builtinCrypto.sha256(JSON.stringify([name, access, limits])).slice(0, 16);
     const git =
       this.#open.get(id) ?? openGitRemote(remoteOptions(this.#home, remote, this.#home.path("cache", id)));
     this.#open.set(id, git);
-    return { git, branches, approvers };
+    return { git, branches, approvers, scanForSecrets };
   };
 
   async close(): Promise<void> {

@@ -1,8 +1,8 @@
 import { ENDED_STATES, STATES } from "../api/vocabulary.ts";
 import { finishVoiding, holdAfterRestore, voidAfterRestore } from "../decide/control.ts";
 import { INDEX } from "../decide/indexes.ts";
-import { entriesIn } from "./board.ts";
 import { type Broker, decide } from "./context.ts";
+import { entriesIn } from "./paging.ts";
 import { embeddedApprovals, loadHandoff } from "./recheck.ts";
 
 const AT_ONCE = 64;

@@ -3,9 +3,10 @@ import type { Review } from "../api/review.ts";
 import type { EffectAnswer, RefusalAnswer } from "../api/views.ts";
 import { EffectRefusal } from "../connectors/connector.ts";
 import { approve as approveRule, deny as denyRule, OUTCOME } from "../decide/approve.ts";
+import { authorise } from "../decide/authorise.ts";
 import { StaleCheck } from "../decide/draft.ts";
 import { unknownOperation } from "../decide/journal.ts";
-import { type Operation, type Stage, stageOf } from "../decide/operation.ts";
+import { type Operation, principalOf, type Stage, stageOf } from "../decide/operation.ts";
 import { notPermitted } from "../decide/rights.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
 import { MINUTE } from "../protocol/time.ts";
@@ -24,7 +25,8 @@ import {
 import { stageOutcome } from "./stage-outcome.ts";
 import { briefOf } from "./views.ts";
 
-function mayReview({ caller, roster }: Request, { from, to }: Operation): boolean {
+function mayReview({ caller, roster }: Request, operation: Operation): boolean {
+  const [from, to] = [principalOf(operation), operation.to];
   if (caller.name === to) return false;
   return (
     caller.name === from ||
@@ -51,7 +53,8 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
   const expired = examination?.findings.freshness?.filter(({ code }) => code === "handoff_expired") ?? [];
   if (expired.length > 0 && stages.length > 0) return refuseFor(request, "review", key, expired);
   const proposals: Review["proposals"] = [];
-  for (const stage of stages) {
+  const place = ({ action }: Stage) => terms?.effects.findIndex((effect) => effect.action === action) ?? 0;
+  for (const stage of stages.toSorted((a, b) => place(a) - place(b))) {
     const described = await describeStage(request, operation, stage);
     if ("decision" in described) return described;
     proposals.push(described);
@@ -89,11 +92,24 @@ async function describeStage(
     if ("grounds" in judgement) {
       const params = { ...stage.pins, packet_sha256: judgement.grounds.packetSha256 };
       const description = await (await judge.inspected()).describe();
+      const { findings, quorum, follows } = judgement.grounds;
+      const standing = authorise(
+        stage.pins,
+        { ...judgement.grounds, quorum: Number.POSITIVE_INFINITY },
+        broker.ledger.now(),
+        () => false,
+      );
       return {
         type: stage.type,
         approval: { action: stage.action, params },
         lacks: stage.lacks,
         description,
+        findings,
+        quorum: {
+          needed: Math.max(quorum, 1),
+          approved_by: "approvedBy" in standing ? standing.approvedBy : [],
+        },
+        automatic: follows !== undefined,
       };
     }
     if (operation.intent || judgement.faults[0]?.state === "retryable")
@@ -119,8 +135,8 @@ export async function approve(request: Request, input: InputOf<"approve">): Prom
   const endorsement = endorse(broker, roster, operation, given(broker, approval, subjectOf(operation)));
   if (
     approval.action === OUTCOME &&
-    approval.approver === operation.from &&
-    operation.from !== operation.to
+    approval.approver === principalOf(operation) &&
+    approval.approver !== operation.to
   ) {
     endorsement.faults = endorsement.faults.filter(({ code }) => code !== "approver_not_trusted");
   }

@@ -1,4 +1,5 @@
 import type { InputOf } from "../api/endpoints.ts";
+import { GITHUB_PULL_REQUEST } from "../api/roster.ts";
 import type { Answer, StoredFile } from "../api/views.ts";
 import { evidencePath } from "../checker/evidence.ts";
 import { type Examined, reasonsIn } from "../checker/examine.ts";
@@ -19,6 +20,7 @@ import { parseTime } from "../protocol/time.ts";
 import { distinct } from "../protocol/values.ts";
 import { readAttachments } from "./attachments.ts";
 import { type Broker, decide, digestOf, findVisible, type Request, refuseFor } from "./context.ts";
+import { isPushTo } from "./git-access.ts";
 import { examineAtBroker, isMediated, lineageOf, loadHandoff } from "./recheck.ts";
 import { verifierFaults } from "./verifiers.ts";
 
@@ -52,7 +54,7 @@ export async function send(request: Request, input: InputOf<"send">): Promise<An
 
   const { handoff } = examined;
   const lineage = await lineageOf(broker, roster, examined, extension.parent);
-  const terms = termsOf(broker, examined, extension, files);
+  const terms = { ...termsOf(broker, examined, extension, files), sponsor: lineage.sponsor };
   const faults = [
     ...sizeFaults(handoff),
     ...lineage.faults,
@@ -118,7 +120,7 @@ function termsOf(broker: Broker, examined: Examined, extension: Extension, files
   const { handoff, policy, packetSha256 } = examined;
   const mediated = (handoff.planned_actions ?? []).filter(isMediated(broker));
   const arenas = distinct(
-    mediated.flatMap(({ tool, params }) => broker.connectors.get(tool)?.arena(params ?? {}) ?? []),
+    mediated.flatMap(({ tool, params }) => broker.connectors.get(tool)?.arena?.(params ?? {}) ?? []),
   );
   const cited = (handoff.acceptance.evidence ?? []).flatMap(({ ref }) =>
     typeof ref === "string" ? [evidencePath(ref)] : [],
@@ -135,6 +137,7 @@ function termsOf(broker: Broker, examined: Examined, extension: Extension, files
       action: name,
       type: tool,
       optional: extension.optional_actions?.includes(name) ?? false,
+      automatic: broker.connectors.get(tool)?.follows === undefined ? undefined : true,
     })),
     expected: extension.expect ?? (mediated.length > 0 ? "effects" : "review"),
     expiresAt: Math.ceil(parseTime(handoff.acceptance.expires_at) ?? 0),
@@ -143,6 +146,7 @@ function termsOf(broker: Broker, examined: Examined, extension: Extension, files
     ownedPaths: handoff.scope.owned_paths,
     arenas: arenas.length > 0 ? arenas : [`to:${handoff.to}`],
     parent: extension.parent,
+    grant: extension.grant,
     onFailure: handoff.on_failure,
     budgetUsd: Math.min(Number(handoff.authority.budget.usd), Number.MAX_SAFE_INTEGER),
   };
@@ -178,6 +182,12 @@ function planFaults(broker: Broker, handoff: Handoff, terms: Terms, policies: Po
   const ofTargets = planned.flatMap(
     ({ tool, params }) => broker.connectors.get(tool)?.targetFaults(params ?? {}, policies) ?? [],
   );
+  const unserved = planned.filter(
+    ({ tool, params }) =>
+      tool === GITHUB_PULL_REQUEST && !planned.some(isPushTo(String(params?.remote), String(params?.branch))),
+  );
+  if (unserved.length > 0)
+    return [reason("effect_params_unplanned", "a pull request must be for a branch that the handoff pushes")];
   return [
     ...ofTargets.slice(0, 1),
     ...verifierFaults(broker.home.settings, terms.expected, terms.effects.length > 0),

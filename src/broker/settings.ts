@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { endpointSchema } from "../connectors/http/endpoint.ts";
 import { recoveryRuleSchema } from "../lifecycle/recovery.ts";
 import { durationSchema, nameSchema } from "../protocol/scalars.ts";
 import { parseDuration } from "../protocol/time.ts";
@@ -22,6 +23,8 @@ const remoteSchema = z.strictObject({
   /** These narrow the policy for this remote. */
   branches: z.optional(z.array(text)),
   approvers: z.optional(z.array(text)),
+  /** On by default. */
+  scan_for_secrets: z.optional(z.boolean()),
 });
 export type RemoteSettings = z.infer<typeof remoteSchema>;
 
@@ -52,6 +55,12 @@ const webhookSchema = z.strictObject({
 });
 export type WebhookSettings = z.infer<typeof webhookSchema>;
 
+const connectorSchema = z.strictObject({
+  module: path,
+  options: z.optional(z.record(z.string(), z.unknown())),
+});
+export type ConnectorSettings = z.infer<typeof connectorSchema>;
+
 const limitsSchema = z.strictObject({
   pack_bytes: count,
   expanded_bytes: count,
@@ -78,6 +87,8 @@ export const settingsSchema = z.strictObject({
   /** Declares that a proxy in front of the broker ends TLS. */
   behind_proxy: z.optional(z.boolean()),
   remotes: z.record(nameSchema, remoteSchema),
+  endpoints: z.optional(z.record(nameSchema, endpointSchema)),
+  connectors: z.optional(z.array(connectorSchema)),
   /** Where the file verifier looks for what was not handed in. */
   workspace: z.optional(path),
   tests: z.optional(z.record(nameSchema, testSchema)),
@@ -115,14 +126,20 @@ export function limitsOf({ limits = {} }: Settings) {
 }
 
 /** Every file that holds a secret. */
-export function secretFilesOf({ remotes, tls, conditions = {}, webhooks = {} }: Settings): string[] {
+export function secretFilesOf({
+  remotes,
+  tls,
+  conditions = {},
+  endpoints = {},
+  webhooks = {},
+}: Settings): string[] {
   return [
     ...Object.values(remotes).flatMap((remote) => [
       remote.credential_file,
       remote.ssh_key_file,
       remote.github_app?.key_file,
     ]),
-    ...Object.values(conditions).map((condition) => condition.credential_file),
+    ...[...Object.values(conditions), ...Object.values(endpoints)].map((each) => each.credential_file),
     ...Object.values(webhooks).map((webhook) => webhook.secret_file),
     tls?.key_file,
   ].filter((file) => file !== undefined);

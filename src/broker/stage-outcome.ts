@@ -1,6 +1,6 @@
 import type { EffectAnswer } from "../api/views.ts";
+import { effectOnly } from "../decide/effect.ts";
 import { type Effect, type Operation, stageOf } from "../decide/operation.ts";
-import { effectOnly } from "../decide/propose.ts";
 import { isSameEffect } from "../decide/settle.ts";
 import { type Reason, reason, refusal } from "../protocol/reasons.ts";
 

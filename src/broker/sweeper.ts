@@ -7,9 +7,9 @@ import type { TermRange } from "../ledger/terms.ts";
 import { RECOVERABLE_STATES } from "../lifecycle/recovery.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { SECOND } from "../protocol/time.ts";
-import { entriesIn } from "./board.ts";
-import { commitStage } from "./commit.ts";
+import { commitStage, followUp } from "./commit.ts";
 import { type Broker, decide } from "./context.ts";
+import { entriesIn } from "./paging.ts";
 import { lookAgain } from "./reconcile.ts";
 import type { Roster } from "./roster.ts";
 import { verifyOutcome } from "./verifiers.ts";
@@ -147,6 +147,8 @@ export class Sweeper {
     else if (isDue(verification?.dueAt)) this.#launch(key, "verify", () => verifyOutcome(broker, operation));
     else if (stage)
       this.#launch(key, `commit:${stage.pins.remote}`, () => commitStage(broker, key, stage.action));
+    else if (isDue(operation.followUpAt) && !intent && !roster.hold)
+      this.#launch(key, "follow up", () => followUp(broker, key));
   }
 
   #inTurn<T>(key: string, work: () => Promise<T>): Promise<T> {

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { exchange, judgeAnswer } from "../connectors/exchange.ts";
 import { expectedOf, recordVerdict, takeVerification, type VerifierFinding } from "../decide/complete.ts";
 import { fileBlob, type Operation } from "../decide/operation.ts";
 import { type Expectation, parseExpectation } from "../lifecycle/expectation.ts";
@@ -12,11 +13,6 @@ import { SECOND } from "../protocol/time.ts";
 import { own } from "../protocol/values.ts";
 import { type Broker, decide } from "./context.ts";
 import { type HttpVerifier, millisecondsOf, type Settings, type TestVerifier } from "./settings.ts";
-
-const MAX_BODY_BYTES = 4 * 1024 * 1024;
-
-/** A redirect, a refusal of our credential or a server's own trouble is no word on the condition. */
-const SAYS_NOTHING = /^(3..|401|403|408|429|5..)$/;
 
 const VERIFIED: VerifierFinding = { outcome: "verified", cause: "observed" };
 const failed = (cause: string): VerifierFinding => ({ outcome: "failed", cause });
@@ -55,7 +51,7 @@ export async function verifyOutcome(broker: Broker, due: Operation): Promise<voi
   if (!operation?.verification) return;
   const finding = await run(broker, operation, expectation, definition, timeoutMs).catch((error) => {
     broker.log.error({ key, cause: causeOf(error.cause ?? error) }, "a verifier could not run");
-    return unreachable(error.name === "TimeoutError" ? "timed out" : "could not be reached");
+    return unreachable("could not be reached");
   });
   await decide(broker, recordVerdict, { key, completion: operation.verification.completion, finding });
 }
@@ -154,25 +150,16 @@ async function testCondition(
   const facts: Record<string, string> = factsOf(operation);
   const fill = (template: string, encode: (text: string) => string) =>
     template.replace(/\{(key|branch|commit)\}/g, (_, name: string) => encode(facts[name] ?? ""));
-  const { credential_file, contains, status = 200 } = condition;
-  const response = await fetch(fill(condition.url, encodeURIComponent), {
-    headers:
-      credential_file === undefined ? {} : { authorization: `Bearer ${broker.home.secret(credential_file)}` },
-    redirect: "manual",
-    signal: AbortSignal.timeout(timeoutMs),
+  const { credential_file, contains, status } = condition;
+  const headers: Record<string, string> =
+    credential_file === undefined ? {} : { authorization: `Bearer ${broker.home.secret(credential_file)}` };
+  const answer = await exchange({
+    method: "GET",
+    url: fill(condition.url, encodeURIComponent),
+    headers,
+    timeoutMs,
   });
-  const pieces: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const piece of response.body ?? []) {
-    bytes += piece.length;
-    if (bytes > MAX_BODY_BYTES) return unreachable("the answer is over 4 MiB");
-    pieces.push(piece);
-  }
-  if (response.status !== status) {
-    const saysNothing = SAYS_NOTHING.test(String(response.status));
-    return (saysNothing ? unreachable : failed)(`the answer was ${response.status}`);
-  }
-  return contains === undefined || Buffer.concat(pieces).includes(fill(contains, String))
-    ? VERIFIED
-    : failed("the answer lacks the expected text");
+  const { holds, cause } = judgeAnswer(answer, { status, contains: contains && fill(contains, String) });
+  if (holds === undefined) return unreachable(answer.status === undefined ? "could not be reached" : cause);
+  return holds ? VERIFIED : failed(cause);
 }

@@ -1,6 +1,6 @@
 import type { Brief, OperationView } from "../api/views.ts";
+import { effectOnly } from "../decide/effect.ts";
 import { type Operation, stageOf, type Terms } from "../decide/operation.ts";
-import { effectOnly } from "../decide/propose.ts";
 import { statusOf } from "../lifecycle/status.ts";
 import type { Handoff } from "../protocol/packet.ts";
 import type { Policy } from "../protocol/policy.ts";
@@ -17,6 +17,7 @@ export function viewOf(operation: Operation, now: number): OperationView {
     purpose: terms?.summary,
     depends_on: terms?.dependsOn.length ? terms.dependsOn : undefined,
     parent: terms?.parent,
+    grant: terms?.grant,
     traceparent,
     staged: stages?.map((stage) => ({ ...effectOnly(stage), lacks: stage.lacks })),
     question,
@@ -38,7 +39,7 @@ export function briefOf(operation: Operation, terms: Terms, handoff: Handoff, po
     depends_on: terms.dependsOn,
     traceparent: operation.traceparent,
     files: terms.files,
-    effects: terms.effects.map((effect) => ({
+    effects: terms.effects.map(({ automatic: _automatic, ...effect }) => ({
       ...effect,
       params: handoff.planned_actions?.find(({ name }) => name === effect.action)?.params ?? {},
       ...progressOf(operation, effect.action),

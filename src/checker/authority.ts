@@ -4,6 +4,7 @@ import { type Reason, reason } from "../protocol/reasons.ts";
 import { approvalFaults, needsApproval } from "./approvals.ts";
 import type { CheckContext } from "./context.ts";
 import { BUDGET_DIMENSIONS } from "./defaults.ts";
+import { quorumFaults } from "./quorum.ts";
 
 /** Check 5. `deferred` names the mediated actions whose approval is still to come. */
 export function checkAuthority(
@@ -16,8 +17,11 @@ export function checkAuthority(
   const examined = new Map<Approval, Reason[]>();
   for (const action of handoff.planned_actions ?? []) {
     reasons.push(...actionFaults(action, handoff, policy));
-    if (!needsApproval(action, handoff, policy)) continue;
-    const faults = approvalFaults(action, handoff, policy, context, examined);
+    const faults = needsApproval(action, handoff, policy)
+      ? approvalFaults(action, handoff, policy, context, examined)
+      : [];
+    if (faults.length === 0 && policy.quorums.length > 0)
+      faults.push(...quorumFaults(action, handoff, policy, context, examined));
     if (faults.length > 0 && context.isMediated?.(action)) deferred.push(action.name);
     else reasons.push(...faults);
   }

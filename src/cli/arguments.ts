@@ -1,6 +1,6 @@
 import { basename, isAbsolute, relative } from "node:path";
 import { InvalidArgumentError } from "commander";
-import type { Attachment } from "../client/compose.ts";
+import type { Attachment, Target } from "../client/compose.ts";
 import { readBytes } from "../node/files.ts";
 import { parseDuration, SECOND } from "../protocol/time.ts";
 
@@ -30,4 +30,10 @@ export function readAttachment(file: string): Attachment {
   const inside = relative(process.cwd(), file);
   const isOutside = inside.startsWith("../") || isAbsolute(inside);
   return { path: isOutside ? basename(file) : inside, content: readBytes(file, "the attachment") };
+}
+
+export function targetArgument(text: string): Target {
+  const [, remote, branch] = /^([^:]+):(.+)$/.exec(text) ?? [];
+  if (remote !== undefined && branch !== undefined) return { remote, branch };
+  throw new InvalidArgumentError("Expected REMOTE:BRANCH, such as origin:agent/fix.");
 }

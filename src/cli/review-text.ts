@@ -1,5 +1,6 @@
 import { quoted } from "../api/notices.ts";
 import type { ChangedFileView, Description, Review } from "../api/review.ts";
+import type { Pins } from "../api/views.ts";
 import { describeReasons } from "../api/wording.ts";
 import { printable, printableLines } from "../protocol/printable.ts";
 import { describeBrief } from "./answers.ts";
@@ -33,7 +34,7 @@ function describeFile({
   ].join("\n");
 }
 
-function describePush({ base, commits, overall, conflicts }: Description): string[] {
+function describePush({ base, commits, overall, conflicts }: Description & { kind: "push" }): string[] {
   const ofCommits = commits.flatMap(({ id, parents, author, message, files }) => [
     `\n${paint("yellow", `${parents.length > 1 ? "merge" : "commit"} ${printable(id)}`)} by ${printable(author)}`,
     quoted(message),
@@ -54,17 +55,43 @@ function describePush({ base, commits, overall, conflicts }: Description): strin
   ];
 }
 
+function describeEffect(description: Description, { remote, branch, commit, expected_old }: Pins): string[] {
+  const headline = (text: string) => `\n${paint("bold", printable(text))}`;
+  switch (description.kind) {
+    case "push": {
+      const tip = expected_old === "new" ? "as a new branch" : `on top of ${expected_old}`;
+      return [...describePush(description), headline(`Push ${commit} to ${remote}:${branch}, ${tip}`)];
+    }
+    case "request": {
+      const { method, url, headers, body } = description;
+      const lines = Object.entries(headers).map(([name, value]) => printable(`  ${name}: ${value}`));
+      return [headline(`Send ${method} ${url}`), ...lines, ...(body ? [quoted(body)] : [])];
+    }
+    case "pull_request": {
+      const { repository, head, base, title, body } = description;
+      return [
+        headline(`Open a pull request in ${repository}, from ${head} into ${base}`),
+        quoted(`${title}\n\n${body}`),
+      ];
+    }
+    default:
+      return [headline(description.title), quoted(description.body)];
+  }
+}
+
 function describeProposal(
-  { approval, description, lacks }: Review["proposals"][number],
+  { approval, description, lacks, findings, quorum }: Review["proposals"][number],
   key: string,
 ): string {
-  const { remote, branch, commit, expected_old } = approval.params;
-  const tip = expected_old === "new" ? "as a new branch" : `on top of ${expected_old}`;
-  const others = lacks.filter(({ code }) => !code.startsWith("approv"));
+  const dependencies = lacks.filter(({ code }) => code.startsWith("dependency_"));
+  const signed = quorum.approved_by.length > 0 ? `, and has that of ${quorum.approved_by.join(", ")}` : "";
   return [
-    ...describePush(description),
-    `\n${paint("bold", printable(`Push ${commit} to ${remote}:${branch}, ${tip}`))}`,
-    ...(others.length > 0 ? [`It also waits for:\n${describeReasons(others, key)}`] : []),
+    ...describeEffect(description, approval.params),
+    ...findings.map(({ path, line, rule }) =>
+      paint("red", printable(`It seems to hold a secret: ${path} line ${line} (${rule})`)),
+    ),
+    ...(quorum.needed > 1 ? [printable(`It needs the approval of ${quorum.needed} people${signed}.`)] : []),
+    ...(dependencies.length > 0 ? [`It also waits for:\n${describeReasons(dependencies, key)}`] : []),
   ].join("\n");
 }
 

@@ -27,10 +27,19 @@ export async function signedApproval(
 }
 
 /** Approves exactly what a review showed, and gives what became of each part. It stops at the first refusal. */
-export async function approveReview(client: Client, review: Review): Promise<OutputOf<"approve">[]> {
+export async function approveReview(
+  client: Client,
+  review: Review,
+  { overrideSecrets = false } = {},
+): Promise<OutputOf<"approve">[]> {
   const { key, from, to, proposals, outcome } = review;
   const answers: OutputOf<"approve">[] = [];
-  for (const { approval: terms } of [...proposals, ...(outcome ? [outcome] : [])]) {
+  const overridden = proposals.map(({ approval, findings }) =>
+    overrideSecrets && findings.length > 0
+      ? { ...approval, params: { ...approval.params, override: "secrets" } }
+      : approval,
+  );
+  for (const terms of [...overridden, ...(outcome ? [outcome.approval] : [])]) {
     const approval = await signedApproval(client, { idempotency_key: key, from, to }, terms);
     answers.push(await client.call("approve", { key, approval, reviewed: true }));
     if (answers.at(-1)?.decision === "REJECT") break;

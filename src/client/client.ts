@@ -13,7 +13,16 @@ import { parseWith } from "../protocol/schema.ts";
 import { Transport } from "./transport.ts";
 
 /** These give the same result when repeated as they are. Every other write is sent with an idempotency key. */
-const REPEATABLE: EndpointName[] = ["prepare", "send", "claim", "claimNext", "wait", "review", "approve"];
+const REPEATABLE: EndpointName[] = [
+  "prepare",
+  "send",
+  "claim",
+  "claimNext",
+  "wait",
+  "review",
+  "approve",
+  "propose",
+];
 
 type SignedName = { [N in EndpointName]: InputOf<N> extends { proof: Proof } ? N : never }[EndpointName];
 

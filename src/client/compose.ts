@@ -1,5 +1,5 @@
 import type { OutputOf } from "../api/endpoints.ts";
-import { GIT_PUSH } from "../api/roster.ts";
+import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../api/roster.ts";
 import { REPORT_TOOL } from "../api/vocabulary.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -41,6 +41,12 @@ export interface Assignment {
   paths?: string[] | undefined;
   /** Files of the repository that must stay as they are on the base. */
   inputs?: string[] | undefined;
+  /** Opens a pull request for the branch once it has been pushed. */
+  pullRequest?: boolean | undefined;
+  /** Other effects that it is to propose. */
+  actions?: PlannedAction[] | undefined;
+  /** The grant under which an agent writes this for itself. */
+  grant?: { id: string; base?: string | undefined } | undefined;
   after?: string[] | undefined;
   expect?: string | undefined;
   /** A duration such as `7d`, or a time. */
@@ -67,6 +73,15 @@ export const extensionOf = (handoff: Handoff) => (handoff.waybill ?? {}) as Exte
 
 export const pushesOf = (handoff: Handoff | undefined) =>
   handoff?.planned_actions?.filter(({ tool }) => tool === GIT_PUSH) ?? [];
+
+/** With no key given, the same words make the same key, so that a repeated command is still sent once. */
+export function keyFor(purpose: string): string {
+  const words = purpose
+    .normalize("NFC")
+    .toLowerCase()
+    .match(/[\p{L}\p{N}]+/gu) ?? ["task"];
+  return [...words.join("-")].slice(0, 60).join("").replace(/-$/, "");
+}
 
 export function expiryOf(expires: string, now: number): number {
   const duration = parseDuration(expires);
@@ -112,6 +127,15 @@ export function composeHandoff(
   const plan = pushParams
     ? Array.from({ length: pushes }, (_, index) => plannedPush(index + 1, pushParams))
     : [];
+  const { remote, branch, base } = pushParams ?? {};
+  const [title = "", ...body] = purpose.split("\n");
+  const pullRequest = {
+    name: "pull-request",
+    tool: GITHUB_PULL_REQUEST,
+    params: { remote, branch, base, title, body: body.join("\n").trim() },
+  };
+  const effects = [...plan, ...(assignment.pullRequest ? [pullRequest] : []), ...(assignment.actions ?? [])];
+  const actions = effects.length > 0 ? effects : [PLAIN_WORK];
   const budgetIn = (dimension: keyof Budget) =>
     assignment.budget?.[dimension] ??
     Math.min(
@@ -132,6 +156,7 @@ export function composeHandoff(
     issued_at: formatTime(issuedAt),
     expect: assignment.expect,
     parent: assignment.parent?.key,
+    grant: assignment.grant?.id,
     optional_actions: plan.length > 1 ? plan.slice(1).map(({ name }) => name) : undefined,
     limits: assignment.limits,
     traceparent: stamp.traceparent,
@@ -151,11 +176,11 @@ export function composeHandoff(
       forbidden: parent?.scope.forbidden ?? [],
     },
     authority: {
-      allowed_tools: [pushParams ? GIT_PUSH : PLAIN_WORK.tool],
+      allowed_tools: distinct(actions.map(({ tool }) => tool)),
       approval_required_for: parent?.authority.approval_required_for ?? [],
       budget: { tokens: budgetIn("tokens"), usd: budgetIn("usd"), minutes: budgetIn("minutes") },
     },
-    planned_actions: pushParams ? plan : [PLAIN_WORK],
+    planned_actions: actions,
     depends_on: dependsOn.length > 0 ? dependsOn : undefined,
     acceptance: {
       output_schema: pushParams ? "waybill.change" : "waybill.result",

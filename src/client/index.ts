@@ -20,5 +20,6 @@ export { Client, type ClientOptions } from "./client.ts";
 export type { Assignment, Attachment } from "./compose.ts";
 export { fetchFile, saveFiles } from "./files.ts";
 export { followReceipts, receiptsOf, waitFor } from "./following.ts";
+export { grantPushes, startHandoff } from "./grants.ts";
 export { encodeFiles, sendHandoff } from "./send.ts";
 export { delegate, inReceivingSpan } from "./tracing.ts";

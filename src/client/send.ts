@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Answer } from "../api/views.ts";
+import type { Answer, Pins } from "../api/views.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -41,10 +41,17 @@ export async function sendHandoff(
   { approve }: SendOptions = {},
 ): Promise<Answer> {
   const { key, to, push, base, inputs = [], parent } = assignment;
-  if (!push && (approve || base !== undefined || inputs.length > 0 || assignment.pushes !== undefined)) {
+  if (
+    !push &&
+    (approve ||
+      base !== undefined ||
+      inputs.length > 0 ||
+      assignment.pushes !== undefined ||
+      assignment.pullRequest)
+  ) {
     throw new WaybillError(
       "bad_option",
-      "a base, inputs, a number of pushes and an approval all need a push to apply to",
+      "a base, inputs, a number of pushes, a pull request and an approval all need a push to apply to",
     );
   }
   if (approve && !assignment.paths)
@@ -53,7 +60,7 @@ export async function sendHandoff(
     key,
     to,
     parent: parent?.key,
-    push: push && !parent ? { ...push, base, inputs } : undefined,
+    push: push && !parent && !assignment.grant ? { ...push, base, inputs } : undefined,
   });
   if (draft.decision === "REJECT") return draft;
 
@@ -67,18 +74,24 @@ export async function sendHandoff(
   const [first] = pushesOf(handoff);
   if (!approve || !first || !push || answer.decision === "REJECT") return answer;
 
-  const params = {
-    ...push,
-    expected_old: draft.push?.tip ?? "new",
-    packet_sha256: builtinCrypto.sha256(canonical(handoff)),
-  };
-  const approval = await signedApproval(client, handoff, {
-    action: first.name,
-    params,
-    expires_at: handoff.acceptance.expires_at,
-  });
-  const approved = await client.call("approve", { key, approval });
-  return approved.decision === "REJECT" ? approved : answer;
+  const packet_sha256 = builtinCrypto.sha256(canonical(handoff));
+  const approvals: { action: string; params: Pins }[] = [
+    { action: first.name, params: { ...push, expected_old: draft.push?.tip ?? "new", packet_sha256 } },
+  ];
+  if (assignment.pullRequest)
+    approvals.push({
+      action: "pull-request",
+      params: { ...push, base: String(first.params?.base), packet_sha256 },
+    });
+  for (const terms of approvals) {
+    const approval = await signedApproval(client, handoff, {
+      ...terms,
+      expires_at: handoff.acceptance.expires_at,
+    });
+    const approved = await client.call("approve", { key, approval });
+    if (approved.decision === "REJECT") return approved;
+  }
+  return answer;
 }
 
 function compose(client: Client, assignment: Assignment, draft: Draft, stamp: Stamp): Handoff {
@@ -108,8 +121,9 @@ function stampOf(earlier: Handoff, { push, base, inputs = [] }: Assignment): Sta
 }
 
 /** Work that is passed on pushes exactly where its parent may. */
-function pushParamsFor({ push }: Assignment, draft: Draft): Params | undefined {
+function pushParamsFor({ push, grant }: Assignment, draft: Draft): Params | undefined {
   if (!push) return undefined;
+  if (grant) return { ...push, base: grant.base };
   const inherited = pushesOf(handoffIn(draft.parent)).find(
     ({ params }) => params?.remote === push.remote && params.branch === push.branch,
   );

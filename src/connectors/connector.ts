@@ -1,28 +1,62 @@
-import type { Description } from "../api/review.ts";
+import type { Description, Finding } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
 import type { Pinning } from "../decide/authorise.ts";
 import type { Params } from "../protocol/packet.ts";
 import type { Policy } from "../protocol/policy.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import type { JsonObject } from "../protocol/values.ts";
-import type { SendResult } from "./git/remote-types.ts";
 
-export { GitRefusal as EffectRefusal } from "./git/remote-types.ts";
+/** Something that could not be checked or is not allowed. A connector throws nothing else on purpose. */
+export class EffectRefusal extends Error {
+  readonly reason: Reason;
 
-/** A proposal that has been held against its live target. */
-export interface Inspected {
-  /** Exactly what `execute` will do. */
+  constructor(reason: Reason) {
+    super(reason.message);
+    this.reason = reason;
+  }
+}
+
+export type SendResult =
+  /** The target took it. The broker still reads the target before it believes that. */
+  | { outcome: "accepted" }
+  /** The target's answer is itself the observation, and there is nothing else to read. */
+  | { outcome: "confirmed" }
+  /** Definite: the target said no, or provably nothing was sent. `retryAfterMs` is for a rate limit. */
+  | { outcome: "refused"; reason: Reason; retryAfterMs?: number | undefined }
+  | { outcome: "unknown"; message: string };
+
+/** What an agent asks for, or what was staged. */
+export interface Proposed {
+  /** Names this action of this handoff at this broker, and never changes. */
+  id: string;
+  /** The action's params in the signed plan. */
+  planned: Params;
+  /** Whatever is pinned already, which must still hold. After staging, that is all of an earlier inspection's pins. */
   pins: Pins;
+  payload: AsyncIterable<Uint8Array>;
+}
+
+/** A proposal that has been held against its live target. Nothing has been changed there. */
+export interface Inspected {
+  /** Exactly what `execute` will do. They go into approvals and receipts, so content appears only as a digest. */
+  pins: Pins;
+  /** What `hasLanded` needs beside the pins. It is kept in the ledger, and out of the chain. */
+  memo?: Pins | undefined;
   /** The paths that it touches, for the broker to judge. */
   paths: string[];
+  /** The paths that differ between the target's state before and after, which a grant judges too. */
+  plainPaths?(): Promise<string[]>;
+  findings?: Finding[] | undefined;
   /** For the receipt. No content and no prose. */
   observed: JsonObject;
+  /** A line for the agent, whatever the answer. */
+  advice?: string | undefined;
   /** What `inspect` must be given to inspect it again, at any broker. */
   payload(): AsyncIterable<Uint8Array>;
   describe(): Promise<Description>;
-  /** One attempt, which is not started after `deadline`, in epoch milliseconds by this host's clock. */
+  /** Has the effect at most once, and does not start after `deadline`, in epoch milliseconds by this host's clock. */
   execute(deadline: number): Promise<SendResult>;
-  discard(): Promise<void>;
+  discard?(): Promise<void>;
 }
 
 /** One kind of effect. Claims, approvals, intents and receipts are the broker's, and none of its business. */
@@ -30,14 +64,17 @@ export interface Connector {
   /** The `tool` of the planned actions that it performs. */
   type: string;
   pinning: Pinning;
+  /** The type of an effect that this one comes after. The plan says all of it, so the broker proposes it by itself. */
+  follows?: string;
   /** What is wrong with a planned target, under the operator's settings and each of these policies. */
   targetFaults(planned: Params, policies: readonly Policy[]): Reason[];
   /** Where the handoff's paths compete with those of other claims. */
-  arena(planned: Params): string | undefined;
+  arena?(planned: Params): string;
   /** Who may approve for this target, if the operator has narrowed that. */
-  approvers(planned: Params): readonly string[] | undefined;
-  /** `proposed` is what the agent asks for, or the pins of an earlier inspection, which must still hold. */
-  inspect(planned: Params, proposed: Pins, payload: AsyncIterable<Uint8Array>): Promise<Inspected>;
+  approvers?(planned: Params): readonly string[] | undefined;
+  inspect(proposed: Proposed): Promise<Inspected>;
   /** Reads the target: is the effect there? It confirms a send, and reconciles one whose answer was lost. */
-  hasLanded(pins: Pins): Promise<boolean>;
+  hasLanded(pins: Pins, memo: Pins): Promise<boolean>;
+  /** True if the target itself lets only one of two sends take effect. If not, only a person gives a send up. */
+  isSafeToRepeat?(pins: Pins): boolean;
 }

@@ -90,7 +90,8 @@ function continuityFault(draft: Draft, operation: Operation, amendment: Amendmen
     (field) => handoff[field] !== present.handoff[field],
   );
   if (moved) return invalid(`an amendment cannot change ${moved}`);
-  if (terms.parent !== operation.terms?.parent) return invalid("an amendment cannot change the parent");
+  if (terms.parent !== operation.terms?.parent || terms.grant !== operation.terms?.grant)
+    return invalid("an amendment cannot change the parent or the grant");
 
   const claim = draft.claim(operation.key);
   const planOf = ({ planned_actions }: Handoff, action: string) =>

@@ -8,7 +8,7 @@ import { unjudged, verified } from "./attempts.ts";
 import { type Endorsement, pinsHold } from "./authorise.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
 import { about, type Deny, journal, unchangedAnswer } from "./journal.ts";
-import { isCancelled, type Operation, stageOf } from "./operation.ts";
+import { isCancelled, type Operation, principalOf, stageOf } from "./operation.ts";
 import { cancelledFault, notPermitted, unresolvedFault } from "./rights.ts";
 import { retried, unstaged } from "./staging.ts";
 
@@ -96,7 +96,8 @@ export const approve = requestRule((draft, { caller, key, endorsement, reviewed 
 );
 
 function confirmOutcome(draft: Draft, operation: Operation, approval: Approval, deny: Deny): Answer {
-  const { review, from, key } = operation;
+  const { review, key } = operation;
+  const from = principalOf(operation);
   if (!review) return deny(reason("nothing_to_review", `${key} has no outcome waiting for review`));
   if (own(approval.params, "completion") !== String(review.completion)) {
     return deny(reason("proposal_changed", `${key} was completed again after it was read`));
@@ -143,7 +144,10 @@ export const deny = requestRule((draft, denial: Denial) =>
     const reasons = [reason("approval_denied", `${caller.name} sent it back`)];
     return journal(
       draft,
-      withApprovalsVoided(unjudged(unstaged(draft, operation)), denial.embedded.digests),
+      withApprovalsVoided(
+        unjudged(unstaged(draft, { ...operation, wasDenied: true })),
+        denial.embedded.digests,
+      ),
       {
         kind: "review",
         decision: "sent_back",

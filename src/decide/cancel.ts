@@ -4,7 +4,7 @@ import { fencedOut, tellDependants } from "./attempts.ts";
 import { type Caller, type Draft, requestRule } from "./draft.ts";
 import { INDEX } from "./indexes.ts";
 import { about, journal, unchangedAnswer } from "./journal.ts";
-import { isCancelled, isVerified, type Operation } from "./operation.ts";
+import { isCancelled, isVerified, type Operation, principalOf } from "./operation.ts";
 import { notPermitted, unresolvedFault } from "./rights.ts";
 
 export interface Cancellation {
@@ -18,7 +18,7 @@ export const cancel = requestRule((draft, request: Cancellation) => decideCancel
 /** Ends the work for good: its holder is fenced out, its paths are freed and the work passed on from it stops. */
 export function decideCancellation(draft: Draft, { caller, key, reason: cause }: Cancellation): Answer {
   return about(draft, { kind: "cancel", key, caller }, (operation, deny) => {
-    if (caller.name !== operation.from && !caller.isOperator) {
+    if (![operation.from, principalOf(operation)].includes(caller.name) && !caller.isOperator) {
       return deny(notPermitted(`its sender, ${operation.from}, or an operator`, "cancel it"));
     }
     if (isCancelled(operation)) return unchangedAnswer(operation);

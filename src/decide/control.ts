@@ -6,11 +6,11 @@ import { reason } from "../protocol/reasons.ts";
 import { withApprovalsVoided } from "./approve.ts";
 import { fencedOut, redelivery } from "./attempts.ts";
 import { type Caller, type Draft, requestRule, rule } from "./draft.ts";
+import { endGrants } from "./grants.ts";
 import { INDEX } from "./indexes.ts";
 import { journal, note, refuse } from "./journal.ts";
 import { listed } from "./narrowing.ts";
 import { type Effect, isClosed, stageOf } from "./operation.ts";
-import { effectOnly } from "./propose.ts";
 import { CONTROL, type Hold } from "./records.ts";
 import { notPermitted } from "./rights.ts";
 
@@ -55,6 +55,8 @@ export const resume = requestRule(
 export const holdAfterRestore = rule((draft, { cause }: { cause: "restored" | "behind_checkpoint" }) => {
   const hold = { by: BARRIER, since: draft.now, restored: { voided: false } };
   setHold(draft, hold, { kind: "hold", decision: cause, actor: BARRIER });
+  // Their uses and revocations since the backup are lost.
+  endGrants(draft, BARRIER, () => true);
 });
 
 /** Anything that was open may have been claimed, approved and carried out in the time that was lost. */
@@ -68,7 +70,12 @@ export const voidAfterRestore = rule(
       stageOf(before, action);
     const doubts: Effect[] = before.terms.effects
       .filter(({ action }) => !isExecuted(draft.claim(key), action))
-      .map(({ action, type }) => effectOnly(known(action) ?? { action, type, pins: {} }));
+      .map(({ action, type }) => ({
+        action,
+        type,
+        pins: known(action)?.pins ?? {},
+        memo: known(action)?.memo,
+      }));
     const operation = withApprovalsVoided(fencedOut(draft, before), embedded);
 
     let claim = draft.claim(key) ?? { state: "RELEASED" as const, epoch: 0 };

@@ -6,6 +6,7 @@ import { type Reason, reason } from "../protocol/reasons.ts";
 import { isFalsy } from "../protocol/values.ts";
 import { closedDependency } from "./attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
+import { sponsorFault } from "./grants.ts";
 import { journal, refuse, unchangedAnswer } from "./journal.ts";
 import { isClosed, isVerified, packetBlob, type Terms } from "./operation.ts";
 import { notPermitted, revokedFault, tokenFault } from "./rights.ts";
@@ -70,7 +71,11 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
         ...(isContinued ? [{ event: "accepted", actor: to } as const] : []),
       ],
       conditions: conditionsOf(draft, terms),
-      details: { parent: terms.parent, depends_on: terms.dependsOn.length > 0 ? terms.dependsOn : undefined },
+      details: {
+        parent: terms.parent,
+        grant: terms.grant,
+        depends_on: terms.dependsOn.length > 0 ? terms.dependsOn : undefined,
+      },
     },
   );
 });
@@ -97,6 +102,8 @@ export function consignmentFaults(draft: Draft, consignment: Consignment): Reaso
 function senderFault(draft: Draft, { caller, handoff, terms, parent }: Consignment): Reason | undefined {
   if (!caller.isHuman && caller.name !== handoff.from)
     return notPermitted("its sender or a person", "deliver a packet");
+  if (terms.grant !== undefined)
+    return sponsorFault(draft, terms.grant, { isNew: !draft.get("operation", handoff.idempotency_key) });
   if (terms.parent === undefined || !parent) {
     return caller.isHuman
       ? undefined
@@ -104,6 +111,8 @@ function senderFault(draft: Draft, { caller, handoff, terms, parent }: Consignme
   }
   const held = draft.get("operation", terms.parent);
   if (held?.terms?.packetSha256 !== parent.packetSha256) throw new StaleCheck();
+  if (held.terms.grant !== undefined)
+    return reason("exceeds_grant", "work that was started under a grant cannot be passed on");
   if (held.to !== handoff.from) return notPermitted(`its receiver, ${held.to},`, `pass on ${held.key}`);
   if (isVerified(held) || isClosed(held)) return reason("operation_ended", `${held.key} has ended`);
   return tokenFault(held, draft.claim(held.key), parent.tokenSha256) ?? revokedFault(draft, held);

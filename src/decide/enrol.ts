@@ -2,6 +2,7 @@ import type { Answer } from "../api/views.ts";
 import { reason } from "../protocol/reasons.ts";
 import type { JsonObject } from "../protocol/values.ts";
 import { assertRegistryVersion, type Caller, type Draft, requestRule, rule } from "./draft.ts";
+import { endGrants } from "./grants.ts";
 import { note, refuse } from "./journal.ts";
 import { CONTROL, type Invitation, type RegistryVersion } from "./records.ts";
 
@@ -17,6 +18,12 @@ function install(draft: Draft, actor: string, decision: string, { next, details 
   const before = new Map(draft.get("registry", String(version - 1))?.enrolled);
   const enrolled = next.tokens.map(([name]): [string, number] => [name, before.get(name) ?? version]);
   draft.put("registry", String(version), { ...next, enrolled });
+  // Whoever is given a revoked agent's name later is not who the grant was for.
+  endGrants(
+    draft,
+    actor,
+    ({ receiver }) => before.has(receiver) && !next.tokens.some(([name]) => name === receiver),
+  );
   draft.put("control", CONTROL, { ...draft.control, registryVersion: version });
   const receipt = note(draft, undefined, {
     kind: "registry",

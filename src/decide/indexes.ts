@@ -1,6 +1,7 @@
 import { ENDED_STATES, type OperationState, STATES } from "../api/vocabulary.ts";
 import { exactly, ordinal, startingWith, type TermRange, term } from "../ledger/terms.ts";
 import { distinct } from "../protocol/values.ts";
+import type { Grant } from "./grants.ts";
 import { isCancelled, isVerified, type Operation, stagesToReview } from "./operation.ts";
 
 const rank = (state: OperationState) => String(STATES.indexOf(state));
@@ -15,6 +16,7 @@ function place({ state, since }: Operation["status"]): string[] {
 export function dueAt({
   status,
   tendAt,
+  followUpAt,
   stages,
   intent,
   abandoned,
@@ -25,7 +27,7 @@ export function dueAt({
     tendAt,
     intent?.checkAt,
     verification?.dueAt,
-    ...(intent ? [] : (stages?.map(({ retryAt }) => retryAt) ?? [])),
+    ...(intent ? [] : [followUpAt, ...(stages?.map(({ retryAt }) => retryAt) ?? [])]),
     ...(abandoned?.map(({ checkAt }) => checkAt) ?? []),
   ].filter((time) => time !== undefined);
   return times.length > 0 ? Math.min(...times) : undefined;
@@ -48,6 +50,10 @@ export function operationTerms(operation: Operation): string[] {
   return found;
 }
 
+export const grantTerms = ({ signed, used, revoked }: Grant) => [
+  term("grant", revoked || used >= signed.uses ? "spent" : "open", signed.receiver),
+];
+
 export const uploadTerm = (expiresAt: number) => term("upload", ordinal(expiresAt));
 
 const until = (name: string, time: number): TermRange => ({
@@ -61,6 +67,8 @@ export const INDEX = {
     startingWith(party === undefined ? term("board", rank(state)) : term("party", party, rank(state))),
   dueBy: (now: number) => until("due", now),
   uploadsExpiredBy: (now: number) => until("upload", now),
+  grants: startingWith(term("grant")),
+  openGrantsOf: (receiver: string) => exactly(term("grant", "open", receiver)),
   toReview: startingWith(term("review")),
   underWay: exactly(term("intent")),
   inDoubt: exactly(term("doubt")),

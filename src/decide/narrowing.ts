@@ -1,6 +1,6 @@
 import { REPORT_TOOL } from "../api/vocabulary.ts";
 import { canonical } from "../protocol/canonical.ts";
-import { anyGlobMatcher, foldName, liesWithin } from "../protocol/glob.ts";
+import { anyGlobMatcher, guardedMatcher, liesWithin } from "../protocol/glob.ts";
 import type { Handoff, PlannedAction } from "../protocol/packet.ts";
 import type { Policy } from "../protocol/policy.ts";
 import { type Reason, type ReasonCode, reason } from "../protocol/reasons.ts";
@@ -21,27 +21,19 @@ export function pathFaults(
 ): Reason[] {
   const isOwned = anyGlobMatcher(ownedPaths);
   const ceilings = policies.flatMap(({ allowedPaths }) => allowedPaths).map(anyGlobMatcher);
-  const isForbidden = anyGlobMatcher(
-    policies.flatMap(({ forbiddenPaths }) => forbiddenPaths).flatMap(withItsFolder),
-  );
+  const isForbidden = guardedMatcher(policies.flatMap(({ forbiddenPaths }) => forbiddenPaths));
   const faults: [ReasonCode, string, string[]][] = [
     ["path_forbidden", "policy forbids", []],
     ["path_outside_receiver_policy", "the receiver may not change", []],
     ["path_outside_scope", `the handoff owns only ${listed(ownedPaths) || "nothing"}, not`, []],
   ];
   for (const path of paths) {
-    const broken = [isForbidden(foldName(path)), !ceilings.every((allows) => allows(path)), !isOwned(path)];
+    const broken = [isForbidden(path), !ceilings.every((allows) => allows(path)), !isOwned(path)];
     faults[broken.indexOf(true)]?.[2].push(path);
   }
   return faults.flatMap(([code, words, found]) =>
     found.length > 0 ? [reason(code, `${words} ${listed(found)}`)] : [],
   );
-}
-
-/** A symlink or submodule in the place of a guarded folder would supply its whole content. */
-function withItsFolder(pattern: string): string[] {
-  const folded = foldName(pattern);
-  return folded.endsWith("/**") ? [folded, folded.slice(0, -3)] : [folded];
 }
 
 const target = ({ tool, params }: PlannedAction) => canonical([tool, params ?? {}]);

@@ -33,6 +33,10 @@ export interface Operation {
   /** The registry version at the latest claim. A receiver that was revoked since holds nothing, even if re-added. */
   claimedUnder?: number | undefined;
   stages?: Stage[] | undefined;
+  /** When the broker should propose the effects that follow one that was staged or executed. */
+  followUpAt?: number | undefined;
+  /** A person has sent it back, so from then on no grant stands in for one. */
+  wasDenied?: boolean | undefined;
   /** At most one effect is under way at a time. */
   intent?: Intent | undefined;
   /** Given up by an operator, and still watched in case they land late. */
@@ -62,7 +66,8 @@ export interface Terms {
   packetSha256: string;
   summary: string;
   files: StoredFile[];
-  effects: { action: string; type: string; optional: boolean }[];
+  /** `automatic` is for one that follows another, and that the broker proposes by itself. */
+  effects: { action: string; type: string; optional: boolean; automatic?: true | undefined }[];
   expected: string;
   expiresAt: number;
   limits: LifecycleLimits;
@@ -70,6 +75,9 @@ export interface Terms {
   ownedPaths: string[];
   arenas: string[];
   parent?: string | undefined;
+  /** The grant that its agent started it under, and the person who made that. */
+  grant?: string | undefined;
+  sponsor?: string | undefined;
   onFailure: OnFailure;
   budgetUsd: number;
 }
@@ -84,6 +92,10 @@ export interface Effect {
   action: string;
   type: string;
   pins: Pins;
+  /** What its connector needs to look for it. It stays out of the chain. */
+  memo?: Pins | undefined;
+  /** Of what the agent asked for, by which a retry is known. */
+  paramsSha256?: string | undefined;
 }
 
 /** An effect that has been inspected. */
@@ -114,6 +126,8 @@ export interface Intent extends Proposal {
   /** The receipt that recorded it. */
   id: number;
   approvals: Approval[];
+  /** The grant that it counts against. */
+  grant?: string | undefined;
   /** No send starts after this. */
   deadline: number;
   /** When to look at the target next. */
@@ -137,6 +151,11 @@ export function isCancelled({ history }: Operation): boolean {
   return history.attempt.closed?.event === "cancelled";
 }
 
+/** Who stands behind the work: its sender, or for what an agent started, the person whose grant let it. */
+export function principalOf({ terms, from }: Pick<Operation, "terms" | "from">): string {
+  return terms?.sponsor ?? from;
+}
+
 export function stageOf(operation: Operation, action: string): Stage | undefined {
   return operation.stages?.find((stage) => stage.action === action);
 }
@@ -147,15 +166,17 @@ export function stagesToReview(operation: Pick<Operation, "stages">): Stage[] {
 
 /** What the barrier itself is holding the work for, a person first. */
 export function awaitedBy(
-  operation: Pick<Operation, "from" | "question" | "review" | "stages">,
+  operation: Pick<Operation, "from" | "terms" | "question" | "review" | "stages">,
 ): string | undefined {
   if (operation.question) return `answer:${operation.question.to}`;
-  if (operation.review) return `review:${operation.from}`;
+  if (operation.review) return `review:${principalOf(operation)}`;
   return (stagesToReview(operation)[0] ?? operation.stages?.find(({ awaits }) => awaits))?.awaits;
 }
 
 /** Whether the receiver has asked for something whose end it has yet to hear. */
 export function isPending(operation: Operation): boolean {
-  const { stages, intent, question, review, verification } = operation;
-  return Boolean(stages?.length || (intent && !intent.unknown) || question || review || verification);
+  const { stages, intent, question, review, verification, followUpAt } = operation;
+  return Boolean(
+    stages?.length || (intent && !intent.unknown) || question || review || verification || followUpAt,
+  );
 }

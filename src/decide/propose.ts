@@ -1,16 +1,18 @@
-import type { EffectAnswer, RefusalAnswer } from "../api/views.ts";
+import type { EffectAnswer } from "../api/views.ts";
 import { BARRIER } from "../api/vocabulary.ts";
 import type { Claim } from "../ledger/claim.ts";
 import { fenceFault, withEffect } from "../ledger/effects.ts";
 import { dependencyFaults, ledgerTime } from "../ledger/holding.ts";
 import type { Approval } from "../protocol/packet.ts";
-import { type Reason, reason, refusal } from "../protocol/reasons.ts";
+import { type Reason, reason } from "../protocol/reasons.ts";
 import { formatTime } from "../protocol/time.ts";
 import { receiptedApproval } from "./approve.ts";
 import { unjudged } from "./attempts.ts";
 import { authorise, type Grounds } from "./authorise.ts";
 import { assertRegistryVersion, type Draft, rule, StaleCheck } from "./draft.ts";
-import { type Entry, journal, refuse } from "./journal.ts";
+import { describe, effectOnly } from "./effect.ts";
+import { countUse, grantState, sponsorFault } from "./grants.ts";
+import { journal, refuse } from "./journal.ts";
 import {
   type Effect,
   type Intent,
@@ -21,12 +23,16 @@ import {
   stageOf,
 } from "./operation.ts";
 import { holdFault, revokedFault, tokenFault, unresolvedFault } from "./rights.ts";
-import { countStagedBytes, MAX_STAGE_FAILURES, retryDelay, unstaged, withStage } from "./staging.ts";
+import { countStagedBytes, followersDue, unstaged, withFollowUp, withStage } from "./staging.ts";
+import { turnDown } from "./turn-down.ts";
 
 export interface ProposalRequest {
   key: string;
-  /** The holder proposing now, or the broker taking up a stage. */
-  origin: { tokenSha256: string } | { stage: Stage };
+  /** The holder proposing now, the broker taking up a stage, or the broker proposing an effect that follows another. */
+  origin:
+    | { tokenSha256: string; reviewSecrets?: boolean | undefined }
+    | { stage: Stage }
+    | { follower: string };
   /** What the checks outside the lock were made against. */
   registryVersion: number;
   revision: number;
@@ -57,6 +63,11 @@ export const propose = rule((draft, request: ProposalRequest): ProposalOutcome =
   const stage = "stage" in origin ? stageOf(operation, origin.stage.action) : undefined;
   if ("stage" in origin && (operation.intent || stage?.payload.id !== origin.stage.payload.id))
     return { decision: "SUPERSEDED" };
+  if (
+    "follower" in origin &&
+    (claim.state !== "RESERVED" || !followersDue(operation).includes(origin.follower))
+  )
+    return { decision: "SUPERSEDED" };
   const action = judgement.proposal?.action;
   const barred =
     ("tokenSha256" in origin ? tokenFault(operation, claim, origin.tokenSha256) : undefined) ??
@@ -74,94 +85,92 @@ export const propose = rule((draft, request: ProposalRequest): ProposalOutcome =
     );
   }
 
-  const revoked = revokedFault(draft, operation);
+  const revoked =
+    revokedFault(draft, operation) ?? sponsorFault(draft, operation.terms.grant, { isNew: false });
   if (revoked) return turnDown(draft, operation, { faults: [revoked], proposal: judgement.proposal, stage });
   if ("faults" in judgement) return turnDown(draft, operation, { ...judgement, stage });
   const { proposal, grounds } = judgement;
   const isAmended = ([above, sha256]: [string, string]) =>
     draft.get("operation", above)?.terms?.packetSha256 !== sha256;
   if (operation.terms.expiresAt <= draft.now || grounds.ancestors.some(isAmended)) throw new StaleCheck();
-  const authorisation = authorise(proposal.pins, grounds, draft.now);
-  const unmet = dependencyFaults(operation.terms.dependsOn, draft);
-  if ("approvals" in authorisation && unmet.length === 0) {
+  return admit(draft, operation, claim, { request, proposal, grounds, stage });
+});
+
+interface Sound {
+  request: ProposalRequest;
+  proposal: Proposal;
+  grounds: Grounds;
+  stage: Stage | undefined;
+}
+
+/** A proposal with nothing wrong goes ahead, or waits for what it lacks. */
+function admit(
+  draft: Draft,
+  operation: Operation,
+  claim: Claim,
+  { request, proposal, grounds, stage }: Sound,
+): ProposalOutcome {
+  const { origin } = request;
+  const isUsable = (id: string) => {
+    const grant = draft.get("grant", id);
+    return grant !== undefined && grantState(grant, draft.now) === "live";
+  };
+  const authorisation = authorise(proposal.pins, grounds, draft.now, isUsable);
+  const earlier = workBefore(draft, operation, proposal, grounds.follows);
+  // A follower always goes through a stage, so that a passing fault at its target is tried again.
+  if ("approvals" in authorisation && !earlier && !("follower" in origin)) {
     const ready = stage
       ? withStage(operation, { ...stage, lacks: [], awaits: undefined })
       : unstaged(draft, operation, proposal.action);
-    return intend(draft, unjudged(ready), claim, { proposal, approvals: authorisation.approvals, request });
+    return intend(draft, unjudged(ready), claim, { ...authorisation, proposal, request });
   }
 
-  const open = operation.terms.dependsOn.filter(
-    (dependency) => dependencyFaults([dependency], draft).length > 0,
-  );
-  const waiting =
-    "lacks" in authorisation
-      ? { lacks: [...authorisation.lacks, ...unmet], awaits: `approval:${grounds.approvers.join(",")}` }
-      : { lacks: unmet, awaits: `dependency:${open.join(",")}` };
+  let waiting: Pick<Stage, "lacks" | "awaits" | "retryAt"> = earlier ?? {
+    lacks: [],
+    awaits: undefined,
+    retryAt: draft.now,
+  };
+  if ("lacks" in authorisation) {
+    const { lacks, approvedBy } = authorisation;
+    const isRefused = grounds.findings.length > 0 && "tokenSha256" in origin && !origin.reviewSecrets;
+    if (isRefused) return turnDown(draft, operation, { faults: lacks.slice(0, 1), proposal, stage });
+    const awaited = grounds.approvers.filter((name) => !approvedBy.includes(name));
+    waiting = { lacks: [...lacks, ...(earlier?.lacks ?? [])], awaits: `approval:${awaited.join(",")}` };
+  }
   if (stage)
-    return keepStaged(draft, operation, { ...stage, ...waiting, retryAt: undefined, failures: 0 }, BARRIER);
+    return keepStaged(draft, operation, { ...stage, retryAt: undefined, ...waiting, failures: 0 }, BARRIER);
   return stageAnew(draft, operation, { ...proposal, ...waiting }, request);
-});
-
-/** The members of a receipt that say which effect it is about. */
-export function describe(proposal: Partial<Proposal> | undefined) {
-  const { action, type, pins, fingerprint, observed } = proposal ?? {};
-  return { effect: proposal && { ...pins, action, type, fingerprint }, observed };
 }
 
-export const effectOnly = ({ action, type, pins }: Effect): Effect => ({ action, type, pins });
-
-/**
- * Refuses a proposal that was the holder's to make. A stage returns to its agent, unless the fault may pass:
- * then the broker tries again, a bounded number of times.
- */
-export function turnDown(
+/** The dependencies that have yet to complete, or else the effect that this one follows. */
+function workBefore(
   draft: Draft,
-  operation: Operation,
-  {
-    faults,
-    proposal,
-    stage,
-  }: { faults: Reason[]; proposal?: Partial<Proposal> | undefined; stage: Stage | undefined },
-  extra?: Partial<Entry>,
-): RefusalAnswer {
-  const answer = refusal(faults);
-  const mayPass = answer.state === "retryable";
-  const staysStaged = stage && mayPass;
-  let next = stage && !mayPass ? unstaged(draft, operation, stage.action) : operation;
-  if (staysStaged) {
-    const failures = stage.failures + 1;
-    const givesUp = failures >= MAX_STAGE_FAILURES;
-    const awaits = `${givesUp ? "operator" : "retry"}:${faults[0]?.code}`;
-    next = withStage(next, {
-      ...stage,
-      failures,
-      awaits,
-      lacks: faults,
-      retryAt: givesUp ? undefined : draft.now + retryDelay(failures),
-    });
-  }
-  const { receipt } = journal(draft, staysStaged ? next : unjudged(next), {
-    ...extra,
-    kind: "effect",
-    decision: mayPass ? "errored" : "denied",
-    actor: stage ? BARRIER : operation.to,
-    reasons: faults,
-    events: staysStaged ? [] : [{ event: "progress", reason: faults[0]?.code }],
-    notice: staysStaged ? undefined : { kind: "refused", reasons: faults },
-    details: describe(proposal ?? stage),
-  });
-  return { ...answer, key: operation.key, receipt };
+  { terms, executed = [] }: Operation,
+  { pins }: Proposal,
+  follows: string | undefined,
+) {
+  const open = terms?.dependsOn.filter((key) => dependencyFaults([key], draft).length > 0) ?? [];
+  if (open.length > 0)
+    return { lacks: dependencyFaults(open, draft), awaits: `dependency:${open.join(",")}` };
+  const isOnSameTarget = (done: Effect) =>
+    Object.entries(done.pins).every(([name, value]) => (pins[name] ?? value) === value);
+  if (follows === undefined || executed.some((done) => done.type === follows && isOnSameTarget(done)))
+    return undefined;
+  return {
+    lacks: [reason("effect_incomplete", `it comes after a ${follows} that has not landed`)],
+    awaits: `dependency:${follows}`,
+  };
 }
 
 function stageAnew(
   draft: Draft,
   operation: Operation,
-  waiting: Proposal & Pick<Stage, "lacks" | "awaits">,
-  { payload, limits }: ProposalRequest,
+  waiting: Proposal & Pick<Stage, "lacks" | "awaits" | "retryAt">,
+  { payload, limits, origin }: ProposalRequest,
 ): ProposalOutcome {
   const earlier = stageOf(operation, waiting.action);
   if (earlier?.fingerprint === waiting.fingerprint) {
-    return keepStaged(draft, operation, { ...earlier, ...waiting, retryAt: undefined }, operation.to);
+    return keepStaged(draft, operation, { ...earlier, retryAt: undefined, ...waiting }, operation.to);
   }
   if (draft.tally.stagedBytes >= limits.stagedBytes) {
     const faults = [
@@ -172,16 +181,22 @@ function stageAnew(
   if (!payload || !draft.get("upload", payload.id)) return { decision: "NEEDS_PAYLOAD" };
   draft.put("upload", payload.id, null);
   countStagedBytes(draft, payload.bytes);
-  const replaced = { ...unjudged(unstaged(draft, operation, waiting.action)), notice: undefined };
-  return keepStaged(draft, replaced, { ...waiting, payload, since: draft.now, failures: 0 }, operation.to);
+  const stage = { ...waiting, payload, since: draft.now, failures: 0 };
+  if ("follower" in origin) return keepStaged(draft, operation, stage, BARRIER);
+  return keepStaged(
+    draft,
+    { ...unjudged(unstaged(draft, operation, waiting.action)), notice: undefined },
+    stage,
+    operation.to,
+  );
 }
 
 function keepStaged(draft: Draft, operation: Operation, stage: Stage, actor: string): EffectAnswer {
   const reasons = [
     ...stage.lacks,
-    reason("staged", `${stage.action} is staged, waiting for ${stage.awaits}`),
+    reason("staged", `${stage.action} is staged, waiting for ${stage.awaits ?? "its turn"}`),
   ];
-  const { receipt } = journal(draft, withStage(operation, stage), {
+  const { receipt } = journal(draft, withFollowUp(withStage(operation, stage), draft.now), {
     kind: "effect",
     decision: "staged",
     actor,
@@ -204,10 +219,16 @@ function intend(
   draft: Draft,
   operation: Operation,
   claim: Claim,
-  { proposal, approvals, request }: { proposal: Proposal; approvals: Approval[]; request: ProposalRequest },
+  {
+    proposal,
+    approvals,
+    request,
+    grant = operation.terms?.grant,
+  }: { proposal: Proposal; approvals: Approval[]; grant?: string | undefined; request: ProposalRequest },
 ): ProposalOutcome {
   const deadline = draft.now + request.limits.sendMs;
-  const intent: Intent = { ...proposal, id: draft.nextSeq, deadline, checkAt: deadline, approvals };
+  const intent: Intent = { ...proposal, id: draft.nextSeq, deadline, checkAt: deadline, approvals, grant };
+  countUse(draft, grant, 1);
   const effect = {
     state: "UNCONFIRMED",
     epoch: claim.epoch,
@@ -226,6 +247,7 @@ function intend(
       details: {
         ...describe(proposal),
         approvals: approvals.map(receiptedApproval),
+        grant,
         registry_version: request.registryVersion,
         deadline: formatTime(deadline),
       },

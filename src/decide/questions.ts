@@ -1,7 +1,7 @@
 import { reason } from "../protocol/reasons.ts";
 import { type Caller, requestRule } from "./draft.ts";
 import { about, journal } from "./journal.ts";
-import { isClosed, isVerified } from "./operation.ts";
+import { isClosed, isVerified, principalOf } from "./operation.ts";
 import { type HolderRequest, notPermitted, workerFault } from "./rights.ts";
 
 interface Words {
@@ -17,12 +17,12 @@ export interface Question extends HolderRequest, Words {
 
 export const ask = requestRule((draft, question: Question) =>
   about(draft, { kind: "question", key: question.key, caller: question.caller }, (operation, deny) => {
-    const to = question.to?.name ?? operation.from;
+    const to = question.to?.name ?? principalOf(operation);
     const fault = workerFault(draft, operation, question);
     if (fault) return deny(fault);
     if (isVerified(operation) || isClosed(operation))
       return deny(reason("operation_ended", `${operation.key} has ended`));
-    if (to !== operation.from && !question.to?.isHuman) {
+    if (to !== principalOf(operation) && !question.to?.isHuman) {
       return deny(reason("unknown_agent", `${to} is neither the sender nor a person in the registry`, "to"));
     }
     return journal(

@@ -3,7 +3,8 @@ import type { Recorded } from "../api/views.ts";
 import type { OperationState } from "../api/vocabulary.ts";
 import type { Claim } from "../ledger/claim.ts";
 import { territoryTerms } from "../ledger/territory.ts";
-import { operationTerms, uploadTerm } from "./indexes.ts";
+import type { Grant } from "./grants.ts";
+import { grantTerms, operationTerms, uploadTerm } from "./indexes.ts";
 import type { Operation } from "./operation.ts";
 import { type Pass, passTerms } from "./pass.ts";
 
@@ -21,6 +22,8 @@ export interface Records {
   request: Recorded;
   /** A payload on its way into the ledger, by its id. It is dropped unless a stage takes it in time. */
   upload: { chunks: number; expiresAt: number };
+  /** By its id. */
+  grant: Grant;
   /** By the digest of its code. */
   invitation: Invitation;
   /** A sign-in link or a session of the console, by the digest of its secret. */
@@ -82,6 +85,7 @@ export type Kind = keyof Records;
 const INDEXES: { [K in Kind]?: (record: Records[K]) => string[] } = {
   claim: territoryTerms,
   operation: operationTerms,
+  grant: grantTerms,
   pass: passTerms,
   upload: ({ expiresAt }) => [uploadTerm(expiresAt)],
 };

@@ -8,10 +8,12 @@ import type { JsonObject } from "../protocol/values.ts";
 import { receiptedApproval } from "./approve.ts";
 import { completion, endsWithItsEffects } from "./complete.ts";
 import { type Draft, rule } from "./draft.ts";
+import { describe, effectOnly } from "./effect.ts";
+import { countUse } from "./grants.ts";
 import { journal } from "./journal.ts";
 import { type Effect, type Intent, type Operation, stageOf } from "./operation.ts";
-import { describe, effectOnly, turnDown } from "./propose.ts";
-import { retried, unstaged } from "./staging.ts";
+import { retried, unstaged, withFollowUp } from "./staging.ts";
+import { turnDown } from "./turn-down.ts";
 
 /** How long an abandoned intent is watched for a late landing. */
 const WATCH = 7 * DAY;
@@ -20,7 +22,7 @@ export type Finding =
   /** The target was read, and shows the effect. */
   | { outcome: "landed" }
   /** The one send was turned down for certain. Nothing else clears an intent. */
-  | { outcome: "refused"; reason: Reason }
+  | { outcome: "refused"; reason: Reason; retryAfterMs?: number | undefined }
   /** The target was silent, could not be read, or does not show the effect. */
   | { outcome: "unseen"; message: string };
 
@@ -42,6 +44,7 @@ export const settle = rule((draft, { key, intent: sent, finding }: Settlement): 
     const details = {
       ...describe(intent),
       approvals: intent.approvals.map(receiptedApproval),
+      grant: intent.grant,
       intent: intent.id,
       late: !isLive || undefined,
     };
@@ -50,7 +53,13 @@ export const settle = rule((draft, { key, intent: sent, finding }: Settlement): 
   if (!isLive) return keepWatching(draft, operation, intent);
   if (finding.outcome === "unseen") return unconfirmed(draft, operation, intent, finding.message);
   const stage = stageOf(operation, intent.action);
-  const turnedDown = { faults: [finding.reason], proposal: intent, stage };
+  countUse(draft, intent.grant, -1);
+  const turnedDown = {
+    faults: [finding.reason],
+    proposal: intent,
+    stage,
+    retryAfterMs: finding.retryAfterMs,
+  };
   return turnDown(draft, cleared(draft, operation, intent.action), turnedDown, {
     conditions: { effect_unknown_from: null },
   });
@@ -117,14 +126,17 @@ export function executed(
   const landed: Operation = {
     ...retried(unstaged(draft, withoutOpenQuestion(before, action), action), draft.now),
     abandoned: abandoned?.length ? abandoned : undefined,
-    executed: [...(before.executed ?? []), { ...effectOnly(effect), receipt }],
+    executed: [
+      ...(before.executed ?? []),
+      { ...effectOnly(effect), paramsSha256: effect.paramsSha256, receipt },
+    ],
   };
   const isHeld = claim.state === "RESERVED";
   const { operation, entry } =
     isHeld && endsWithItsEffects(landed)
       ? completion(draft, landed, { noChange: false })
       : {
-          operation: landed,
+          operation: isHeld ? withFollowUp(landed, draft.now) : landed,
           entry: { events: isHeld ? [{ event: "progress", reason: "executed" } as const] : [] },
         };
   journal(draft, operation, {

@@ -1,13 +1,8 @@
-import { HOUR, SECOND } from "../protocol/time.ts";
+import { HOUR } from "../protocol/time.ts";
 import { type Draft, rule } from "./draft.ts";
 import { INDEX } from "./indexes.ts";
 import { chunkBlob, type Operation, type Payload, type Stage } from "./operation.ts";
 import { TALLY } from "./records.ts";
-
-/** After this many passing faults in a row, the broker stops trying a stage and waits for an operator. */
-export const MAX_STAGE_FAILURES = 8;
-
-export const retryDelay = (failures: number) => 2 ** failures * SECOND;
 
 export function countStagedBytes(draft: Draft, bytes: number): void {
   draft.put("tally", TALLY, { ...draft.tally, stagedBytes: draft.tally.stagedBytes + bytes });
@@ -27,7 +22,11 @@ export function unstaged(draft: Draft, operation: Operation, action?: string): O
       countStagedBytes(draft, -stage.payload.bytes);
     }
   }
-  return { ...operation, stages: kept.length > 0 ? kept : undefined };
+  return {
+    ...operation,
+    stages: kept.length > 0 ? kept : undefined,
+    followUpAt: action === undefined ? undefined : operation.followUpAt,
+  };
 }
 
 export function withStage(operation: Operation, stage: Stage): Operation {
@@ -44,6 +43,31 @@ export function retried(operation: Operation, time: number): Operation {
     stages: operation.stages?.map((stage) => ({ ...stage, retryAt: time, failures: 0 })),
   };
 }
+
+/** The effects that the broker is to propose by itself: those whose turn may have come, and that are not on their way. */
+export function followersDue({ terms, stages = [], executed = [], intent }: Operation): string[] {
+  const begun = [...stages, ...executed, ...(intent ? [intent] : [])].map(({ action }) => action);
+  const due = terms?.effects.filter(({ action, automatic }) => automatic && !begun.includes(action)) ?? [];
+  return begun.length > 0 ? due.map(({ action }) => action) : [];
+}
+
+export function withFollowUp(operation: Operation, now: number): Operation {
+  return followersDue(operation).length > 0 ? { ...operation, followUpAt: now } : operation;
+}
+
+/** What was staged only to follow something has no reason to wait once that has gone back to its agent. */
+export function withoutStrandedFollowers(draft: Draft, operation: Operation): Operation {
+  const isFollower = ({ action }: Stage) =>
+    operation.terms?.effects.some((effect) => effect.action === action && effect.automatic);
+  return !operation.executed && (operation.stages?.every(isFollower) ?? true)
+    ? unstaged(draft, operation)
+    : operation;
+}
+
+export const endFollowUp = rule((draft, { key, dueAt }: { key: string; dueAt: number }) => {
+  const operation = draft.get("operation", key);
+  if (operation?.followUpAt === dueAt) draft.put("operation", key, { ...operation, followUpAt: undefined });
+});
 
 /** A payload goes in ahead of its stage, a chunk at a time, so that none is ever in memory whole. */
 export const keepChunk = rule(

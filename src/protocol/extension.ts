@@ -9,6 +9,8 @@ export const extensionSchema = z.strictObject({
   expect: z.optional(z.string().check(z.minLength(1), z.maxLength(1024))),
   /** The handoff under which an agent passes this work on. */
   parent: z.optional(keySchema),
+  /** The grant under which an agent has written this for itself. */
+  grant: z.optional(keySchema),
   /** The `packet_sha256` of the packet that this one replaces. */
   amends: z.optional(sha256Schema),
   /** Planned actions that the work may end without. */

@@ -107,3 +107,16 @@ export function liesWithin(inner: string, outer: string): boolean {
   if (rest === `**/*${suffix}`) return endsAlike;
   return rest === `*${suffix}` && endsAlike && !/\/|\*\*/.test(inner.slice(prefix.length));
 }
+
+/**
+ * A test for paths that are guarded, which errs towards yes: it ignores case and Unicode form, and a folder's
+ * pattern also matches the folder's own name, where a symlink or a submodule would supply its whole content.
+ */
+export function guardedMatcher(patterns: readonly string[]): (path: string) => boolean {
+  const matches = anyGlobMatcher(
+    patterns
+      .map(foldName)
+      .flatMap((pattern) => (pattern.endsWith("/**") ? [pattern, pattern.slice(0, -3)] : [pattern])),
+  );
+  return (path) => matches(foldName(path));
+}

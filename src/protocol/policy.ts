@@ -17,6 +17,15 @@ export const lifecycleLimitsSchema = z.strictObject({
 
 export type LifecycleLimits = z.infer<typeof lifecycleLimitsSchema>;
 
+/** It applies to an action that fits both of what it names, and to every effect if it names neither. */
+const quorumSchema = z.strictObject({
+  approvers: z.int().check(z.gte(1)),
+  paths: z.optional(z.array(z.string())),
+  actions: z.optional(z.array(z.string())),
+});
+
+export type Quorum = z.infer<typeof quorumSchema>;
+
 /** Strict, because a rule that is misspelt or unknown here would otherwise be a rule not enforced. */
 export const policyLayerSchema = z.strictObject({
   forbidden: names,
@@ -27,6 +36,7 @@ export const policyLayerSchema = z.strictObject({
   trusted_senders: names,
   allowed_paths: names,
   allowed_branches: names,
+  quorums: z.nullish(z.array(quorumSchema)),
   budget: z.nullish(z.strictObject({ tokens: amount, usd: amount, minutes: amount })),
   max_ttl_hours: positive,
   lifecycle_limits: z.nullish(lifecycleLimitsSchema),
@@ -54,6 +64,7 @@ export interface Policy {
   /** Globs cannot be intersected, so a name must match one in each list. */
   allowedPaths: string[][];
   allowedBranches: string[][];
+  quorums: Quorum[];
   budget: Partial<Budget>;
   maxTtlHours: number | undefined;
   lifecycleLimits: LifecycleLimits;
@@ -102,6 +113,7 @@ export function mergePolicy(layers: readonly PolicyLayer[], registryHasKeys: boo
     trustedSenders: intersection("trusted_senders"),
     allowedPaths: lists("allowed_paths"),
     allowedBranches: lists("allowed_branches"),
+    quorums: layers.flatMap((layer) => layer.quorums ?? []),
     budget: { tokens: budget("tokens"), usd: budget("usd"), minutes: budget("minutes") },
     maxTtlHours: least(layers.map((layer) => layer.max_ttl_hours)),
     lifecycleLimits: {

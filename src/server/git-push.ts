@@ -34,6 +34,7 @@ export async function decidePush(
     fits: isPushTo(remote, branch),
     label: `push to ${remote}:${branch}`,
     proposed: { remote, branch, commit },
+    reviewSecrets: push.options.includes("review-secrets"),
     payload: push.pack,
   });
 }

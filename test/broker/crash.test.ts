@@ -1,14 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import { approveReview, ClaimTokens, claimHandoff, sendHandoff } from "../../src/client/index.ts";
-import { faultyLink } from "../support/faults.ts";
+import { faultyLink, killAtEachStep } from "../support/faults.ts";
 import { commitFiles, git, tryGit } from "../support/git.ts";
 import { codesOf, eventually, makeWorld } from "../support/world.ts";
-
-const KILL_AT = fileURLToPath(new URL("../support/kill-at.cjs", import.meta.url));
 
 async function makeCrashWorld(limits = {}) {
   const link = faultyLink();
@@ -75,24 +72,17 @@ describe.each([
   test("survives SIGKILL between each two steps from claim to receipt", { timeout: 600_000 }, async () => {
     const { world, link, refUpdates } = await makeCrashWorld({ send_deadline: "1s" });
     const journeys = new Map();
-    for (let step = 1, wasKilled = true; wasKilled; step++) {
-      const key = `step-${step}`;
+    await killAtEachStep(world, async (key) => {
       const handoff = journey(world, key, { upFront });
       journeys.set(key, handoff);
       await handoff.send();
-      await world.broker.stop();
-      await world.start({ env: { KILL_AT: String(step), NODE_OPTIONS: `--require "${KILL_AT}"` } });
-      world.broker.child.kill("SIGUSR2");
-      await eventually(() => world.broker.log.includes("armed"));
       const pushesBefore = link.pushes;
-      await handoff.advance().catch(() => {});
-
-      wasKilled = (await world.broker.stop()) === null;
-      await world.start();
-      await eventually(handoff.advance);
-      expect(await world.tip(`agent/${key}`), key).toBe(handoff.commit);
-      expect([refUpdates(key), link.pushes - pushesBefore], key).toEqual([1, 1]);
-    }
+      async function check() {
+        expect(await world.tip(`agent/${key}`), key).toBe(handoff.commit);
+        expect([refUpdates(key), link.pushes - pushesBefore], key).toEqual([1, 1]);
+      }
+      return { advance: handoff.advance, check };
+    });
 
     expect(journeys.size).toBeGreaterThan(atLeast);
     const receipts = await world.receipts();

@@ -102,7 +102,7 @@ export class Target {
         return look();
       });
 
-    const inspect = async ({ remote, branch }, { commit, expected_old }, payload) => {
+    const inspect = async ({ planned: { remote, branch }, pins: { commit, expected_old }, payload }) => {
       const pieces = [];
       for await (const piece of payload) pieces.push(piece);
       const pack = Buffer.concat(pieces);

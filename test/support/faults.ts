@@ -1,7 +1,9 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { buffer } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
+import { eventually } from "./world.ts";
 
 /** A loopback HTTP server that lasts for the test. */
 export async function listen(handle) {
@@ -12,7 +14,7 @@ export async function listen(handle) {
 }
 
 /**
- * Stands between a broker and its upstream. `onPush` takes over the next push, and is given the means to pass
+ * Stands between a broker and its upstream. `onPush` takes over the next push or other send, and is given the means to pass
  * it on and to answer. While `isDown`, every connection is cut.
  */
 export function faultyLink() {
@@ -32,7 +34,7 @@ export function faultyLink() {
         return () => outgoing.writeHead(response.statusCode, response.headers).end(answer);
       }
       const isPush =
-        incoming.method === "POST" && incoming.url.endsWith("git-receive-pack") && body.length > 4;
+        incoming.method === "POST" && !incoming.url.endsWith("git-upload-pack") && body.length > 4;
       const fault = isPush ? link.onPush : undefined;
       if (isPush) link.pushes++;
       if (!fault) return forward().then((reply) => reply(), cut);
@@ -41,4 +43,31 @@ export function faultyLink() {
     });
   }
   return link;
+}
+
+const KILL_AT = fileURLToPath(new URL("./kill-at.cjs", import.meta.url));
+
+/**
+ * Drives one new handoff after another, killing the broker one step later each time, until one gets through.
+ * `begin` gives `advance`, which is repeated until it is true, and `check`. Gives the number of handoffs.
+ */
+export async function killAtEachStep(world, begin) {
+  await world.broker.stop();
+  await startToDieAt(world, 1);
+  for (let step = 1; ; step++) {
+    const { advance, check } = await begin(`step-${step}`);
+    world.broker.child.kill("SIGUSR2");
+    await eventually(() => world.broker.log.includes("armed"));
+    await advance().catch(() => {});
+    const wasKilled = (await world.broker.stop()) === null;
+    await startToDieAt(world, step + 1);
+    await eventually(advance);
+    await check();
+    if (!wasKilled) return step;
+  }
+}
+
+/** It works as usual until it is armed. */
+async function startToDieAt(world, step) {
+  await world.start({ env: { KILL_AT: String(step), NODE_OPTIONS: `--require "${KILL_AT}"` } });
 }

@@ -3,7 +3,9 @@ import type { Review } from "../../api/review.ts";
 import { describeEffectAnswer } from "../../api/wording.ts";
 import { approveReview } from "../../client/approve.ts";
 import type { Client } from "../../client/client.ts";
+import { builtinCrypto } from "../../node/crypto.ts";
 import { readJson } from "../../node/files.ts";
+import { canonical } from "../../protocol/canonical.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
@@ -18,32 +20,52 @@ import { describeReview } from "../review-text.ts";
 interface Options extends BrokerOptions {
   commit?: string;
   completion?: string;
+  digest?: string;
+  overrideSecrets?: boolean;
   file?: string;
 }
 
-function finishApproval(options: Options, key: string, answer: OutputOf<"approve">): void {
-  const describe = () => {
-    if ("effect" in answer || "reasons" in answer) return describeEffectAnswer(answer, key);
-    return answer.status === "verified"
-      ? `${printable(key)} is verified.`
-      : `The approval of ${printable(key)} is recorded.`;
-  };
-  finish(options, answer, describe, exitCodeOf(answer));
+const PINS = ["commit", "completion", "digest"] as const;
+
+function describeApproval(key: string, answer: OutputOf<"approve">): string {
+  if ("effect" in answer || "reasons" in answer) return describeEffectAnswer(answer, key);
+  return answer.status === "verified"
+    ? `${printable(key)} is verified.`
+    : `The approval of ${printable(key)} is recorded.`;
 }
 
-/** The option that says, with no terminal, exactly what is approved. */
-function pinOf({ proposals, outcome }: Review): {
-  option: "commit" | "completion";
-  value: string | undefined;
-} {
-  const commit = proposals.find(({ approval }) => approval.params.commit)?.approval.params.commit;
-  return outcome
-    ? { option: "completion", value: outcome.approval.params.completion }
-    : { option: "commit", value: commit };
+/** The option that says, with no terminal, exactly what is approved. A commit covers what follows its push. */
+function pinOf({ proposals, outcome }: Review): { option: (typeof PINS)[number]; value: string | undefined } {
+  if (outcome) return { option: "completion", value: outcome.approval.params.completion };
+  const [first, ...others] = proposals
+    .filter(({ automatic }) => !automatic)
+    .map(({ approval }) => approval.params.commit);
+  if (first !== undefined && others.length === 0) return { option: "commit", value: first };
+  return {
+    option: "digest",
+    value: builtinCrypto.sha256(canonical(proposals.map(({ approval }) => approval))),
+  };
 }
+
+const holdsSecrets = ({ proposals }: Review) => proposals.some(({ findings }) => findings.length > 0);
 
 async function approveAll(client: Client, review: Review, options: Options): Promise<void> {
-  for (const answer of await approveReview(client, review)) finishApproval(options, review.key, answer);
+  if (holdsSecrets(review) && !options.overrideSecrets) {
+    throw new WaybillError(
+      "confirmation_required",
+      "it seems to hold a secret; if that is none, add --override-secrets",
+    );
+  }
+  const answers = await approveReview(client, review, options);
+  const last = answers.at(-1);
+  if (!last) return;
+  const result = answers.length > 1 ? { ...last, earlier: answers.slice(0, -1) } : last;
+  finish(
+    options,
+    result,
+    () => answers.map((answer) => describeApproval(review.key, answer)).join("\n"),
+    exitCodeOf(last),
+  );
 }
 
 async function decideAtTerminal(client: Client, review: Review, options: Options): Promise<void> {
@@ -51,13 +73,13 @@ async function decideAtTerminal(client: Client, review: Review, options: Options
   const { key } = review;
   const choices = [
     { value: "skip", label: "Leave it waiting" },
-    { value: "approve", label: "Approve" },
+    { value: "approve", label: holdsSecrets(review) ? "Approve: that is no secret" : "Approve" },
     { value: "deny", label: "Send it back" },
   ];
   const choice = answered(
     await select({ message: printable(`What about ${key}?`), options: choices, output: process.stderr }),
   );
-  if (choice === "approve") await approveAll(client, review, options);
+  if (choice === "approve") await approveAll(client, review, { ...options, overrideSecrets: true });
   if (choice !== "deny") return;
   const validate = (typed: string | undefined) =>
     typed ? undefined : "The agent needs to know what to change.";
@@ -87,7 +109,7 @@ async function approveOne(client: Client, key: string, options: Options): Promis
   }
   if (!options.json) say(`${describeReview(review)}\n`);
   const { option, value } = pinOf(review);
-  if ((options.commit ?? options.completion) !== undefined) {
+  if (PINS.some((name) => options[name] !== undefined)) {
     if (options[option] === value) return approveAll(client, review, options);
     return finishRefused(options, {
       ...refusal([reason("proposal_changed", `what waits now is ${option} ${value}`)]),
@@ -125,11 +147,8 @@ async function handIn(
   const key = named ?? (isObject(approval) ? approval.idempotency_key : undefined);
   if (!isText(key))
     throw new WaybillError("bad_option", `${file} is no detached approval: it names no idempotency_key`);
-  finishApproval(
-    options,
-    key,
-    await client.call("approve", { key, approval: approval as InputOf<"approve">["approval"] }),
-  );
+  const answer = await client.call("approve", { key, approval: approval as InputOf<"approve">["approval"] });
+  finish(options, answer, () => describeApproval(key, answer), exitCodeOf(answer));
 }
 
 function approve(key: string | undefined, options: Options): Promise<void> {
@@ -154,6 +173,8 @@ export const spec: CommandSpec = {
         "--completion <receipt>",
         "confirm without asking, if this is the report of completion that waits",
       )
+      .option("--digest <sha256>", "approve without asking, if these are the requests that are staged")
+      .option("--override-secrets", "what the scanner found in that commit is no secret")
       .option("--file <file>", "hand in a detached approval that was signed elsewhere");
     addBrokerOptions(command).action(approve);
   },

@@ -1,18 +1,20 @@
 import { InvalidArgumentError, Option } from "commander";
+import { HTTP_REQUEST } from "../../api/roster.ts";
 import type { Answer } from "../../api/views.ts";
 import { evidencePath } from "../../checker/evidence.ts";
 import { readPacket } from "../../checker/read.ts";
 import type { Client } from "../../client/client.ts";
 import type { Attachment, Target } from "../../client/compose.ts";
+import { keyFor } from "../../client/compose.ts";
 import { encodeFiles, sendHandoff } from "../../client/send.ts";
 import { readBytes, readText } from "../../node/files.ts";
 import { openWorkspace, resolveInside } from "../../node/workspace.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import type { OnFailure } from "../../protocol/packet.ts";
+import type { OnFailure, PlannedAction } from "../../protocol/packet.ts";
 import { printable } from "../../protocol/printable.ts";
 import { distinct, isObject, isText } from "../../protocol/values.ts";
 import { finishAnswer, pasteable } from "../answers.ts";
-import { amountArgument, collect, readAttachment, wholeNumber } from "../arguments.ts";
+import { amountArgument, collect, readAttachment, targetArgument, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
 import { addLimitOptions, type LimitOptions, limitsFrom } from "../limit-options.ts";
@@ -22,6 +24,8 @@ interface Options extends BrokerOptions, LimitOptions {
   push?: Target;
   pushes?: number;
   paths?: string[];
+  pr?: boolean;
+  action?: PlannedAction[];
   base?: string;
   input?: string[];
   task?: string;
@@ -39,20 +43,17 @@ interface Options extends BrokerOptions, LimitOptions {
 
 const OPTIONS_OF_A_PACKET = ["packet", "workspace", "parent", "as", "url", "json"];
 
-function targetArgument(text: string): Target {
-  const [, remote, branch] = /^([^:]+):(.+)$/.exec(text) ?? [];
-  if (remote === undefined || branch === undefined)
-    throw new InvalidArgumentError("Expected REMOTE:BRANCH, such as origin:agent/fix.");
-  return { remote, branch };
-}
-
-/** With no key given, the same words make the same key, so that a repeated command is still sent once. */
-function keyFor(purpose: string): string {
-  const words = purpose
-    .normalize("NFC")
-    .toLowerCase()
-    .match(/[\p{L}\p{N}]+/gu) ?? ["task"];
-  return [...words.join("-")].slice(0, 60).join("").replace(/-$/, "");
+/** `NAME` is an endpoint of the operator's, and `TYPE:NAME` an effect of another connector. */
+function actionArgument(text: string, earlier: PlannedAction[] = []): PlannedAction[] {
+  const [, tool, name, query] = /^(?:(\w+):)?([^?]+)(?:\?(.*))?$/s.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError("Expected NAME, or NAME?param=value&other=value.");
+  const fixed = Object.fromEntries(new URLSearchParams(query));
+  return [
+    ...earlier,
+    tool === undefined
+      ? { name, tool: HTTP_REQUEST, params: { ...fixed, endpoint: name } }
+      : { name, tool, params: fixed },
+  ];
 }
 
 function sendAssignment(client: Client, to: string, purpose: string, options: Options): Promise<Answer> {
@@ -71,6 +72,8 @@ function sendAssignment(client: Client, to: string, purpose: string, options: Op
   const assignment = {
     ...{ key, to, purpose, push, pushes, paths, base, after, expect, expires, onFailure },
     inputs: options.input,
+    pullRequest: options.pr,
+    actions: options.action,
     task: options.task === undefined ? undefined : readText(options.task, "the task"),
     attachments: options.attach?.map(readAttachment),
     budget: { usd: options.usd },
@@ -152,6 +155,12 @@ export const spec: CommandSpec = {
         collect,
       )
       .option("--pushes <n>", "allow up to this many pushes, for fix-ups (default: 1)", wholeNumber(1, 100))
+      .option("--pr", "open a GitHub pull request once the branch is pushed; one review covers both")
+      .option(
+        "--action <name>",
+        "plan a request to an endpoint of the operator's, as NAME or NAME?fixed=value; repeats",
+        actionArgument,
+      )
       .option("--base <branch>", "what the branch starts from (default: the remote's default branch)")
       .option("--input <path>", "a file of the repository that must not change on the base; repeats", collect)
       .option("--task <file>", "the full instructions")

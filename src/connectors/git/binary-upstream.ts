@@ -2,10 +2,11 @@
 import { setMaxListeners } from "node:events";
 import { devNull } from "node:os";
 import { messageOf } from "../../protocol/errors.ts";
+import type { EffectRefusal, SendResult } from "../connector.ts";
 import { GitError, type GitOptions, outputOf, startGit } from "./git-process.ts";
 import { sha256Refusal, toRefs } from "./refs.ts";
 import { refuse } from "./refusal.ts";
-import type { GitRefusal, GitRemoteOptions, SendResult } from "./remote-types.ts";
+import type { GitRemoteOptions } from "./remote-types.ts";
 import { toLines } from "./repository.ts";
 import { assertInTime, refused, type Upstream, unknown } from "./upstream.ts";
 
@@ -115,7 +116,7 @@ function withoutProgress(stderr: string): string {
 const causeOf = (error: unknown) =>
   error instanceof GitError ? withoutProgress(error.stderr.replace(NO_CONTACT, "")) : messageOf(error);
 
-function unreachable(error: unknown): GitRefusal {
+function unreachable(error: unknown): EffectRefusal {
   const cause = causeOf(error);
   return /Permission denied \(/.test(cause)
     ? refuse("broker_credentials_missing", `the upstream does not take the broker's key: ${cause}`)

@@ -1,11 +1,11 @@
 import { GIT_PUSH } from "../../api/roster.ts";
-import type { Pins } from "../../api/views.ts";
+import { keyArgument } from "../../api/wording.ts";
 import { anyGlobMatcher } from "../../protocol/glob.ts";
 import type { Params } from "../../protocol/packet.ts";
 import type { Policy } from "../../protocol/policy.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { isAbsent, isObject, isText } from "../../protocol/values.ts";
-import { type Connector, EffectRefusal, type Inspected } from "../connector.ts";
+import { type Connector, EffectRefusal, type Inspected, type Proposed } from "../connector.ts";
 import { isBranchName } from "./branch-name.ts";
 import type { GitRemote, PushInspection, PushTarget } from "./remote-types.ts";
 
@@ -16,6 +16,7 @@ export interface ConfiguredRemote {
   git: GitRemote;
   branches?: readonly string[] | undefined;
   approvers?: readonly string[] | undefined;
+  scanForSecrets?: boolean | undefined;
 }
 
 /** The operator's remotes, as they are now. */
@@ -71,23 +72,23 @@ function withRemedy(fault: Reason, branch: string): Reason {
 }
 
 async function inspect(
-  git: GitRemote,
-  planned: Params,
-  proposed: Pins,
-  pack: AsyncIterable<Uint8Array>,
+  remotes: Remotes,
+  { planned, pins: proposed, payload: pack }: Proposed,
 ): Promise<Inspected> {
+  const git = requireRemote(remotes, String(planned.remote));
   const { commit = "", expected_old } = proposed;
   const target: PushTarget = {
     branch: String(planned.branch),
     commit,
     base: isText(planned.base) ? planned.base : undefined,
     expectedOld: expected_old === NEW_BRANCH ? null : expected_old,
+    scanForSecrets: remotes(String(planned.remote))?.scanForSecrets !== false,
   };
   const quarantine = await git.receive(pack);
   try {
     const inspection = await quarantine.inspect(target);
     await assertInputsUnchanged(git, planned, inspection);
-    const { old, base, newCommits, paths } = inspection;
+    const { old, base, newCommits, paths, findings, isBehindBase } = inspection;
     return {
       pins: {
         remote: String(planned.remote),
@@ -96,6 +97,12 @@ async function inspect(
         expected_old: old ?? NEW_BRANCH,
       },
       paths,
+      findings,
+      plainPaths: async () => (old === null ? [] : quarantine.pathsBetween(old, commit)),
+      advice:
+        base && isBehindBase
+          ? `${base.branch} has moved on. To take it in: git pull --no-rebase origin ${keyArgument(base.branch)}`
+          : undefined,
       observed: { commits: newCommits.length, base: base?.commit ?? null },
       payload: () => inspection.pack.read(),
       describe: async () => ({ kind: "push", base, ...(await quarantine.review(target, inspection)) }),
@@ -120,8 +127,9 @@ export function gitConnector(remotes: Remotes): Connector {
     targetFaults: (planned, policies) => targetFaults(remotes, planned, policies),
     arena: ({ remote }) => `remote:${String(remote)}`,
     approvers: ({ remote }) => remotes(String(remote))?.approvers,
-    inspect: async (planned, proposed, pack) =>
-      inspect(requireRemote(remotes, String(planned.remote)), planned, proposed, pack),
+    inspect: (proposed) => inspect(remotes, proposed),
+    // The compare-and-swap lets only one of two land on the same tip.
+    isSafeToRepeat: () => true,
     hasLanded: async ({ remote = "", branch = "", commit = "" }) =>
       (await requireRemote(remotes, remote).observe(branch, commit)).landed,
   };

@@ -1,10 +1,11 @@
 // One repository's address, credential and connections, for smart HTTP (gitprotocol-http).
 import { messageOf } from "../../protocol/errors.ts";
+import { EffectRefusal } from "../connector.ts";
 import { Connections, type HttpRequest, type HttpResponse } from "./http-connections.ts";
 import { type HttpCredential, readCredential } from "./http-credential.ts";
 import { PktReader } from "./pkt-line.ts";
 import { refuse } from "./refusal.ts";
-import { GitRefusal, type GitRemoteOptions } from "./remote-types.ts";
+import type { GitRemoteOptions } from "./remote-types.ts";
 
 const DISCOVERY = "/info/refs?service=git-upload-pack";
 const MAX_REDIRECTS = 5;
@@ -132,8 +133,8 @@ export function causeOf(error: unknown): string {
 }
 
 /** For a request that cannot have changed the upstream. */
-export function toReadRefusal(error: unknown, { scrub }: HttpCredential): GitRefusal {
-  if (error instanceof GitRefusal) return error;
+export function toReadRefusal(error: unknown, { scrub }: HttpCredential): EffectRefusal {
+  if (error instanceof EffectRefusal) return error;
   return error instanceof StatusError && [401, 403].includes(error.status)
     ? refuse("broker_credentials_missing", `the upstream denies the broker access: ${scrub(error.message)}`)
     : refuse("remote_unreachable", `cannot reach the upstream: ${scrub(causeOf(error))}`);

@@ -1,10 +1,10 @@
 // The compare-and-swap over smart HTTP: receive-pack moves the ref only if it is still at the old id.
 import { type FileHandle, open } from "node:fs/promises";
+import type { SendResult } from "../connector.ts";
 import type { HttpCredential } from "./http-credential.ts";
 import { causeOf, type Endpoint, StatusError, toReadRefusal } from "./http-endpoint.ts";
 import { FLUSH, PktReader, pktSection } from "./pkt-line.ts";
 import { ZERO_ID } from "./refs.ts";
-import type { SendResult } from "./remote-types.ts";
 import { assertInTime, type RefUpdate, refused, unknown } from "./upstream.ts";
 
 const CHUNK_BYTES = 2 ** 18;

@@ -1,4 +1,5 @@
-import { type Change, ChangeReader, type Commit } from "./changes.ts";
+import type { Finding } from "../../api/review.ts";
+import { ChangeReader, type Commit } from "./changes.ts";
 import type { Footing } from "./footing.ts";
 import { packTooLarge } from "./intake.ts";
 import { assertNoNewPointers } from "./lfs.ts";
@@ -7,6 +8,7 @@ import { shortId } from "./refs.ts";
 import { refuse } from "./refusal.ts";
 import type { GitLimits, PushTarget } from "./remote-types.ts";
 import type { Repository } from "./repository.ts";
+import { type CommitChange, scanCommits } from "./scan.ts";
 import { changesOfMerge, type Ends, noteEventualChanges } from "./touched-paths.ts";
 
 export interface Findings {
@@ -14,8 +16,9 @@ export interface Findings {
   newCommits: string[];
   paths: string[];
   pack: RebuiltPack;
-  /** Whether the commit is known to descend from the base's tip. */
+  /** Whether the commit descends from the base's tip. */
   containsBase: boolean;
+  findings: Finding[];
 }
 
 export interface Push {
@@ -48,24 +51,24 @@ export async function inspectPush(push: Push): Promise<Findings> {
     const commits = await reader.commits(revisionsOf(ends));
     await assertBuildsOn(push, commits);
     commits.reverse();
-    const changes: Change[][] = [];
+    const changes: CommitChange[][] = [];
     for (const commit of commits) {
-      changes.push(
-        ...(commit.parents.length > 1 ? await changesOfMerge(repository, reader, commit) : [commit.changes]),
-      );
+      const lists =
+        commit.parents.length > 1 ? await changesOfMerge(repository, reader, commit) : [commit.changes];
+      changes.push(...lists.map((list) => list.map((change) => ({ ...change, commit: commit.id }))));
     }
     const isOnTop = await isLineOnTopOfBase(push, commits);
     // With no new commits, both ends are under the base, and merging either changes nothing.
     if (!isOnTop && commits.length > 0) await noteEventualChanges(repository, reader, ends);
-    const pack = await packing;
+    const newCommits = commits.map(({ id }) => id);
+    const [pack, findings, containsBase] = await Promise.all([
+      packing,
+      push.target.scanForSecrets ? scanCommits(repository, newCommits, changes.flat()) : [],
+      isOnTop || ends.base === null || repository.isAncestor(ends.base, ends.commit),
+    ]);
     if (pack.bytes > limits.packBytes) throw packTooLarge(limits);
     await assertNoNewPointers(repository, changes.flat(), pack);
-    return {
-      newCommits: commits.map(({ id }) => id),
-      paths: [...reader.paths].sort(),
-      pack,
-      containsBase: isOnTop,
-    };
+    return { newCommits, paths: [...reader.paths].sort(), pack, containsBase, findings };
   } catch (error) {
     refused.abort();
     throw error;

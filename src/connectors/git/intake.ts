@@ -1,9 +1,10 @@
 import { messageOf } from "../../protocol/errors.ts";
+import { EffectRefusal } from "../connector.ts";
 import { ByteReader } from "./byte-reader.ts";
 import { feed, type GitCommand, GitError, type GitProcess, outputOf } from "./git-process.ts";
 import { packEntries } from "./pack-entries.ts";
 import { refuse } from "./refusal.ts";
-import { type GitLimits, GitRefusal } from "./remote-types.ts";
+import type { GitLimits } from "./remote-types.ts";
 import type { Repository } from "./repository.ts";
 
 /** About what git keeps in memory for an object, however small. */
@@ -54,7 +55,7 @@ export async function takeIn(
     await outputOf(git);
     return {};
   } catch (error) {
-    if (error instanceof GitRefusal) throw error;
+    if (error instanceof EffectRefusal) throw error;
     if (!(error instanceof GitError)) throw unreadable(error);
     const missing = MISSING.exec(error.stderr);
     if (missing) return { missing: missing[1] ? `object ${missing[1]}` : "an object" };

@@ -1,10 +1,11 @@
 import { readFileSync } from "node:fs";
+import { newContentIn, readObjects } from "./blobs.ts";
 import { ByteReader } from "./byte-reader.ts";
 import type { Change } from "./changes.ts";
 import { packEntries } from "./pack-entries.ts";
 import type { RebuiltPack } from "./rebuilt-pack.ts";
 import { refuse } from "./refusal.ts";
-import { type Repository, toLines } from "./repository.ts";
+import type { Repository } from "./repository.ts";
 
 /** The specification keeps a pointer under this size. */
 const POINTER_BYTES = 1024;
@@ -20,30 +21,21 @@ export async function assertNoNewPointers(
   pack: RebuiltPack,
 ): Promise<void> {
   if (pack.bytes <= QUICK_TO_READ_BYTES && !(await mayHoldPointer(pack.file))) return;
-  // Changes come oldest first, so a pointer that the push adds and then moves is still new.
-  const known = new Set<string>();
-  const added = new Map<string, string>();
-  for (const { oldId, newId, newMode, path } of changes) {
-    if (!added.has(oldId)) known.add(oldId);
-    if (newMode.startsWith("100") && !known.has(newId)) added.set(newId, path);
-  }
-  const small = (await repository.describe([...added.keys()])).filter(({ size }) => size < POINTER_BYTES);
-  if (small.length === 0) return;
-  const git = repository.start(["cat-file", "--batch=", "--buffer"]);
-  git.stdin.end(toLines(small.map(({ id }) => id)));
-  try {
-    const contents = new ByteReader(git.stdout);
-    for (const { id, size } of small) {
-      // Each comes between two line feeds.
-      if (isPointer((await contents.take(size + 2)).subarray(1)) && isInPack(pack, id)) {
-        throw refuse(
-          "lfs_unsupported",
-          `${added.get(id)} is a Git LFS pointer, and the broker cannot carry its content`,
-        );
-      }
+  const added = newContentIn(changes);
+  const sizes = await repository.describe(added.map(({ newId }) => newId));
+  const small = added.filter((_, index) => (sizes[index]?.size ?? 0) < POINTER_BYTES);
+  for await (const { index, bytes } of readObjects(
+    repository,
+    small.map(({ newId }) => newId),
+    POINTER_BYTES,
+  )) {
+    const change = small[index];
+    if (change && isPointer(bytes) && isInPack(pack, change.newId)) {
+      throw refuse(
+        "lfs_unsupported",
+        `${change.path} is a Git LFS pointer, and the broker cannot carry its content`,
+      );
     }
-  } finally {
-    git.stdout.destroy();
   }
 }
 

@@ -1,5 +1,7 @@
 import { createReadStream } from "node:fs";
+import type { SendResult } from "../connector.ts";
 import { isBranchName } from "./branch-name.ts";
+import { ChangeReader } from "./changes.ts";
 import { baseBranchOf, branchMoved, type Footing, footingOf } from "./footing.ts";
 import { GitError } from "./git-process.ts";
 import { endsOf, inspectPush } from "./inspect.ts";
@@ -8,14 +10,7 @@ import type { QuarantineRepository } from "./quarantine-repository.ts";
 import type { RebuiltPack } from "./rebuilt-pack.ts";
 import { HEADS, isObjectId, type Refs, shortId, tipOf } from "./refs.ts";
 import { refuse, rethrowAsRefusal, toRefusal } from "./refusal.ts";
-import type {
-  GitLimits,
-  PushInspection,
-  PushReview,
-  PushTarget,
-  Quarantine,
-  SendResult,
-} from "./remote-types.ts";
+import type { GitLimits, PushInspection, PushReview, PushTarget, Quarantine } from "./remote-types.ts";
 import { reviewPush } from "./review.ts";
 import type { Scratch } from "./scratch.ts";
 import { type RefUpdate, type Upstream, unknown } from "./upstream.ts";
@@ -98,6 +93,12 @@ export class ReceivedPack implements Quarantine {
     );
   }
 
+  async pathsBetween(from: string, to: string): Promise<string[]> {
+    const reader = new ChangeReader(this.#repository, this.#around.limits);
+    await reader.between(from, to).catch(rethrowAsRefusal);
+    return [...reader.paths];
+  }
+
   async send(target: PushTarget, inspection: PushInspection, deadline: number): Promise<SendResult> {
     const { upstream, mirror } = this.#around;
     const { branch, commit } = target;
@@ -165,11 +166,13 @@ export class ReceivedPack implements Quarantine {
     });
     if (ancestry.size > MAX_REMEMBERED) ancestry.clear();
     if (base && found.containsBase) ancestry.add(`${base} ${target.commit}`);
-    const { newCommits, paths, pack } = found;
+    const { newCommits, paths, pack, findings } = found;
     const inspection = {
       ...footing,
       newCommits,
       paths,
+      findings,
+      isBehindBase: !found.containsBase,
       pack: { bytes: pack.bytes, read: () => createReadStream(pack.file) },
     };
     this.#inspected.set(inspection, { target: { ...target }, pack });

@@ -1,10 +1,10 @@
 // The broker's side of an agent's push (gitprotocol-pack, "Pushing Data To a Server").
 import { messageOf } from "../../protocol/errors.ts";
 import { printableLines } from "../../protocol/printable.ts";
+import { EffectRefusal } from "../connector.ts";
 import { BAND, FLUSH, PktReader, pktSection, sideBand } from "./pkt-line.ts";
 import { HEADS, isObjectId, ZERO_ID } from "./refs.ts";
 import { oneLine, refuse } from "./refusal.ts";
-import { GitRefusal } from "./remote-types.ts";
 
 // Deletions are offered so that the broker hears of one, and can say why it refuses.
 const CAPABILITIES =
@@ -68,7 +68,7 @@ export async function readPushRequest(body: AsyncIterable<Uint8Array>): Promise<
       ...answersFor(capabilities),
     };
   } catch (error) {
-    if (error instanceof GitRefusal) throw error;
+    if (error instanceof EffectRefusal) throw error;
     throw refuse("pack_invalid", `the push cannot be read: ${messageOf(error)}`);
   }
 }

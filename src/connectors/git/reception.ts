@@ -1,4 +1,5 @@
 // From a push's advertisement to its quarantine. What is done ahead here only saves time; no push depends on it.
+import { READ_OBJECTS } from "./blobs.ts";
 import { logCommand } from "./changes.ts";
 import type { GitCommand } from "./git-process.ts";
 import { INDEX_PACK, readAhead, takeIn } from "./intake.ts";
@@ -24,7 +25,7 @@ export class Reception {
   async expectPush(listing: Promise<Refs>): Promise<Refs> {
     clearTimeout(this.#patience);
     this.#patience = setTimeout(() => this.standDown(), FRESH_MS);
-    this.#startSoon(() => [INDEX_PACK, logCommand(this.#around.limits)]);
+    this.#startSoon(() => [INDEX_PACK, logCommand(this.#around.limits), READ_OBJECTS]);
     const refs = await listing;
     this.#advertised = sighted(refs);
     this.#startSoon((spare) => [packCommand(spare)]);

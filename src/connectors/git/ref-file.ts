@@ -58,8 +58,8 @@ export function openRefFile(options: GitRemoteOptions, ref: string, name: string
           pack,
           deadline: Date.now() + MINUTE,
         });
-        if (result.outcome !== "accepted")
-          throw new Error(result.outcome === "refused" ? result.reason.message : result.message);
+        if (result.outcome === "refused") throw new Error(result.reason.message);
+        if (result.outcome === "unknown") throw new Error(result.message);
       }),
   };
 }

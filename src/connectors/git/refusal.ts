@@ -1,7 +1,7 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { type ReasonCode, reason } from "../../protocol/reasons.ts";
-import { GitRefusal } from "./remote-types.ts";
+import { EffectRefusal } from "../connector.ts";
 
 const MAX_MESSAGE_CHARACTERS = 1_500;
 
@@ -13,13 +13,13 @@ export function oneLine(text: string): string {
   return `${line.slice(0, half)} ... ${line.slice(-half)}`.toWellFormed();
 }
 
-export function refuse(code: ReasonCode, message: string): GitRefusal {
-  return new GitRefusal(reason(code, oneLine(message)));
+export function refuse(code: ReasonCode, message: string): EffectRefusal {
+  return new EffectRefusal(reason(code, oneLine(message)));
 }
 
 /** An error that has no code yet takes this one. */
-export function toRefusal(error: unknown, code: ReasonCode = "git_failed"): GitRefusal {
-  return error instanceof GitRefusal ? error : refuse(code, messageOf(error));
+export function toRefusal(error: unknown, code: ReasonCode = "git_failed"): EffectRefusal {
+  return error instanceof EffectRefusal ? error : refuse(code, messageOf(error));
 }
 
 export function rethrowAsRefusal(error: unknown): never {

@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
-import type { Reason } from "../../protocol/reasons.ts";
+import type { Finding } from "../../api/review.ts";
+import type { SendResult } from "../connector.ts";
 
 export interface GitLimits {
   packBytes: number;
@@ -25,16 +26,6 @@ export interface GitRemoteOptions {
   limits: GitLimits;
 }
 
-/** What cannot be done or checked, with a code from the table. Every method rejects only with this. */
-export class GitRefusal extends Error {
-  readonly reason: Reason;
-
-  constructor(reason: Reason) {
-    super(reason.message);
-    this.reason = reason;
-  }
-}
-
 export interface PushTarget {
   branch: string;
   commit: string;
@@ -42,6 +33,7 @@ export interface PushTarget {
   base?: string | undefined;
   /** The tip that was pinned (null: no such branch). Any other live tip is `non_fast_forward`. */
   expectedOld?: string | null | undefined;
+  scanForSecrets?: boolean | undefined;
 }
 
 export interface PushInspection {
@@ -51,15 +43,13 @@ export interface PushInspection {
   newCommits: string[];
   /** Every touched path, sorted, by its real name. */
   paths: string[];
+  /** The base has commits that the push lacks. */
+  isBehindBase: boolean;
+  /** What looks like a secret in the new commits. */
+  findings: Finding[];
   /** A pack rebuilt from the inspected objects only. It can be read many times until `discard`. */
   pack: { bytes: number; read(): Readable };
 }
-
-export type SendResult =
-  | { outcome: "accepted" }
-  /** Definite: the upstream said no, or provably nothing was sent. */
-  | { outcome: "refused"; reason: Reason }
-  | { outcome: "unknown"; message: string };
 
 export interface ChangedFile {
   path: string;
@@ -88,11 +78,14 @@ export interface Quarantine {
   /** Judges the push against the live upstream. Paths are listed, not judged. */
   inspect(target: PushTarget): Promise<PushInspection>;
   review(target: PushTarget, inspection: PushInspection): Promise<PushReview>;
+  /** The paths that differ between two commits. */
+  pathsBetween(from: string, to: string): Promise<string[]>;
   /** Compare and swap: one attempt, never repeated, and not started after `deadline` (epoch ms). */
   send(target: PushTarget, inspection: PushInspection, deadline: number): Promise<SendResult>;
   discard(): Promise<void>;
 }
 
+/** Every method, here and of a quarantine, rejects only with an `EffectRefusal`. */
 export interface GitRemote {
   /** Reads the upstream, to try the credential. A SHA-256 repository is refused by name. */
   probe(): Promise<{ defaultBranch: string | null }>;

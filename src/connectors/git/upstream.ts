@@ -1,8 +1,8 @@
 import type { ReasonCode } from "../../protocol/reasons.ts";
+import type { SendResult } from "../connector.ts";
 import type { RebuiltPack } from "./rebuilt-pack.ts";
 import type { Refs } from "./refs.ts";
 import { oneLine, refuse } from "./refusal.ts";
-import type { SendResult } from "./remote-types.ts";
 import type { Repository } from "./repository.ts";
 
 export interface RefUpdate {

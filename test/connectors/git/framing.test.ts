@@ -4,12 +4,12 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { EffectRefusal } from "../../../src/connectors/connector.ts";
 import { isBranchName } from "../../../src/connectors/git/branch-name.ts";
 import { FormatError } from "../../../src/connectors/git/byte-reader.ts";
 import { FLUSH, PktReader, pktLine, pktSection, sideBand } from "../../../src/connectors/git/pkt-line.ts";
 import { readPushRequest } from "../../../src/connectors/git/receive-pack.ts";
 import { assertGitVersion } from "../../../src/connectors/git/remote.ts";
-import { GitRefusal } from "../../../src/connectors/git/remote-types.ts";
 import { tempFolder, tryGit } from "../../support/git.ts";
 import { refusalOf } from "./harness.ts";
 
@@ -107,7 +107,7 @@ describe("a push request", () => {
       const bytes = Buffer.from(whole);
       for (const [at, byte] of changes) bytes[at] = byte;
       const result = await request(bytes).catch((error) => error);
-      if (result instanceof Error) expect(result).toBeInstanceOf(GitRefusal);
+      if (result instanceof Error) expect(result).toBeInstanceOf(EffectRefusal);
       else
         for (const command of result?.commands ?? [])
           expect(command.old + command.new).toMatch(/^[0-9a-f]{80}$/);

@@ -5,10 +5,10 @@ import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { onTestFinished } from "vitest";
 import { gitBackend } from "../../../src/cli/demo/upstream.ts";
+import { EffectRefusal } from "../../../src/connectors/connector.ts";
 import { DEFAULT_GIT_LIMITS } from "../../../src/connectors/git/limits.ts";
 import { readPushRequest } from "../../../src/connectors/git/receive-pack.ts";
 import { openGitRemote } from "../../../src/connectors/git/remote.ts";
-import { GitRefusal } from "../../../src/connectors/git/remote-types.ts";
 import { git, makeRepository, tempFolder, tryGit } from "../../support/git.ts";
 
 export const TOKEN = "planted-token-4f9c2e7a";
@@ -72,7 +72,7 @@ export async function propose({ remote, work }, overrides = {}, pack = undefined
 
 export async function refusalOf(promise) {
   const outcome = await promise.catch((error) => error);
-  if (!(outcome instanceof GitRefusal)) throw new Error("expected a refusal", { cause: outcome });
+  if (!(outcome instanceof EffectRefusal)) throw new Error("expected a refusal", { cause: outcome });
   return outcome.reason;
 }
 

@@ -1,0 +1,92 @@
+import * as z from "zod/mini";
+import { keySchema } from "../protocol/scalars.ts";
+import { endpoint, statementText } from "./endpoint.ts";
+import { answerSchema, effectAnswerSchema, refusalSchema } from "./views.ts";
+import { claimTokenSchema } from "./work.ts";
+
+const text = z.string();
+const maybeText = z.optional(text);
+const pattern = text.check(z.minLength(1), z.maxLength(1024));
+
+const grantTermsSchema = z.strictObject({
+  id: text.check(z.regex(/^g-[0-9a-f]{12}$/)),
+  approver: text,
+  kid: text,
+  receiver: text,
+  remote: text,
+  branches: pattern,
+  /** What work that is started under it builds on. An agent's own choice could bring in commits as if they were old. */
+  base: maybeText,
+  paths: z.array(pattern).check(z.minLength(1), z.maxLength(100)),
+  uses: z.int().check(z.gte(1), z.lte(1_000_000)),
+  expires_at: z.iso.datetime(),
+  /** The receiver may start handoffs of its own inside it. */
+  start: z.boolean(),
+  /** It approves nothing: pushes are still staged. */
+  review: z.boolean(),
+});
+export type GrantTerms = z.infer<typeof grantTermsSchema>;
+
+const signedGrantSchema = z.extend(grantTermsSchema, { sig: text });
+export type SignedGrant = z.infer<typeof signedGrantSchema>;
+
+/** A grant holds at one broker, under every version of its registry that lists the key. */
+export const grantText = (broker: string, terms: GrantTerms) => statementText(broker, "grant", terms, 0);
+
+const grantViewSchema = z.extend(grantTermsSchema, {
+  used: z.int(),
+  state: z.enum(["live", "used_up", "expired", "revoked", "unsound"]),
+});
+export type GrantView = z.infer<typeof grantViewSchema>;
+
+const feedbackSchema = z.object({
+  decision: z.literal("FEEDBACK"),
+  pull_request: z.object({ number: z.int(), url: text, state: text, commit: text }),
+  checks: z.array(z.object({ name: text, result: text, summary: maybeText, log: maybeText })),
+  failing: z.boolean(),
+  comments: z.array(
+    z.object({ author: text, text, verdict: maybeText, path: maybeText, line: z.optional(z.int()) }),
+  ),
+  /** There was more than is shown. */
+  cut: z.boolean(),
+});
+export type Feedback = z.infer<typeof feedbackSchema>;
+
+/** Effects other than a push, and standing grants. */
+export const EFFECTS = {
+  propose: endpoint(
+    "POST /v1/operations/:key/effects",
+    "Propose a planned effect that is not a push",
+    z.strictObject({
+      key: keySchema,
+      claim_token: z.optional(claimTokenSchema),
+      action: keySchema,
+      params: z.optional(z.record(text, z.unknown())),
+    }),
+    effectAnswerSchema,
+  ),
+  feedback: endpoint(
+    "GET /v1/operations/:key/feedback",
+    "Read the checks, failing logs and comments of the handoff's pull request",
+    z.strictObject({ key: keySchema }),
+    z.union([feedbackSchema, refusalSchema]),
+  ),
+  grant: endpoint(
+    "POST /v1/grants",
+    "Hand in a signed standing grant",
+    z.strictObject({ grant: signedGrantSchema }),
+    answerSchema,
+  ),
+  grants: endpoint(
+    "GET /v1/grants",
+    "List the grants: for an agent, its own",
+    z.strictObject({}),
+    z.object({ grants: z.array(grantViewSchema) }),
+  ),
+  revokeGrant: endpoint(
+    "POST /v1/grants/:id/revoke",
+    "End a grant",
+    z.strictObject({ id: text }),
+    answerSchema,
+  ),
+};

@@ -1,0 +1,32 @@
+import { printable } from "../protocol/printable.ts";
+import type { Feedback } from "./effects.ts";
+import { quoted } from "./notices.ts";
+
+/** Logs and comments are other people's words, so they are set off as such. */
+export function describeFeedback({ pull_request: pull, checks, comments, cut }: Feedback): string {
+  const ofChecks = checks.flatMap(({ name, result, summary, log }) => [
+    printable(`Check ${name}: ${result}`),
+    summary && quoted(summary),
+    log && quoted(log),
+  ]);
+  const ofComments = comments.flatMap(({ author, text, verdict, path, line }) => [
+    printable(
+      [
+        author,
+        verdict?.toLowerCase().replaceAll("_", " "),
+        path && `on ${path}${line ? ` line ${line}` : ""}`,
+      ]
+        .filter(Boolean)
+        .join(", "),
+    ),
+    text && quoted(text),
+  ]);
+  return [
+    printable(`Pull request ${pull.number} is ${pull.state}, at ${pull.commit.slice(0, 12)}: ${pull.url}`),
+    ...(checks.length > 0 ? ofChecks : ["It has no checks yet."]),
+    ...ofComments,
+    cut && "There is more than is shown here.",
+  ]
+    .filter(Boolean)
+    .join("\n");
+}

@@ -1,0 +1,115 @@
+import { grantText, type SignedGrant } from "../api/effects.ts";
+import type { InputOf, OutputOf } from "../api/endpoints.ts";
+import { GIT_PUSH } from "../api/roster.ts";
+import type { Answer } from "../api/views.ts";
+import { trustFault } from "../checker/approvals.ts";
+import type { Inspected } from "../connectors/connector.ts";
+import {
+  coversPaths,
+  coversTarget,
+  excessOverGrant,
+  type Grant,
+  grantState,
+  recordGrant,
+  revokeGrant as revokeRule,
+} from "../decide/grants.ts";
+import { INDEX } from "../decide/indexes.ts";
+import type { TermRange } from "../ledger/terms.ts";
+import type { Handoff } from "../protocol/packet.ts";
+import { type Reason, reason } from "../protocol/reasons.ts";
+import { isSignedBy } from "../protocol/signatures.ts";
+import type { Broker, Request } from "./context.ts";
+import { entriesIn } from "./paging.ts";
+import type { Plan } from "./recheck.ts";
+import type { Roster } from "./roster.ts";
+
+/** What is wrong with a grant under today's registry: it counts only as long as its signer could approve. */
+function grantFaults(broker: Broker, { registry }: Roster, { sig, ...terms }: SignedGrant): Reason[] {
+  const { approver, receiver, kid } = terms;
+  const signer = registry.agents.get(approver);
+  const key = signer?.keys.find((each) => each.kid === kid);
+  const policy = registry.policyFor(receiver);
+  const isGenuine = key && isSignedBy(key, grantText(broker.home.settings.broker, terms), sig, broker.crypto);
+  return [
+    !registry.agents.has(receiver) && reason("unknown_agent", `${receiver} is not in the registry`, "to"),
+    !isGenuine &&
+      reason("approval_signature_invalid", `no current key of ${approver} signed grant ${terms.id}`),
+    !signer?.isHuman && reason("approver_not_trusted", `${approver} is not a person`),
+    trustFault(approver, receiver, policy, registry),
+    terms.start &&
+      policy.trustedSenders?.includes(approver) === false &&
+      reason("sender_not_trusted", `${receiver} takes no work from ${approver}`),
+  ].flatMap((fault) => fault || []);
+}
+
+async function grantsIn({ ledger }: Broker, range: TermRange): Promise<Grant[]> {
+  const ids: string[] = [];
+  for await (const { key } of entriesIn(ledger, [range], 100)) ids.push(key);
+  return (await ledger.getMany("grant", ids)).filter((grant) => grant !== undefined);
+}
+
+/** The sound grants that a push lies wholly inside. Whether one has a use left is for the intent's transaction. */
+export async function coveringGrants(
+  broker: Broker,
+  roster: Roster,
+  { operation, planned }: Plan,
+  inspected: Inspected,
+): Promise<SignedGrant[]> {
+  if (planned.tool !== GIT_PUSH) return [];
+  const fitting = (await grantsIn(broker, INDEX.openGrantsOf(operation.to)))
+    .filter((grant) => grantState(grant, broker.ledger.now()) === "live")
+    .map(({ signed }) => signed)
+    .filter(
+      (grant) => !grant.review && coversTarget(grant, inspected.pins) && coversPaths(grant, inspected.paths),
+    )
+    .filter((grant) => grantFaults(broker, roster, grant).length === 0);
+  const plainPaths = fitting.length > 0 ? ((await inspected.plainPaths?.()) ?? []) : [];
+  return fitting.filter((grant) => coversPaths(grant, plainPaths));
+}
+
+/** Holds a handoff that an agent wrote for itself against its grant, and gives the person who stands behind it. */
+export async function sponsorOf(
+  broker: Broker,
+  roster: Roster,
+  handoff: Handoff,
+  id: string,
+): Promise<{ sponsor?: string; faults: Reason[] }> {
+  const signed = (await broker.ledger.get("grant", id))?.signed;
+  if (!signed) return { faults: [reason("grant_unknown", `there is no grant ${id}`)] };
+  return {
+    sponsor: signed.approver,
+    faults: [...grantFaults(broker, roster, signed), ...excessOverGrant(handoff, signed)],
+  };
+}
+
+export function grant(
+  { broker, caller, roster }: Request,
+  { grant: signed }: InputOf<"grant">,
+): Promise<Answer> {
+  const isUnknown = !broker.remotes(signed.remote);
+  const faults = isUnknown
+    ? [reason("remote_unknown", `the broker has no remote called ${signed.remote}`)]
+    : grantFaults(broker, roster, signed);
+  return broker.ledger.submit(recordGrant, { caller, signed, faults });
+}
+
+export async function grants({ broker, caller, roster }: Request): Promise<OutputOf<"grants">> {
+  const visible = (await grantsIn(broker, INDEX.grants)).filter(
+    ({ signed }) => caller.isHuman || caller.isOperator || signed.receiver === caller.name,
+  );
+  return {
+    grants: visible.map((each) => {
+      const { sig: _sig, ...terms } = each.signed;
+      const state = grantState(each, broker.ledger.now());
+      return {
+        ...terms,
+        used: each.used,
+        state: state === "live" && grantFaults(broker, roster, each.signed).length > 0 ? "unsound" : state,
+      };
+    }),
+  };
+}
+
+export function revokeGrant({ broker, caller }: Request, { id }: InputOf<"revokeGrant">): Promise<Answer> {
+  return broker.ledger.submit(revokeRule, { caller, id });
+}

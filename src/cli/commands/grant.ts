@@ -1,0 +1,100 @@
+import type { Target } from "../../client/compose.ts";
+import { grantPushes } from "../../client/grants.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { printable } from "../../protocol/printable.ts";
+import { finishAnswer } from "../answers.ts";
+import { collect, targetArgument, wholeNumber } from "../arguments.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { finish, table } from "../output.ts";
+
+interface Options extends BrokerOptions {
+  push: Target;
+  paths: string[];
+  uses: number;
+  expires: string;
+  base?: string;
+  start?: boolean;
+  review?: boolean;
+}
+
+async function add(receiver: string, options: Options): Promise<void> {
+  const { push, paths, uses, start, review } = options;
+  if (review && !start)
+    throw new WaybillError("bad_option", "--review goes with --start: by itself it would grant nothing");
+  const answer = await grantPushes(connect(options, "human"), {
+    ...options,
+    receiver,
+    remote: push.remote,
+    branches: push.branch,
+  });
+  finishAnswer(options, answer, () =>
+    [
+      `Granted as ${answer.id}: ${uses} pushes by ${receiver} to ${push.remote}:${push.branch}, within ${paths.join(" ")}.`,
+      review ? "Each is still staged for your review." : "They land with no review.",
+      ...(start ? ['It can begin work of its own with: waybill start "PURPOSE"'] : []),
+    ]
+      .map(printable)
+      .join("\n"),
+  );
+}
+
+async function list(options: BrokerOptions): Promise<void> {
+  const { grants } = await connect(options, "human", "agent").call("grants", {});
+  const rows = grants.map((grant) => {
+    const { id, state, receiver, remote, branches, paths, used, uses, expires_at, approver } = grant;
+    const kind = [grant.start && "start", grant.review && "review"].filter(Boolean).join(", ");
+    return [
+      id,
+      state,
+      receiver,
+      `${remote}:${branches}`,
+      paths.join(" "),
+      `${used}/${uses}`,
+      expires_at.slice(0, 16),
+      approver,
+      kind,
+    ].map(printable);
+  });
+  finish(options, { grants }, () =>
+    rows.length > 0
+      ? table([["ID", "STATE", "AGENT", "PUSH", "PATHS", "USED", "EXPIRES", "BY", ""], ...rows])
+      : "There are no grants.",
+  );
+}
+
+async function revoke(id: string, options: BrokerOptions): Promise<void> {
+  const answer = await connect(options, "human").call("revokeGrant", { id });
+  finishAnswer(options, answer, () => `${printable(id)} is revoked. Nothing more lands under it.`);
+}
+
+export const spec: CommandSpec = {
+  group: "person",
+  summary: "sign once for many small pushes; list and revoke such grants",
+  examples: [
+    "waybill grant builder --push 'origin:agent/**' --paths 'docs/**' --uses 20 --expires 7d",
+    "waybill grant builder --push 'origin:agent/**' --paths '**' --start --review",
+    "waybill grant list",
+    "waybill grant revoke g-0123456789ab",
+  ],
+  define(command) {
+    const adding = command
+      .command("add <agent>", { isDefault: true })
+      .description("sign a grant; the word add can be left out")
+      .requiredOption("--push <remote:glob>", "the branches", targetArgument)
+      .requiredOption("--paths <glob>", "what a push may touch; repeats", collect)
+      .option("--uses <n>", "how many pushes", wholeNumber(1, 1_000_000), 20)
+      .option("--expires <when>", "a duration or a time", "7d")
+      .option("--start", "the agent may start handoffs of its own inside it")
+      .option("--review", "with --start: its pushes are still staged for a person")
+      .option(
+        "--base <branch>",
+        "with --start: what that work builds on (default: the remote's default branch)",
+      );
+    addBrokerOptions(adding).action(add);
+    addBrokerOptions(command.command("list").description("list the grants and their uses")).action(list);
+    addBrokerOptions(
+      command.command("revoke <id>").description("end a grant, with effect from the very next commit"),
+    ).action(revoke);
+  },
+};

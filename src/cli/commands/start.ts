@@ -1,0 +1,26 @@
+import { type StartOptions, startHandoff } from "../../client/grants.ts";
+import { collect, wholeNumber } from "../arguments.ts";
+import { finishClaim } from "../claim-text.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+
+async function start(purpose: string, options: BrokerOptions & Omit<StartOptions, "purpose">): Promise<void> {
+  finishClaim(options, await startHandoff(connect(options, "agent"), { ...options, purpose }));
+}
+
+export const spec: CommandSpec = {
+  group: "agent",
+  summary: "begin work of your own in this checkout, inside a person's grant",
+  examples: ['waybill start "Fix the typos in the guide"'],
+  define(command) {
+    command
+      .argument("<purpose>")
+      .option("--branch <name>", "default: the one checked out if the grant covers it, else a new one")
+      .option("--paths <glob>", "fewer paths than the grant's; repeats", collect)
+      .option("--pushes <n>", "allow up to this many pushes (default: 1)", wholeNumber(1, 100))
+      .option("--key <key>", "default: a new one, from the purpose")
+      .option("--grant <id>", "default: the first that fits")
+      .option("--clone <dir>", "make a new clone, instead of using this checkout");
+    addBrokerOptions(command).action(start);
+  },
+};

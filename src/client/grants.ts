@@ -1,0 +1,109 @@
+import { randomBytes } from "node:crypto";
+import type { GrantView } from "../api/effects.ts";
+import { signGrant } from "../api/grant-terms.ts";
+import type { Answer, RefusalAnswer } from "../api/views.ts";
+import { globMatcher, liesWithin, literalPrefix } from "../protocol/glob.ts";
+import { reason, refusal } from "../protocol/reasons.ts";
+import { DAY, formatTime } from "../protocol/time.ts";
+import { checkFolder, git } from "./checkout.ts";
+import { type Claimed, type ClaimOptions, claimHandoff } from "./claim.ts";
+import type { Client } from "./client.ts";
+import { expiryOf, keyFor } from "./compose.ts";
+import { sendHandoff } from "./send.ts";
+
+export interface GrantRequest {
+  receiver: string;
+  remote: string;
+  /** A glob. */
+  branches: string;
+  paths: string[];
+  uses: number;
+  /** A duration such as `7d`, or a time. */
+  expires: string;
+  /** What work that is started under it builds on. By default, the remote's default branch. */
+  base?: string | undefined;
+  start?: boolean | undefined;
+  review?: boolean | undefined;
+}
+
+/** Signs a standing grant: a push that lies wholly inside it lands with no review. */
+export async function grantPushes(client: Client, request: GrantRequest): Promise<Answer & { id: string }> {
+  const { receiver, remote, branches, paths, uses, start = false, review = false } = request;
+  const id = `g-${randomBytes(6).toString("hex")}`;
+  const expires_at = formatTime(expiryOf(request.expires, Date.now()));
+  // One branch of the pattern stands for all, so that a pattern that policy rules out is refused now.
+  const push = { remote, branch: branches.replace(/\*+|\?/g, "x"), base: request.base, inputs: [] };
+  const draft = await client.call("prepare", { key: id, to: receiver, push });
+  if (draft.decision === "REJECT") return { ...draft, id };
+  const terms = {
+    id,
+    receiver,
+    remote,
+    branches,
+    base: draft.push?.base,
+    paths,
+    uses,
+    expires_at,
+    start,
+    review,
+  };
+  return {
+    ...(await client.call("grant", {
+      grant: signGrant(client.identity.broker, terms, await client.signer()),
+    })),
+    id,
+  };
+}
+
+export interface StartOptions extends Pick<ClaimOptions, "folder" | "tokens" | "clone"> {
+  purpose: string;
+  key?: string | undefined;
+  /** By default the branch that is checked out, if the grant covers it, and else a new one named for the purpose. */
+  branch?: string | undefined;
+  /** By default, all of the grant's. */
+  paths?: string[] | undefined;
+  pushes?: number | undefined;
+  grant?: string | undefined;
+}
+
+function fits(grant: GrantView, { grant: id, branch, paths = [] }: StartOptions): boolean {
+  const isWithin = paths.every((path) => grant.paths.some((outer) => liesWithin(path, outer)));
+  return (
+    grant.start &&
+    grant.state === "live" &&
+    (id ?? grant.id) === grant.id &&
+    isWithin &&
+    (branch === undefined || globMatcher(grant.branches)(branch))
+  );
+}
+
+/** An agent writes a handoff for itself inside a person's grant, and claims it in the checkout that it is in. */
+export async function startHandoff(client: Client, options: StartOptions): Promise<Claimed | RefusalAnswer> {
+  const { purpose, pushes, clone, folder = process.cwd(), tokens } = options;
+  const to = client.identity.name;
+  await checkFolder(clone ?? folder, clone !== undefined);
+  const { grants } = await client.call("grants", {});
+  const grant = grants.find((each) => each.receiver === to && fits(each, options));
+  if (!grant) return refusal([reason("grant_unknown", `${to} has no live grant that lets it start this`)]);
+
+  const key = options.key ?? `${keyFor(purpose)}-${randomBytes(3).toString("hex")}`;
+  const current = clone === undefined ? await git(folder, "branch", "--show-current") : "";
+  const named = /[*?]/.test(grant.branches) ? literalPrefix(grant.branches) + key : grant.branches;
+  const branch = options.branch ?? (current && globMatcher(grant.branches)(current) ? current : named);
+  const expires = Date.parse(grant.expires_at) < Date.now() + 7 * DAY ? grant.expires_at : undefined;
+  const push = { remote: grant.remote, branch };
+  const sent = await sendHandoff(client, {
+    key,
+    to,
+    purpose,
+    push,
+    pushes,
+    paths: options.paths ?? grant.paths,
+    expires,
+    grant,
+  });
+  if (sent.decision === "REJECT") return sent;
+  // From where the agent stands, so that what it has committed already comes along. The branch may exist, or HEAD not.
+  if (clone === undefined) await git(folder, "branch", "--no-track", branch).catch(() => {});
+  return claimHandoff(client, { key, folder, tokens, clone, here: clone === undefined });
+}

@@ -1,0 +1,50 @@
+import { ByteReader } from "./byte-reader.ts";
+import type { Change } from "./changes.ts";
+import type { GitCommand } from "./git-process.ts";
+import { type Repository, toLines } from "./repository.ts";
+
+export const READ_OBJECTS: GitCommand = [["cat-file", "--batch=%(objectsize)", "--buffer"], {}];
+
+/** The change that first brings in each file's content. Changes come oldest first, so what is added and then moved is new. */
+export function newContentIn<C extends Change>(changes: readonly C[]): C[] {
+  const known = new Set<string>();
+  const added = new Map<string, C>();
+  for (const change of changes) {
+    const { oldId, newId, newMode } = change;
+    if (!added.has(oldId)) known.add(oldId);
+    if (newMode.startsWith("100") && !known.has(newId) && !added.has(newId)) added.set(newId, change);
+  }
+  return [...added.values()];
+}
+
+export interface Piece {
+  /** The object's place among those that were asked for. */
+  index: number;
+  bytes: Buffer;
+  isFirst: boolean;
+}
+
+/** The content of objects, in pieces of at most `pieceBytes`. One that is empty has none, and one that is missing throws. */
+export async function* readObjects(
+  repository: Repository,
+  ids: readonly string[],
+  pieceBytes: number,
+): AsyncGenerator<Piece> {
+  if (ids.length === 0) return;
+  const git = repository.start(...READ_OBJECTS);
+  git.stdin.end(toLines(ids));
+  try {
+    const output = new ByteReader(git.stdout);
+    for (const [index, id] of ids.entries()) {
+      let heading = "";
+      while (!heading.endsWith("\n")) heading += await output.take(1);
+      if (!/^\d+\n$/.test(heading)) throw new Error(`git cannot read ${id}`);
+      for (let offset = 0, size = Number(heading); offset < size; offset += pieceBytes) {
+        yield { index, bytes: await output.take(Math.min(pieceBytes, size - offset)), isFirst: offset === 0 };
+      }
+      await output.take(1);
+    }
+  } finally {
+    git.stdout.destroy();
+  }
+}

@@ -1,0 +1,123 @@
+import type { GrantView, SignedGrant } from "../api/effects.ts";
+import { GIT_PUSH } from "../api/roster.ts";
+import type { Answer } from "../api/views.ts";
+import { anyGlobMatcher, globMatcher, liesWithin } from "../protocol/glob.ts";
+import type { Handoff, Params } from "../protocol/packet.ts";
+import { type Reason, reason } from "../protocol/reasons.ts";
+import { parseTime } from "../protocol/time.ts";
+import { type Caller, type Draft, requestRule } from "./draft.ts";
+import { INDEX } from "./indexes.ts";
+import { note, refuse } from "./journal.ts";
+import { listed } from "./narrowing.ts";
+import { notPermitted } from "./rights.ts";
+
+export interface Grant {
+  signed: SignedGrant;
+  used: number;
+  revoked?: boolean | undefined;
+}
+
+export function grantState(
+  { signed, used, revoked }: Grant,
+  now: number,
+): Exclude<GrantView["state"], "unsound"> {
+  if (revoked) return "revoked";
+  if ((parseTime(signed.expires_at) ?? 0) <= now) return "expired";
+  return used >= signed.uses ? "used_up" : "live";
+}
+
+export function coversTarget({ remote, branches }: SignedGrant, target: Params): boolean {
+  return (
+    target.remote === remote && typeof target.branch === "string" && globMatcher(branches)(target.branch)
+  );
+}
+
+export const coversPaths = (grant: SignedGrant, paths: readonly string[]) =>
+  paths.every(anyGlobMatcher(grant.paths));
+
+/** Every way in which a handoff that an agent wrote for itself goes beyond the grant that lets it. */
+export function excessOverGrant(handoff: Handoff, grant: SignedGrant): Reason[] {
+  const { from, to, planned_actions, scope, acceptance } = handoff;
+  const isInside = ({ tool, params }: { tool: string; params?: Params | null }) =>
+    tool === GIT_PUSH && coversTarget(grant, params ?? {}) && params?.base === grant.base;
+  const widePaths = scope.owned_paths.filter((path) => !grant.paths.some((outer) => liesWithin(path, outer)));
+  const excesses = [
+    !(grant.start && from === grant.receiver && to === grant.receiver) &&
+      `does not let ${from} start work for ${to}`,
+    widePaths.length > 0 && `does not cover ${listed(widePaths)}`,
+    !(planned_actions?.length && planned_actions.every(isInside)) &&
+      `covers only pushes to ${grant.remote}:${grant.branches}`,
+    !((parseTime(acceptance.expires_at) ?? Number.NaN) <= (parseTime(grant.expires_at) ?? Number.NaN)) &&
+      `ends at ${grant.expires_at}`,
+  ];
+  return excesses.flatMap((excess) =>
+    excess ? [reason("exceeds_grant", `grant ${grant.id} ${excess}`)] : [],
+  );
+}
+
+/** Why the grant that work was started under no longer carries it. Work that has begun may outlast the last use. */
+export function sponsorFault(
+  draft: Draft,
+  id: string | undefined,
+  { isNew }: { isNew: boolean },
+): Reason | undefined {
+  if (id === undefined) return undefined;
+  const grant = draft.get("grant", id);
+  const state = grant ? grantState(grant, draft.now) : "revoked";
+  return state === "live" || (state === "used_up" && !isNew)
+    ? undefined
+    : reason("grant_ended", `grant ${id} is ${state.replace("_", " ")}`);
+}
+
+/** In the transaction of the intent that uses it, or of the definite refusal that gives the use back. */
+export function countUse(draft: Draft, id: string | undefined, uses: 1 | -1): void {
+  const grant = id === undefined ? undefined : draft.get("grant", id);
+  if (grant) draft.put("grant", grant.signed.id, { ...grant, used: grant.used + uses });
+}
+
+export const recordGrant = requestRule(
+  (draft, { caller, signed, faults }: { caller: Caller; signed: SignedGrant; faults: Reason[] }): Answer => {
+    const request = { kind: "grant", actor: caller.name };
+    if (caller.name !== signed.approver || !caller.isHuman)
+      return refuse(draft, request, notPermitted("the person who signed it", "hand in a grant"));
+    if (faults.length > 0) return refuse(draft, request, ...faults);
+    const existing = draft.get("grant", signed.id);
+    if (existing && (existing.revoked || existing.signed.sig !== signed.sig))
+      return refuse(draft, request, reason("grant_ended", `the id ${signed.id} has been used`));
+    if (existing) return { decision: "UNCHANGED" };
+    const grant = { signed, used: 0 };
+    if (grantState(grant, draft.now) === "expired")
+      return refuse(draft, request, reason("grant_ended", `it expired at ${signed.expires_at}`));
+    draft.put("grant", signed.id, grant);
+    return {
+      decision: "RECORDED",
+      receipt: note(draft, undefined, { ...request, decision: "granted", details: { grant: signed } }),
+    };
+  },
+);
+
+export function endGrant(draft: Draft, grant: Grant, actor: string): number {
+  const { id } = grant.signed;
+  draft.put("grant", id, { ...grant, revoked: true });
+  return note(draft, undefined, { kind: "grant", decision: "revoked", actor, details: { grant: { id } } });
+}
+
+/** Any person may: it only takes authority away. */
+export const revokeGrant = requestRule((draft, { caller, id }: { caller: Caller; id: string }): Answer => {
+  const request = { kind: "grant", actor: caller.name };
+  const grant = draft.get("grant", id);
+  if (!caller.isHuman && !caller.isOperator)
+    return refuse(draft, request, notPermitted("a person", "revoke a grant"));
+  if (!grant) return refuse(draft, request, reason("grant_unknown", `there is no grant ${id}`));
+  return grant.revoked
+    ? { decision: "UNCHANGED" }
+    : { decision: "RECORDED", receipt: endGrant(draft, grant, caller.name) };
+});
+
+/** Ends the grants that a test picks, for whatever voids approvals. */
+export function endGrants(draft: Draft, actor: string, isEnded: (signed: SignedGrant) => boolean): void {
+  for (const id of draft.find(INDEX.grants)) {
+    const grant = draft.get("grant", id);
+    if (grant && !grant.revoked && isEnded(grant.signed)) endGrant(draft, grant, actor);
+  }
+}
