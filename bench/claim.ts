@@ -10,7 +10,7 @@ import {
   ROUNDS,
 } from "./claiming.ts";
 import { type Bench, MEMORY_LIMIT_MB, type Row, type Suite } from "./frame.ts";
-import { makeHome, serve } from "./home.ts";
+import { makeHome, openInProcess, serve } from "./home.ts";
 import { interleave, speedRatio, yardstickV } from "./measure.ts";
 import { memoryOf } from "./processes.ts";
 
@@ -41,8 +41,17 @@ export const suite: Suite = {
       bench.report({ ...row, peakMb: memoryOf().peakMb });
 
     const near = await makeHome(bench);
-    const broker = await brokerClaimer(bench, near, await enqueueFor(bench, near, ...loads));
-    for (const row of await rowsOf(bench, "broker in process", broker, inProcess)) bench.report(row);
+    const sent = await enqueueFor(bench, near, ...loads);
+    const broker = await openInProcess(near);
+    for (const row of await rowsOf(
+      bench,
+      "broker in process",
+      brokerClaimer(bench, broker, sent),
+      inProcess,
+    )) {
+      bench.report({ ...row, peakMb: memoryOf().peakMb });
+    }
+    await broker.close();
 
     const far = await makeHome(bench);
     const keys = await enqueueFor(bench, far, ...loads);

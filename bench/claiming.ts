@@ -5,7 +5,7 @@ import { sodiumCrypto } from "../src/node/sodium.ts";
 import type { JsonObject } from "../src/protocol/values.ts";
 import { enqueue, inBulk } from "./fill.ts";
 import type { Bench } from "./frame.ts";
-import { type BenchHome, openInProcess, type Served } from "./home.ts";
+import type { BenchHome, InProcess, Served } from "./home.ts";
 import { type Contender, expectDecision, timeEach } from "./measure.ts";
 import { newParcel, standalone } from "./packets.ts";
 
@@ -70,9 +70,7 @@ function claimerOf(
     };
 }
 
-export async function brokerClaimer(bench: Bench, made: BenchHome, keys: string[]): Promise<Claimer> {
-  const { call, close } = await openInProcess(made);
-  bench.defer(close);
+export function brokerClaimer(bench: Bench, { call }: InProcess, keys: string[]): Claimer {
   return claimerOf(bench, keys, (key, claim_token) => call("builder", "claim", { key, claim_token }));
 }
 

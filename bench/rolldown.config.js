@@ -15,7 +15,7 @@ function suiteLoaders() {
 }
 
 export default {
-  input: [join(FOLDER, "main.ts"), join(FOLDER, "runner.ts")],
+  input: ["main.ts", "runner.ts", "dbos.ts"].map((file) => join(FOLDER, file)),
   platform: "node",
   external: (id) => !/^[./\0]/.test(id) && id !== SUITES,
   plugins: [
