@@ -1,0 +1,108 @@
+// Past its limits a broker should refuse at once, and say when to come back. These sizes ignore the scale.
+import { Client as Connection } from "undici";
+import { MINUTE } from "../src/protocol/time.ts";
+import { type Bench, counted, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
+import { makeHome, type Served, serve } from "./home.ts";
+import { timeEach, times, timingOf } from "./measure.ts";
+
+const RATE_LIMIT = 1000;
+/** More than the sequencer lets wait. */
+const BURST = 12_000;
+const QUICK_MS = 1000;
+
+interface Reply {
+  status: number;
+  hasRetryAfter: boolean;
+  ms: number;
+}
+
+/** The connections are opened beforehand and a few at a time, so that none waits in the kernel's backlog. */
+async function connect(bench: Bench, { url }: Served, count: number): Promise<Connection[]> {
+  const connections = times(count, () => new Connection(url, { headersTimeout: 2 * MINUTE }));
+  bench.defer(() => Promise.all(connections.map((connection) => connection.destroy())));
+  await timeEach(
+    connections,
+    async (connection) => (await connection.request({ method: "GET", path: "/healthz" })).body.dump(),
+    64,
+  );
+  return connections;
+}
+
+/** Every connection delegates new work `turns` times, and none waits for another. */
+async function press(
+  bench: Bench,
+  { identities }: Served,
+  connections: Connection[],
+  turns: number,
+): Promise<Reply[]> {
+  const headers = { authorization: `Bearer ${identities.owner.token}`, "content-type": "application/json" };
+  const body = JSON.stringify({ event: "delegated", to: "builder" });
+  const replies: Reply[] = [];
+  async function delegate(connection: Connection): Promise<void> {
+    for (let turn = 0; turn < turns; turn++) {
+      const began = performance.now();
+      const response = await connection.request({
+        method: "POST",
+        path: `/v1/operations/op-${bench.seeded.hex(16)}/events`,
+        headers,
+        body,
+      });
+      await response.body.dump();
+      const hasRetryAfter = Number(response.headers["retry-after"]) > 0;
+      replies.push({ status: response.statusCode, hasRetryAfter, ms: performance.now() - began });
+    }
+  }
+  await Promise.all(connections.map(delegate));
+  return replies;
+}
+
+async function judge(
+  bench: Bench,
+  what: string,
+  served: Served,
+  connections: number,
+  turns: number,
+): Promise<void> {
+  const open = await connect(bench, served, connections);
+  const began = performance.now();
+  const replies = await press(bench, served, open, turns);
+  const ms = performance.now() - began;
+  const timingFor = (some: Reply[]) =>
+    timingOf([{ count: some.length, ms, latencies: some.map((reply) => reply.ms) }]);
+  const admitted = replies.filter(({ status }) => status === 200);
+  const refused = replies.filter(({ status, hasRetryAfter }) => [429, 503].includes(status) && hasRetryAfter);
+
+  bench.report({
+    name: `${what}: ${counted(admitted.length)} admitted`,
+    timing: timingFor(admitted),
+    peakMb: served.peakMb(),
+    peakLimitMb: MEMORY_LIMIT_MB,
+  });
+  // With no refusal there is no figure, and the target is missed.
+  const timing = refused.length > 0 ? timingFor(refused) : undefined;
+  bench.report({
+    name: `${what}: ${counted(refused.length)} refused with Retry-After`,
+    timing,
+    value: timing?.p99Ms,
+    unit: "ms at p99",
+    atMost: QUICK_MS,
+  });
+  bench.report({
+    name: `${what}: any other answer`,
+    value: replies.length - admitted.length - refused.length,
+    atMost: 0,
+  });
+  await served.stop();
+}
+
+export const suite: Suite = {
+  onlyWhenNamed: true,
+  async run(bench) {
+    const limited = await serve(
+      bench,
+      await makeHome(bench, { limits: { requests_per_minute: RATE_LIMIT } }),
+    );
+    await judge(bench, "over the rate limit", limited, 50, RATE_LIMIT / 10);
+    await judge(bench, `${counted(BURST)} at once`, await serve(bench, await makeHome(bench)), BURST, 1);
+  },
+};
