@@ -39,6 +39,21 @@ export function scopeFault(oracle, work, { action, pins, time }) {
   return (work.packet.handoff.depends_on ?? []).every(isDone) ? undefined : "a dependency is not done";
 }
 
+/** The work that holds paths which this one needs, where policy makes paths exclusive. */
+export function rivalOf(oracle, work) {
+  const arenaOf = ({ packet: { handoff } }) => handoff.planned_actions[0].params?.remote ?? handoff.to;
+  const pathsOf = ({ packet }) => packet.handoff.scope.owned_paths;
+  const overlaps = (a, b) => pathsOf(a).some((pattern) => matches(pathsOf(b), pattern));
+  const isRival = (other) =>
+    other.isHeld &&
+    !other.isVerified &&
+    !lineageOf(oracle, work).includes(other) &&
+    !lineageOf(oracle, other).includes(work) &&
+    arenaOf(other) === arenaOf(work) &&
+    (overlaps(work, other) || overlaps(other, work));
+  return oracle.rules.exclusivePaths ? [...oracle.works.values()].find(isRival) : undefined;
+}
+
 /** Whether an approval that the model signed is the word of somebody who counts now. */
 export function counts({ rules }, { approval, isForged }, time) {
   const { approver, expires_at } = approval;

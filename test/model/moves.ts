@@ -21,7 +21,11 @@ const isUnderReview = (work, { stages, review }) => isOpen(work) && (stages || r
 function tokenFor(world, work) {
   const { tokens } = act.memoryOf(world, work.key);
   const live = tokens.find((token) => crypto.sha256(token) === work.tokens.at(-1));
-  return (world.random.chance(0.88) ? live : undefined) ?? world.random.pick(tokens) ?? claimToken(0);
+  return (
+    (world.random.chance(0.88) ? live : undefined) ??
+    world.random.pick(tokens) ??
+    claimToken(world.nextNumber())
+  );
 }
 
 const anyoneOr = ({ random }, usual) => (random.chance(0.9) ? usual : random.pick([...HUMANS, ...AGENTS]));

@@ -25,6 +25,7 @@ export class Oracle {
   /** What the chain has said so far. */
   readonly chain = [];
   readonly works = new Map();
+  readonly tokens = new Set();
   rules;
   registryVersion = 0;
   isOnHold = false;

@@ -1,4 +1,4 @@
-import { approvalFault, counts, isSamePush, scopeFault } from "./authority.ts";
+import { approvalFault, counts, isSamePush, rivalOf, scopeFault } from "./authority.ts";
 import { rulesIn } from "./cast.ts";
 
 export const OUTCOME = "waybill:outcome";
@@ -16,7 +16,12 @@ function voidApprovals(work) {
 function startEpoch(oracle, work, { claim }) {
   const { spent_tokens = [], claim_token_sha256 } = oracle.records.get(work.key).claim;
   const token = [...spent_tokens, claim_token_sha256][work.tokens.length];
-  oracle.require(!work.tokens.includes(token), "one live claim", `${work.key} took a spent token again`);
+  oracle.require(
+    !oracle.tokens.has(token),
+    "one live claim",
+    `${work.key} took a token that was used before`,
+  );
+  oracle.tokens.add(token);
   oracle.require(claim.epoch === work.tokens.push(token), "one live claim", `${work.key} repeated an epoch`);
   oracle.require(
     !work.isCancelled && !work.isVerified,
@@ -26,6 +31,11 @@ function startEpoch(oracle, work, { claim }) {
   oracle.require(!oracle.isOnHold, "authority", `${work.key} was claimed on hold`);
   work.isHeld = true;
   work.isHolderRevoked = false;
+}
+
+function requireFreePaths(oracle, work) {
+  const rival = rivalOf(oracle, work);
+  oracle.require(!rival, "one live claim", `${work.key} was given paths that ${rival?.key} holds`);
 }
 
 function requireNothingUnderWay(oracle, work, what) {
@@ -112,10 +122,12 @@ const DECISIONS = {
     requireNothingUnderWay(oracle, work, "amended");
     work.packet = oracle.packets.get(handoff.packet_sha256);
     work.isVerified = false;
+    if (work.isHeld) requireFreePaths(oracle, work);
     voidApprovals(work);
   },
   "claim accepted"(oracle, work, receipt) {
     oracle.require(!work.isHeld, "one live claim", `${work.key} was claimed while it was held`);
+    requireFreePaths(oracle, work);
     startEpoch(oracle, work, receipt);
   },
   "claim taken_over"(oracle, work, receipt) {
