@@ -9,13 +9,13 @@ import * as act from "./acts.ts";
 import { isSamePush } from "./authority.ts";
 import { BROKER, prose, SIGNERS, USUAL_RULES } from "./cast.ts";
 
-async function toItsEnd({ scheduler }, request) {
+export async function toItsEnd({ scheduler }, request) {
   await scheduler.settle();
   return request;
 }
 
 /** Sweeps until a round writes nothing. */
-async function sweep({ scheduler, oracle }) {
+export async function sweep({ scheduler, oracle }) {
   for (let round = 0; round < 20; round++) {
     const before = oracle.chain.length;
     await scheduler.wakeSweepers();

@@ -13,6 +13,9 @@ const fault = (code) => reason(code, prose("what the upstream said"));
 export class Target {
   /** `{ key, action, pins }` for every ref update that a broker made. */
   readonly landings = [];
+  /** A scripted scene says what becomes of the next send, and what happens during the next inspection. */
+  nextFate: string | undefined;
+  meanwhile: (() => Promise<unknown>) | undefined;
   readonly #tips = new Map();
   readonly #commits = new Map();
   #delayed = [];
@@ -77,7 +80,8 @@ export class Target {
       return { outcome: "refused", reason: fault(code) };
     };
     const silence = { outcome: "unknown", message: prose("no answer") };
-    const fate = scheduler.isCalm ? "lands" : this.#world.choose(FATES);
+    const fate = this.nextFate ?? (scheduler.isCalm ? "lands" : this.#world.choose(FATES));
+    this.nextFate = undefined;
     if (Date.now() > deadline || fate === "not_started") return refused("push_failed");
     if (fate === "refused") return refused("push_rejected");
     if (fate === "lies") return { outcome: "accepted" };
@@ -107,6 +111,9 @@ export class Target {
       for await (const piece of payload) pieces.push(piece);
       const pack = Buffer.concat(pieces);
       const { key, proposal } = JSON.parse(pack.toString());
+      const { meanwhile } = this;
+      this.meanwhile = undefined;
+      await meanwhile?.();
       const old = await read(() => this.tip(branch));
       const paths = (expected_old ?? old) === old ? this.pathsBetween(old, commit) : undefined;
       if (!paths) throw new EffectRefusal(fault("non_fast_forward"));

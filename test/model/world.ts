@@ -38,6 +38,8 @@ export class World {
   readonly target;
   readonly settings;
   readonly usualRules;
+  /** The process that takes every request, in a scripted scene. */
+  onlyAt: BrokerProcess | undefined;
   readonly #location;
   readonly #emphasis = new Map();
   #count = 0;
@@ -132,7 +134,7 @@ export class World {
   /** Runs a request at either broker. It never answers if that broker crashes first. */
   async request(name, input, work) {
     try {
-      const answer = await work(this.random.pick(this.processes).broker);
+      const answer = await work((this.onlyAt ?? this.random.pick(this.processes)).broker);
       if (answer) auditAnswer(this.oracle, name, input, answer);
       return answer;
     } catch (error) {

@@ -1,0 +1,134 @@
+import { expect, onTestFinished, test } from "vitest";
+import { MINUTE } from "../../src/protocol/time.ts";
+import * as act from "./acts.ts";
+import { SIGNERS, USUAL_RULES } from "./cast.ts";
+import { checkEnding, sweep, toItsEnd } from "./ending.ts";
+import { RESULT_FILE } from "./story.ts";
+import { World } from "./world.ts";
+
+// Interleavings that once broke a promise, and are too rare for a short random run to be sure of.
+
+const BRANCH = "agent/one";
+const KEY = "work-1";
+
+/** A claimed handoff in a world with no faults but those that the test asks for. The oracle still watches. */
+async function scene(rules = {}, terms = {}) {
+  const world = new World(1);
+  const { oracle, target } = world;
+  Object.assign(world.usualRules, USUAL_RULES, rules);
+  Object.assign(world.settings, { recovery: [], limits: {} });
+  world.scheduler.isCalm = true;
+  await world.open();
+  onTestFinished(() => world.close());
+  const run = (request) => toItsEnd(world, request);
+  async function sendAndClaim(from, assignment) {
+    await run(act.send(world, from, { branch: BRANCH, ...assignment }));
+    const work = oracle.works.get(assignment.key);
+    const token = await run(act.claim(world, work));
+    const push = (commit = target.commit(target.tip(BRANCH), "src/main.ts")) =>
+      run(act.push(world, work, token, commit));
+    return { work, token, push };
+  }
+  const held = await sendAndClaim("owner", { key: KEY, to: "builder", ...terms });
+  return {
+    ...held,
+    world,
+    target,
+    run,
+    asOwner: (name, input = {}) => run(world.call("owner", name, { key: KEY, ...input })),
+    passOn: () =>
+      sendAndClaim("builder", { key: "work-2", to: "tester", parent: { key: KEY, claimToken: held.token } }),
+    async end() {
+      await checkEnding(world);
+      if (oracle.violation) throw oracle.violation;
+    },
+  };
+}
+
+const codeOf = (answer) => answer.reasons?.[0].code;
+const UNREVIEWED = { needsApproval: false };
+
+test("a retry that builds on an abandoned commit is receipted as itself", async () => {
+  const { world, target, work, push, asOwner, run, token, end } = await scene(UNREVIEWED);
+  const first = target.commit("new", "src/main.ts");
+  const second = target.commit(first, "src/main.ts");
+  target.nextFate = "lost";
+  await push(first);
+  world.moveClock(MINUTE);
+  await asOwner("reconcile");
+  target.nextFate = "late";
+  await push(second);
+  while (target.hasDelayed) target.deliverDelayed();
+  await run(act.push(world, work, token, second));
+  expect(work.executed.get("push").commit).toBe(second);
+  await end();
+});
+
+test("a try that is given up and lands during the next one's inspection is the only landing", async () => {
+  const { world, target, push, end } = await scene(UNREVIEWED);
+  const first = target.commit("new", "src/main.ts");
+  target.nextFate = "late";
+  await push(first);
+  world.moveClock(MINUTE);
+  world.onlyAt = world.processes[0];
+  target.meanwhile = async () => {
+    world.onlyAt = world.processes[1];
+    await world.call("owner", "reconcile", { key: KEY });
+    target.deliverDelayed();
+  };
+  expect(codeOf(await push(target.commit(first, "src/main.ts")))).toBe("effect_already_executed");
+  expect(target.tip(BRANCH)).toBe(first);
+  await end();
+});
+
+test("a parent that is narrowed during its child's inspection stops the push", async () => {
+  const { world, target, work, passOn, end } = await scene(UNREVIEWED);
+  const child = await passOn();
+  target.meanwhile = () => act.amend(world, work, { paths: ["docs/**"] });
+  expect(codeOf(await child.push())).toBe("exceeds_parent");
+  await end();
+});
+
+test("a parent cannot be cancelled while its child's push may land", async () => {
+  const { target, passOn, asOwner, end } = await scene(UNREVIEWED);
+  const child = await passOn();
+  target.nextFate = "late";
+  await child.push();
+  expect(codeOf(await asOwner("cancel"))).toBe("effect_outcome_unknown");
+  await end();
+});
+
+test("work that was rejected and then cancelled stays cancelled", async () => {
+  const { world, work, asOwner, run, end } = await scene();
+  await asOwner("release", { force: true });
+  await run(world.call("builder", "report", { key: KEY, event: "rejected" }));
+  await asOwner("cancel");
+  expect(await run(act.claim(world, work))).toBeUndefined();
+  await end();
+});
+
+test("resolving cancelled work does not verify it", async () => {
+  const { world, work, token, asOwner, run, end } = await scene(
+    {},
+    { branch: undefined, expect: RESULT_FILE },
+  );
+  world.settings.workspace = "workspace";
+  await run(act.complete(world, work, token));
+  await sweep(world);
+  expect(await asOwner("show")).toMatchObject({ cause: "evidence_unreachable" });
+  await asOwner("cancel");
+  const { receipt } = await asOwner("report", { event: "resolved" });
+  await sweep(world);
+  expect(world.oracle.chain).toHaveLength(receipt);
+  await end();
+});
+
+test("the stage of a receiver who was revoked does not land once they are back", async () => {
+  const { world, target, work, push, run, end } = await scene();
+  await push();
+  await run(act.applyRules(world, { ...USUAL_RULES, revoked: ["builder"] }));
+  await run(act.applyRules(world, USUAL_RULES));
+  await run(act.reviewAndApprove(world, work, SIGNERS.owner));
+  expect(target.landings).toEqual([]);
+  await end();
+});
