@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import type { Brief } from "../api/views.ts";
 import { keyArgument as shellWord } from "../api/wording.ts";
+import { gitUrl } from "../client/checkout.ts";
 import { encodeFiles } from "../client/send.ts";
 import { newToken } from "../node/crypto.ts";
 import { printable } from "../protocol/printable.ts";
@@ -21,9 +22,7 @@ const holder = { key: keyField, claim_token: optional(z.string(), "The token tha
 function cloneCommands(desk: RemoteDesk, brief: Brief, token: string): string | undefined {
   const params = pushOf(brief)?.params;
   if (!params) return undefined;
-  const url = shellWord(
-    `${desk.url}/git/${encodeURIComponent(brief.key)}/${encodeURIComponent(String(params.remote))}.git`,
-  );
+  const url = shellWord(gitUrl(desk.url, brief.key, String(params.remote)));
   const fetched = (branch: unknown) => shellWord(`origin/${branch}`);
   const branch = shellWord(String(params.branch));
   const create = `git switch --no-track -c ${branch} ${fetched(params.base ?? "HEAD")}`;

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import type { Brief } from "../api/views.ts";
-import { checkOut } from "../client/checkout.ts";
+import { checkOut, gitUrl } from "../client/checkout.ts";
 import type { Client } from "../client/client.ts";
 import { saveFiles } from "../client/files.ts";
 import { builtinCrypto } from "../node/crypto.ts";
@@ -83,7 +83,7 @@ export interface PushSource {
 export async function findPushSource(folder: string, brief: Brief): Promise<PushSource | undefined> {
   const params = pushOf(brief)?.params;
   if (!params) return undefined;
-  const ending = `/git/${encodeURIComponent(brief.key)}/${encodeURIComponent(String(params.remote))}.git`;
+  const ending = gitUrl("", brief.key, String(params.remote));
   for (const dir of [workFolderOf(folder, brief.key), folder].filter(existsSync)) {
     const { stdout } = await tryGit(dir, [
       "config",

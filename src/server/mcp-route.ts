@@ -9,6 +9,7 @@ import { REMOTE_TOOLS, type RemoteDesk } from "../mcp/remote-tools.ts";
 import { mcpServer } from "../mcp/server.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { parseWith } from "../protocol/schema.ts";
+import { isObject } from "../protocol/values.ts";
 import { malformed } from "./api-routes.ts";
 import { hangUpSignal } from "./authenticate.ts";
 import { failureOf } from "./errors.ts";
@@ -41,11 +42,19 @@ function deskFor(broker: Broker, request: FastifyRequest, reply: FastifyReply, u
   };
 }
 
+/** Each request gets a server of its own, and a call needs only its one tool set up. */
+function toolsFor(body: unknown) {
+  const called = isObject(body) && body.method === "tools/call" && isObject(body.params) && body.params.name;
+  const tool = REMOTE_TOOLS.find(({ name }) => name === called);
+  return tool ? [tool] : REMOTE_TOOLS;
+}
+
 /** Streamable HTTP with no sessions, so that any broker can answer any call. */
 export function mcpRoute(broker: Broker): McpRoute {
-  const handler = createMcpHandler(({ authInfo }) =>
-    mcpServer(REMOTE_TOOLS, authInfo?.extra?.desk as RemoteDesk),
-  );
+  const handler = createMcpHandler(({ authInfo }) => {
+    const { tools, desk } = (authInfo?.extra ?? {}) as { tools: typeof REMOTE_TOOLS; desk: RemoteDesk };
+    return mcpServer(tools, desk);
+  });
   const serveNode = toNodeHandler(handler);
   return {
     close: handler.close,
@@ -63,7 +72,7 @@ export function mcpRoute(broker: Broker): McpRoute {
         token: "",
         clientId: name,
         scopes: [],
-        extra: { desk: deskFor(broker, request, reply, url) },
+        extra: { tools: toolsFor(request.body), desk: deskFor(broker, request, reply, url) },
       };
       reply.hijack().raw.setHeader("cache-control", "no-store");
       await serveNode(Object.assign(request.raw, { auth }), reply.raw, request.body);

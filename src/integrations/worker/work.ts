@@ -25,7 +25,7 @@ async function inOwnFolder<T>({ folder }: Worker, work: () => Promise<T>): Promi
   let unlock: () => void;
   try {
     mkdirSync(join(folder, WORK_FOLDER), { recursive: true });
-    unlock = lockFile(join(folder, WORK_FOLDER, ".lock"));
+    unlock = lockFile(join(folder, WORK_FOLDER, ".lock"), 2 * SECOND);
   } catch (cause) {
     const isTaken = (cause as { code?: string }).code === "SQLITE_BUSY";
     const fault = isTaken ? "another worker is there; give each its own --dir" : causeOf(cause);
