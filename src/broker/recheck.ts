@@ -193,9 +193,10 @@ export async function groundsFor(
     planned,
     packetSha256: examined.packetSha256,
     ancestors,
-    // Only a push can go without, and not where the operator has named its approvers.
+    // Only a push can go without: not one that an agent started, nor where the operator has named its approvers.
     needsApproval:
       planned.tool !== GIT_PUSH ||
+      operation.terms?.grant !== undefined ||
       forTarget !== undefined ||
       policies.some((policy) => needsApproval(planned, examined.handoff, policy)),
     quorum: quorumFor(

@@ -10,6 +10,7 @@ import { assertRegistryVersion, type Caller, type Draft, rule, StaleCheck } from
 import { about, type EventDraft, journal } from "./journal.ts";
 import { isCancelled, isClosed, type Operation, type Terms } from "./operation.ts";
 import { cancelledFault, holdFault, notPermitted, revokedFault, unresolvedFault } from "./rights.ts";
+import { unstaged } from "./staging.ts";
 import { territoryFaults } from "./territory.ts";
 
 export interface ClaimRequest {
@@ -45,7 +46,10 @@ export const claim = rule((draft, request: ClaimRequest): ClaimOutcome => {
     if (caller.name !== operation.to) return deny(notPermitted(`its receiver, ${operation.to},`, "claim it"));
     const existing = draft.claim(key);
     const own = reasonsIn(examination.findings);
-    const isRepeat = existing?.state === "RESERVED" && existing.claim_token_sha256 === tokenSha256;
+    const isRepeat =
+      existing?.state === "RESERVED" &&
+      existing.claim_token_sha256 === tokenSha256 &&
+      !revokedFault(draft, operation);
     if (isRepeat && examination.handoff && own.length === 0) {
       return {
         decision: "ACCEPT",
@@ -115,7 +119,7 @@ function accept(
   if (isTakeover || isClosed(operation))
     events.unshift(redelivery(operation, isTakeover ? "takeover" : "claimed after a rejection"));
   const taken = {
-    ...unjudged(operation),
+    ...unjudged(revokedFault(draft, operation) ? unstaged(draft, operation) : operation),
     notice: isTakeover ? operation.notice : undefined,
     claimedUnder: caller.registryVersion,
   };

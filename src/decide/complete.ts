@@ -19,7 +19,13 @@ const isDone = ({ executed }: Operation, action: string) =>
 /** The last planned effect ends the work by itself, unless a file is still to be handed in. */
 export function endsWithItsEffects(operation: Operation): boolean {
   const { terms } = operation;
-  if (!terms || isClosed(operation) || parseExpectation(terms.expected).kind === "file") return false;
+  if (
+    !terms ||
+    isClosed(operation) ||
+    isVerified(operation) ||
+    parseExpectation(terms.expected).kind === "file"
+  )
+    return false;
   return terms.effects.every(({ action }) => isDone(operation, action));
 }
 

@@ -7,6 +7,7 @@ import { isFalsy } from "../protocol/values.ts";
 import { closedDependency } from "./attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
 import { sponsorFault } from "./grants.ts";
+import { INDEX } from "./indexes.ts";
 import { journal, refuse, unchangedAnswer } from "./journal.ts";
 import { isClosed, isVerified, packetBlob, type Terms } from "./operation.ts";
 import { notPermitted, revokedFault, tokenFault } from "./rights.ts";
@@ -35,7 +36,9 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
   const claim = draft.claim(key);
   const isContinued = claim?.state === "RESERVED" && claim.packet_sha256 === terms.packetSha256;
   const isFree =
-    !existing && (!claim || ((isContinued || claim.state === "RELEASED") && isFalsy(claim.effects)));
+    !existing &&
+    !isAwaitedOfAnother(draft, consignment) &&
+    (!claim || ((isContinued || claim.state === "RELEASED") && isFalsy(claim.effects)));
   const faults = isFree
     ? consignmentFaults(draft, consignment)
     : [reason("key_in_use", `other content was sent under ${key}`)];
@@ -79,6 +82,12 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
     },
   );
 });
+
+/** Work that waits for a key not yet sent must not be freed by whatever an agent chooses to put under it. */
+function isAwaitedOfAnother(draft: Draft, { caller, handoff }: Consignment): boolean {
+  const isOfAnother = (key: string) => draft.get("operation", key)?.from !== handoff.from;
+  return !caller.isHuman && draft.find(INDEX.dependantsOf(handoff.idempotency_key)).some(isOfAnother);
+}
 
 export function keepFiles(draft: Draft, { terms, packet, blobs }: Consignment): void {
   draft.putBlob(packetBlob(terms.packetSha256), packet);

@@ -23,7 +23,7 @@ export interface Reconciliation {
   stated: "executed" | "not_executed" | undefined;
 }
 
-/** An operator ends the not knowing. What the broker can see outranks what it is told. */
+/** An operator ends the not knowing. Either the broker's sight of the effect or their word that it happened settles it so. */
 export const reconcile = requestRule((draft, request: Reconciliation) =>
   about(draft, { kind: "reconcile", key: request.key, caller: request.caller }, (operation, deny): Answer => {
     const { caller, action, seen, stated } = request;
@@ -44,7 +44,7 @@ export const reconcile = requestRule((draft, request: Reconciliation) =>
     if (seen !== "landed" && !isAbsent && !stated) {
       return deny(reason("reconcile_needs_finding", `the broker cannot tell whether ${action} took effect`));
     }
-    if (seen === "landed" || (stated === "executed" && !isAbsent)) {
+    if (seen === "landed" || stated === "executed") {
       const details = {
         ...describe(effect),
         intent: intent?.id,

@@ -132,13 +132,12 @@ export function executed(
     ],
   };
   const isHeld = claim.state === "RESERVED";
-  const { operation, entry } =
-    isHeld && endsWithItsEffects(landed)
-      ? completion(draft, landed, { noChange: false })
-      : {
-          operation: isHeld ? withFollowUp(landed, draft.now) : landed,
-          entry: { events: isHeld ? [{ event: "progress", reason: "executed" } as const] : [] },
-        };
+  const { operation, entry } = endsWithItsEffects(landed)
+    ? completion(draft, landed, { noChange: false })
+    : {
+        operation: isHeld ? withFollowUp(landed, draft.now) : landed,
+        entry: { events: isHeld ? [{ event: "progress", reason: "executed" } as const] : [] },
+      };
   journal(draft, operation, {
     ...entry,
     kind: "effect",

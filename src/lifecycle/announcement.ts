@@ -1,4 +1,5 @@
 import type { OperationState } from "../api/vocabulary.ts";
+import { keyArgument } from "../api/wording.ts";
 import { printable } from "../protocol/printable.ts";
 import { CAUSES, type Cause } from "./causes.ts";
 import type { LifecycleNews } from "./chained.ts";
@@ -36,26 +37,27 @@ export function announcementOf(receipt: BrokerReceipt): Announcement | undefined
   }
   if (!handoff) return undefined;
   const key = printable(handoff.idempotency_key);
+  const argument = printable(keyArgument(handoff.idempotency_key));
   const wait = receipt.events?.findLast(({ event }) => event === "waiting")?.reason ?? "";
   const [, awaited, who = ""] =
     /^(approval|review|answer|operator):(.*)$/s.exec(kind === "event" ? "" : wait) ?? [];
   if (awaited === "approval" || awaited === "review") {
     return {
       type: "approval.requested",
-      text: `${key} waits for ${printable(who)} to review it: waybill approve ${key}`,
+      text: `${key} waits for ${printable(who)} to review it: waybill approve ${argument}`,
     };
   }
   if (awaited === "answer") {
     return {
       type: "question.asked",
-      text: `${key} has a question for ${printable(who)}: waybill show ${key}`,
+      text: `${key} has a question for ${printable(who)}: waybill show ${argument}`,
     };
   }
   if (awaited === "operator" || decision === "escalated") {
     const cause = receipt.recovery?.limit ?? who;
     return {
       type: "recovery.escalated",
-      text: `${key} needs a person; retrying has stopped (${cause}): waybill show ${key}`,
+      text: `${key} needs a person; retrying has stopped (${cause}): waybill show ${argument}`,
     };
   }
   if (!status) return undefined;

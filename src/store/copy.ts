@@ -49,7 +49,7 @@ export async function copyLedger(from: string, to: string, options: CopyOptions 
   }
 }
 
-/** Stops a ledger from taking writes. One that is lost or unreadable takes none anyway. */
+/** Stops a ledger from taking writes. One that is lost takes none anyway; one that is only out of reach might. */
 export async function retireLedger(location: string, successor: string): Promise<void> {
   let database: Database | undefined;
   try {
@@ -58,7 +58,7 @@ export async function retireLedger(location: string, successor: string): Promise
   } catch (error) {
     const isGone =
       error instanceof WaybillError &&
-      ["ledger_missing", "ledger_corrupt", "ledger_moved", "ledger_unavailable"].includes(error.code);
+      ["ledger_missing", "ledger_corrupt", "ledger_moved"].includes(error.code);
     if (!isGone) throw error;
   } finally {
     await database?.close();

@@ -63,10 +63,10 @@ async function revoke(name: string, options: BrokerOptions & { kid?: string }): 
 
 async function list(options: BrokerOptions): Promise<void> {
   const { agents } = parseRegistry((await readRegistry(connect(options, "human"))).document);
-  const members = [...agents].map(([name, { isHuman, isOperator, keys }]) => ({
+  const members = [...agents].map(([name, { isHuman, isOperator, keys, passkeys }]) => ({
     name,
     role: roleFrom({ human: isHuman, operator: isOperator }),
-    kids: keys.map(({ kid }) => String(kid)),
+    kids: [...keys, ...passkeys].map(({ kid }) => String(kid)),
   }));
   finish(options, { members }, () =>
     table([
