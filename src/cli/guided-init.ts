@@ -6,9 +6,11 @@ import type { NewRemote } from "../broker/remote-setup.ts";
 import { transportOf } from "../connectors/git/push-access.ts";
 import { readText } from "../node/files.ts";
 import { loginFile, readIdentity, saveLogin } from "../node/identity.ts";
+import { unsealKey } from "../node/key-file.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
 import { nameSchema } from "../protocol/scalars.ts";
+import { DAY, formatTime } from "../protocol/time.ts";
 import { answered } from "./confirm.ts";
 import { type RemoteOptions, readRemotes } from "./remote-options.ts";
 
@@ -19,6 +21,8 @@ export interface Party {
 }
 
 const output = process.stderr;
+
+const FIRST_GRANT = { branches: "agent/**", days: 30, uses: 200 };
 
 /** No shell has seen what is typed at a prompt. */
 const expanded = (typed: string) => typed.trim().replace(/^~(?=\/)/, homedir);
@@ -110,10 +114,37 @@ export async function askForTheRest(given: Party, options: RemoteOptions): Promi
   return { remotes, humans, agents };
 }
 
+const agrees = async (message: string) => (await confirm({ message: printable(message), output })) === true;
+
 /** A login that is there already may be the only copy of its key, so it is never replaced. */
 export async function offerLogin({ identities: [operator] }: FoundedHome): Promise<boolean> {
   if (!operator || existsSync(loginFile("human"))) return false;
-  const isWanted = (await confirm({ message: `Log in here as ${operator.name}?`, output })) === true;
+  const isWanted = await agrees(`Log in here as ${operator.name}?`);
   if (isWanted) saveLogin(readIdentity(operator.file));
   return isWanted;
+}
+
+/** The home is made by now, so a grant that fails is only a warning. */
+export async function offerGrant({ home, identities }: FoundedHome, passphrase = ""): Promise<boolean> {
+  const [operator] = identities;
+  const receiver = identities.find(({ role }) => role === "agent")?.name;
+  const [remote] = Object.keys(home.settings.remotes);
+  if (!operator || !receiver || !remote) return false;
+  const { days, uses, branches } = FIRST_GRANT;
+  const reach = `${remote}:${branches}, for ${days} days and ${uses} pushes`;
+  if (!(await agrees(`Let ${receiver} start work of its own on ${reach}? You still review each push.`)))
+    return false;
+
+  const { grantInHome } = await import("../broker/first-grant.ts");
+  const person = readIdentity(operator.file);
+  const expires_at = formatTime(Date.now() + days * DAY);
+  const terms = { receiver, remote, branches, paths: ["**"], uses, expires_at, start: true, review: true };
+  const fault = await grantInHome(home, person, unsealKey(person.key, passphrase), terms).then(
+    (answer) =>
+      answer.decision === "REJECT" ? answer.reasons.map(({ message }) => message).join("; ") : undefined,
+    messageOf,
+  );
+  if (fault !== undefined)
+    log.warn(printable(`No grant was made: ${fault}. See waybill grant --help.`), { output });
+  return fault === undefined;
 }

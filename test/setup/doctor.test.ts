@@ -1,16 +1,12 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
-import { userInfo } from "node:os";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { verdictOf } from "../../src/cli/doctor/findings.ts";
 import { scratch, waybill } from "../support/cli.ts";
-import { makeRepository } from "../support/git.ts";
 import { makeWorld } from "../support/world.ts";
-import { freePort, gitHost, lacks, listen, READ_TOKEN, snapshot, TOKEN } from "./support.ts";
-
-const SSHD = "/usr/sbin/sshd";
+import { gitHost, lacks, listen, READ_TOKEN, SSHD, snapshot, sshHost, TOKEN } from "./support.ts";
 
 /** The doctor sees a home folder, a person's folder and a PATH that the test made, and nothing of the machine's. */
 async function doctor(args, { files = {}, env = {} } = {}) {
@@ -134,27 +130,17 @@ test("beside the broker, it finds the home, tries its remotes, and tells a perso
 });
 
 test.skipIf(lacks(SSHD))("over ssh, a key in an SSH agent opens the upstream", async () => {
-  const [dir, repo, port] = [scratch(), await makeRepository(), await freePort()];
-  for (const name of ["host", "key"])
-    execFileSync("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", join(dir, name)]);
-  const settings = [
-    `ListenAddress 127.0.0.1:${port}`,
-    `HostKey ${dir}/host`,
-    `AuthorizedKeysFile ${dir}/key.pub`,
-  ];
-  writeFileSync(join(dir, "config"), [...settings, "StrictModes no", "PidFile none"].join("\n"));
-  if (process.getuid() === 0) mkdirSync("/run/sshd", { recursive: true });
+  const { dir, url } = await sshHost();
   const SSH_AUTH_SOCK = join(dir, "agent.sock");
-  const sshd = spawn(SSHD, ["-D", "-e", "-f", join(dir, "config")]);
   const agent = spawn("ssh-agent", ["-D", "-a", SSH_AUTH_SOCK]);
-  onTestFinished(() => [sshd, agent].map((child) => child.kill()));
-  await Promise.all([once(sshd.stderr, "data"), once(agent.stdout, "data")]);
+  onTestFinished(() => agent.kill());
+  await once(agent.stdout, "data");
   execFileSync("/usr/bin/ssh-add", ["-q", "-"], {
     env: { SSH_AUTH_SOCK },
-    input: readFileSync(join(dir, "key")),
+    input: readFileSync(join(dir, "writer")),
   });
 
-  const args = ["--remote", `ssh://${userInfo().username}@127.0.0.1:${port}${repo.bare}`];
+  const args = ["--remote", url];
   // Whatever HOME says, ssh would read the real user's settings and keys.
   const GIT_SSH_COMMAND = "ssh -F /dev/null -o IdentityFile=none";
   expect((await doctor(args, { env: { GIT_SSH_COMMAND } }))("upstream")).toMatch(/^closed: /);

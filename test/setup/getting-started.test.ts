@@ -28,6 +28,7 @@ test.skipIf(lacks(PYTHON))("the commands of Getting started land a push", async 
   await answer("New passphrase", PASSPHRASE);
   await answer("The same passphrase again", PASSPHRASE);
   await answer("Log in here");
+  await answer("start work of its own");
   await answer("listening on");
   await answer("Passphrase for key", PASSPHRASE);
   await answer("What about hello?", DOWN);

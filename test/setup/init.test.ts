@@ -2,6 +2,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { BIN, scratch, waybill } from "../support/cli.ts";
+import { commitFiles, GIT_ENV, tryGit } from "../support/git.ts";
+import { serve } from "../support/world.ts";
 import {
   DOWN,
   gitHost,
@@ -10,7 +12,9 @@ import {
   PASSPHRASE,
   PYTHON,
   READ_TOKEN,
+  SSHD,
   snapshot,
+  sshHost,
   TOKEN,
 } from "./support.ts";
 
@@ -22,10 +26,11 @@ function guidedInit(...args) {
   return { dir, home: join(dir, ".waybill"), ...terminal };
 }
 
-async function finishQuestions({ answer }) {
+async function finishQuestions({ answer }, grant) {
   await answer("New passphrase", PASSPHRASE);
   await answer("The same passphrase again", PASSPHRASE);
   await answer("Log in here");
+  await answer("start work of its own", grant);
 }
 
 describe.skipIf(lacks(PYTHON))("guided init, on a terminal", () => {
@@ -42,7 +47,7 @@ describe.skipIf(lacks(PYTHON))("guided init, on a terminal", () => {
     await init.answer("A token that can push", TOKEN);
     await init.answer("Your name");
     await init.answer("Your agent's name");
-    await finishQuestions(init);
+    await finishQuestions(init, "y");
 
     expect(await init.exited).toBe(0);
     expect(readFileSync(join(init.home, "credentials/origin/token"), "utf8")).toBe(`${TOKEN}\n`);
@@ -50,6 +55,12 @@ describe.skipIf(lacks(PYTHON))("guided init, on a terminal", () => {
     expect(init.screen()).toMatch(/Next:\s+waybill service install/);
     expect(init.screen()).not.toMatch(new RegExp(`planted|${PASSPHRASE}`));
     expect(readdirSync(join(init.dir, "tmp"))).toEqual([]);
+
+    const env = { ...GIT_ENV, WAYBILL_URL: (await serve(init.home)).url };
+    const start = ["start", "Tidy up", "--clone", "work", "--as", join(init.home, "identities/builder.json")];
+    expect(await waybill(start, { cwd: init.dir, env })).toMatchObject({ code: 0 });
+    await commitFiles(join(init.dir, "work"), { "README.md": "Tidy\n" });
+    expect((await tryGit(join(init.dir, "work"), ["push"])).stderr).toContain("staged");
     expect(host.requests.filter((line) => /^POST .*receive-pack/.test(line))).toEqual([]);
   });
 
@@ -62,11 +73,28 @@ describe.skipIf(lacks(PYTHON))("guided init, on a terminal", () => {
     await expect.poll(() => init.screen()).toContain(`push to ${new URL(right.url).host}`);
     expect(right.requests).toEqual([]);
     await init.answer("A token that can push", TOKEN);
-    await finishQuestions(init);
+    await finishQuestions(init, "n");
     expect(await init.exited).toBe(0);
     expect(JSON.parse(readFileSync(join(init.home, "waybill.json"), "utf8")).remotes.origin.url).toBe(
       right.url,
     );
+    const { url } = await serve(init.home);
+    const listed = await waybill(["grant", "list", "--url", url, "--json"], { env: { HOME: init.dir } });
+    expect(listed.json).toEqual({ grants: [] });
+  });
+
+  test.skipIf(lacks(SSHD))("tells a deploy key that only reads from one that pushes", async () => {
+    const { dir, url } = await sshHost();
+    const init = guidedInit("--remote", `origin=${url}`, "--human", "owner", "--agent", "builder");
+    await init.answer("a deploy key", join(dir, "reader"));
+    await init.answer("the host's key", join(dir, "known_hosts"));
+    await init.answer("What now?");
+    expect(init.screen()).toContain("takes no push: This key is read-only");
+    await init.answer("a deploy key", join(dir, "writer"));
+    await init.answer("the host's key", join(dir, "known_hosts"));
+    await finishQuestions(init, "n");
+    expect(await init.exited).toBe(0);
+    expect(init.screen()).toContain("The broker can push there.");
   });
 
   test("leaves nothing behind when it is cancelled", async () => {

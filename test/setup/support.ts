@@ -1,18 +1,21 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { userInfo } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { stripVTControlCharacters } from "node:util";
 import { expect, onTestFinished } from "vitest";
 import { gitBackend } from "../../src/cli/demo/upstream.ts";
+import { scratch } from "../support/cli.ts";
 import { makeRepository } from "../support/git.ts";
 
 export const TOKEN = "planted-push-token-51c9";
 export const READ_TOKEN = "planted-read-token-88e0";
 export const PASSPHRASE = "a passphrase for tests";
 export const DOWN = "\x1b[B";
+export const SSHD = "/usr/sbin/sshd";
 export const PYTHON = "/usr/bin/python3";
 
 /** Whether to skip. With CI set nothing is skipped, so what is missing fails the test. */
@@ -49,6 +52,30 @@ export async function gitHost(token = TOKEN) {
     else reader(request, response);
   });
   return { repo, requests, url: `${url}/project.git` };
+}
+
+/** A git host over ssh. Its folder holds the keys `writer` and `reader`, and `known_hosts`. */
+export async function sshHost() {
+  const [dir, repo, port] = [scratch(), await makeRepository(), await freePort()];
+  const [host, writer, reader] = ["host", "writer", "reader"].map((name) => {
+    execFileSync("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", join(dir, name)]);
+    return readFileSync(join(dir, `${name}.pub`), "utf8");
+  });
+  const onlyReading = `case $SSH_ORIGINAL_COMMAND in git-upload-pack*) git upload-pack ${repo.bare};; *) echo This key is read-only >&2; exit 1;; esac`;
+  writeFileSync(join(dir, "authorized"), `${writer}command="${onlyReading}" ${reader}`);
+  writeFileSync(join(dir, "known_hosts"), `[127.0.0.1]:${port} ${host}`);
+  const settings = [
+    `ListenAddress 127.0.0.1:${port}`,
+    `HostKey ${dir}/host`,
+    `AuthorizedKeysFile ${dir}/authorized`,
+  ];
+  writeFileSync(join(dir, "config"), [...settings, "StrictModes no", "PidFile none"].join("\n"));
+  // Run by root, sshd will not start without this folder.
+  if (process.getuid() === 0) mkdirSync("/run/sshd", { recursive: true });
+  const sshd = spawn(SSHD, ["-D", "-e", "-f", join(dir, "config")]);
+  onTestFinished(() => sshd.kill());
+  expect(String(await once(sshd.stderr, "data"))).toContain("listening");
+  return { dir, url: `ssh://${userInfo().username}@127.0.0.1:${port}${repo.bare}` };
 }
 
 /** Runs a program to its end, with only the variables given. */

@@ -59,9 +59,11 @@ function nextSteps({ home, identities }: FoundedHome, dir: string, isLoggedIn: b
 }
 
 async function init(options: Options): Promise<void> {
-  const founded = await foundHome(await planFrom(options));
+  const plan = await planFrom(options);
+  const founded = await foundHome(plan);
   const { home, identities, warnings } = founded;
   const isLoggedIn = !options.yes && (await (await guide()).offerLogin(founded));
+  const mayStart = !options.yes && (await (await guide()).offerGrant(founded, plan.humans[0]?.passphrase));
   finish(options, { home: home.dir, broker: home.settings.broker, identities, warnings }, () =>
     [
       `Made a broker's home in ${printable(options.home)}.`,
@@ -72,6 +74,7 @@ async function init(options: Options): Promise<void> {
       "",
       "Next:",
       ...nextSteps(founded, options.home, isLoggedIn),
+      ...(mayStart ? ['Or the agent begins by itself, with: waybill start "PURPOSE" --clone DIR'] : []),
       "",
       `To try it without a service: waybill serve --home ${pasteable(options.home)}`,
       "The barrier holds only if the agent cannot read this home and has no credential; waybill doctor tells.",
