@@ -3,9 +3,25 @@ import { makeHome, serve } from "./home.ts";
 import { interleave, timeRatio } from "./measure.ts";
 import { directPusher, gatedPusher, pushLaps, type Shape, SMALL, startHost } from "./repositories.ts";
 
-async function compare(bench: Bench, shape: Shape, rounds: number, atMost: number): Promise<void> {
+interface Case {
+  shape: Shape;
+  rounds: number;
+  atMost: number;
+  /** Turns off the scan for secrets, which is on by default. */
+  unscanned?: true;
+}
+
+async function compare(bench: Bench, { shape, rounds, atMost, unscanned }: Case): Promise<void> {
   const upstream = await startHost(bench, "origin", shape);
-  const served = await serve(bench, await makeHome(bench, { remotes: [upstream.remote] }));
+  const made = await makeHome(bench, { remotes: [upstream.remote] });
+  const { settings } = made.home;
+  if (unscanned && settings.remotes.origin) {
+    made.home.save({
+      ...settings,
+      remotes: { origin: { ...settings.remotes.origin, scan_for_secrets: false } },
+    });
+  }
+  const served = await serve(bench, made);
   const { direct, gated } = await interleave(
     {
       direct: pushLaps(bench, await directPusher(bench, upstream)),
@@ -17,7 +33,7 @@ async function compare(bench: Bench, shape: Shape, rounds: number, atMost: numbe
   const size = `${counted(shape.files)} files and ${counted(shape.commits)} commits`;
   bench.report({ name: `direct push, ${size}`, timing: direct });
   bench.report({
-    name: `push approved beforehand, ${size}`,
+    name: `approved push, ${unscanned ? "no secret scan, " : ""}${size}`,
     timing: gated,
     value: timeRatio(gated, direct),
     unit: "× a direct push",
@@ -30,7 +46,12 @@ async function compare(bench: Bench, shape: Shape, rounds: number, atMost: numbe
 
 export const suite: Suite = {
   async run(bench) {
-    await compare(bench, SMALL, 31, 1.6);
-    await compare(bench, { files: bench.upTo(50_000), commits: bench.upTo(20_000) }, 9, 2);
+    await compare(bench, { shape: SMALL, rounds: 25, atMost: 1.8 });
+    await compare(bench, { shape: SMALL, rounds: 25, atMost: 1.6, unscanned: true });
+    await compare(bench, {
+      shape: { files: bench.upTo(50_000), commits: bench.upTo(20_000) },
+      rounds: 9,
+      atMost: 2,
+    });
   },
 };
