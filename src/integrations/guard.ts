@@ -19,7 +19,7 @@ const TAKES_VALUE = [
 
 const GUIDANCE = `Changes leave this machine only through Waybill, which holds the credentials. \
 Call its claim tool, commit in the folder that it gives, and call propose; git push in that folder does the same. \
-With no handoff in its inbox, ask a person to send one.`;
+With no handoff in its inbox, call start, or ask a person to send one.`;
 
 const operandsOf = (args: string[]) =>
   args.filter((arg, index) => !arg.startsWith("-") && !TAKES_VALUE.includes(args[index - 1] ?? ""));

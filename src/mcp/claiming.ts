@@ -1,12 +1,13 @@
 import * as z from "zod/mini";
 import { GIT_PUSH } from "../api/roster.ts";
 import type { Brief } from "../api/views.ts";
+import { describeEffectAnswer } from "../api/wording.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
 import { keySchema } from "../protocol/scalars.ts";
 import { describeTask, optional } from "./common-tools.ts";
-import { describeTerms, linesOf, remainingWork } from "./plan.ts";
-import type { Desk, Reply } from "./tool.ts";
+import { describeTerms, linesOf, owedEffects, remainingWork } from "./plan.ts";
+import { type Desk, type Reply, refused, restated } from "./tool.ts";
 
 export const claimFields = {
   key: optional(keySchema, "By default, the next handoff that is free"),
@@ -21,20 +22,34 @@ export async function claimed(desk: Desk, brief: Brief, directions: string): Pro
 }
 
 export const proposalFields = {
-  action: optional(z.string(), "Its name in the plan; by default, the first that is not done"),
+  action: optional(z.string(), "Its name in the plan; by default, the first that is owed"),
+  params: optional(
+    z.record(z.string(), z.unknown()),
+    "For an action that is not a push: what the plan leaves open",
+  ),
 };
+
+interface Proposal {
+  key: string;
+  claim_token?: string | undefined;
+  action?: string | undefined;
+  params?: Record<string, unknown> | undefined;
+}
 
 /** Proposes the named action of the plan. How a push is made depends on the desk. */
 export async function proposePlanned(
   desk: Desk,
-  { key, action }: { key: string; action?: string | undefined },
+  proposal: Proposal,
   push: (brief: Brief) => Promise<Reply>,
 ): Promise<Reply> {
+  const { key, action, params } = proposal;
   const { brief } = await desk.call("show", { key });
   const effects = brief?.effects ?? [];
   const effect =
     action === undefined
-      ? (effects.find(({ state }) => state !== "executed") ?? effects.at(-1))
+      ? ((brief && owedEffects(brief)[0]) ??
+        effects.find(({ state }) => state !== "executed") ??
+        effects.at(-1))
       : effects.find((each) => each.action === action);
   if (!brief || !effect) {
     const planned = effects.map((each) => each.action).join(", ");
@@ -42,5 +57,8 @@ export async function proposePlanned(
     throw new WaybillError("bad_option", `${key} ${fault}`);
   }
   if (effect.type === GIT_PUSH) return push(brief);
-  throw new WaybillError("bad_option", `${effect.action} is not a push`);
+  const claim_token = desk.tokenFor(proposal);
+  const answer = await desk.call("propose", { key, claim_token, action: effect.action, params });
+  if (answer.decision === "REJECT") return refused(desk, answer);
+  return restated(desk, key, { decision: answer.decision, text: describeEffectAnswer(answer, key) });
 }

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { describeFeedback } from "../api/feedback-text.ts";
 import { describeNotice, quoted } from "../api/notices.ts";
 import type { Brief, OperationView } from "../api/views.ts";
 import { ENDED_STATES, MAX_REASON_LENGTH, STATES } from "../api/vocabulary.ts";
@@ -105,6 +106,18 @@ const status = tool({
   },
 });
 
+const feedback = tool({
+  name: "feedback",
+  description: "Read the checks, failing logs and comments of the handoff's pull request.",
+  isReadOnly: true,
+  input: z.strictObject({ key: keyField }),
+  async run(desk, { key }) {
+    const answer = await desk.call("feedback", { key });
+    if (answer.decision === "REJECT") return refused(desk, answer);
+    return restated(desk, key, { decision: "OK", text: describeFeedback(answer) });
+  },
+});
+
 /** The tools that are the same wherever they run. None approves, and none judges an outcome. */
 export function commonTools(holder: Holder): Tool[] {
   const about = holder as Required<Holder>;
@@ -180,5 +193,5 @@ export function commonTools(holder: Holder): Tool[] {
     },
   });
 
-  return [inbox, check, report, ask, wait, complete, status];
+  return [inbox, check, report, ask, wait, complete, status, feedback];
 }

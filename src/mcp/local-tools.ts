@@ -4,6 +4,7 @@ import { checkFolder, checkOut } from "../client/checkout.ts";
 import { claimHandoff } from "../client/claim.ts";
 import { ClaimTokens } from "../client/claim-tokens.ts";
 import type { Client } from "../client/client.ts";
+import { startHandoff } from "../client/grants.ts";
 import { sendHandoff } from "../client/send.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
@@ -12,8 +13,8 @@ import { claimed, claimFields, proposalFields, proposePlanned } from "./claiming
 import { attachmentsOf, commonTools, described, keyField, optional, textFiles } from "./common-tools.ts";
 import { pushOf } from "./plan.ts";
 import { pushHead } from "./push.ts";
-import { type Desk, recorded, refused, type Tool, tool, withStanding } from "./tool.ts";
-import { commitAll, findPushSource, isDirty, openWorkFolder } from "./workplace.ts";
+import { type Desk, type Reply, recorded, refused, type Tool, tool, withStanding } from "./tool.ts";
+import { commitAll, findPushSource, isDirty, openWorkFolder, workFolderOf } from "./workplace.ts";
 
 /** On the agent's machine, with its identity, its saved claim tokens and its checkouts. */
 export interface LocalDesk extends Desk {
@@ -49,13 +50,37 @@ async function takeClaim(
   return answer.decision === "ACCEPT" ? { ...answer, token: answer.claim.token } : answer;
 }
 
+/** Gives a claim its place: the checkout at `top`, or else a folder of its own. */
+async function settleIn(
+  desk: LocalDesk,
+  brief: Brief,
+  token: string,
+  top: string | undefined,
+): Promise<Reply> {
+  const opening =
+    top !== undefined && pushOf(brief)
+      ? checkOut(desk.client, brief, token, top, false).then(() => top)
+      : openWorkFolder(desk.client, desk.folder, brief, token);
+  const folder = await opening.catch((cause) => {
+    const message = `${brief.key} is claimed, but ${messageOf(cause)}. Call claim with its key and takeover`;
+    throw new WaybillError("bad_option", message, { cause });
+  });
+  const directions = `Work in ${printable(folder)}. Its attachments are in .git/waybill there.`;
+  return { ...(await claimed(desk, brief, directions)), folder };
+}
+
+const hereField = optional(
+  z.boolean(),
+  "Switch the present checkout to the branch, instead of making a clone",
+);
+
 const claim = tool({
   name: "claim",
   description:
     "Take a handoff, so that nobody else does it. You get a folder to work in: for a push, a clone on the right branch.",
   input: z.strictObject({
     ...claimFields,
-    here: optional(z.boolean(), "Switch the present checkout to the branch, instead of making a clone"),
+    here: hereField,
   }),
   async run(desk: LocalDesk, { key, takeover, here }) {
     const top = here ? await checkFolder(desk.folder, false) : undefined;
@@ -66,17 +91,25 @@ const claim = tool({
       const hint = "\nThis folder has claimed it before. If that was you, call claim with takeover.";
       return isOurs && reply.state !== "verified" ? { ...reply, text: reply.text + hint } : reply;
     }
-    const { brief, token } = answer;
-    const opening =
-      top !== undefined && pushOf(brief)
-        ? checkOut(desk.client, brief, token, top, false).then(() => top)
-        : openWorkFolder(desk.client, desk.folder, brief, token);
-    const folder = await opening.catch((cause) => {
-      const message = `${brief.key} is claimed, but ${messageOf(cause)}. Call claim with its key and takeover`;
-      throw new WaybillError("bad_option", message, { cause });
-    });
-    const directions = `Work in ${printable(folder)}. Its attachments are in .git/waybill there.`;
-    return { ...(await claimed(desk, brief, directions)), folder };
+    return settleIn(desk, answer.brief, answer.token, top);
+  },
+});
+
+const start = tool({
+  name: "start",
+  description:
+    "Start and claim a handoff of your own, when none was sent. It needs a standing grant from a person.",
+  input: z.strictObject({
+    key: described(keySchema, "A new key: a few words that name the work"),
+    purpose: z.string().check(z.minLength(1)),
+    here: hereField,
+  }),
+  async run(desk: LocalDesk, { key, purpose, here }) {
+    const { client, folder } = desk;
+    const clone = here ? undefined : workFolderOf(folder, key);
+    const answer = await startHandoff(client, { key, purpose, folder, clone });
+    if (answer.decision === "REJECT") return refused(desk, answer);
+    return settleIn(desk, answer.brief, answer.claim.token, here ? answer.checkout?.dir : undefined);
   },
 });
 
@@ -133,4 +166,10 @@ const send = tool({
   },
 });
 
-export const LOCAL_TOOLS: Tool<LocalDesk>[] = [...commonTools({ key: keyField }), claim, propose, send];
+export const LOCAL_TOOLS: Tool<LocalDesk>[] = [
+  ...commonTools({ key: keyField }),
+  claim,
+  start,
+  propose,
+  send,
+];

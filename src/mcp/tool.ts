@@ -4,7 +4,7 @@ import type { EndpointName, InputOf, OutputOf } from "../api/endpoints.ts";
 import { type JsonSchema, jsonSchemaOf } from "../api/openapi.ts";
 import type { Answer, OperationDetail, Recorded, RefusalAnswer } from "../api/views.ts";
 import type { OperationState } from "../api/vocabulary.ts";
-import { describeReasons } from "../api/wording.ts";
+import { describeEffectAnswer } from "../api/wording.ts";
 import type { CallOptions } from "../client/client.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
@@ -107,8 +107,9 @@ export function restated(desk: Desk, key: string, reply: Reply): Promise<Reply> 
   );
 }
 
-export function refusalReply({ reasons, key }: RefusalAnswer): Reply {
-  return { decision: "REJECT", codes: codesOf(reasons), text: `Refused:\n${describeReasons(reasons, key)}` };
+export function refusalReply(refusal: RefusalAnswer): Reply {
+  const text = describeEffectAnswer(refusal, refusal.key ?? "KEY");
+  return { decision: "REJECT", codes: codesOf(refusal.reasons), text };
 }
 
 export async function refused(desk: Desk, refusal: RefusalAnswer): Promise<Reply> {

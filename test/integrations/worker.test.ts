@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { hubWorld } from "../effects/worlds.ts";
 import { approveStaged, sendPush } from "../mcp/session.ts";
 import { BIN } from "../support/cli.ts";
 import { GIT_ENV, git } from "../support/git.ts";
@@ -124,6 +125,14 @@ test("it takes more work while a review waits, carries a question, and outlasts 
   expect(await worker.exit).toBe(0);
 });
 
+test("a folder has one worker", async () => {
+  const world = await makeWorld();
+  const first = startWorker(world, "true", { flags: [] });
+  await eventually(() => first.log.includes("waiting for work"));
+  const second = await world.run("builder", ["work", "--", "true"]);
+  expect([second.code, second.stderr]).toEqual([1, expect.stringContaining("another worker is there")]);
+});
+
 test("no change is never a success, an overdue run is stopped, and a missing command costs no run", async () => {
   const world = await makeWorld();
   await sendPush(world, "flag");
@@ -135,4 +144,12 @@ test("no change is never a success, an overdue run is stopped, and a missing com
   await world.reaches("flag", "waiting");
   expect(read(world, "prompt-2")).toContain("took too long");
   expect((await world.show("flag")).waiting_for).toMatch(/^review/);
+});
+
+test("a pull request that follows the push costs no further run", async () => {
+  const { world, hub } = await hubWorld();
+  await sendPush(world, "flag", "--pr", "--approve", "--pushes", "2");
+  const worker = startWorker(world, "echo $RUN > src/a");
+  expect(await worker.exit, worker.log).toBe(0);
+  expect([runsOf(world), hub.pulls.length]).toEqual([1, 1]);
 });

@@ -11,7 +11,9 @@ test("the official client takes a handoff through a refusal, a denial and a rest
   await sendPush(world, "flag", "--task", "task.txt");
   const first = await overStdio(world);
   const names = (await first.client.listTools()).tools.map(({ name }) => name);
-  expect(names.sort().join(" ")).toBe("ask check claim complete inbox propose report send status wait");
+  expect(names.sort().join(" ")).toBe(
+    "ask check claim complete feedback inbox propose report send start status wait",
+  );
   expect((await first.call("inbox")).text).toContain("flag (queued, owner to builder): Do flag");
   expect((await first.call("check", { key: "flag" })).text).toContain("  | Next: push to main");
 

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../../api/roster.ts";
 import type { Brief } from "../../api/views.ts";
 import type { Client } from "../../client/client.ts";
 import { TASK_FILE } from "../../client/compose.ts";
@@ -49,6 +50,8 @@ async function promptFor({ client }: Worker, job: Job, feedback: string | undefi
     await describeTask(client, brief),
     `Work in the current folder. ${TASK_FILE} and the attachments are in .git/waybill.`,
     pushOf(brief) && "When you exit with 0, your changes are committed and proposed for you. Do not push.",
+    brief.effects.some(({ type }) => ![GIT_PUSH, GITHUB_PULL_REQUEST].includes(type)) &&
+      'Propose each action that is not a push with: waybill propose "$WAYBILL_KEY" ACTION --param NAME=TEXT',
     outcome.kind === "file" && printable(`Write the result to ${join(resultsFolderOf(job), outcome.path)}.`),
     'If you need a decision, run: waybill ask "$WAYBILL_KEY" QUESTION, and exit. You are run again with the answer.',
     feedback !== undefined && `\nYour earlier work is still in the folder. Since then:\n${feedback}`,
