@@ -1,4 +1,5 @@
-const HERE_DOCUMENT = /(<<-?[ \t]*(['"]?)(\w+)\2.*\n)[\s\S]*?^\t*\3$/gm;
+/** As in a shell, one that is never closed takes the rest of the script. */
+const HERE_DOCUMENT = /((?<!<)<<-?[ \t]*(['"]?)([A-Za-z_]\w*)\2.*\n?)[\s\S]*?(?:^\t*\3$|(?![\s\S]))/gm;
 const TOKEN =
   /(#.*|\d*[<>]+&?[ \t]*[^\s;&|()]*)|([;&|()`\n])|((?:[^\s;&|()`<>'"\\]|\\[\s\S]|'[^']*'|"(?:[^"\\]|\\[\s\S])*")+)/g;
 const QUOTING = /\\\n|\\([\s\S])|'([^']*)'|"((?:[^"\\]|\\[\s\S])*)"/g;

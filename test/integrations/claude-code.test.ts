@@ -29,6 +29,7 @@ test("the guard stops what goes around the broker, and nothing else", async () =
     "bash -lc 'git push upstream'",
     "if true; then echo $(git push upstream); fi",
     "cat <<EOF\nit's text\nEOF\ngit push upstream",
+    "cat <<<text; echo $((1<<2))\ngit push upstream",
     "cd $UNKNOWN && git push",
     "gh -R a/b pr merge 1",
   ];
