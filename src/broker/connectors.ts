@@ -1,4 +1,4 @@
-import { pathToFileURL } from "node:url";
+import { createRequire } from "node:module";
 import type { Connector } from "../connectors/connector.ts";
 import { gitConnector, type Remotes } from "../connectors/git/connector.ts";
 import { type GitHubRemotes, pullRequestConnector } from "../connectors/github/connector.ts";
@@ -29,7 +29,7 @@ export function gitHubRemotes(home: Home): GitHubRemotes {
 async function loadConnector(home: Home, { module, options = {} }: ConnectorSettings): Promise<Connector> {
   home.assertUnwritable(module);
   try {
-    const { default: make } = await import(pathToFileURL(home.path(module)).href);
+    const { default: make } = createRequire(home.path(module))(home.path(module));
     const connector: Connector = await make(options, { secret: (file: string) => home.secret(file) });
     const lacking = (["targetFaults", "inspect", "hasLanded"] as const).find(
       (method) => typeof connector[method] !== "function",

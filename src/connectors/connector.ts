@@ -8,7 +8,13 @@ import type { JsonObject } from "../protocol/values.ts";
 
 /** Something that could not be checked or is not allowed. A connector throws nothing else on purpose. */
 export class EffectRefusal extends Error {
+  override readonly name = "EffectRefusal";
   readonly reason: Reason;
+
+  /** An operator's connector imports the library's copy of this class, and the command has its own. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return value instanceof Error && value.name === "EffectRefusal";
+  }
 
   constructor(reason: Reason) {
     super(reason.message);

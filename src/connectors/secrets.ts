@@ -22,7 +22,9 @@ async function loadScanner(): Promise<Scanner> {
   // It would otherwise keep every timing mark for ever, and search them all at each new one.
   secretLintProfiler.mark = () => {};
   // The preset's one filter obeys a comment in the file, which is the agent's to write.
-  const rules = all.filter(({ meta }) => meta.type === "scanner").map((rule) => ({ id: rule.meta.id, rule }));
+  const rules = all
+    .filter(({ meta }) => !meta.id.includes("-rule-filter-"))
+    .map((rule) => ({ id: rule.meta.id, rule }));
   return async (content, path) => {
     // With any other extension than this, a rule may open the file of that name on the broker's own disk.
     const source = {

@@ -1,9 +1,7 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { listen } from "../support/faults.ts";
 import { refundEndpoint, SHOP_TOKEN } from "../support/targets.ts";
-import { codesOf, eventually, makeWorld } from "../support/world.ts";
+import { codesOf, eventually } from "../support/world.ts";
 import { approveWhatWaits, shopWorld } from "./worlds.ts";
 
 async function claimRefund(world, action = "refund") {
@@ -136,37 +134,4 @@ test("with nothing to look up, a lost answer stays unknown until an operator say
   await eventually(async () => (await world.ask("owner", "reconcile", "order", "--executed")).code === 0);
   expect([shop.refunds.length, await world.stateOf("order")]).toEqual([1, "verified"]);
   expect((await world.receipts()).at(-1)).toMatchObject({ decision: "executed", found_by: "operator" });
-});
-
-test("a connector of the operator's is loaded from the settings, and its effect needs an approval", async () => {
-  const world = await makeWorld();
-  const notes = join(world.dir, "notes");
-  const source = `
-    import { appendFileSync, existsSync } from "node:fs";
-    import { assertPinsHold, paramsPayload, readParams } from ${JSON.stringify(new URL("../../dist/connectors/index.js", import.meta.url))};
-    export default ({ file }) => ({
-      type: "note",
-      pinning: { target: ["word"], state: [] },
-      targetFaults: () => [],
-      async inspect(proposed) {
-        const params = await readParams(proposed);
-        return {
-          pins: assertPinsHold(proposed, { word: params.word }), paths: [], observed: {}, payload: () => paramsPayload(params),
-          describe: async () => ({ kind: "text", title: "Write a note", body: params.word }),
-          execute: async () => (appendFileSync(file, params.word), { outcome: "accepted" }),
-        };
-      },
-      hasLanded: async () => existsSync(file),
-    });`;
-  writeFileSync(join(world.home, "note.mjs"), source, { mode: 0o600 });
-  world.configure({ connectors: [{ module: "note.mjs", options: { file: notes } }] });
-  await world.restart("SIGTERM");
-  await world.must("owner", "send", "builder", "Take a note", "--key", "memo", "--action", "note:jot");
-  await world.must("builder", "claim", "memo");
-  expect((await world.ask("builder", "propose", "memo", "jot", "--param", "word=hello")).code).toBe(3);
-  expect(await approveWhatWaits(world, "memo")).toMatchObject({
-    code: 0,
-    review: expect.stringContaining("Write a note\n  | hello"),
-  });
-  expect(await world.stateOf("memo")).toBe("verified");
 });

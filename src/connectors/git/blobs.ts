@@ -1,20 +1,23 @@
 import { ByteReader } from "./byte-reader.ts";
-import type { Change } from "./changes.ts";
+import type { CommitChange } from "./changes.ts";
 import type { GitCommand } from "./git-process.ts";
 import { type Repository, toLines } from "./repository.ts";
 
 export const READ_OBJECTS: GitCommand = [["cat-file", "--batch=%(objectsize)", "--buffer"], {}];
 
 /** The change that first brings in each file's content. Changes come oldest first, so what is added and then moved is new. */
-export function newContentIn<C extends Change>(changes: readonly C[]): C[] {
-  const known = new Set<string>();
-  const added = new Map<string, C>();
+export function newContentIn(changes: readonly CommitChange[]): CommitChange[] {
+  const seen = new Set<string>();
+  const added: CommitChange[] = [];
+  let unread = 0;
   for (const change of changes) {
-    const { oldId, newId, newMode } = change;
-    if (!added.has(oldId)) known.add(oldId);
-    if (newMode.startsWith("100") && !known.has(newId) && !added.has(newId)) added.set(newId, change);
+    // All that a commit replaces is read before any that it adds, since a move may list its new name first.
+    for (; changes[unread]?.commit === change.commit; unread++) seen.add(changes[unread]?.oldId ?? "");
+    if (!change.newMode.startsWith("100") || seen.has(change.newId)) continue;
+    seen.add(change.newId);
+    added.push(change);
   }
-  return [...added.values()];
+  return added;
 }
 
 export interface Piece {

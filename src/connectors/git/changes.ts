@@ -26,6 +26,8 @@ export interface Change {
   newId: string;
 }
 
+export type CommitChange = Change & { commit: string };
+
 export interface Commit {
   id: string;
   parents: string[];

@@ -1,5 +1,5 @@
 import type { Finding } from "../../api/review.ts";
-import { ChangeReader, type Commit } from "./changes.ts";
+import { ChangeReader, type Commit, type CommitChange } from "./changes.ts";
 import type { Footing } from "./footing.ts";
 import { packTooLarge } from "./intake.ts";
 import { assertNoNewPointers } from "./lfs.ts";
@@ -8,7 +8,7 @@ import { shortId } from "./refs.ts";
 import { refuse } from "./refusal.ts";
 import type { GitLimits, PushTarget } from "./remote-types.ts";
 import type { Repository } from "./repository.ts";
-import { type CommitChange, scanCommits } from "./scan.ts";
+import { scanCommits } from "./scan.ts";
 import { changesOfMerge, type Ends, noteEventualChanges } from "./touched-paths.ts";
 
 export interface Findings {

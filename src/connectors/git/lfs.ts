@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { newContentIn, readObjects } from "./blobs.ts";
 import { ByteReader } from "./byte-reader.ts";
-import type { Change } from "./changes.ts";
+import type { CommitChange } from "./changes.ts";
 import { packEntries } from "./pack-entries.ts";
 import type { RebuiltPack } from "./rebuilt-pack.ts";
 import { refuse } from "./refusal.ts";
@@ -17,7 +17,7 @@ const isPointer = (content: Buffer) => POINTER.test(content.toString("latin1"));
 /** A pointer would land without its content. Moving one that the upstream already has is fine. */
 export async function assertNoNewPointers(
   repository: Repository,
-  changes: readonly Change[],
+  changes: readonly CommitChange[],
   pack: RebuiltPack,
 ): Promise<void> {
   if (pack.bytes <= QUICK_TO_READ_BYTES && !(await mayHoldPointer(pack.file))) return;

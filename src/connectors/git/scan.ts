@@ -1,7 +1,7 @@
 import type { Finding } from "../../api/review.ts";
 import { findSecrets, type Secret } from "../secrets.ts";
 import { newContentIn, readObjects } from "./blobs.ts";
-import type { Change } from "./changes.ts";
+import type { CommitChange } from "./changes.ts";
 import type { Repository } from "./repository.ts";
 
 const PIECE_BYTES = 2 ** 20;
@@ -11,8 +11,6 @@ const OVERLAP_BYTES = 2 ** 14;
 const SNIFFED_BYTES = 8000;
 const MAX_FINDINGS = 100;
 const MESSAGE = "(the commit message)";
-
-export type CommitChange = Change & { commit: string };
 
 interface Source {
   id: string;

@@ -1,0 +1,133 @@
+import { execFile } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { PAGES } from "../../scripts/reference.js";
+import { settingsSchema } from "../../src/broker/settings.ts";
+import { parseRegistry } from "../../src/protocol/registry.ts";
+import { approveWhatWaits } from "../effects/worlds.ts";
+import { BIN, waybill } from "../support/cli.ts";
+import { GIT_ENV } from "../support/git.ts";
+import { makeWorld } from "../support/world.ts";
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const pages = [
+  "README.md",
+  ...readdirSync(join(ROOT, "docs"))
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
+const read = (page) => readFileSync(join(ROOT, page), "utf8");
+const blocksOf = (page, language) =>
+  [...read(page).matchAll(new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``, "g"))].map(([, block]) => block);
+
+test.each(Object.keys(PAGES))("%s is what the code gives; npm run docs rewrites it", (page) => {
+  expect(read(page)).toBe(PAGES[page]);
+});
+
+test("every link leads somewhere, and the README lists every page", () => {
+  const anchorsOf = (text) =>
+    [...text.matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  for (const page of pages) {
+    for (const [link, path, anchor] of read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)) {
+      const target = path ? join(dirname(page), path) : page;
+      expect(existsSync(join(ROOT, target)), `${page}: ${link}`).toBe(true);
+      if (anchor) expect(anchorsOf(read(target)), `${page}: ${link}`).toContain(anchor);
+    }
+    if (page !== "README.md") expect(read("README.md")).toContain(`(${page})`);
+  }
+});
+
+test("every command and option that a page or a hint names exists", async () => {
+  const named = new Map();
+  for (const page of pages) {
+    for (const [, command, rest] of read(page).matchAll(/(?:^|`|\$ )waybill ([a-z]+)([^`\n#|]*)/gm)) {
+      const options =
+        rest
+          .split(" -- ")[0]
+          .replace(/"[^"]*"/g, "")
+          .match(/(?<=[ [])--[a-z-]+/g) ?? [];
+      named.set(command, [...(named.get(command) ?? []), ...options]);
+    }
+  }
+  for (const [command, options] of named) {
+    const sections = PAGES["docs/cli.md"]
+      .split("\n### ")
+      .filter((section) => new RegExp(`^${command}\\b`).test(section));
+    expect(sections.length, command).toBeGreaterThan(0);
+    const known = `${sections.join().match(/^\| `.*?`/gm)} --as --url --json --help`;
+    for (const option of options) expect(known, `${command} ${option}`).toContain(option);
+  }
+  expect((await waybill(["send", "--help"])).stdout).toContain("Examples:");
+});
+
+test("the settings and policies on the pages are valid", () => {
+  const blocks = ["states", "approvals", "connectors", "receipts"]
+    .flatMap((name) => blocksOf(`docs/${name}.md`, "json"))
+    .map((block) => JSON.parse(block));
+  expect(blocks.length).toBeGreaterThan(5);
+  for (const block of blocks) {
+    if (block.policy) parseRegistry(block);
+    else settingsSchema.parse({ format: 1, broker: "b", database: "d", remotes: {}, ...block });
+  }
+});
+
+test("the everyday guide runs as written", async () => {
+  const world = await makeWorld();
+  mkdirSync(join(world.dir, "bin"));
+  symlinkSync(BIN, join(world.dir, "bin/waybill"));
+  const folders = { owner: world.dir, builder: world.dir };
+  const steps = blocksOf("docs/everyday.md", "console")
+    .join("")
+    .split(/^(?=\w+\$ )/m);
+  expect(steps.length).toBeGreaterThan(15);
+  for (const step of steps) {
+    const [, name, line, shown] = /^(\w+)\$ (.*)\n([\s\S]*)/.exec(step);
+    const env = {
+      ...GIT_ENV,
+      PATH: `${join(world.dir, "bin")}:${process.env.PATH}`,
+      HOME: join(world.dir, name),
+      WAYBILL_IDENTITY: world.identityOf(name),
+      WAYBILL_URL: world.broker.url,
+    };
+    const { error, output } = await new Promise((resolve) =>
+      execFile("sh", ["-c", `exec 2>&1; ${line}`], { cwd: folders[name], env }, (failure, stdout) =>
+        resolve({ error: failure, output: stdout }),
+      ),
+    );
+    if (line.startsWith("cd work")) folders[name] = join(world.dir, "work");
+    if (shown === "") expect(error, `${line}: ${output}`).toBeNull();
+    for (const expected of shown.split("\n").filter(Boolean)) {
+      expect(output, line).toMatch(
+        new RegExp(expected.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll("…", ".*")),
+      );
+    }
+  }
+});
+
+test("the connector on its page is loaded from the settings, and its effect needs an approval", async () => {
+  const world = await makeWorld();
+  const notes = join(world.dir, "notes");
+  mkdirSync(join(world.home, "node_modules"));
+  symlinkSync(ROOT, join(world.home, "node_modules/waybill"));
+  writeFileSync(join(world.home, "note.mjs"), blocksOf("docs/connectors.md", "js")[0], { mode: 0o600 });
+  world.configure({ connectors: [{ module: "note.mjs", options: { file: notes } }] });
+  await world.restart("SIGTERM");
+  await world.must("owner", "send", "builder", "Take a note", "--key", "memo", "--action", "note:jot");
+  await world.must("builder", "claim", "memo");
+  expect((await world.ask("builder", "propose", "memo", "jot", "--param", "word=hello")).code).toBe(3);
+  expect(await approveWhatWaits(world, "memo")).toMatchObject({
+    code: 0,
+    review: expect.stringContaining("Write a note\n  | hello"),
+  });
+  expect([await world.stateOf("memo"), readFileSync(notes, "utf8")]).toEqual([
+    "verified",
+    expect.stringMatching(/^\w{64} hello\n$/),
+  ]);
+});
