@@ -16,6 +16,7 @@ export function SignedOut({ error }: { error?: unknown }) {
       <p className="muted">
         Add <code>--enrol</code> the first time, to set up a passkey for approving.
       </p>
+      {error !== undefined && <a href={to("")}>Go to the board, if you are signed in already</a>}
     </main>
   );
 }

@@ -21,9 +21,13 @@ export function causeOf({ summary, waiting_for }: OperationView): string {
   return waiting_for === undefined ? sentence(summary) : `Waiting for ${describeWait(waiting_for)}`;
 }
 
-export function awaitsReview({ waiting_for, staged }: OperationView): boolean {
-  const lacksApproval = staged?.some(({ lacks }) => lacks.some(({ code }) => code.startsWith("approv")));
-  return lacksApproval === true || /^review:/.test(waiting_for ?? "");
+export function awaitsReview({ waiting_for = "", staged, question }: OperationView): boolean {
+  // An open question, or trouble, hides what a stage waits for.
+  const isHidden = question !== undefined || waiting_for === "";
+  const lacksApproval = staged?.some(({ lacks }) =>
+    lacks.some(({ code }) => !code.startsWith("dependency_")),
+  );
+  return /^(approval|review):/.test(waiting_for) || (isHidden && lacksApproval === true);
 }
 
 const MOMENT = new Intl.DateTimeFormat(undefined, {

@@ -9,7 +9,7 @@ import { FIRST_LINES, FileDiff, LineCounts } from "./file.tsx";
 const FEW_FILES = 25;
 const PIXELS = { line: 20, fileFrame: 84, gap: 12, indexRow: 28, topBar: 64 };
 
-const overscanFor = (files: unknown[]) => (files.length <= FEW_FILES ? FEW_FILES : 2);
+const overscanFor = (files: unknown[]) => (files.length <= FEW_FILES ? FEW_FILES : 1);
 
 function Index({ files, goTo }: { files: ChangedFileView[]; goTo(index: number): void }) {
   const scroller = useRef<HTMLElement>(null);

@@ -2,6 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import type { Review } from "../../../src/api/review.ts";
 import { describeEffect, describeWait } from "../../../src/api/wording.ts";
+import { OVERRIDE } from "../../../src/decide/authorise.ts";
 import { call, type Output } from "../api.ts";
 import { Reply } from "../parts/reply.tsx";
 import { Notice, Setback } from "../parts/states.tsx";
@@ -22,10 +23,16 @@ interface Props {
 /** Signs and hands in each part as it was shown, and stops at the first refusal. */
 async function approveAll(
   { review, session }: Props,
+  overridesSecrets: boolean,
   onAnswer: (answer: Answer) => void,
 ): Promise<Answer | undefined> {
   const { key, from, to, proposals, outcome } = review;
-  for (const { approval: terms } of [...proposals, ...(outcome ? [outcome] : [])]) {
+  const effects = proposals.map(({ approval, findings }) =>
+    findings.length > 0 && overridesSecrets
+      ? { ...approval, params: { ...approval.params, ...OVERRIDE } }
+      : approval,
+  );
+  for (const terms of [...effects, ...(outcome ? [outcome.approval] : [])]) {
     const approval = await signWithPasskey(session, { idempotency_key: key, from, to }, terms);
     const answer = await call("approve", { key, approval, reviewed: true });
     if (answer.decision === "REJECT") return answer;
@@ -62,22 +69,21 @@ function Signing({ review, session }: Props) {
       </Hint>
     );
   }
-  const commits = review.proposals.flatMap(({ approval }) => approval.params.commit?.slice(0, 12) ?? []);
-  return (
-    <>
-      Your passkey signs {commits.length > 0 ? <Code>{commits.join(", ")}</Code> : "what is shown"} and
-      nothing else.
-    </>
-  );
+  const [first, ...others] = review.proposals;
+  const commit = first?.approval.params.commit?.slice(0, 12);
+  if (others.length > 0) return `Your passkey signs each of these ${others.length + 1} effects in turn.`;
+  return <>Your passkey signs {commit ? <Code>{commit}</Code> : "what is shown"} and nothing else.</>;
 }
 
 export function Decision(props: Props) {
   const { review, session, hasChanged, again } = props;
   const [isDenying, setDenying] = useState(false);
+  const [isOverriding, setOverriding] = useState(false);
   const [answers, setAnswers] = useState<Answer[]>([]);
   const approve = useMutation({
     onMutate: () => setAnswers([]),
-    mutationFn: () => approveAll(props, (answer) => setAnswers((earlier) => [...earlier, answer])),
+    mutationFn: () =>
+      approveAll(props, isOverriding, (answer) => setAnswers((earlier) => [...earlier, answer])),
     onSettled: refresh,
   });
   const deny = useMutation({
@@ -85,6 +91,8 @@ export function Decision(props: Props) {
       call("deny", { key: review.key, text, commit: review.proposals[0]?.approval.params.commit }),
     onSettled: refresh,
   });
+  const holdsSecrets = review.proposals.some(({ findings }) => findings.length > 0);
+  const canApprove = session.passkeys.length > 0 && (isOverriding || !holdsSecrets);
   const isBusy = approve.isPending || deny.isPending;
   const isDenied = deny.data?.decision === "RECORDED";
   const isDone = isDenied || (approve.isSuccess && approve.data === undefined);
@@ -123,6 +131,16 @@ export function Decision(props: Props) {
               onSend={deny.mutate}
             />
           )}
+          {holdsSecrets && !isDenying && (
+            <label>
+              <input
+                type="checkbox"
+                checked={isOverriding}
+                onChange={({ target }) => setOverriding(target.checked)}
+              />{" "}
+              I have read what the scanner found, and none of it is a secret
+            </label>
+          )}
           <div className="choices">
             <p className="muted">
               <Signing {...props} />
@@ -134,7 +152,7 @@ export function Decision(props: Props) {
               <button
                 type="button"
                 className="primary"
-                disabled={isBusy || session.passkeys.length === 0}
+                disabled={isBusy || !canApprove}
                 onClick={() => approve.mutate()}
               >
                 {approve.isPending ? "Approving…" : "Approve with passkey"}

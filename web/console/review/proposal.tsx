@@ -1,18 +1,94 @@
-import type { Review } from "../../../src/api/review.ts";
-import { Notice, Reasons } from "../parts/states.tsx";
+import type { Description, Review } from "../../../src/api/review.ts";
+import type { Pins } from "../../../src/api/views.ts";
+import { Facts } from "../parts/facts.tsx";
+import { Notice, Panel, Reasons } from "../parts/states.tsx";
+import { Code, Prose, Text } from "../parts/text.tsx";
 import { Push } from "./push.tsx";
 
+function Body({ text }: { text: string }) {
+  if (text === "") return <p className="muted">It has no body.</p>;
+  return (
+    <pre className="block">
+      <Text>{text}</Text>
+    </pre>
+  );
+}
+
+function Effect({ description, pins }: { description: Description; pins: Pins }) {
+  switch (description.kind) {
+    case "push":
+      return <Push push={description} pins={pins} />;
+    case "request": {
+      const { method, url, headers, body } = description;
+      const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
+      return (
+        <Panel title="HTTP request">
+          <Facts
+            rows={[
+              ["Send", <Code key="line">{`${method} ${url}`}</Code>],
+              ["Headers", lines.length > 0 && <Body key="headers" text={lines.join("\n")} />],
+              ["Body", <Body key="body" text={body} />],
+            ]}
+          />
+        </Panel>
+      );
+    }
+    case "pull_request": {
+      const { repository, head, base, title, body } = description;
+      return (
+        <Panel title="Pull request">
+          <Facts
+            rows={[
+              ["Repository", <Code key="repository">{repository}</Code>],
+              ["From", <Code key="head">{head}</Code>],
+              ["Into", <Code key="base">{base}</Code>],
+              ["Title", <Prose key="title">{title}</Prose>],
+              ["Body", <Body key="body" text={body} />],
+            ]}
+          />
+        </Panel>
+      );
+    }
+    case "text":
+      return (
+        <Panel title="Effect">
+          <Prose>{description.title}</Prose>
+          <Body text={description.body} />
+        </Panel>
+      );
+  }
+}
+
 export function Proposal({ id, proposal }: { id: string; proposal: Review["proposals"][number] }) {
-  const { approval, description, lacks } = proposal;
-  const others = lacks.filter(({ code }) => !code.startsWith("approv"));
+  const { approval, description, lacks, findings, quorum } = proposal;
+  const dependencies = lacks.filter(({ code }) => code.startsWith("dependency_"));
   return (
     <>
-      {others.length > 0 && (
-        <Notice tone="warn" title="Beside your approval, it waits for">
-          <Reasons reasons={others} id={id} />
+      {findings.length > 0 && (
+        <Notice tone="bad" title="It seems to hold a secret">
+          <ul className="plain">
+            {findings.map(({ path, line, rule, commit }) => (
+              <li key={`${commit} ${line} ${rule} ${path}`}>
+                <Code>{`${path}:${line}`}</Code> in <Code>{commit.slice(0, 7)}</Code>: <Text>{rule}</Text>
+              </li>
+            ))}
+          </ul>
+          <p>Every commit is pushed, so a secret that a later one removes would still be published.</p>
         </Notice>
       )}
-      <Push push={description} pins={approval.params} />
+      {quorum.needed > 1 && (
+        <Notice tone="info" title={`It needs the approval of ${quorum.needed} people`}>
+          <p>
+            Approved so far by <Text>{quorum.approved_by.join(", ") || "nobody"}</Text>.
+          </p>
+        </Notice>
+      )}
+      {dependencies.length > 0 && (
+        <Notice tone="warn" title="Beside approval, it waits for other work">
+          <Reasons reasons={dependencies} id={id} />
+        </Notice>
+      )}
+      <Effect description={description} pins={approval.params} />
     </>
   );
 }
