@@ -9,6 +9,7 @@ import { interleave, type Lap, timeEach, timeOnce, timeRatio, times, timingOf } 
 import { git, run } from "./processes.ts";
 
 const FEW = 100;
+const JUMPS = 50;
 /** An answer within this long feels immediate. */
 const RESPONSIVE_MS = 100;
 
@@ -125,6 +126,16 @@ async function jumpAbout(page: Page, jumps: number): Promise<Lap> {
   return { count: jumps, ms: latencies.reduce((sum, each) => sum + each), latencies };
 }
 
+/** The processor time of the page's main thread, which a busy machine does not stretch as it does the clock's. */
+async function workMeter(page: Page): Promise<() => Promise<number>> {
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("Performance.enable", { timeDomain: "threadTicks" });
+  return async () => {
+    const { metrics } = await devtools.send("Performance.getMetrics");
+    return 1000 * (metrics.find(({ name }) => name === "TaskDuration")?.value ?? Number.NaN);
+  };
+}
+
 async function diff(bench: Bench, browser: Browser): Promise<void> {
   const files = bench.upTo(5000, 100);
   const broker = await serve(bench, await makeHome(bench));
@@ -137,9 +148,16 @@ async function diff(bench: Bench, browser: Browser): Promise<void> {
     timing: timingOf([opened]),
     peakMb: broker.peakMb(),
   });
-  const timing = timingOf([await jumpAbout(page, 50)]);
+  const workMs = await workMeter(page);
+  const before = await workMs();
+  const timing = timingOf([await jumpAbout(page, JUMPS)]);
   bench.report({
-    name: "jump to another part of it",
+    name: "the page's own work to draw another part of it",
+    value: ((await workMs()) - before) / JUMPS,
+    unit: "ms",
+  });
+  bench.report({
+    name: "jump to another part of it, by the clock",
     timing,
     value: timing.p50Ms,
     unit: "ms",
