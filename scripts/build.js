@@ -1,8 +1,11 @@
 // Builds the library with tsc, the sites with Vite, and the command as CommonJS chunks,
 // which Node starts much sooner than ESM.
+
 import { execFileSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
+import { setFlagsFromString } from "node:v8";
+import { Script } from "node:vm";
 import { build } from "rolldown";
 import { build as buildSite } from "vite";
 import { sites } from "../web/vite.config.js";
@@ -14,17 +17,36 @@ const isBundled = (id) => /^[./\0]/.test(id) || BUNDLED.some((name) => `${id}/`.
 const entriesIn = (folder, prefix) =>
   readdirSync(folder).map((file) => [prefix + basename(file, ".ts"), `${folder}/${file}`]);
 
+/** Commander loads this for subcommands that are programs of their own, and we have none. */
+const withoutChildProcess = {
+  name: "without-child-process",
+  transform: (code, id) =>
+    id.endsWith("commander/lib/command.js") ? code.replace(/require\(.node:child_process.\)/, "null") : null,
+};
+
+/** Compiles every function of a chunk now, wrapped as src/cli/waybill.ts will load it. */
+function saveBytecode(file) {
+  setFlagsFromString("--no-lazy");
+  const script = new Script(
+    `(function (exports, require, module, __filename, __dirname) {${readFileSync(file, "utf8")}\n})`,
+  );
+  // Bytecode is taken only under the flags that it was saved under.
+  setFlagsFromString("--lazy");
+  writeFileSync(`${file}.v8`, script.createCachedData());
+}
+
 rmSync("dist", { recursive: true, force: true });
 execFileSync("node_modules/.bin/tsc", ["-p", "tsconfig.build.json"], { stdio: "inherit" });
 
-await build({
+const { output: chunks } = await build({
   input: Object.fromEntries([
-    ["waybill", "src/cli/waybill.ts"],
+    ["program", "src/cli/program.ts"],
     ["node/verify-worker", "src/node/verify-worker.ts"],
     ...entriesIn("src/cli/commands", "commands/"),
   ]),
   platform: "node",
   external: (id) => !isBundled(id),
+  plugins: [withoutChildProcess],
   output: {
     dir: "dist/bin",
     format: "cjs",
@@ -33,6 +55,14 @@ await build({
     dynamicImportInCjs: false,
     comments: false,
   },
+});
+
+for (const { fileName } of chunks) saveBytecode(`dist/bin/${fileName}`);
+
+await build({
+  input: "src/cli/waybill.ts",
+  platform: "node",
+  output: { file: "dist/bin/waybill.cjs", format: "cjs" },
 });
 
 for (const site of sites) await buildSite(site);

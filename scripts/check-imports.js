@@ -13,6 +13,7 @@ const layerOf = (path) => relative("src", path).split(sep)[0];
 
 function importFault(file, specifier) {
   const layer = layerOf(file);
+  if (specifier.endsWith("/package.json")) return undefined;
   if (!specifier.startsWith(".")) {
     return PURE.includes(layer) && !PURE_PACKAGES.includes(specifier) ? "is not pure" : undefined;
   }

@@ -1,3 +1,4 @@
+import { writeSync } from "node:fs";
 import { stripVTControlCharacters, styleText } from "node:util";
 import { EXIT, type ExitCode } from "./command.ts";
 
@@ -11,8 +12,30 @@ export function paint(format: Parameters<typeof styleText>[0], text: string): st
   return [format].flat().reduce((styled, each) => styleText(each, styled, { stream: process.stdout }), text);
 }
 
+let isStreaming = false;
+
+/** Standard output as a stream. Making it costs a few milliseconds, so a command that prints once does without. */
+export function output(): NodeJS.WriteStream {
+  if (!isStreaming) process.stdout.on("error", stopWriting);
+  isStreaming = true;
+  return process.stdout;
+}
+
+/** A broken pipe is a reader such as `head`, which has seen enough. */
+function stopWriting({ code, message }: NodeJS.ErrnoException): never {
+  if (code !== "EPIPE") process.stderr.write(`waybill: cannot write the output: ${message}\n`);
+  return process.exit(code === "EPIPE" ? undefined : EXIT.couldNotRun);
+}
+
 export function say(text: string): void {
-  process.stdout.write(`${text}\n`);
+  const bytes = Buffer.from(`${text}\n`);
+  let written = 0;
+  try {
+    if (!isStreaming) written = writeSync(1, bytes);
+  } catch {
+    // The stream waits for a pipe that is full, and reports any other fault.
+  }
+  if (written < bytes.length) output().write(bytes.subarray(written));
 }
 
 /** Ends a command: `result` under `--json`, else the text, in which other people's words must be `printable`. */

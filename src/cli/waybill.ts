@@ -1,57 +1,29 @@
 #!/usr/bin/env node
-import { readdirSync } from "node:fs";
-import { createRequire } from "node:module";
-import { basename, join } from "node:path";
-import { Command } from "commander";
-import { messageOf, WaybillError } from "../protocol/errors.ts";
-import { printable } from "../protocol/printable.ts";
-import { type CommandSpec, EXIT, GROUPS } from "./command.ts";
+// Finding and compiling modules is most of a one-shot command's time. So the command's own chunks are loaded
+// here, from the bytecode that the build left beside each. V8 ignores the bytecode of another version.
+import { readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Script } from "node:vm";
 
-const load = createRequire(__filename);
-const commandsFolder = join(__dirname, "commands");
+const loaded = new Map<string, { exports: unknown }>();
 
-/** Only the command that was named is loaded; help and mistakes need them all. */
-function specsFor(wanted: string | undefined): [string, CommandSpec][] {
-  const all = readdirSync(commandsFolder).map((file) => basename(file, ".cjs"));
-  const names = wanted !== undefined && all.includes(wanted) ? [wanted] : all;
-  const groups = Object.keys(GROUPS);
-  return names
-    .map((name): [string, CommandSpec] => [name, load(join(commandsFolder, `${name}.cjs`)).spec])
-    .sort(([, a], [, b]) => groups.indexOf(a.group) - groups.indexOf(b.group));
+function load(filename: string): unknown {
+  const known = loaded.get(filename);
+  if (known) return known.exports;
+  const chunk = { exports: {} };
+  loaded.set(filename, chunk);
+  const folder = dirname(filename);
+  // The build compiles the same text, wrapped in the same way.
+  const source = `(function (exports, require, module, __filename, __dirname) {${readFileSync(filename, "utf8")}\n})`;
+  const run = new Script(source, { filename, cachedData: readFileSync(`${filename}.v8`) }).runInThisContext();
+  run(
+    chunk.exports,
+    (id: string) => (/^\..*\.cjs$/.test(id) ? load(join(folder, id)) : require(id)),
+    chunk,
+    filename,
+    folder,
+  );
+  return chunk.exports;
 }
 
-function addJsonOption(command: Command): void {
-  if (command.commands.length === 0) command.option("--json", "print the result as JSON");
-  command.commands.forEach(addJsonOption);
-}
-
-function buildProgram(wanted: string | undefined): Command {
-  const program = new Command("waybill")
-    .description("The commit barrier for AI agents.")
-    .version(load("../../package.json").version)
-    .enablePositionalOptions()
-    .addHelpText("after", "\nExit codes: 0 done, 2 refused or a problem found, 3 staged, 1 could not run.");
-  for (const [name, spec] of specsFor(wanted)) {
-    const command = program.command(name).description(spec.summary).helpGroup(GROUPS[spec.group]);
-    command.addHelpText("after", `\nExamples:\n${spec.examples.map((line) => `  ${line}`).join("\n")}`);
-    spec.define(command);
-    addJsonOption(command);
-  }
-  return program;
-}
-
-function reportFailure(error: unknown): void {
-  const failure = { code: error instanceof WaybillError ? error.code : "error", message: messageOf(error) };
-  if (process.argv.includes("--json"))
-    process.stdout.write(`${JSON.stringify({ error: failure }, null, 2)}\n`);
-  process.stderr.write(`waybill: ${printable(failure.message)}\n`);
-  process.exitCode = EXIT.couldNotRun;
-}
-
-// A reader such as `head` has seen enough.
-process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code !== "EPIPE") reportFailure(error);
-  process.exit();
-});
-
-buildProgram(process.argv[2]).parseAsync().catch(reportFailure);
+load(join(__dirname, "program.cjs"));

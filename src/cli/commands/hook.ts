@@ -4,6 +4,7 @@ import { answerHook, type HookInput } from "../../integrations/claude-code/hook.
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { CommandSpec } from "../command.ts";
 import type { BrokerOptions } from "../connect.ts";
+import { say } from "../output.ts";
 
 function readInput(): HookInput {
   try {
@@ -19,7 +20,7 @@ function readInput(): HookInput {
 async function hook(_runtime: string, options: BrokerOptions): Promise<void> {
   const connect = async () => (await import("../connect.ts")).connect(options, "agent");
   const answer = await answerHook(readInput(), connect);
-  if (answer) process.stdout.write(`${JSON.stringify(answer)}\n`);
+  if (answer) say(JSON.stringify(answer));
 }
 
 export const spec: CommandSpec = {

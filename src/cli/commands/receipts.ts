@@ -2,13 +2,13 @@ import { pipeline } from "node:stream/promises";
 import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
-import { say } from "../output.ts";
+import { output, say } from "../output.ts";
 import { defineVerify } from "../receipts-verify.ts";
 
 async function exportReceipts(options: BrokerOptions & { key?: string; after?: number }): Promise<void> {
   const client = connect(options, "human", "agent");
   const receipts = await client.receipts({ key: options.key, after: options.after });
-  await pipeline(receipts, process.stdout, { end: false }).catch((error) =>
+  await pipeline(receipts, output(), { end: false }).catch((error) =>
     Promise.reject(client.transport.unreachable(error)),
   );
 }
