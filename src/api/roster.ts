@@ -69,7 +69,7 @@ export function withoutMember(registry: JsonObject, name: string): JsonObject {
   return withSenders(removed, (senders) => senders.filter((sender) => sender !== name));
 }
 
-/** The registry with one of a member's keys replaced, or with none in its place. */
+/** The registry with one of a member's keys removed, or replaced. Passkeys go with a replaced key, whose thief could have enrolled one. */
 export function withKeyReplaced(
   registry: JsonObject,
   name: string,
@@ -83,7 +83,13 @@ export function withKeyReplaced(
   if (others.length === keys.length) throw new WaybillError("name_unknown", `${name} has no key ${kid}`);
   return {
     ...registry,
-    agents: { ...agents, [name]: { ...entry, keys: next ? [...others, next] : others } },
+    agents: {
+      ...agents,
+      [name]: {
+        ...entry,
+        keys: next ? [...others.filter((key) => !(isObject(key) && "webauthn" in key)), next] : others,
+      },
+    },
   };
 }
 

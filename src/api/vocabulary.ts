@@ -45,3 +45,6 @@ export const MAX_REASON_LENGTH = 256;
 
 /** The tool of a plan with no effect. It grants only what every receiver may do anyway. */
 export const REPORT_TOOL = "report";
+
+/** Long enough for a dependency to finish. Its expiry also makes each approval differ from one that was voided. */
+export const APPROVAL_LIFETIME_MS = 30 * 24 * 60 * 60 * 1000;

@@ -9,8 +9,6 @@ import { type Settings, secretFilesOf, settingsSchema } from "./settings.ts";
 export const SETTINGS_FILE = "waybill.json";
 export const TRUST_FILE = "broker.pub.json";
 
-export { isDatabaseUrl };
-
 /** A broker's folder: its settings, keys and credentials, and by default its ledger. */
 export class Home {
   readonly dir: string;

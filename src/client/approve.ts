@@ -1,13 +1,11 @@
 import type { InputOf, OutputOf } from "../api/endpoints.ts";
 import type { Review } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
+import { APPROVAL_LIFETIME_MS } from "../api/vocabulary.ts";
 import type { ApprovalSubject } from "../protocol/packet.ts";
 import { signApproval } from "../protocol/signatures.ts";
-import { DAY, formatTime } from "../protocol/time.ts";
+import { formatTime } from "../protocol/time.ts";
 import type { Client } from "./client.ts";
-
-/** Long enough for a dependency to finish. It also makes each approval differ from one that was voided. */
-const APPROVAL_LIFETIME_MS = 30 * DAY;
 
 interface Terms {
   action: string;

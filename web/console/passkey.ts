@@ -7,13 +7,13 @@ import {
   startRegistration,
 } from "@simplewebauthn/browser";
 import type { Pins } from "../../src/api/views.ts";
+import { APPROVAL_LIFETIME_MS } from "../../src/api/vocabulary.ts";
 import type { ApprovalSubject } from "../../src/protocol/packet.ts";
 import { approvalText } from "../../src/protocol/signatures.ts";
-import { DAY, formatTime } from "../../src/protocol/time.ts";
+import { formatTime } from "../../src/protocol/time.ts";
 import { call, type Input, type Output } from "./api.ts";
 
 const ES256 = -7;
-const APPROVAL_LIFETIME_MS = 30 * DAY;
 
 type Session = Output<"session">;
 

@@ -1,14 +1,15 @@
+import { resolve } from "node:path";
 import { backUp } from "../../broker/backup.ts";
-import { Home } from "../../broker/home.ts";
 import { printable } from "../../protocol/printable.ts";
 import type { CommandSpec } from "../command.ts";
-import { addHomeOption, type HomeOptions } from "../home-option.ts";
+import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions } from "../output.ts";
 import { withProgress } from "../progress.ts";
 
 async function backup(dir: string, options: HomeOptions & OutputOptions): Promise<void> {
-  const home = new Home(options.home);
-  const head = await withProgress((report) => backUp(home, dir, (rows) => report(`${rows} rows copied`)));
+  const target = resolve(dir);
+  const home = enterHome(options.home);
+  const head = await withProgress((report) => backUp(home, target, (rows) => report(`${rows} rows copied`)));
   finish(
     options,
     { backup: dir, head },

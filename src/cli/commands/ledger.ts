@@ -1,24 +1,26 @@
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { Home } from "../../broker/home.ts";
+import type { Home } from "../../broker/home.ts";
 import { importJsonLedger, moveLedger } from "../../broker/ledger-copy.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { isJsonLedger } from "../../store/location.ts";
 import type { CommandSpec } from "../command.ts";
+import { enterHome } from "../home-option.ts";
 import { finish, type OutputOptions } from "../output.ts";
 import { withProgress } from "../progress.ts";
 
 /** A home is named by its folder, or by the ledger in it. */
 function homeAt(path: string): Home {
-  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return new Home(path);
-  const home = new Home(dirname(path));
-  if (home.ledgerLocation === resolve(path)) return home;
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return enterHome(path);
+  const ledger = resolve(path);
+  const home = enterHome(dirname(path));
+  if (home.ledgerLocation === ledger) return home;
   throw new WaybillError("bad_option", `${path} is not the ledger that its home uses`);
 }
 
 async function copy(from: string, to: string, options: OutputOptions): Promise<void> {
   if (isJsonLedger(from)) {
-    const result = await importJsonLedger(from, homeAt(to));
+    const result = await importJsonLedger(resolve(from), homeAt(to));
     return finish(
       options,
       result,

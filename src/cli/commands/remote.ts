@@ -1,27 +1,13 @@
-import { statSync } from "node:fs";
 import { Home } from "../../broker/home.ts";
 import { addRemote, pushFault, removeRemote } from "../../broker/remote-setup.ts";
 import { printable } from "../../protocol/printable.ts";
 import { collect } from "../arguments.ts";
 import { type CommandSpec, EXIT } from "../command.ts";
-import { addHomeOption, type HomeOptions } from "../home-option.ts";
+import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions, paint, table } from "../output.ts";
 import { addRemoteOptions, type RemoteOptions, readRemotes, splitRemote } from "../remote-options.ts";
 
 type Options = HomeOptions & OutputOptions;
-
-/** Under sudo, root's own files in a service's home would lock the broker out of it. */
-function enter(dir: string): Home {
-  const home = new Home(dir);
-  const { uid, gid } = statSync(home.dir);
-  if (process.getuid?.() === 0 && uid !== 0) {
-    process.setgroups?.([gid]);
-    process.setgid?.(gid);
-    process.setuid?.(uid);
-    process.chdir(home.dir);
-  }
-  return home;
-}
 
 async function add(
   name: string,
@@ -29,7 +15,7 @@ async function add(
   options: Options & RemoteOptions & { branches?: string[]; approver?: string[] },
 ): Promise<void> {
   const remotes = readRemotes([url === undefined ? splitRemote(name) : { name, url }], options);
-  const home = enter(options.home);
+  const home = enterHome(options.home);
   for (const remote of remotes) {
     const warnings = await addRemote(home, {
       ...remote,
@@ -44,7 +30,7 @@ async function add(
 }
 
 function remove(name: string, options: Options): void {
-  removeRemote(enter(options.home), name);
+  removeRemote(enterHome(options.home), name);
   finish(
     options,
     { removed: name },
@@ -63,7 +49,7 @@ function list(options: Options): void {
 }
 
 async function check(options: Options): Promise<void> {
-  const home = enter(options.home);
+  const home = enterHome(options.home);
   const remotes: { name: string; fault: string | null }[] = [];
   for (const [name, remote] of Object.entries(home.settings.remotes))
     remotes.push({ name, fault: (await pushFault(home, remote)) ?? null });

@@ -1,7 +1,10 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { restore } from "../../broker/backup.ts";
+import { SETTINGS_FILE } from "../../broker/home.ts";
 import { printable } from "../../protocol/printable.ts";
 import type { CommandSpec } from "../command.ts";
-import { addHomeOption, type HomeOptions } from "../home-option.ts";
+import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions } from "../output.ts";
 import { withProgress } from "../progress.ts";
 
@@ -9,9 +12,10 @@ async function restoreHome(
   backup: string,
   options: HomeOptions & OutputOptions & { database?: string },
 ): Promise<void> {
-  const { home, database } = options;
+  const [from, home, { database }] = [resolve(backup), resolve(options.home), options];
+  if (existsSync(join(home, SETTINGS_FILE))) enterHome(home);
   const head = await withProgress((report) =>
-    restore(backup, home, { database, onProgress: (rows) => report(`${rows} rows copied`) }),
+    restore(from, home, { database, onProgress: (rows) => report(`${rows} rows copied`) }),
   );
   finish(options, { home, head }, () =>
     [

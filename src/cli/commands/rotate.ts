@@ -34,7 +34,7 @@ async function rotateOwn(what: "token" | "key", options: BrokerOptions): Promise
   const answer = await keepIfEnrolled(draft, client.callSigned("rotate", change, registry_version));
   if (answer.decision !== "REJECT") renameSync(draft, file);
   const lapsed = key
-    ? " What the old key signed no longer counts: renew open handoffs with waybill amend KEY --expires 7d."
+    ? " Your passkeys are gone, and what the old key signed no longer counts: renew open handoffs with waybill amend KEY --expires 7d."
     : "";
   finishAnswer(options, answer, () =>
     printable(
