@@ -144,6 +144,44 @@ async function timePropose(bench: Bench, served: Served, call: Call<string>): Pr
   await compare(bench, "propose, MCP over stdio", tool, await pusher(gitPush), "× git push");
 }
 
+/** A packet must be written and signed, so its yardstick is the client. */
+async function timeSend(bench: Bench, served: Served, call: Call<string>): Promise<void> {
+  const [mine, theirs] = await sendMany(bench, served, 2, () => ({ expect: "review" }));
+  if (!mine || !theirs) throw new Error("nothing was sent");
+  expectDecision(await call("claim", { key: mine.key }), "ACCEPT");
+  expectDecision(await served.builder.call("claim", theirs), "ACCEPT");
+  const part = () => ({ key: bench.seeded.bytes(8).toString("hex"), to: "builder", purpose: "Do a part" });
+  const sends = (send: (assignment: ReturnType<typeof part>) => Promise<object>) => () =>
+    timeEach(times(bench.upTo(10), part), (each) => send(each).then(succeeded));
+  const parent = { key: theirs.key, claimToken: theirs.claim_token };
+  const tool = sends((each) => call("send", { ...each, parent: mine.key }));
+  const client = sends((each) => sendHandoff(served.builder, { ...each, parent }));
+  await compare(bench, "send, MCP over stdio", tool, client, "× the client");
+}
+
+/** What the protocol costs by itself: a call that is turned back for its input, before the broker is asked anything. */
+async function timeFloor(
+  bench: Bench,
+  served: Served,
+  name: string,
+  library: "http" | "fetch",
+  call: Call<string>,
+) {
+  const [{ key = "" } = {}] = await sendMany(bench, served, 1, () => ({}));
+  const request = bareCall(served, library);
+  const calls = (work: () => Promise<unknown>) => () => timeEach(times(bench.upTo(40, 5), String), work);
+  const empty = calls(async () => expectDecision(await call("check", {}), "ERROR"));
+  const bare = calls(() => request("show", { key }).then(succeeded));
+  const timings = await interleave({ empty, bare }, ROUNDS, WARM_UPS);
+  const value = timeRatio(timings.empty, timings.bare);
+  bench.report({
+    name: `no work at all, ${name}`,
+    timing: timings.empty,
+    value,
+    unit: `× bare ${library} status`,
+  });
+}
+
 /** Claude Code waits for this before every shell command. */
 export async function timeHook(bench: Bench): Promise<void> {
   const cwd = bench.folder("project");
@@ -167,7 +205,10 @@ export async function timeHook(bench: Bench): Promise<void> {
 export async function timeCalls(bench: Bench): Promise<void> {
   const { StreamableHTTPClientTransport } = await import("@modelcontextprotocol/client");
   const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
-  const served = await serve(bench, await makeHome(bench));
+  const served = await serve(
+    bench,
+    await makeHome(bench, { policy: { trusted_senders: ["owner", "builder"] } }),
+  );
   await timeSteps(bench, served, {
     name: "client",
     library: "http",
@@ -185,6 +226,8 @@ export async function timeCalls(bench: Bench): Promise<void> {
     call: ({ tool }, input) => remote(tool, input),
   });
 
+  await timeFloor(bench, served, "MCP over HTTP", "fetch", remote);
+
   const env = { ...(process.env as Record<string, string>), ...served.envOf("builder") };
   const overStdio = new StdioClientTransport({
     command: process.execPath,
@@ -198,7 +241,9 @@ export async function timeCalls(bench: Bench): Promise<void> {
     library: "http",
     call: ({ tool }, { claim_token: _kept, ...input }) => local(tool, input),
   });
+  await timeFloor(bench, served, "MCP over stdio", "http", local);
   await timePropose(bench, served, local);
+  await timeSend(bench, served, local);
 }
 
 export const suite: Suite = {
