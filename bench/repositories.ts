@@ -85,7 +85,9 @@ export type Pusher = (change: Change) => Promise<() => Promise<Lap>>;
 
 async function cloneOf(bench: Bench, bare: string): Promise<string> {
   const work = bench.folder("work");
-  await git(work, "clone", "--quiet", bare, ".");
+  // A push never reads the work tree, so only the folder that changes is checked out.
+  await git(work, "clone", "--quiet", "--sparse", bare, ".");
+  await git(work, "sparse-checkout", "set", dirname(pathOf(0)));
   // Housekeeping in the background would land in somebody's lap.
   appendFileSync(join(work, ".git/config"), `${AUTHOR}[gc]\n\tauto = 0\n`);
   return work;

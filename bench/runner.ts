@@ -8,12 +8,24 @@ const [name = "", seed, scaleText, scratch = "", isNamed] = process.argv.slice(2
 const scale = Number(scaleText);
 const cleanUps: (() => unknown)[] = [];
 
-async function cleanUp(): Promise<void> {
-  for (let next = cleanUps.pop(); next; next = cleanUps.pop()) await next();
+let cleaning: Promise<void> | undefined;
+
+/** Once, however many signals ask, and past a step that fails: a later one may stop a server. */
+function cleanUp(): Promise<void> {
+  cleaning ??= (async () => {
+    for (let next = cleanUps.pop(); next; next = cleanUps.pop())
+      await Promise.resolve().then(next).catch(fail);
+  })();
+  return cleaning;
+}
+
+function fail(error: unknown): void {
+  console.error(error);
+  process.exitCode = 1;
 }
 
 for (const signal of ["SIGINT", "SIGTERM"])
-  process.once(signal, () => cleanUp().finally(() => process.exit(1)));
+  process.on(signal, () => cleanUp().finally(() => process.exit(1)));
 
 const suite = (await suites.get(name)?.())?.suite;
 try {
@@ -28,8 +40,7 @@ try {
     });
   }
 } catch (error) {
-  console.error(error);
-  process.exitCode = 1;
+  fail(error);
 }
 await cleanUp();
 // The empty message follows the last row out.
