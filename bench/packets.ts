@@ -1,5 +1,5 @@
 // The packet of every row: about 1.4 KB, with its signature, a signed approval and one pinned 1 KiB file.
-import { closeSync, fsyncSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, constants, fsyncSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { GIT_PUSH, STARTING_POLICY, withMember } from "../src/api/roster.ts";
 import type { PrivateKey } from "../src/node/crypto.ts";
@@ -13,6 +13,8 @@ import type { Bench } from "./frame.ts";
 import { times } from "./measure.ts";
 import type { Seeded } from "./seeded.ts";
 
+const IN_PLACE = constants.O_WRONLY | constants.O_CREAT;
+
 export interface Parcel {
   key: string;
   packet: string;
@@ -20,9 +22,9 @@ export interface Parcel {
 }
 
 /** Work from the owner to the builder. No two have the same key, paths, file or signatures. */
-export function newParcel(seeded: Seeded, owner: Signer): Parcel {
+export function newParcel(seeded: Seeded, owner: Signer, path = "task.md"): Parcel {
   const key = `op-${seeded.hex(16)}`;
-  const file = { path: `${key}.md`, content: Buffer.from(seeded.text(1024)) };
+  const file = { path, content: Buffer.from(seeded.text(1024)) };
   const sha256 = sodiumCrypto.sha256(file.content);
   const subject = { idempotency_key: key, from: "owner", to: "builder" };
   const params = { remote: "origin", branch: `agent/${key}` };
@@ -64,10 +66,14 @@ export function standalone(bench: Bench, policy: JsonObject = {}) {
   const owner = sodiumCrypto.signer(ownerKey);
   const workspace = bench.folder("workspace");
 
-  /** New packets, with their files in the workspace. */
+  /** New packets. Their files overwrite the last lot's in place, as deleting many files is slow on some disks. */
   function packets(count: number): Buffer[] {
-    const parcels = times(count, () => newParcel(bench.seeded, owner));
-    for (const { file } of parcels) writeFileSync(join(workspace, file.path), file.content);
+    const parcels = times(count, (index) => newParcel(bench.seeded, owner, `task-${index}.md`));
+    for (const { file } of parcels) {
+      const descriptor = openSync(join(workspace, file.path), IN_PLACE);
+      writeFileSync(descriptor, file.content);
+      closeSync(descriptor);
+    }
     // Otherwise the first timed flush would pay for these files too.
     const folder = openSync(workspace, "r");
     fsyncSync(folder);
