@@ -5,9 +5,9 @@ import { composeHandoff, filesOf, plannedPush } from "../../src/client/compose.t
 import { encodeFiles } from "../../src/client/send.ts";
 import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
 import { canonical } from "../../src/protocol/canonical.ts";
-import { signApproval, signHandoff } from "../../src/protocol/signatures.ts";
+import { approvalText, signApproval, signHandoff } from "../../src/protocol/signatures.ts";
 import { DAY, formatTime } from "../../src/protocol/time.ts";
-import { BROKER, claimToken, prose, registryFor, SIGNERS } from "./cast.ts";
+import { BROKER, claimToken, isGenuine, prose, registryFor, SIGNERS } from "./cast.ts";
 import { RESULT_FILE } from "./story.ts";
 import { streamOf } from "./target.ts";
 
@@ -66,7 +66,7 @@ export async function claim(world, work, { token = claimToken(world.nextNumber()
 }
 
 /** What the git endpoint does with a push. */
-export function push(world, work, token, commit) {
+export function push(world, work, token, commit, { reviewSecrets } = {}) {
   const { key } = work;
   const branch = branchOf(work) ?? "agent/one";
   const proposal = world.oracle.proposals.push(crypto.sha256(token)) - 1;
@@ -80,6 +80,7 @@ export function push(world, work, token, commit) {
       fits: isPushTo("origin", branch),
       label: `push to origin:${branch}`,
       proposed: { remote: "origin", branch, commit },
+      reviewSecrets,
       payload: streamOf(pack),
     });
   });
@@ -88,28 +89,34 @@ export function push(world, work, token, commit) {
 export function approve(world, { key, packet }, signer, terms, { lifetime = 30 * DAY, reviewed } = {}) {
   // No two are alike, so the oracle can tell them apart by signature.
   const expires_at = formatTime(Date.now() + lifetime + world.nextNumber());
-  const approval = signApproval({ ...terms, expires_at }, packet.handoff, signer);
-  world.oracle.approvals.set(approval.sig, { key, approval, isForged: signer !== SIGNERS[signer.agent] });
+  const unsigned = { ...terms, expires_at, approver: signer.agent, kid: signer.kid };
+  const approval = signer.assert
+    ? { ...unsigned, ...signer.assert(approvalText(unsigned, packet.handoff)) }
+    : signApproval(unsigned, packet.handoff, signer);
+  world.oracle.approvals.set(approval.sig, { key, approval, isForged: !isGenuine(signer) });
   memoryOf(world, key).approvals.push(approval);
   return world.call(signer.agent, "approve", { key, approval, reviewed });
 }
 
-export function approveUpFront(world, work, signer, action = "push") {
+export function approveUpFront(world, work, signer, action = "push", further = {}) {
   const branch = branchOf(work);
   const params = {
     remote: "origin",
     branch,
     expected_old: world.target.tip(branch),
     packet_sha256: work.packet.sha256,
+    ...further,
   };
   return approve(world, work, signer, { action, params });
 }
 
-export async function reviewAndApprove(world, work, signer, options) {
+export async function reviewAndApprove(world, work, signer, { lifetime, overrides } = {}) {
   const review = await world.call(signer.agent, "review", { key: work.key });
   if (review?.decision !== "REVIEW") return;
-  for (const { approval } of [...review.proposals, ...(review.outcome ? [review.outcome] : [])])
-    await approve(world, work, signer, approval, { ...options, reviewed: true });
+  for (const { approval, findings } of [...review.proposals, ...(review.outcome ? [review.outcome] : [])]) {
+    const params = { ...approval.params, ...(overrides && findings?.length > 0 && { override: "secrets" }) };
+    await approve(world, work, signer, { ...approval, params }, { lifetime, reviewed: true });
+  }
 }
 
 export function complete(world, { key, packet }, token, { noChange, content } = {}) {

@@ -1,4 +1,4 @@
-import { HUMANS } from "./cast.ts";
+import { HUMANS, SECRET_FILE } from "./cast.ts";
 
 /** The model uses only patterns that are a whole name or end in `**`. */
 const matches = (patterns, name) =>
@@ -14,6 +14,22 @@ export const isSamePush = (a, b) =>
 function lineageOf(oracle, work) {
   const { parent } = work.packet.handoff.waybill;
   return parent === undefined ? [work] : [work, ...lineageOf(oracle, oracle.works.get(parent))];
+}
+
+/** Whether a grant stands, on the word of somebody who counts, and this push lies wholly inside it. */
+function isInside({ rules, target }, grant, work, pins, time) {
+  const { approver, receiver, branches, paths, expires_at } = grant;
+  return (
+    grant.isGiven &&
+    !grant.isRevoked &&
+    !grant.isForged &&
+    Date.parse(expires_at) > time &&
+    rules.approvers.includes(approver) &&
+    canSign(rules, approver) &&
+    receiver === work.packet.handoff.to &&
+    matches([branches], pins.branch) &&
+    target.pathsBetween(pins.expected_old, pins.commit).every((path) => matches(paths, path))
+  );
 }
 
 /** Why the handoff, one above it, or today's policy does not allow this push. */
@@ -35,6 +51,9 @@ export function scopeFault(oracle, work, { action, pins, time }) {
     if (to === "builder" && !paths.every((path) => matches(rules.builderPaths, path)))
       return `the receiver of ${whose} may not change a path`;
   }
+  const { sponsor } = work;
+  if (sponsor && !(sponsor.start && isInside(oracle, sponsor, work, pins, time)))
+    return "the grant that it was started under does not carry it";
   const isDone = (key) => oracle.works.get(key)?.isVerified;
   return (work.packet.handoff.depends_on ?? []).every(isDone) ? undefined : "a dependency is not done";
 }
@@ -57,17 +76,30 @@ export function rivalOf(oracle, work) {
 /** Whether an approval that the model signed is the word of somebody who counts now. */
 export function counts({ rules }, { approval, isForged }, time) {
   const { approver, expires_at } = approval;
-  return !isForged && HUMANS.includes(approver) && canSign(rules, approver) && Date.parse(expires_at) > time;
+  const hasKey = approval.webauthn ? rules.hasPasskey : canSign(rules, approver);
+  return !isForged && HUMANS.includes(approver) && hasKey && Date.parse(expires_at) > time;
 }
 
-/** Why nobody who counts has approved this very push, on this tip, under the packet in force. */
-export function approvalFault(oracle, work, { action, pins, time }) {
-  if (!oracle.rules.needsApproval) return undefined;
-  const covers = ({ approval: { params, ...approval } }) =>
+/** On what authority this very push, on this tip, may land under the packet in force. Undefined if on none. */
+export function authorityFor(oracle, work, { action, pins, time, grant }) {
+  const { rules } = oracle;
+  const paths = oracle.target.pathsBetween(pins.expected_old, pins.commit);
+  const hasSecret = paths.includes(SECRET_FILE);
+  const needsQuorum = paths.some((path) => matches(rules.quorumPaths, path));
+  const covers = ({ approver, params, ...approval }) =>
     approval.action === action &&
-    oracle.rules.approvers.includes(approval.approver) &&
+    rules.approvers.includes(approver) &&
     params.packet_sha256 === work.packet.sha256 &&
-    isSamePush({ commit: pins.commit, ...params }, pins);
-  const approvals = work.approvals.filter((given) => covers(given) && counts(oracle, given, time));
-  return approvals.length > 0 ? undefined : "nobody who counts approved it";
+    isSamePush({ commit: pins.commit, ...params }, pins) &&
+    (!hasSecret || (params.commit && params.override === "secrets"));
+  const sound = work.approvals.filter((given) => covers(given.approval) && counts(oracle, given, time));
+  const { size } = new Set(sound.map(({ approval }) => approval.approver));
+  if (size < (needsQuorum ? 2 : 1) && (needsQuorum || hasSecret)) return undefined;
+  if (hasSecret) return "an override";
+  if (needsQuorum) return "a quorum";
+  if (size > 0) return sound.every(({ approval }) => approval.webauthn) ? "a passkey" : "an approval";
+  // Work that an agent started has nothing behind it but its grant, so that grant's bounds always apply.
+  if (!rules.needsApproval && !work.sponsor) return "policy";
+  const isUsable = grant && !grant.review && grant.used < grant.uses && !work.wasDenied;
+  return isUsable && isInside(oracle, grant, work, pins, time) ? "a grant" : undefined;
 }

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
 import { canonical } from "../../src/protocol/canonical.ts";
+import { softPasskey } from "../console/authenticator.ts";
 
 export const BROKER = "model-broker";
 export const HUMANS = ["owner", "reviewer", "maintainer"];
@@ -8,6 +9,8 @@ export const AGENTS = ["builder", "tester"];
 
 /** Each of these marks something that must stay out of receipts, logs and errors. */
 export const SECRETS = /ct_model|wb_model|PROSE|PAYLOAD/;
+/** The scanner finds a secret in any commit that touches this. */
+export const SECRET_FILE = "src/secret.env";
 export const prose = (what) => `PROSE: ${what}`;
 export const claimToken = (number) => `ct_model${String(number).padStart(32, "0")}`;
 export const bearerDigest = (name) => crypto.sha256(`wb_model_${name}`);
@@ -22,6 +25,16 @@ export const SIGNERS = Object.fromEntries(
 );
 export const NOT_THE_OWNER = signerOf("owner", "somebody else");
 
+const authenticator = softPasskey("https://waybill.example");
+
+export const PASSKEY = { agent: "maintainer", kid: "passkey-1", assert: authenticator.assert };
+export const PASSKEY_AT_ANOTHER_PAGE = {
+  ...PASSKEY,
+  assert: (text) => authenticator.assert(text, { origin: "https://elsewhere.example" }),
+};
+
+export const isGenuine = (signer) => signer === PASSKEY || signer === SIGNERS[signer.agent];
+
 export const sealing = { crypto, firstKid: SIGNERS[BROKER].kid, signerFor: () => SIGNERS[BROKER] };
 
 /** The registry in the model's own few terms, which are all that the oracle reads of it. */
@@ -34,6 +47,9 @@ export const USUAL_RULES = {
   builderPaths: ["**"],
   revoked: [],
   keyless: [],
+  hasPasskey: true,
+  /** A push that touches these takes two approvers. */
+  quorumPaths: [],
 };
 
 export const NARROWINGS = [
@@ -47,6 +63,8 @@ export const NARROWINGS = [
   { revoked: ["builder"] },
   { revoked: ["tester"] },
   { keyless: ["reviewer"] },
+  { hasPasskey: false },
+  { quorumPaths: ["**"] },
 ];
 
 const rulesByText = new Map();
@@ -59,9 +77,14 @@ export function registryFor(rules) {
   const entryOf = (name) => ({
     kind: HUMANS.includes(name) ? "human" : "agent",
     operator: name === "owner" || undefined,
-    keys: rules.keyless.includes(name)
-      ? []
-      : [{ kid: SIGNERS[name].kid, alg: "Ed25519", public_key: SIGNERS[name].publicKey }],
+    keys: [
+      !rules.keyless.includes(name) && {
+        kid: SIGNERS[name].kid,
+        alg: "Ed25519",
+        public_key: SIGNERS[name].publicKey,
+      },
+      name === PASSKEY.agent && rules.hasPasskey && { kid: PASSKEY.kid, ...authenticator.entry },
+    ].filter(Boolean),
     policy: name === "builder" ? { allowed_paths: rules.builderPaths } : undefined,
   });
   const document = {
@@ -72,6 +95,7 @@ export function registryFor(rules) {
       forbidden_paths: rules.forbiddenPaths,
       trusted_approvers: rules.approvers.filter(isListed),
       trusted_senders: members,
+      quorums: rules.quorumPaths.map((pattern) => ({ approvers: 2, paths: [pattern] })),
       require_planned_actions: true,
     },
     agents: Object.fromEntries(members.map((name) => [name, entryOf(name)])),

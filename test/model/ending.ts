@@ -110,7 +110,8 @@ async function endEverything(world) {
   for (const work of oracle.works.values()) {
     if (work.isVerified || work.isCancelled) continue;
     const { depends_on = [], waybill } = work.packet.handoff;
-    const isFree = !waybill.parent && depends_on.every((key) => oracle.works.get(key)?.isVerified);
+    const isFree =
+      !waybill.parent && !waybill.grant && depends_on.every((key) => oracle.works.get(key)?.isVerified);
     if (isFree && random.chance(0.7)) {
       await finish(world, work);
       oracle.require(work.isVerified, "it can end", `${work.key} cannot be finished`);
@@ -120,6 +121,17 @@ async function endEverything(world) {
       oracle.require(work.isCancelled, "it can end", `${work.key} cannot be cancelled`);
     }
   }
+}
+
+async function compareGrants(world) {
+  const { oracle } = world;
+  const { grants } = await toItsEnd(world, world.call("owner", "grants", {}));
+  for (const { id, used } of grants)
+    oracle.require(
+      oracle.grants.get(id).used === used,
+      "tally",
+      `the uses of ${id} are not those of the chain`,
+    );
 }
 
 function verifyChain({ oracle }, exported) {
@@ -138,6 +150,7 @@ export async function checkEnding(world) {
   await stopFaults(world);
   checkUnaided(world);
   await compareStatus(world);
+  await compareGrants(world);
   await endEverything(world);
   world.moveClock(2 * HOUR);
   await sweep(world);

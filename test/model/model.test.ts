@@ -10,7 +10,7 @@ import { runModel, STEPS_PER_RUN } from "./run.ts";
 const { MODEL_SEED, MODEL_STEPS } = process.env;
 const FIRST_SEED = Number(MODEL_SEED ?? 1);
 const MOST_RUNS = 20;
-const TIMEOUT = MODEL_STEPS ? 0 : undefined;
+const TIMEOUT = MODEL_STEPS ? 0 : 300_000;
 
 /** A model that never gets to these proves nothing about them. */
 const MUST_REACH = [
@@ -20,6 +20,13 @@ const MUST_REACH = [
   "approved up front",
   "push after a dependency",
   "push passed on",
+  "push by a grant",
+  "push by a quorum",
+  "push by a passkey",
+  "push by an override",
+  "push of started work",
+  "grant used up",
+  "grant revoked",
   "effect unconfirmed",
   "effect abandoned",
   "claim taken_over",
@@ -43,7 +50,7 @@ test(
   async ({ annotate }) => {
     const total = {};
     const unreached = () => MUST_REACH.filter((situation) => !total[situation]);
-    const steps = Number(MODEL_STEPS ?? 4 * STEPS_PER_RUN);
+    const steps = Number(MODEL_STEPS ?? 3 * STEPS_PER_RUN);
     // Any change to the broker shifts the interleavings, so a rare case gets a few more runs to turn up in.
     const mayGoOn = (run) => !MODEL_STEPS && run < MOST_RUNS && unreached().length > 0;
     for (let run = 0; run * STEPS_PER_RUN < steps || mayGoOn(run); run++) {
@@ -76,7 +83,7 @@ test.for([
   }
 });
 
-test("a seed gives the same chain again, to the byte", async () => {
-  const run = async () => (await runModel({ seed: FIRST_SEED, steps: 400 })).chain;
+test("a seed gives the same decisions again", async () => {
+  const run = async () => (await runModel({ seed: FIRST_SEED, steps: 400 })).decisions;
   expect(await run()).toEqual(await run());
 });

@@ -37,9 +37,22 @@ vi.mock("../../src/decide/authorise.ts", async (original) => {
   const authorise = (pins, grounds, ...rest) => {
     const approved = grounds.endorsements[0]?.approval.params;
     const isUnpinned = mutation.without === "the commit pin" && approved?.commit;
-    return real.authorise(isUnpinned ? { ...pins, commit: approved.commit } : pins, grounds, ...rest);
+    const lacking = { "the quorum": { quorum: 0 }, "the secret scan": { findings: [] } }[mutation.without];
+    return real.authorise(
+      isUnpinned ? { ...pins, commit: approved.commit } : pins,
+      { ...grounds, ...lacking },
+      ...rest,
+    );
   };
   return { ...real, authorise };
+});
+
+vi.mock("../../src/decide/grants.ts", async (original) => {
+  const real = await original();
+  return {
+    ...real,
+    countUse: (...args) => mutation.without === "the count of uses" || real.countUse(...args),
+  };
 });
 
 vi.mock("../../src/broker/reconcile.ts", async (original) => {
@@ -62,6 +75,9 @@ test.each([
   ["the epoch test at commit", /^only the holder: .* fenced out/],
   ["the intent record", /^at most once: .* no intent/],
   ["the commit pin", /^approved: /],
+  ["the quorum", /^approved: /],
+  ["the secret scan", /^approved: /],
+  ["the count of uses", /^(approved|tally): /],
   ["the dependency test", /^authority: .* dependency/],
   ["the confirming read", /^no false success: /],
 ])("the model fails without %s", async (safeguard, violation) => {

@@ -20,6 +20,7 @@ export class Oracle {
   /** What the actors made, by what names it in a receipt. */
   readonly packets = new Map();
   readonly approvals = new Map();
+  readonly grants = new Map();
   readonly proposals = [];
 
   /** What the chain has said so far. */

@@ -3,6 +3,7 @@ import { RosterCache } from "../../src/broker/roster.ts";
 import { Sweeper } from "../../src/broker/sweeper.ts";
 import { Turns } from "../../src/broker/turns.ts";
 import { sodiumCrypto } from "../../src/node/sodium.ts";
+import { ONE_REMOTE } from "./target.ts";
 
 /** One broker process: the product's own parts, with every call that leaves it passing a gate. */
 export class BrokerProcess {
@@ -24,6 +25,7 @@ export class BrokerProcess {
       ledger,
       crypto: sodiumCrypto,
       roster: new RosterCache(ledger),
+      remotes: ONE_REMOTE,
       connectors: new Map([[connector.type, connector]]),
       turns: new Turns(),
       watchers: { isClosed: false, until: (look, watch) => this.#until(look, watch) },

@@ -7,25 +7,26 @@ export const STEPS_PER_RUN = 2500;
 const CRASHES_PER_STEP = 0.004;
 const RECEIPTS_SHOWN = 30;
 
-/** The last receipts of the work that a violation names, and of the registry. */
+function summaryOf({ seq, time, kind, decision, actor, handoff, reasons, effect, late }) {
+  const short = (id = "") => id.replace(/^0+/, "");
+  return [
+    `${seq} ${time} ${handoff?.idempotency_key ?? "-"} ${kind} ${decision} by ${actor}`,
+    effect?.commit && `${effect.action ?? ""} ${short(effect.expected_old)}..${short(effect.commit)}`,
+    late && "late",
+    ...reasons.map(({ code }) => code),
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/** The last receipts of the work that a violation names, and those that bear on all work. */
 function storyOf({ chain }, message) {
   const [key] = /work-\d+/.exec(message) ?? [];
-  const short = (id) => id?.replace(/^0+/, "");
   return chain
     .map(({ receipt }) => receipt)
     .filter(({ handoff }) => !key || !handoff || handoff.idempotency_key === key)
     .slice(-RECEIPTS_SHOWN)
-    .map(({ seq, time, kind, decision, actor, handoff, reasons, effect, late }) =>
-      [
-        `  ${seq} ${time.slice(8, 19)} ${handoff?.idempotency_key ?? "-"} ${kind} ${decision} by ${actor}`,
-        effect?.commit &&
-          `${effect.action ?? ""} ${short(effect.expected_old) ?? ""}..${short(effect.commit)}`,
-        late && "late",
-        ...reasons.map(({ code }) => code),
-      ]
-        .filter(Boolean)
-        .join(" "),
-    )
+    .map(summaryOf)
     .join("\n");
 }
 
@@ -48,7 +49,7 @@ export async function runModel({ seed, steps = STEPS_PER_RUN, location }) {
     await world.close();
   }
   const { violation, reached, chain } = oracle;
-  if (!violation) return { reached, chain: chain.map(({ line }) => line) };
+  if (!violation) return { reached, decisions: chain.map(({ receipt }) => summaryOf(receipt)) };
   violation.message += `\nat step ${scheduler.step} of MODEL_SEED=${seed}\n${storyOf(oracle, violation.message)}`;
   throw violation;
 }

@@ -3,6 +3,7 @@ import { MINUTE } from "../../src/protocol/time.ts";
 import * as act from "./acts.ts";
 import { SIGNERS, USUAL_RULES } from "./cast.ts";
 import { checkEnding, sweep, toItsEnd } from "./ending.ts";
+import { grant, start } from "./grants.ts";
 import { RESULT_FILE } from "./story.ts";
 import { World } from "./world.ts";
 
@@ -61,6 +62,19 @@ test("a retry that builds on an abandoned commit is receipted as itself", async 
   while (target.hasDelayed) target.deliverDelayed();
   await run(act.push(world, work, token, second));
   expect(work.executed.get("push").commit).toBe(second);
+  await end();
+});
+
+test("work that was started under a grant for review is staged, whatever policy asks", async () => {
+  const { world, target, run, end } = await scene(UNREVIEWED);
+  const id = await run(
+    grant(world, SIGNERS.owner, { receiver: "tester", uses: 1, start: true, review: true }),
+  );
+  await run(start(world, world.oracle.grants.get(id), { key: "work-2", branch: BRANCH }));
+  const work = world.oracle.works.get("work-2");
+  const token = await run(act.claim(world, work));
+  const answer = await run(act.push(world, work, token, target.commit("new", "src/main.ts")));
+  expect(answer.decision).toBe("STAGED");
   await end();
 });
 

@@ -1,4 +1,4 @@
-import { approvalFault, counts, isSamePush, rivalOf, scopeFault } from "./authority.ts";
+import { authorityFor, counts, isSamePush, rivalOf, scopeFault } from "./authority.ts";
 import { rulesIn } from "./cast.ts";
 
 export const OUTCOME = "waybill:outcome";
@@ -56,7 +56,8 @@ function requireHolder(oracle, work, { actor, effect, observed }) {
 function intended(oracle, work, receipt) {
   const { key } = work;
   const { action, remote, branch, commit, expected_old } = receipt.effect;
-  const attempt = { key, action, pins: { remote, branch, commit, expected_old }, time: oracle.time };
+  const grant = oracle.grants.get(receipt.grant);
+  const attempt = { key, action, pins: { remote, branch, commit, expected_old }, time: oracle.time, grant };
   requireHolder(oracle, work, receipt);
   oracle.require(!work.open, "at most once", `${key} has two intents open`);
   oracle.require(
@@ -67,8 +68,11 @@ function intended(oracle, work, receipt) {
   oracle.require(!oracle.isOnHold, "authority", `${key} was begun on hold`);
   const outOfScope = scopeFault(oracle, work, attempt);
   oracle.require(!outOfScope, "authority", `${key} was begun though ${outOfScope}`);
-  const unapproved = approvalFault(oracle, work, attempt);
-  oracle.require(!unapproved, "approved", `${key} was begun though ${unapproved}`);
+  const authority = !outOfScope && authorityFor(oracle, work, attempt);
+  oracle.require(authority, "approved", `${key} was begun though nobody who counts approved it`);
+  oracle.reach(`push by ${authority}`);
+  if (grant && ++grant.used === grant.uses) oracle.reach("grant used up");
+  if (work.sponsor) oracle.reach("push of started work");
   if (receipt.approvals.some(({ params }) => !params.commit)) oracle.reach("approved up front");
   if (work.packet.handoff.waybill.parent) oracle.reach("push passed on");
   if (work.packet.handoff.depends_on) oracle.reach("push after a dependency");
@@ -96,11 +100,13 @@ function executed(oracle, work, { effect, late }) {
 function turnedDown(oracle, work, { conditions }) {
   if (conditions?.effect_unknown_from !== null) return;
   oracle.require(work.open?.wasRefused, "at most once", `${work.key} cleared an intent that nobody refused`);
+  if (work.open?.grant) work.open.grant.used--;
   work.open = undefined;
 }
 
 function outcomeFault(oracle, work, receipt) {
-  const { from, planned_actions, waybill } = work.packet.handoff;
+  const { planned_actions, waybill } = work.packet.handoff;
+  const from = work.sponsor?.approver ?? work.packet.handoff.from;
   if (work.isCancelled) return "it was cancelled";
   if (work.open) return "a push may yet land";
   const given = oracle.approvals.get(receipt.approval?.sig);
@@ -153,6 +159,7 @@ const DECISIONS = {
   },
   "review sent_back"(oracle, work) {
     requireNothingUnderWay(oracle, work, "denied");
+    work.wasDenied = true;
     work.stages.clear();
     voidApprovals(work);
   },
@@ -181,6 +188,8 @@ function changeRules(oracle, { registry, registry_version }) {
   oracle.registryVersion = registry_version;
   for (const work of oracle.works.values())
     if (oracle.rules.revoked.includes(work.packet.handoff.to)) work.isHolderRevoked = true;
+  for (const grant of oracle.grants.values())
+    if (grant.isGiven && oracle.rules.revoked.includes(grant.receiver)) grant.isRevoked = true;
 }
 
 /** Takes the next receipt into the oracle's own picture of the work. */
@@ -190,9 +199,12 @@ export function follow(oracle, receipt) {
   oracle.reach(`${kind} ${decision}`);
   if (receipt.registry) changeRules(oracle, receipt);
   if (kind === "hold" && decision !== "denied") oracle.isOnHold = decision === "held";
+  if (kind === "grant" && decision !== "denied")
+    oracle.grants.get(receipt.grant.id)[decision === "granted" ? "isGiven" : "isRevoked"] = true;
   if (decision === "delivered") {
     oracle.require(!oracle.works.has(key), "at most once", `${key} was delivered twice`);
     oracle.works.set(key, newWork(key, oracle.packets.get(handoff.packet_sha256)));
+    oracle.works.get(key).sponsor = oracle.grants.get(oracle.works.get(key).packet.handoff.waybill.grant);
     if (receipt.parent) oracle.works.get(receipt.parent).hasPassedOn = true;
   }
   const work = oracle.works.get(key);

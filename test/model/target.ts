@@ -2,10 +2,12 @@ import { EffectRefusal } from "../../src/connectors/connector.ts";
 import { gitConnector } from "../../src/connectors/git/connector.ts";
 import { reason } from "../../src/protocol/reasons.ts";
 import { DAY } from "../../src/protocol/time.ts";
-import { prose } from "./cast.ts";
+import { prose, SECRET_FILE } from "./cast.ts";
 
 const NO_BRANCH = "new";
 const FATES = { lands: 52, refused: 6, not_started: 6, answer_lost: 10, lost: 11, late: 13, lies: 2 };
+
+export const ONE_REMOTE = (name) => (name === "origin" ? {} : undefined);
 
 const fault = (code) => reason(code, prose("what the upstream said"));
 
@@ -35,14 +37,14 @@ export class Target {
     return id;
   }
 
-  /** What the commits after `old` touch, or undefined if `commit` does not build on it. */
+  /** The path that each commit after `old` touches, or undefined if `commit` does not build on it. */
   pathsBetween(old, commit) {
-    const paths = new Set();
+    const paths = [];
     for (let at = commit; at !== old; at = this.#commits.get(at).parent) {
       if (at === NO_BRANCH) return undefined;
-      paths.add(this.#commits.get(at).path);
+      paths.push(this.#commits.get(at).path);
     }
-    return [...paths];
+    return paths;
   }
 
   moveByThirdParty(branch) {
@@ -55,10 +57,10 @@ export class Target {
 
   /** A send that was given up for lost arrives. None is under way for longer than a day. */
   deliverDelayed() {
-    const { random, oracle } = this.#world;
+    const { random, oracle, scheduler } = this.#world;
     const attempt = random.pick(this.#delayed);
     // Most wait until the broker has given them up, which is the hard case.
-    if (oracle.works.get(attempt.key).open === attempt && random.chance(0.8)) return;
+    if (oracle.works.get(attempt.key).open === attempt && !scheduler.isCalm && random.chance(0.8)) return;
     this.#delayed = this.#delayed.filter((other) => other !== attempt);
     if (oracle.time - attempt.time < DAY) this.#swap(attempt);
   }
@@ -121,9 +123,10 @@ export class Target {
       const pins = { remote, branch, commit, expected_old: old };
       return {
         pins,
-        paths,
-        // It reaches the receipt, and tells the oracle whose push this was.
-        observed: { proposal },
+        paths: [...new Set(paths)],
+        findings: paths.includes(SECRET_FILE) ? [{ path: SECRET_FILE, line: 1, rule: "key", commit }] : [],
+        // `proposal` reaches the receipt, and tells the oracle whose push this was.
+        observed: { commits: paths.length, proposal },
         payload: () => streamOf(pack),
         describe: async () => ({ kind: "push", base: null, commits: [], overall: [], conflicts: [] }),
         execute: (deadline) => roundTrip(() => this.#send(key, pins, deadline)),
@@ -131,7 +134,7 @@ export class Target {
       };
     };
     return {
-      ...gitConnector((name) => (name === "origin" ? {} : undefined)),
+      ...gitConnector(ONE_REMOTE),
       inspect,
       hasLanded: ({ branch, commit }) =>
         read(() => this.pathsBetween(commit, this.tip(branch)) !== undefined),

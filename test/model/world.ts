@@ -59,6 +59,7 @@ export class World {
       ...USUAL_RULES,
       needsApproval: random.chance(0.75),
       exclusivePaths: random.chance(0.1),
+      quorumPaths: random.pick([[], [], ["docs/**"], ["src/**"]]),
     };
     this.settings = {
       broker: BROKER,

@@ -1,0 +1,55 @@
+import { signGrant } from "../../src/api/grant-terms.ts";
+import { DAY, formatTime, MINUTE } from "../../src/protocol/time.ts";
+import * as act from "./acts.ts";
+import { AGENTS, BROKER, isGenuine, NOT_THE_OWNER, SIGNERS } from "./cast.ts";
+
+/** Gives the grant's id. */
+export async function grant(world, signer, terms) {
+  const id = `g-${String(world.nextNumber()).padStart(12, "0")}`;
+  const { lifetime = 7 * DAY, ...rest } = terms;
+  const usual = { remote: "origin", branches: "agent/**", paths: ["**"], start: false, review: false };
+  const signed = signGrant(
+    BROKER,
+    { ...usual, id, expires_at: formatTime(Date.now() + lifetime), ...rest },
+    signer,
+  );
+  world.oracle.grants.set(id, { ...signed, isForged: !isGenuine(signer), used: 0 });
+  await world.call(signer.agent, "grant", { grant: signed });
+  return id;
+}
+
+/** An agent writes a handoff for itself. */
+export function start(world, { id, receiver, paths, expires_at }, terms) {
+  const usual = {
+    key: `work-${world.nextNumber()}`,
+    to: receiver,
+    paths,
+    expires: expires_at,
+    grant: { id },
+  };
+  return act.send(world, receiver, { ...usual, ...terms });
+}
+
+export function grantAtRandom(world) {
+  const { random } = world;
+  const signers = [SIGNERS.owner, SIGNERS.owner, SIGNERS.reviewer, SIGNERS.reviewer];
+  return grant(world, random.pick(random.chance(0.9) ? signers : [NOT_THE_OWNER, SIGNERS.tester]), {
+    receiver: random.pick(AGENTS),
+    branches: random.pick(["agent/**", "agent/**", "agent/one"]),
+    paths: random.pick([["**"], ["src/**"], ["docs/**"]]),
+    uses: random.between(1, 3),
+    lifetime: random.pick([10 * MINUTE, DAY, 7 * DAY]),
+    start: random.chance(0.6),
+    review: random.chance(0.25),
+  });
+}
+
+/** The latest few, whether or not they still stand. */
+export const recentGrants = ({ oracle }) => [...oracle.grants.values()].slice(-3);
+
+export function startAtRandom(world, branch) {
+  const { random } = world;
+  const beyond = random.pick([{ paths: ["**"] }, { expires: "30d" }, { to: "tester" }]);
+  const terms = { branch, pushes: random.pick([1, 3]), ...(random.chance(0.15) && beyond) };
+  return start(world, random.pick(recentGrants(world)), terms);
+}
