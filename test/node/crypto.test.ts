@@ -5,7 +5,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { builtinCrypto, fromBase64url } from "../../src/node/crypto.ts";
 import { sodiumCrypto } from "../../src/node/sodium.ts";
-import { isSmallOrder, refusingSmallOrder } from "../../src/protocol/crypto.ts";
+import { isSmallOrder } from "../../src/protocol/crypto.ts";
+import { browserCrypto } from "../../web/playground/engine/crypto.ts";
 import { runs } from "../protocol/runs.ts";
 import { keyOf } from "../support/packets.ts";
 
@@ -17,15 +18,8 @@ const littleEndian = (number) => numberToBytesLE(number, 32);
 const nobleAlone = (publicKey, message, signature) =>
   ed25519.verify(fromBase64url(signature), Buffer.from(message), fromBase64url(publicKey), { zip215: false });
 
-/** noble's equation is multiplied by the cofactor, so it needs the nonce point held to the prime-order group. */
-const noble = refusingSmallOrder(
-  (publicKey, message, signature) =>
-    nobleAlone(publicKey, message, signature) &&
-    Point.fromBytes(fromBase64url(signature).subarray(0, 32)).isTorsionFree(),
-);
-
 const answers = (...given) =>
-  [sodiumCrypto.verifyEd25519, builtinCrypto.verifyEd25519, noble].map((each) => each(...given));
+  [sodiumCrypto, builtinCrypto, browserCrypto].map((each) => each.verifyEd25519(...given));
 const [ALL, NONE] = [Array(3).fill(true), Array(3).fill(false)];
 
 const { scalar, pointBytes } = ed25519.utils.getExtendedPublicKey(

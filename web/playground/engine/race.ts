@@ -1,0 +1,214 @@
+// The types of the broker name those of Node, though none of its code that runs here does.
+/// <reference types="node" />
+import { GIT_PUSH } from "../../../src/api/roster.ts";
+import { claim } from "../../../src/broker/claim.ts";
+import type { Broker } from "../../../src/broker/context.ts";
+import { Judge } from "../../../src/broker/judge.ts";
+import { endorse, given, subjectOf } from "../../../src/broker/recheck.ts";
+import { findingFor } from "../../../src/broker/reconcile.ts";
+import { nextRegistry, RosterCache } from "../../../src/broker/roster.ts";
+import type { Inspected } from "../../../src/connectors/connector.ts";
+import { approve } from "../../../src/decide/approve.ts";
+import { deliver } from "../../../src/decide/deliver.ts";
+import type { Caller } from "../../../src/decide/draft.ts";
+import { foundRegistry } from "../../../src/decide/enrol.ts";
+import type { Intent, Operation, Terms } from "../../../src/decide/operation.ts";
+import { type ProposalRequest, propose } from "../../../src/decide/propose.ts";
+import { settle } from "../../../src/decide/settle.ts";
+import { keepChunk } from "../../../src/decide/staging.ts";
+import { canonical } from "../../../src/protocol/canonical.ts";
+import type { Handoff } from "../../../src/protocol/packet.ts";
+import { signApproval, signHandoff } from "../../../src/protocol/signatures.ts";
+import { DAY, formatTime } from "../../../src/protocol/time.ts";
+import { memoryStore } from "../../../src/store/memory.ts";
+import { sequence } from "../../../src/store/sequencer.ts";
+import type { Sequencer } from "../../../src/store/types.ts";
+import { Branch } from "./branch.ts";
+import { browserCrypto as crypto, exampleSigner, newClaimToken } from "./crypto.ts";
+import { examplePacket, REGISTRY, WORKSPACE } from "./examples.ts";
+
+export const KEY = "version-flag";
+export const BROKER = exampleSigner("playground");
+export type Racer = "A" | "B";
+
+const ACTION = "push_branch";
+const LIFETIME = 7 * DAY;
+// A person may take their time between two steps, which a broker would not.
+const LIMITS = { sendMs: DAY, stagedBytes: Number.POSITIVE_INFINITY };
+
+const OWNER: Caller = { name: "owner", isHuman: true, isOperator: true, registryVersion: 1 };
+const BUILDER: Caller = { name: "builder", isHuman: false, isOperator: false, registryVersion: 1 };
+
+/** The example packet, with its push not yet approved. */
+function handoffUntil(expiresAt: number): Handoff {
+  const { handoff } = JSON.parse(examplePacket("5-authority"));
+  const acceptance = { ...handoff.acceptance, expires_at: formatTime(expiresAt) };
+  return { ...handoff, id: `${KEY}-1`, idempotency_key: KEY, acceptance };
+}
+
+function termsOf(handoff: Handoff, expiresAt: number): Terms {
+  return {
+    id: handoff.id,
+    traceId: handoff.trace_id,
+    packetSha256: crypto.sha256(canonical(handoff)),
+    summary: handoff.purpose,
+    files: Object.entries(WORKSPACE).map(([path, text]) => ({
+      path,
+      sha256: crypto.sha256(text),
+      bytes: text.length,
+    })),
+    effects: [{ action: ACTION, type: GIT_PUSH, optional: false }],
+    expected: "effects",
+    expiresAt,
+    limits: {},
+    dependsOn: [],
+    ownedPaths: handoff.scope.owned_paths,
+    arenas: ["remote:origin"],
+    onFailure: handoff.on_failure,
+    budgetUsd: Number(handoff.authority.budget.usd),
+  };
+}
+
+async function* noBytes(): AsyncGenerator<Uint8Array> {}
+
+/** The broker's own checks and rules over a ledger in memory, with a pause between each step and the next. */
+export class Race {
+  readonly branch = new Branch();
+  readonly ledger: Sequencer;
+  readonly #broker: Broker;
+  readonly #tokens = { A: newClaimToken(), B: newClaimToken() };
+  #underWay: { intent: Intent; inspected: Inspected } | undefined;
+
+  static async open(): Promise<Race> {
+    const sealing = { crypto, firstKid: BROKER.kid, signerFor: () => BROKER };
+    const ledger = await sequence(memoryStore(), { sealing, clock: Date.now });
+    const registry = JSON.parse(REGISTRY);
+    registry.agents.owner.operator = true;
+    const tokens = [OWNER, BUILDER].map(({ name }): [string, string] => [name, crypto.sha256(name)]);
+    await ledger.submit(foundRegistry, { ...nextRegistry(registry, [], tokens), founder: OWNER.name });
+    return new Race(ledger);
+  }
+
+  private constructor(ledger: Sequencer) {
+    this.ledger = ledger;
+    this.branch.commits.push(this.branch.write("owner", "README.md"));
+    // Claiming and judging use no more of a broker than this. The rest is files, sockets and timers.
+    this.#broker = {
+      ledger,
+      crypto,
+      roster: new RosterCache(ledger),
+      connectors: new Map([[GIT_PUSH, this.branch.connector]]),
+      home: { settings: { broker: BROKER.agent } },
+    } as unknown as Broker;
+  }
+
+  async operation(): Promise<Operation> {
+    const operation = await this.ledger.get("operation", KEY);
+    if (!operation) throw new Error("the handoff has not been sent");
+    return operation;
+  }
+
+  async holder(): Promise<Racer | undefined> {
+    const held = await this.ledger.get("claim", KEY);
+    return (["A", "B"] as const).find(
+      (racer) => crypto.sha256(this.#tokens[racer]) === held?.claim_token_sha256,
+    );
+  }
+
+  async receipts(): Promise<string[]> {
+    return (await this.ledger.receipts({ limit: Number.POSITIVE_INFINITY })).map(({ line }) => line);
+  }
+
+  send() {
+    const expiresAt = this.ledger.now() + LIFETIME;
+    const handoff = handoffUntil(expiresAt);
+    return this.ledger.submit(deliver, {
+      caller: OWNER,
+      handoff,
+      terms: termsOf(handoff, expiresAt),
+      packet: new TextEncoder().encode(canonical(signHandoff(handoff, exampleSigner(handoff.from)))),
+      blobs: [],
+      sentByAgent: true,
+      traceparent: undefined,
+      parent: undefined,
+    });
+  }
+
+  async claim(racer: Racer) {
+    const broker = this.#broker;
+    const request = {
+      broker,
+      caller: BUILDER,
+      roster: await broker.roster.current(),
+      signal: () => AbortSignal.any([]),
+    };
+    return claim(request, { key: KEY, claim_token: this.#tokens[racer] });
+  }
+
+  push(racer: Racer, path: string) {
+    const { id } = this.branch.write(`Agent ${racer}`, path);
+    return this.#propose({ tokenSha256: crypto.sha256(this.#tokens[racer]) }, { commit: id });
+  }
+
+  /** The owner signs for exactly what is staged. */
+  async approve() {
+    const broker = this.#broker;
+    const { operation, stage } = await this.#staged();
+    const subject = subjectOf(operation);
+    const params = { ...stage.pins, packet_sha256: operation.terms?.packetSha256 };
+    const approval = signApproval({ action: ACTION, params }, subject, exampleSigner(OWNER.name));
+    const endorsement = endorse(
+      broker,
+      await broker.roster.current(),
+      operation,
+      given(broker, approval, subject),
+    );
+    return this.ledger.submit(approve, { caller: OWNER, key: KEY, endorsement, reviewed: true });
+  }
+
+  async checkAgain() {
+    const { stage } = await this.#staged();
+    return this.#propose({ stage }, stage.pins);
+  }
+
+  async perform() {
+    if (!this.#underWay) throw new Error("no intent is on record");
+    const { intent, inspected } = this.#underWay;
+    this.#underWay = undefined;
+    const sent = await inspected.execute(intent.deadline);
+    const finding = sent.outcome === "refused" ? sent : await findingFor(this.#broker, intent);
+    return this.ledger.submit(settle, { key: KEY, intent, finding });
+  }
+
+  async #staged() {
+    const operation = await this.operation();
+    const stage = operation.stages?.[0];
+    if (!stage) throw new Error("nothing is staged");
+    return { operation, stage };
+  }
+
+  async #propose(origin: ProposalRequest["origin"], proposed: Record<string, string>) {
+    const [roster, operation] = [await this.#broker.roster.current(), await this.operation()];
+    const judge = new Judge(this.#broker, {
+      fits: ({ name }) => name === ACTION,
+      label: "push",
+      proposed,
+      payload: noBytes(),
+    });
+    const judgement = await judge.judge(roster, operation);
+    const payload = { id: `commit-${proposed.commit}`, chunks: 1, bytes: 0 };
+    await this.ledger.submit(keepChunk, { id: payload.id, index: 0, bytes: new Uint8Array() });
+    const checkedAgainst = { registryVersion: roster.version, revision: operation.revision };
+    const outcome = await this.ledger.submit(propose, {
+      key: KEY,
+      origin,
+      judgement,
+      payload,
+      limits: LIMITS,
+      ...checkedAgainst,
+    });
+    if (outcome.decision === "INTENDED")
+      this.#underWay = { intent: outcome.intent, inspected: await judge.inspected() };
+    return outcome;
+  }
+}
