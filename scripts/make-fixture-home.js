@@ -1,0 +1,69 @@
+// Writes a small home with the built command, for later versions to be tested against.
+// Run it once for each new stored format: node scripts/make-fixture-home.js test/fixtures/format-N
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { devNull, tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+
+const BIN = resolve("dist/bin/waybill.cjs");
+const target = resolve(process.argv[2]);
+const dir = mkdtempSync(join(tmpdir(), "waybill-fixture-"));
+const env = { PATH: process.env.PATH, HOME: dir, GIT_CONFIG_GLOBAL: devNull, WAYBILL_PASSPHRASE: "fixture" };
+const options = { cwd: dir, env, encoding: "utf8" };
+const as = (name, line) =>
+  execFileSync(process.execPath, [BIN, ...line.split(" ")], {
+    ...options,
+    env: { ...env, WAYBILL_IDENTITY: `home/identities/${name}.json` },
+  });
+const git = (folder, line) =>
+  spawnSync(
+    "git",
+    ["-C", folder, "-c", "user.name=builder", "-c", "user.email=builder@example.com", ...line.split(" ")],
+    options,
+  );
+
+function push(folder, file) {
+  writeFileSync(join(dir, folder, file), `${file}\n`);
+  for (const line of ["add --all", "commit -m Change", "push origin HEAD"]) git(folder, line);
+}
+
+git(".", "init --bare --initial-branch=main upstream.git");
+git(".", "clone upstream.git start");
+push("start", "README.md");
+as("owner", "init --home home --remote origin=upstream.git --agent builder --human owner --yes");
+const broker = spawn(process.execPath, [BIN, "serve", "--home", "home", "--port", "0", "--json"], options);
+env.WAYBILL_URL = JSON.parse(await once(broker.stdout, "data")).url;
+
+const lasting = "--expires 2099-01-01T00:00:00Z";
+for (const [key, flags] of [
+  ["landed", " --approve"],
+  ["staged", ""],
+]) {
+  as("owner", `send builder ${key} --key ${key} --push origin:agent/${key} --paths *.md ${lasting}${flags}`);
+  as("builder", `claim ${key} --clone ${key}`);
+  push(key, `${key}.md`);
+}
+as("owner", "rotate broker-key");
+as("owner", `grant builder --push origin:agent/** --paths docs/** ${lasting}`);
+as("owner", `send builder asking --key asking ${lasting}`);
+as("builder", "claim asking");
+as("builder", "ask asking Why?");
+as("owner", "report summary delegated --to builder --expect upstream.git/HEAD");
+as("builder", "complete summary --attach upstream.git/HEAD");
+as("builder", "wait summary");
+broker.kill();
+await once(broker, "exit");
+
+mkdirSync(target);
+git("upstream.git", `bundle create ${join(target, "upstream.bundle")} --branches`);
+cpSync(join(dir, "home"), join(target, "home"), {
+  recursive: true,
+  filter: (path) => !/\/(cache|credentials)$/.test(path),
+});
+const settings = join(target, "home/waybill.json");
+writeFileSync(
+  settings,
+  readFileSync(settings, "utf8").replace(/"url": ".*upstream\.git"/, '"url": "UPSTREAM"'),
+);
+rmSync(dir, { recursive: true });
