@@ -121,7 +121,7 @@ async function commit(
     if (outcome.decision === "STAGED") return { ...outcome, advice };
     // By this host's clock from before the intent, so a broker that was paused since starts no send.
     const deadline = askedAt + limitsOf(broker.home.settings).sendMs;
-    const finding = await perform(broker, inspected, outcome.intent, deadline);
+    const finding = await perform(broker, key, inspected, outcome.intent, deadline);
     const settled = await decide(broker, settle, { key, intent: outcome.intent, finding });
     return settled.decision === "REJECT" ? settled : { ...settled, advice };
   } finally {
@@ -146,6 +146,7 @@ function finishedBefore(
 /** Sends once, and then believes only what it reads from the target. */
 async function perform(
   broker: Broker,
+  key: string,
   inspected: Inspected,
   intent: Intent,
   deadline: number,
@@ -155,7 +156,7 @@ async function perform(
     .catch((error) => ({ outcome: "unknown", message: messageOf(error) }) as const);
   if (sent.outcome === "refused") return sent;
   if (sent.outcome === "confirmed") return { outcome: "landed" };
-  const finding = await findingFor(broker, intent);
+  const finding = await findingFor(broker, key, intent);
   return finding.outcome === "unseen" && sent.outcome === "unknown"
     ? { ...finding, message: `${sent.message}; ${finding.message}` }
     : finding;

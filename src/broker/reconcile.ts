@@ -32,30 +32,39 @@ function findingOf(sighting: Sighting): Finding {
   };
 }
 
-export async function findingFor(broker: Broker, intent: Intent): Promise<Finding> {
-  return findingOf(await lookFor(broker, intent));
+export async function findingFor(broker: Broker, key: string, intent: Intent): Promise<Finding> {
+  return findingOf(await lookForTry(broker, key, intent));
 }
 
 /** Reads the target for an intent whose outcome is not known. Nothing is ever sent again. */
 export async function lookAgain(broker: Broker, key: string, intent: Intent): Promise<Sighting> {
-  const [found, sighting] = await lookForLatestTry(broker, key, intent);
-  await decide(broker, settle, { key, intent: found, finding: findingOf(sighting) });
+  const sighting = await lookForTry(broker, key, intent);
+  await decide(broker, settle, { key, intent, finding: findingOf(sighting) });
   return sighting;
 }
 
-/** A later try may build on this one, and so make the target show an effect that never landed by itself. */
-async function lookForLatestTry(broker: Broker, key: string, intent: Intent): Promise<[Intent, Sighting]> {
+const commitsIn = ({ observed }: Intent) => Number(observed.commits ?? 0);
+const fullestFirst = (a: Intent, b: Intent) => commitsIn(b) - commitsIn(a) || b.id - a.id;
+
+/**
+ * One try may build on another, and so make the target show an effect that never landed by itself.
+ * Of those that show, the fullest is the one that landed, and it is settled before this one can be.
+ */
+async function lookForTry(broker: Broker, key: string, intent: Intent): Promise<Sighting> {
   const sighting = await lookFor(broker, intent);
-  if (sighting.seen !== "landed") return [intent, sighting];
+  if (sighting.seen !== "landed") return sighting;
   const { abandoned = [], intent: live } = (await broker.ledger.get("operation", key)) ?? {};
-  const later = [...abandoned, ...(live ? [live] : [])].filter(
-    ({ action, id }) => action === intent.action && id > intent.id,
+  const fuller = [...abandoned, ...(live ? [live] : [])].filter(
+    (other) => other.action === intent.action && fullestFirst(other, intent) < 0,
   );
-  for (const other of later.sort((a, b) => b.id - a.id)) {
+  for (const other of fuller.sort(fullestFirst)) {
     const ofOther = await lookFor(broker, other);
-    if (ofOther.seen !== "absent") return [ofOther.seen === "landed" ? other : intent, ofOther];
+    if (ofOther.seen === "absent") continue;
+    if (ofOther.seen === "landed")
+      await decide(broker, settle, { key, intent: other, finding: findingOf(ofOther) });
+    return ofOther;
   }
-  return [intent, sighting];
+  return sighting;
 }
 
 /** Receipts any abandoned intent that has landed after all. Gives the faults that kept it from looking. */
@@ -70,8 +79,12 @@ export async function lookForLateLandings(
 }
 
 /** Where a second send could have a second effect, not seeing the first is no ground to send again. */
-async function conclusiveSighting(broker: Broker, effect: Effect): Promise<Sighting["seen"]> {
-  const { seen } = await lookFor(broker, effect);
+async function conclusiveSighting(
+  broker: Broker,
+  key: string,
+  effect: Effect | Intent,
+): Promise<Sighting["seen"]> {
+  const { seen } = await ("id" in effect ? lookForTry(broker, key, effect) : lookFor(broker, effect));
   return seen === "absent" && !broker.connectors.get(effect.type)?.isSafeToRepeat?.(effect.pins)
     ? "unreadable"
     : seen;
@@ -92,7 +105,7 @@ export function reconcile(request: Request, { key, action, finding }: InputOf<"r
         key,
         action: effect?.action ?? action ?? "",
         intentId: effect === operation?.intent ? operation?.intent?.id : undefined,
-        seen: effect ? await conclusiveSighting(broker, effect) : "unreadable",
+        seen: effect ? await conclusiveSighting(broker, key, effect) : "unreadable",
         stated: finding,
       });
     let answer = await settleOne(first);

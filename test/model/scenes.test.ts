@@ -65,6 +65,22 @@ test("a retry that builds on an abandoned commit is receipted as itself", async 
   await end();
 });
 
+test("an abandoned commit that lands late is not mistaken for a retry of its parent", async () => {
+  const { world, target, work, push, asOwner, end } = await scene(UNREVIEWED);
+  const parent = target.commit("new", "src/main.ts");
+  const abandoned = target.commit(parent, "src/main.ts");
+  target.nextFate = "late";
+  await push(abandoned);
+  world.moveClock(MINUTE);
+  await asOwner("reconcile");
+  target.nextFate = "lost";
+  await push(parent);
+  target.deliverDelayed();
+  await asOwner("reconcile");
+  expect(work.executed.get("push").commit).toBe(abandoned);
+  await end();
+});
+
 test("work that was started under a grant for review is staged, whatever policy asks", async () => {
   const { world, target, run, end } = await scene(UNREVIEWED);
   const id = await run(
