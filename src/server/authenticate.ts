@@ -55,7 +55,9 @@ export function requireIdentity(broker: Broker) {
   };
 }
 
+/** For a request that is about to wait. */
 export function hangUpSignal({ raw, request }: FastifyReply): AbortSignal {
+  request.standAside?.();
   const hungUp = new AbortController();
   if (raw.destroyed) hungUp.abort();
   else raw.once("close", () => hungUp.abort());

@@ -11,6 +11,7 @@ import { causeOf, readText } from "../node/files.ts";
 import { isLoopback } from "../node/loopback.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { MINUTE, SECOND } from "../protocol/time.ts";
+import { limitRequestsUnderWay } from "./admission.ts";
 import { agentRoutes } from "./agent-routes.ts";
 import { apiRoutes, BODY_LIMIT } from "./api-routes.ts";
 import { requireIdentity } from "./authenticate.ts";
@@ -105,6 +106,7 @@ async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<Fastify
     done();
   });
 
+  limitRequestsUnderWay(app);
   const max = limitsOf(home.settings).requestsPerMinute;
   await app.register(rateLimit, {
     max,

@@ -21,7 +21,7 @@ async function makeCluster(options = {}) {
   const world = await makeWorld({ database: await newDatabase({ own: hasPostgresBinaries }), ...options });
   const homes = [world.home, ...["H2", "H3"].map((name) => join(world.dir, name))];
   for (const home of homes.slice(1))
-    cpSync(world.home, home, { recursive: true, filter: (path) => !path.includes("cache") });
+    cpSync(world.home, home, { recursive: true, filter: (path) => !/cache|\.tmp$/.test(path) });
   const brokers = [world.broker, ...(await Promise.all(homes.slice(1).map((home) => serve(home))))];
   const at = (index, name) => new Client(world.client(name).identity, { url: brokers[index].url });
   return { world, homes, brokers, at };

@@ -1,7 +1,9 @@
+import DataLoader from "dataloader";
 import { WaybillError } from "../../protocol/errors.ts";
 import {
   andThen,
   corrupt,
+  type Maybe,
   type Reads,
   readOnly,
   type Store,
@@ -15,19 +17,35 @@ type Entry = { entry: string };
 
 const textsOf = (rows: Entry[]) => rows.map(({ entry }) => entry);
 
+type Read<T> = (ids: readonly string[]) => Maybe<(T | undefined)[]>;
+
+/** Reads that are asked for in one turn of the event loop share a round trip. Nothing is kept. */
+function gathered<T>(read: Read<T>): Read<T> {
+  const loader = new DataLoader(async (ids: readonly string[]) => read(ids), {
+    cache: false,
+    batchScheduleFn: setImmediate,
+  });
+  // PostgreSQL holds no text with a NUL, and its refusal of one would fail the reads of everybody else.
+  return (ids) => Promise.all(ids.map((id) => (id.includes("\0") ? undefined : loader.load(id))));
+}
+
 export function sqlStore(database: Database, isReadOnly: boolean): Store {
   const { statements, name } = database;
 
+  function bodiesIn<Body>(table: "waybill_records" | "waybill_blobs", queries: Queries): Read<Body> {
+    const read: Read<Body> = (ids) =>
+      andThen(queries.query<{ id: string; body: Body }>(statements.bodies(table, ids)), (rows) => {
+        const bodies = new Map(rows.map(({ id, body }) => [id, body]));
+        return ids.map((id) => bodies.get(id));
+      });
+    return queries === database && database.flavour === "postgres" ? gathered(read) : read;
+  }
+
   function readsOn(queries: Queries): Reads {
+    const bodies = bodiesIn<string>("waybill_records", queries);
     return {
       records: (ids) =>
-        andThen(
-          queries.query<{ id: string; body: string }>(statements.bodies("waybill_records", ids)),
-          (rows) => {
-            const bodies = new Map(rows.map(({ id, body }) => [id, body]));
-            return ids.map((id) => parseRecord(id, bodies.get(id)));
-          },
-        ),
+        andThen(bodies(ids), (texts) => ids.map((id, index) => parseRecord(id, texts[index]))),
       receipts: (query) => queries.query([statements.receipts(query)]),
     };
   }
@@ -79,17 +97,14 @@ export function sqlStore(database: Database, isReadOnly: boolean): Store {
     }
   }
 
+  const blobs = bodiesIn<Uint8Array>("waybill_blobs", database);
   return {
     ...readsOn(database),
     begin,
     head: () => andThen(database.query<HeadRow>([statements.head()]), ([row]) => headOf(row)),
     scan: (range, after, limit) =>
       andThen(database.query<Entry>([statements.scan(range, after, limit)]), textsOf),
-    blob: (key) =>
-      andThen(
-        database.query<{ body: Uint8Array }>(statements.bodies("waybill_blobs", [key])),
-        ([row]) => row?.body,
-      ),
+    blob: (key) => andThen(blobs([key]), ([body]) => body),
     encode: JSON.stringify,
     clock: database.clock,
     pollMs: database.pollMs,
