@@ -41,7 +41,7 @@ test("one identity's flood is refused at once, holds up nobody else, and leaves 
 });
 
 test("requests that wait for news are no flood", async () => {
-  const body = JSON.stringify({ claim_token: "a".repeat(43), wait_seconds: 50 });
+  const body = JSON.stringify({ claim_token: `ct_${"a".repeat(43)}`, wait_seconds: 25 });
   const { ask, ended } = await flooded("/v1/inbox/claim", body, true);
   expect([(await ask("builder")).status, ended]).toEqual([200, []]);
 });
