@@ -89,6 +89,9 @@ async function inspect(
     const inspection = await quarantine.inspect(target);
     await assertInputsUnchanged(git, planned, inspection);
     const { old, base, newCommits, paths, findings, isBehindBase } = inspection;
+    // A push with the commit forgotten would otherwise spend the plan's push, and verify work that was never done.
+    if (old === null && base && newCommits.length === 0)
+      throw new EffectRefusal(reason("no_change", `it holds no commit that ${base.branch} lacks`));
     return {
       pins: {
         remote: String(planned.remote),
