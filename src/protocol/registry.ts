@@ -84,12 +84,25 @@ function assertNoRevocationList(document: JsonObject): void {
   }
 }
 
+const isRule = (name: string) => Object.hasOwn(policyLayerSchema.shape, name);
+
+/** Other members are ignored, so a rule beside `policy`, or under a misspelling of it, would go unenforced. */
+function assertNoStrayRule(holder: unknown, place: string): void {
+  for (const [name, value] of Object.entries(isObject(holder) ? holder : {})) {
+    if (name === "policy" || name === "agents") continue;
+    const stray = [name, ...Object.keys(isObject(value) ? value : {})].find(isRule);
+    if (stray) throw malformed(`${place}${name}: ${stray} is a rule, and is read only in ${place}policy`);
+  }
+}
+
 /** Throws `registry_malformed`, naming the field. `floor` is a layer that applies beneath the file's own. */
 export function parseRegistry(document: unknown, floor?: PolicyLayer): Registry {
   if (!isObject(document)) throw malformed("it is not a JSON object");
   const { agents = {}, policy } = document;
   if (!isObject(agents)) throw malformed("agents: expected an object");
   assertNoRevocationList(document);
+  assertNoStrayRule(document, "");
+  for (const [name, entry] of Object.entries(agents)) assertNoStrayRule(entry, `agents.${name}.`);
   const top = isAbsent(policy)
     ? {}
     : parseWith(policyLayerSchema, policy, (fault) => malformed(`policy: ${fault}`));

@@ -46,6 +46,9 @@ test.each([
   ['{"policy": {"max_ttl_hours": 0}}', "max_ttl_hours"],
   ['{"policy": {"require_signatures": "no"}}', "require_signatures"],
   ['{"agents": {"builder": {"policy": {"capability": {}}}}}', "capability"],
+  ['{"forbidden_paths": ["src/**"]}', "forbidden_paths is a rule"],
+  ['{"agents": {"builder": {"allowed_paths": []}}}', "only in agents.builder.policy"],
+  ['{"agents": {"builder": {"polcy": {"allowed_paths": []}}}}', "agents.builder.polcy"],
   ['{"revocation": {"revoked_kids": [{}]}}', "revocation"],
 ])("%s is malformed, and the message names %s", (text, named) => {
   const message = expect.stringContaining(named);
