@@ -1,9 +1,18 @@
 import { execFile } from "node:child_process";
-import { appendFileSync, chmodSync, existsSync, mkdirSync, readdirSync } from "node:fs";
-import { resolve } from "node:path";
+import {
+  accessSync,
+  appendFileSync,
+  chmodSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+} from "node:fs";
+import { dirname, resolve } from "node:path";
 import { promisify } from "node:util";
 import { GIT_PUSH } from "../api/roster.ts";
 import type { Brief } from "../api/views.ts";
+import { causeOf } from "../node/files.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { isText } from "../protocol/values.ts";
 import type { Client } from "./client.ts";
@@ -38,6 +47,20 @@ export const gitUrl = (broker: string, key: string, remote: string) =>
 
 const answerOf = (dir: string, ...args: string[]) => git(dir, ...args).catch(() => undefined);
 
+function assertCanHoldClone(dir: string): void {
+  let nearest = resolve(dir);
+  while (!existsSync(nearest)) nearest = dirname(nearest);
+  try {
+    // The slash makes a file fail as "not a directory".
+    accessSync(`${nearest}/`, constants.W_OK | constants.X_OK);
+  } catch (cause) {
+    throw new WaybillError(
+      "bad_option",
+      `cannot clone into ${dir}: ${causeOf(cause)}; choose another folder`,
+    );
+  }
+}
+
 /** Asked before claiming, so that a wrong folder costs no claim. Gives the top of the work tree. */
 export async function checkFolder(dir: string, isNew: boolean): Promise<string> {
   if (!isNew) {
@@ -45,6 +68,7 @@ export async function checkFolder(dir: string, isNew: boolean): Promise<string> 
     if (top) return top;
     throw new WaybillError("bad_option", `${dir} is not in a git checkout; use --clone DIR for a new one`);
   }
+  assertCanHoldClone(dir);
   // A clone that an earlier try began and did not finish has no commit checked out, and nothing to lose.
   const entries = existsSync(dir) ? readdirSync(dir) : [];
   const isUnfinished =

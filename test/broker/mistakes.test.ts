@@ -1,3 +1,5 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { tryGit } from "../support/git.ts";
 import { makeWorld } from "../support/world.ts";
@@ -10,4 +12,15 @@ test("a push with the commit forgotten lands nothing, and leaves the approval fo
   expect(await world.stateOf("forgot")).toBe("working");
   const { commit } = await world.push(work, { "src/a.js": "1" });
   expect(await world.tip("agent/forgot")).toBe(commit);
+});
+
+test("a folder that cannot hold a clone costs no claim", async () => {
+  const world = await makeWorld();
+  await world.must("owner", "send", "builder", "Do it", "--key", "it", "--push", "origin:agent/it");
+  writeFileSync(join(world.dir, "file"), "");
+  for (const dir of ["file", "file/work"]) {
+    const { stderr } = await world.run("builder", ["claim", "it", "--clone", dir]);
+    expect(stderr).toContain(`cannot clone into ${dir}: not a directory`);
+  }
+  await world.must("builder", "claim", "it", "--clone", "work");
 });
