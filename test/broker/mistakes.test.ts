@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { waybill } from "../support/cli.ts";
 import { tryGit } from "../support/git.ts";
 import { makeWorld } from "../support/world.ts";
 
@@ -23,4 +24,15 @@ test("a folder that cannot hold a clone costs no claim", async () => {
     expect(stderr).toContain(`cannot clone into ${dir}: not a directory`);
   }
   await world.must("builder", "claim", "it", "--clone", "work");
+});
+
+test.each([
+  ["src/", "src/**"],
+  ["./src/**", "src/**"],
+  ["/src/a.js", "src/a.js"],
+  [".", "**"],
+])("--paths %s, which can match nothing, is refused in favour of %s", async (typed, meant) => {
+  const { code, stderr } = await waybill(["send", "builder", "Do it", "--paths", typed]);
+  expect(code).toBe(1);
+  expect(stderr).toContain(`write '${meant}'`);
 });

@@ -1,7 +1,7 @@
 import { type Amendment, amendHandoff } from "../../client/amend.ts";
 import { printable } from "../../protocol/printable.ts";
 import { describeBrief, finishAnswer } from "../answers.ts";
-import { collect, wholeNumber } from "../arguments.ts";
+import { collect, collectGlobs, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
 
@@ -44,8 +44,8 @@ export const spec: CommandSpec = {
   define(command) {
     command
       .argument("<key>")
-      .option("--paths <glob>", "the paths, in place of the present ones; repeats", collect)
-      .option("--add-paths <glob>", "paths beside the present ones; repeats", collect)
+      .option("--paths <glob>", "the paths, in place of the present ones; repeats", collectGlobs)
+      .option("--add-paths <glob>", "paths beside the present ones; repeats", collectGlobs)
       .option("--pushes <n>", "pushes in all, counting those that are done", wholeNumber(1, 100))
       .option("--expires <when>", "a duration from now, or a time")
       .option(

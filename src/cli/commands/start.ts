@@ -1,5 +1,5 @@
 import { type StartOptions, startHandoff } from "../../client/grants.ts";
-import { collect, wholeNumber } from "../arguments.ts";
+import { collectGlobs, wholeNumber } from "../arguments.ts";
 import { finishClaim } from "../claim-text.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
@@ -16,7 +16,7 @@ export const spec: CommandSpec = {
     command
       .argument("<purpose>")
       .option("--branch <name>", "default: the one checked out if the grant covers it, else a new one")
-      .option("--paths <glob>", "fewer paths than the grant's; repeats", collect)
+      .option("--paths <glob>", "fewer paths than the grant's; repeats", collectGlobs)
       .option("--pushes <n>", "allow up to this many pushes (default: 1)", wholeNumber(1, 100))
       .option("--key <key>", "default: a new one, from the purpose")
       .option("--grant <id>", "default: the first that fits")
