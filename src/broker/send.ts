@@ -1,6 +1,7 @@
 import type { InputOf } from "../api/endpoints.ts";
 import { GITHUB_PULL_REQUEST } from "../api/roster.ts";
 import type { Answer, StoredFile } from "../api/views.ts";
+import { isPlainlyOutside } from "../checker/artifacts.ts";
 import { evidencePath } from "../checker/evidence.ts";
 import { type Examined, reasonsIn } from "../checker/examine.ts";
 import { readPacket } from "../checker/read.ts";
@@ -8,6 +9,7 @@ import { amend } from "../decide/amend.ts";
 import { type Consignment, deliver } from "../decide/deliver.ts";
 import { unknownOperation } from "../decide/journal.ts";
 import { fileBlob, type Terms } from "../decide/operation.ts";
+import { parseExpectation } from "../lifecycle/expectation.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { type Extension, extensionSchema } from "../protocol/extension.ts";
@@ -190,6 +192,15 @@ function planFaults(broker: Broker, handoff: Handoff, terms: Terms, policies: Po
     return [reason("effect_params_unplanned", "a pull request must be for a branch that the handoff pushes")];
   return [
     ...ofTargets.slice(0, 1),
+    ...expectedFileFaults(terms.expected),
     ...verifierFaults(broker.home.settings, terms.expected, terms.effects.length > 0),
   ];
+}
+
+/** Anything that names no verifier is read as a file, and these could never be handed in or found. */
+function expectedFileFaults(expected: string): Reason[] {
+  const expectation = parseExpectation(expected);
+  if (expectation.kind !== "file") return [];
+  const isUnfindable = isPlainlyOutside(expectation.path) || /^\.\.\/|^\w+:\/\//.test(expectation.path);
+  return isUnfindable ? [reason("verifier_unknown", `${expected} is not a file's relative path`)] : [];
 }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { waybill } from "../support/cli.ts";
 import { tryGit } from "../support/git.ts";
-import { makeWorld } from "../support/world.ts";
+import { codesOf, makeWorld } from "../support/world.ts";
 
 test("a push with the commit forgotten lands nothing, and leaves the approval for the real one", async () => {
   const world = await makeWorld();
@@ -35,4 +35,12 @@ test.each([
   const { code, stderr } = await waybill(["send", "builder", "Do it", "--paths", typed]);
   expect(code).toBe(1);
   expect(stderr).toContain(`write '${meant}'`);
+});
+
+test("an outcome that could never be verified is refused when it is sent", async () => {
+  const world = await makeWorld();
+  for (const expected of ["https://example.com/build", "/srv/summary.md", "../summary.md"]) {
+    const answer = await world.ask("owner", "send", "builder", "Do it", "--expect", expected);
+    expect(codesOf(answer)).toEqual(["verifier_unknown"]);
+  }
 });
