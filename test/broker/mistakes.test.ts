@@ -44,3 +44,11 @@ test("an outcome that could never be verified is refused when it is sent", async
     expect(codesOf(answer)).toEqual(["verifier_unknown"]);
   }
 });
+
+test("send warns of a dependency that has not been sent", async () => {
+  const world = await makeWorld();
+  await world.must("owner", "send", "builder", "First");
+  const sent = await world.ask("owner", "send", "builder", "Then", "--after", "first", "--after", "frist");
+  expect(sent.code).toBe(0);
+  expect(sent.stderr).toMatch(/^Warning: this waits for frist,[^\n]*\n$/);
+});

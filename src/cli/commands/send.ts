@@ -124,6 +124,18 @@ function sendPacket(client: Client, file: string, options: Options): Promise<Ans
   });
 }
 
+/** Work may be sent before what it waits for, but a mistyped key would be waited for without end. */
+async function warnOfUnsent(client: Client, keys: readonly string[] = []): Promise<void> {
+  for (const key of keys) {
+    await client.call("show", { key }).catch((error) => {
+      if (error instanceof WaybillError && error.code === "operation_unknown")
+        process.stderr.write(
+          `Warning: this waits for ${printable(key)}, and you have sent no such work yet.\n`,
+        );
+    });
+  }
+}
+
 async function send(to: string | undefined, purpose: string | undefined, options: Options): Promise<void> {
   const client =
     options.parent === undefined ? connect(options, "human", "agent") : connect(options, "agent");
@@ -134,6 +146,7 @@ async function send(to: string | undefined, purpose: string | undefined, options
     answer = await sendAssignment(client, to, purpose, options);
   else throw new WaybillError("bad_option", "give a receiver and a purpose, or else --packet FILE");
 
+  if (answer.decision !== "REJECT") await warnOfUnsent(client, options.after);
   finishAnswer(options, answer, ({ decision, key = "" }) => {
     const approved = options.approve ? " Its first push is approved." : "";
     if (decision === "UNCHANGED")
