@@ -52,3 +52,12 @@ test("send warns of a dependency that has not been sent", async () => {
   expect(sent.code).toBe(0);
   expect(sent.stderr).toMatch(/^Warning: this waits for frist,[^\n]*\n$/);
 });
+
+test("send refuses instructions that would not reach the agent", async () => {
+  const world = await makeWorld();
+  writeFileSync(join(world.dir, "task.md"), "\n");
+  const complaint = async (...flags) =>
+    (await world.ask("owner", "send", "builder", "Do it", ...flags)).stderr;
+  expect(await complaint("--task", "task.md")).toContain("task.md is empty");
+  expect(await complaint("--workspace", ".")).toContain("only with --packet");
+});

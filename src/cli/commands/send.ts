@@ -63,7 +63,15 @@ function actionArgument(text: string, earlier: PlannedAction[] = []): PlannedAct
   ];
 }
 
+function readTask(file: string): string {
+  const task = readText(file, "the task");
+  if (task.trim() !== "") return task;
+  throw new WaybillError("bad_option", `the task ${file} is empty; write it, or leave out --task`);
+}
+
 function sendAssignment(client: Client, to: string, purpose: string, options: Options): Promise<Answer> {
+  if (options.workspace !== undefined)
+    throw new WaybillError("bad_option", "--workspace goes only with --packet; use --attach FILE");
   const {
     key = keyFor(purpose),
     push,
@@ -81,7 +89,7 @@ function sendAssignment(client: Client, to: string, purpose: string, options: Op
     inputs: options.input,
     pullRequest: options.pr,
     actions: options.action,
-    task: options.task === undefined ? undefined : readText(options.task, "the task"),
+    task: options.task === undefined ? undefined : readTask(options.task),
     attachments: options.attach?.map(readAttachment),
     budget: { usd: options.usd },
     limits: limitsFrom(options),
