@@ -75,7 +75,7 @@ const limitsSchema = z.strictObject({
 
 /** The content of `waybill.json`. Strict, so that a misspelt setting is not silently without effect. */
 export const settingsSchema = z.strictObject({
-  format: z.literal(1, "this home is of a newer format; upgrade Waybill"),
+  format: z.literal(1, "expected 1; a home of a later format needs a later Waybill"),
   /** The name under which receipts are signed. */
   broker: text,
   /** A SQLite file, or a PostgreSQL URL. */

@@ -2,7 +2,7 @@ import { entry } from "./entry.ts";
 
 // biome-ignore format: a table reads best with a row to a line
 export const BROKER_REASONS = {
-  not_permitted: entry("blocked", "operator", "The caller has no right to do this.", "Have somebody who does run it, with `--as THEIR_IDENTITY`."),
+  not_permitted: entry("blocked", "operator", "The caller has no right to do this.", "Run it as somebody who has the right, with `--as THEIR_IDENTITY`."),
   proof_invalid: entry("blocked", "operator", "The request needs the caller's signature on the present registry version, and lacks it.", "Run the command again with an identity whose key is in the registry."),
   broker_on_hold: entry("retryable", "operator", "The broker is on hold: it admits no claim and performs no effect.", "Lift the hold with `waybill resume`."),
   restore_unsettled: entry("blocked", "operator", "The ledger went back in time, and what happened since is not settled.", "Run `waybill reconcile KEY` for each open handoff, check `waybill registry export`, then `waybill resume --registry-confirmed`."),

@@ -48,7 +48,7 @@ export const CHECKER_REASONS = {
   budget_exceeded: entry("blocked", "sender", "The plan's estimates add up to more than the budget.", "Trim the plan or raise the budget."),
   workspace_required: entry("invalid", "receiver", "Pinned files must be checked, and there is nowhere to look for them.", "Pass `--workspace DIR`."),
   artifact_path_escapes_workspace: fixPacket("An input lies outside the workspace.", "Use a relative path that stays inside."),
-  artifact_missing: entry("incomplete", "sender", "An input is not a readable file in the workspace.", "Supply the file."),
+  artifact_missing: entry("incomplete", "sender", "An input is not a readable file in the workspace.", "Supply the file; with a packet, `--workspace DIR` says where it is."),
   artifact_hash_mismatch: entry("stale", "sender", "An input is no longer what the handoff pinned.", "Pin its present content, with `waybill amend KEY --input PATH` or a new packet."),
   evidence_missing: entry("incomplete", "sender", "No evidence is of a kind that the handoff requires.", "Add an item of that kind."),
   evidence_not_verbatim: fixPacket("A quotation is not marked as word for word.", "Quote the source exactly, and set `verbatim` to true."),

@@ -2,7 +2,7 @@ import { entry } from "./entry.ts";
 
 // biome-ignore format: a table reads best with a row to a line
 export const GIT_REASONS = {
-  non_fast_forward: entry("blocked", "receiver", "The branch has moved, or the commit does not build on its tip.", "Fetch, rebase onto the branch's tip, and push again."),
+  non_fast_forward: entry("blocked", "receiver", "The branch has moved, or the commit does not build on its tip.", "Merge the branch's tip or rebase onto it, and push again."),
   no_change: entry("invalid", "receiver", "The push holds no new commit.", "Commit, then push. If nothing needs doing, run `waybill complete KEY --no-change`."),
   base_missing: entry("invalid", "sender", "The upstream has no branch of the base's name.", "Send the work again with a `--base` that exists."),
   unrelated_history: entry("blocked", "receiver", "The commit shares no history with the base.", "Start from the base, and redo the commits there."),
