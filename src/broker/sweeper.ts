@@ -29,6 +29,8 @@ export class Sweeper {
   #pass: Promise<void> | undefined;
   /** The recovery rules that work already in trouble was last held against. */
   #rulesInForce = "[]";
+  /** Those that the log has been told are off. */
+  readonly #lapsed = new Set<string>();
 
   constructor(broker: Broker) {
     this.#broker = broker;
@@ -93,9 +95,16 @@ export class Sweeper {
 
   /** A rule acts in an operator's name, and lapses when they stop being one. */
   #rules({ registry }: Roster) {
-    return (this.#broker.home.settings.recovery ?? []).filter(
-      ({ authority }) => registry.agents.get(authority)?.isOperator,
-    );
+    return (this.#broker.home.settings.recovery ?? []).filter(({ name, authority }) => {
+      if (registry.agents.get(authority)?.isOperator) return true;
+      if (!this.#lapsed.has(name))
+        this.#broker.log.error(
+          { rule: name, authority },
+          "a recovery rule is off: its authority is no operator",
+        );
+      this.#lapsed.add(name);
+      return false;
+    });
   }
 
   async #dropExpiredUploads(): Promise<void> {

@@ -18,11 +18,22 @@ async function ask(message: string, faultOf: (answer: string) => string | undefi
   return answer;
 }
 
+/** A slip of the finger should not cost a reviewer the review that they have just read. */
+async function askUntilUnsealed(stored: StoredKey, tries = 3, lead = "Passphrase"): Promise<PrivateKey> {
+  const typed = await ask(`${lead} for key ${stored.kid}`, () => undefined);
+  try {
+    return unsealKey(stored, typed);
+  } catch (error) {
+    if (tries === 1) throw error;
+    return askUntilUnsealed(stored, tries - 1, "That was wrong. Passphrase");
+  }
+}
+
 export async function unlock(stored: StoredKey): Promise<PrivateKey> {
   if (!isSealed(stored)) return stored;
   const given = process.env.WAYBILL_PASSPHRASE;
   if (given) return unsealKey(stored, given);
-  if (hasTerminal()) return unsealKey(stored, await ask(`Passphrase for key ${stored.kid}`, () => undefined));
+  if (hasTerminal()) return askUntilUnsealed(stored);
   const message = `key ${stored.kid} is sealed; set WAYBILL_PASSPHRASE, or run this in a terminal`;
   throw new WaybillError("passphrase_required", message);
 }

@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { signedApproval } from "../../src/client/approve.ts";
 import { approveReview } from "../../src/client/index.ts";
@@ -18,7 +19,12 @@ test("a request outlives the broker and its mirrors, and expired reads different
   const world = await makeWorld();
   const { commit } = await staged(world, "kept");
   const brief = await staged(world, "brief");
-  await world.must("owner", "amend", "brief", "--expires", "2s");
+  await world.must("owner", "amend", "brief", "--expires", "8s");
+  // A stage is judged again under its new terms, and one that is judged after they expire goes back to its agent.
+  await eventually(async () => {
+    const lines = await world.client("owner").receipts({ key: "brief" });
+    return JSON.parse((await text(lines)).trim().split("\n").at(-1)).decision === "staged";
+  });
   await world.broker.stop("SIGKILL");
   await git(world.dir, "-c", "alias.wipe=!rm -rf H/cache", "wipe");
   await world.start();
