@@ -171,7 +171,7 @@ export function resume(request: Request, input: InputOf<"resume">): Promise<Answ
       caller,
       registryConfirmed: input.registry_confirmed,
     });
-    // After a restore the old checkpoint is ahead of the chain, and would hold the next start again.
+    // After a restore the old checkpoint is of a chain that is gone.
     await broker.checkpoint();
     return answer;
   });

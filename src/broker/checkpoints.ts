@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { CONTROL } from "../decide/records.ts";
 import { type Checkpoint, readCheckpoint, signCheckpoint } from "../ledger/checkpoint.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { type CheckpointPlace, checkpointPlaces } from "./checkpoint-places.ts";
@@ -21,7 +22,7 @@ export async function signHead({ ledger, keyring, crypto }: Broker): Promise<Che
 export class Checkpointer {
   readonly #broker: Broker;
   readonly #places: CheckpointPlace[];
-  readonly #written = new Map<CheckpointPlace, number>();
+  readonly #written = new Map<CheckpointPlace, string>();
   readonly #stopping = new AbortController();
   #running: Promise<void> = Promise.resolve();
 
@@ -32,14 +33,10 @@ export class Checkpointer {
 
   /** Must finish before the broker takes a request. */
   async start(): Promise<void> {
-    const broker = this.#broker;
-    const { hold } = await broker.roster.refresh();
+    const { hold } = await this.#broker.roster.refresh();
     if (hold?.restored) {
-      if (!hold.restored.voided) await voidOpenWork(broker, "restored");
-    } else if (await this.#isBehind()) {
-      broker.log.error({}, "the chain lacks its last checkpoint, so the broker is on hold");
-      await voidOpenWork(broker, "behind_checkpoint");
-    }
+      if (!hold.restored.voided) await voidOpenWork(this.#broker, "restored");
+    } else for (const place of this.#places) await this.#holdIfBehind(place);
     this.#running = this.#run();
   }
 
@@ -48,22 +45,26 @@ export class Checkpointer {
     await this.#running;
   }
 
-  async #isBehind(): Promise<boolean> {
-    const { ledger, crypto, home } = this.#broker;
-    for (const place of this.#places) {
-      const found = await place.read();
-      if (found === undefined) continue;
-      const { broker, seq, digest } = readCheckpoint(found);
-      if (broker !== home.settings.broker) {
-        throw new WaybillError(
-          "checkpoint_foreign",
-          `${place.name} holds a checkpoint of another broker, ${broker}`,
-        );
-      }
-      const [receipt] = await ledger.receipts({ after: seq - 1, limit: 1 });
-      if (!receipt || crypto.sha256(receipt.line) !== digest) return true;
+  /** True if it has held the broker. */
+  async #holdIfBehind(place: CheckpointPlace): Promise<boolean> {
+    const { ledger, crypto, home, log } = this.#broker;
+    const found = await place.read();
+    if (found === undefined) return false;
+    const { broker, seq, digest, time } = readCheckpoint(found);
+    if (broker !== home.settings.broker) {
+      throw new WaybillError(
+        "checkpoint_foreign",
+        `${place.name} holds a checkpoint of another broker, ${broker}`,
+      );
     }
-    return false;
+    const [receipt] = await ledger.receipts({ after: seq - 1, limit: 1 });
+    if (receipt && crypto.sha256(receipt.line) === digest) return false;
+    // Each broker may keep a checkpoint of its own, and one loss is settled once for all.
+    const { wentBack } = (await ledger.get("control", CONTROL)) ?? {};
+    if (wentBack && (Date.parse(time) <= wentBack.at || wentBack.lostHeads.includes(digest))) return false;
+    log.error({ place: place.name }, "the chain lacks its last checkpoint, so the broker is on hold");
+    await voidOpenWork(this.#broker, "behind_checkpoint", digest);
+    return true;
   }
 
   async #run(): Promise<void> {
@@ -83,8 +84,11 @@ export class Checkpointer {
         // Until an operator has accepted the loss, the old checkpoint is the evidence of it.
         if ((await broker.roster.refresh()).hold?.restored) return;
         const checkpoint = await signHead(broker);
-        if (this.#written.get(place) !== checkpoint.seq) await place.write(checkpoint);
-        this.#written.set(place, checkpoint.seq);
+        if (this.#written.get(place) === checkpoint.digest) continue;
+        // A failover can take the ledger back under a broker that is running.
+        if (await this.#holdIfBehind(place)) return;
+        await place.write(checkpoint);
+        this.#written.set(place, checkpoint.digest);
       } catch (error) {
         broker.log.error({ place: place.name, cause: messageOf(error) }, "a checkpoint could not be written");
       }

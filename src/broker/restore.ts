@@ -8,9 +8,13 @@ import { embeddedApprovals, loadHandoff } from "./recheck.ts";
 const AT_ONCE = 64;
 
 /** Holds the broker, and voids the claim tokens and approvals of all open work. It can be run again after a crash. */
-export async function voidOpenWork(broker: Broker, cause: "restored" | "behind_checkpoint"): Promise<void> {
+export async function voidOpenWork(
+  broker: Broker,
+  cause: "restored" | "behind_checkpoint",
+  lostHead?: string,
+): Promise<void> {
   const { ledger } = broker;
-  await ledger.submit(holdAfterRestore, { cause });
+  await ledger.submit(holdAfterRestore, { cause, lostHead });
   const open = STATES.filter((state) => !ENDED_STATES.includes(state)).map((state) => INDEX.inState(state));
   const keys: string[] = [];
   for await (const { key } of entriesIn(ledger, open, 1000)) keys.push(key);

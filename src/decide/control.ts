@@ -52,12 +52,19 @@ export const resume = requestRule(
 );
 
 /** The ledger has gone back in time, by a restore or behind a checkpoint. Nothing runs until that is settled. */
-export const holdAfterRestore = rule((draft, { cause }: { cause: "restored" | "behind_checkpoint" }) => {
-  const hold = { by: BARRIER, since: draft.now, restored: { voided: false } };
-  setHold(draft, hold, { kind: "hold", decision: cause, actor: BARRIER });
-  // Their uses and revocations since the backup are lost.
-  endGrants(draft, BARRIER, () => true);
-});
+export const holdAfterRestore = rule(
+  (
+    draft,
+    { cause, lostHead }: { cause: "restored" | "behind_checkpoint"; lostHead?: string | undefined },
+  ) => {
+    const lostHeads = [...(draft.control.wentBack?.lostHeads ?? []), ...(lostHead ? [lostHead] : [])];
+    draft.put("control", CONTROL, { ...draft.control, wentBack: { at: draft.now, lostHeads } });
+    const hold = { by: BARRIER, since: draft.now, restored: { voided: false } };
+    setHold(draft, hold, { kind: "hold", decision: cause, actor: BARRIER });
+    // Their uses and revocations since the backup are lost.
+    endGrants(draft, BARRIER, () => true);
+  },
+);
 
 /** Anything that was open may have been claimed, approved and carried out in the time that was lost. */
 export const voidAfterRestore = rule(

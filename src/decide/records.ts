@@ -38,6 +38,8 @@ export const TALLY = "#tally";
 export interface Control {
   registryVersion: number;
   hold?: Hold | undefined;
+  /** When the ledger was last found to have gone back, and the digests of the checkpoints that have shown so. */
+  wentBack?: { at: number; lostHeads: string[] } | undefined;
 }
 
 export interface Hold {

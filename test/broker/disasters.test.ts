@@ -1,0 +1,46 @@
+import { cpSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { hasPostgres, newDatabase, runSql } from "../support/postgres.ts";
+import { eventually, makeWorld, serve } from "../support/world.ts";
+
+const checkpointOf = (home) => JSON.parse(readFileSync(join(home, "checkpoint.json"), "utf8"));
+
+test.runIf(hasPostgres)(
+  "a ledger that goes back under a running broker is held, and its checkpoint is kept",
+  async () => {
+    const database = await newDatabase();
+    const world = await makeWorld({
+      database,
+      settings: { checkpoints: { file: "checkpoint.json", every: "1s" } },
+    });
+    const tables = ["head", "records", "index", "blobs", "receipts"].map((name) => `waybill_${name}`);
+    const onEach = (statement) => runSql(database, tables.map(statement).join(";"));
+    await onEach((table) => `create table old_${table} as table ${table}`);
+    await world.must("owner", "send", "builder", "Lost");
+    await eventually(() => checkpointOf(world.home).seq === 2);
+
+    await onEach((table) => `delete from ${table}; insert into ${table} table old_${table}`);
+    await world.restart("SIGTERM");
+    expect(checkpointOf(world.home).seq).toBe(2);
+    expect((await world.must("owner", "status")).hold).toMatchObject({ restored: true });
+  },
+);
+
+test("a broker that starts after a restore has been settled does not hold it again", async () => {
+  const world = await makeWorld();
+  await world.must("owner", "backup", "backup", "--home", world.home);
+  await world.must("owner", "send", "builder", "Lost");
+  await world.broker.stop();
+  const second = join(world.dir, "H2");
+  cpSync(world.home, second, { recursive: true });
+
+  await world.must("owner", "restore", "backup", "--home", world.home);
+  await world.start();
+  await world.must("owner", "resume", "--registry-confirmed");
+  const { database } = JSON.parse(readFileSync(join(world.home, "waybill.json"), "utf8"));
+  world.configure({ database: join(world.home, database) });
+  cpSync(join(world.home, "waybill.json"), join(second, "waybill.json"));
+  await serve(second);
+  expect((await world.must("owner", "status")).hold).toBeFalsy();
+});
