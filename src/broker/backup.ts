@@ -2,10 +2,10 @@ import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
 import type { Head } from "../ledger/chain.ts";
 import { readJson, writeJson } from "../node/files.ts";
-import { WaybillError } from "../protocol/errors.ts";
+import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { formatTime } from "../protocol/time.ts";
 import { isObject } from "../protocol/values.ts";
-import { retireLedger } from "../store/copy.ts";
+import { retireLedger, takesWrites } from "../store/copy.ts";
 import { isDatabaseUrl } from "../store/location.ts";
 import { checkSettings, Home, SETTINGS_FILE, TRUST_FILE } from "./home.ts";
 import { inNewHome } from "./init.ts";
@@ -57,6 +57,19 @@ export function backUp(home: Home, dir: string, onProgress?: Progress): Promise<
   });
 }
 
+async function liveLedgerOf({ ledgerLocation }: Home): Promise<string | undefined> {
+  try {
+    return (await takesWrites(ledgerLocation)) ? ledgerLocation : undefined;
+  } catch (cause) {
+    const remedy = "If it is gone for good, restore into a new home";
+    throw new WaybillError(
+      "ledger_unavailable",
+      `the home's present ledger must be stopped first, but ${messageOf(cause)}. ${remedy}`,
+      { cause },
+    );
+  }
+}
+
 export interface RestoreOptions {
   /** An empty PostgreSQL database. By default, a new SQLite file in the home. */
   database?: string | undefined;
@@ -85,6 +98,8 @@ export async function restore(
   }
   const fresh = present ? `ledger-${formatTime(Date.now()).replace(/\W/g, "")}.sqlite` : LEDGER;
   const settings = { ...(present?.settings ?? saved), database: database ?? fresh };
+  // Asked first: the restored ledger may take the place of one that was lost.
+  const predecessor = present && (await liveLedgerOf(present));
 
   async function fill(): Promise<Head> {
     const home = new Home(dir, settings);
@@ -94,7 +109,7 @@ export async function restore(
     copyHomeFiles(backup, dir, settings, { replace: false });
     const broker = await openBroker(home, { log: { info() {}, error() {} } });
     await voidOpenWork(broker, "restored").finally(() => broker.close());
-    if (present) await retireLedger(present.ledgerLocation, "a ledger restored from a backup");
+    if (predecessor) await retireLedger(predecessor, "a ledger restored from a backup");
     // Only now can the home be served, so a restore that is cut short leaves nothing that runs unheld.
     home.save(settings);
     return head;

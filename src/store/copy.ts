@@ -49,17 +49,23 @@ export async function copyLedger(from: string, to: string, options: CopyOptions 
   }
 }
 
-/** Stops a ledger from taking writes. One that is lost takes none anyway; one that is only out of reach might. */
+/** Stops a ledger from taking writes. */
 export async function retireLedger(location: string, successor: string): Promise<void> {
+  const database = await openExisting(location);
+  await setMovedTo(database, successor, successor).finally(() => database.close());
+}
+
+/** A ledger that is lost or retired takes no writes. One that is only out of reach might, and then this throws. */
+export async function takesWrites(location: string): Promise<boolean> {
   let database: Database | undefined;
   try {
     database = await openExisting(location);
-    await setMovedTo(database, successor, successor);
+    const [head] = await database.query<HeadRow>([database.statements.head()]);
+    return head?.moved_to === null;
   } catch (error) {
-    const isGone =
-      error instanceof WaybillError &&
-      ["ledger_missing", "ledger_corrupt", "ledger_moved"].includes(error.code);
-    if (!isGone) throw error;
+    if (error instanceof WaybillError && ["ledger_missing", "ledger_corrupt"].includes(error.code))
+      return false;
+    throw error;
   } finally {
     await database?.close();
   }

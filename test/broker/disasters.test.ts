@@ -44,3 +44,26 @@ test("a broker that starts after a restore has been settled does not hold it aga
   await serve(second);
   expect((await world.must("owner", "status")).hold).toBeFalsy();
 });
+
+test.runIf(hasPostgres)(
+  "a lost database is restored in its old place or a new one, and one out of reach stops that early",
+  async () => {
+    const database = await newDatabase();
+    const world = await makeWorld({ database });
+    await world.must("owner", "backup", "backup", "--home", world.home);
+    await world.broker.stop();
+    const restore = (to) => world.ask("owner", "restore", "backup", "--home", world.home, "--database", to);
+
+    await runSql(database, "drop schema public cascade; create schema public");
+    expect((await restore(database)).code).toBe(0);
+    await world.start();
+    await world.must("owner", "resume", "--registry-confirmed");
+    await world.broker.stop();
+
+    const next = await newDatabase();
+    world.configure({ database: `postgres://waybill@${new URL(world.broker.url).host}/stopped` });
+    expect((await restore(next)).json.error.message).toContain("restore into a new home");
+    world.configure({ database: database.replace("waybill_test_", "dropped_") });
+    expect((await restore(next)).code).toBe(0);
+  },
+);

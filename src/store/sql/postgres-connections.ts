@@ -6,6 +6,7 @@ import { Unavailable } from "../store.ts";
 import type { Statement } from "./statements.ts";
 
 const INT8 = 20;
+const NO_SUCH_DATABASE = "3D000";
 /** A connection that says nothing for this long is taken for lost. */
 const SILENCE_MS = 15 * SECOND;
 /** Lost connections, a server that is stopping or starting, a lock not had in time, and a session that it ended. */
@@ -36,7 +37,8 @@ export function translated(url: string, error: unknown): unknown {
   if (!(error instanceof pg.DatabaseError) || PASSING.test(error.code ?? ""))
     return new Unavailable(`${describeUrl(url)}: ${cause}`);
   if (/^(22|54)/.test(error.code ?? "")) return error;
-  return new WaybillError("ledger_unwritable", `the ledger ${describeUrl(url)} cannot be used: ${cause}`, {
+  const code = error.code === NO_SUCH_DATABASE ? "ledger_missing" : "ledger_unwritable";
+  return new WaybillError(code, `the ledger ${describeUrl(url)} cannot be used: ${cause}`, {
     cause: error,
   });
 }
