@@ -5,7 +5,7 @@ import { type Caller, StaleCheck } from "../decide/draft.ts";
 import { maySee } from "../decide/journal.ts";
 import type { Operation } from "../decide/operation.ts";
 import { CONTROL, TALLY } from "../decide/records.ts";
-import type { Rule } from "../decide/state.ts";
+import { type Rule, unchanged } from "../decide/state.ts";
 import type { CryptoSuite } from "../node/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { type Reason, refusal } from "../protocol/reasons.ts";
@@ -61,6 +61,11 @@ export async function withFreshChecks<T>(broker: Broker, work: (roster: Roster) 
     }
   }
   throw new WaybillError("overloaded", "the terms kept changing while they were checked; try again");
+}
+
+/** An empty command meets all that would stop a real one: a broken chain, a missing key, a ledger that has moved. */
+export function assertWritable({ ledger }: Broker): Promise<void> {
+  return ledger.submit(() => unchanged(undefined), undefined);
 }
 
 /** Submits a command about one operation. */

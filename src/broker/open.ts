@@ -1,9 +1,8 @@
-import { unchanged } from "../decide/state.ts";
 import { sodiumCrypto } from "../node/sodium.ts";
 import { openSequencer } from "../store/open.ts";
 import { Checkpointer } from "./checkpoints.ts";
 import { openConnectors } from "./connectors.ts";
-import type { Broker, Log } from "./context.ts";
+import { assertWritable, type Broker, type Log } from "./context.ts";
 import type { Home } from "./home.ts";
 import { Keyring } from "./keyring.ts";
 import { RemotePool } from "./remotes.ts";
@@ -51,8 +50,7 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
     async start() {
       keyring.assertPrivate();
       home.assertSafe();
-      // An empty command has the chain's head verified, so a broken chain stops the broker here.
-      await ledger.submit(() => unchanged(undefined), undefined);
+      await assertWritable(broker);
       await checkpointer.start();
       for (const webhook of webhooks) await webhook.start();
       sweeper.start();

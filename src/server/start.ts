@@ -2,7 +2,7 @@ import type { AddressInfo } from "node:net";
 import rateLimit from "@fastify/rate-limit";
 import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
 import { pino } from "pino";
-import type { Broker } from "../broker/context.ts";
+import { assertWritable, type Broker } from "../broker/context.ts";
 import { Home } from "../broker/home.ts";
 import { openBroker } from "../broker/open.ts";
 import { DEFAULT_PORT, limitsOf } from "../broker/settings.ts";
@@ -126,10 +126,11 @@ async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<Fastify
   });
 
   app.get("/healthz", { config: { rateLimit: false } }, async () => ({ ok: true }));
-  app.get("/readyz", { onRequest: requireIdentity(broker) }, async () => ({
-    ok: true,
-    seq: (await broker.ledger.head()).seq,
-  }));
+  app.get("/readyz", { onRequest: requireIdentity(broker) }, async () => {
+    const { seq } = await broker.ledger.head();
+    await assertWritable(broker);
+    return { ok: true, seq, broker: home.settings.broker };
+  });
   app.setNotFoundHandler(async (request) => {
     await requireIdentity(broker)(request);
     throw new WaybillError("not_found", "there is no such route");

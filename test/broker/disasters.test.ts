@@ -67,3 +67,18 @@ test.runIf(hasPostgres)(
     expect((await restore(next)).code).toBe(0);
   },
 );
+
+test("a broker that lacks the chain's key is not ready until it has it", async () => {
+  const world = await makeWorld();
+  world.configure({ database: join(world.home, "ledger.sqlite") });
+  const second = join(world.dir, "H2");
+  cpSync(world.home, second, { recursive: true });
+  const { url } = await serve(second);
+  const headers = { authorization: `Bearer ${world.client("builder").identity.token}` };
+  const isReady = async () => (await fetch(`${url}/readyz`, { headers })).ok;
+
+  await world.must("owner", "rotate", "broker-key");
+  expect(await isReady()).toBe(false);
+  cpSync(join(world.home, "keys"), join(second, "keys"), { recursive: true });
+  expect(await isReady()).toBe(true);
+});
