@@ -10,7 +10,7 @@ import { SECOND } from "../protocol/time.ts";
 import { commitStage, followUp } from "./commit.ts";
 import { type Broker, decide } from "./context.ts";
 import { entriesIn } from "./paging.ts";
-import { lookAgain } from "./reconcile.ts";
+import { findingFor, lookAgain } from "./reconcile.ts";
 import type { Roster } from "./roster.ts";
 import { verifyOutcome } from "./verifiers.ts";
 
@@ -71,12 +71,18 @@ export class Sweeper {
     }
   }
 
-  /** An intent that is open at start-up may belong to a broker that died, so the target is read at once. */
+  /**
+   * An intent that is open at start-up may belong to a broker that died, so the target is read at once.
+   * It may as well belong to one that is still sending, so not seeing it counts only once it falls due.
+   */
   #resumeIntents(): Promise<void> {
     return this.#forEach([INDEX.underWay], async ({ key, intent }) => {
       if (intent)
         this.#launch(key, `look:${intent.pins.remote}`, () =>
-          this.#inTurn(key, () => lookAgain(this.#broker, key, intent)),
+          this.#inTurn(key, async () => {
+            if ((await findingFor(this.#broker, key, intent)).outcome === "landed")
+              await lookAgain(this.#broker, key, intent);
+          }),
         );
     });
   }

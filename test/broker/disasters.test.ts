@@ -1,6 +1,8 @@
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { faultyLink } from "../support/faults.ts";
 import { hasPostgres, newDatabase, runSql } from "../support/postgres.ts";
 import { eventually, makeWorld, serve } from "../support/world.ts";
 
@@ -81,4 +83,17 @@ test("a broker that lacks the chain's key is not ready until it has it", async (
   expect(await isReady()).toBe(false);
   cpSync(join(world.home, "keys"), join(second, "keys"), { recursive: true });
   expect(await isReady()).toBe(true);
+});
+
+test("a broker that starts does not call another's send unknown", async () => {
+  const link = faultyLink();
+  const world = await makeWorld({ via: link.via });
+  const work = await world.handoff("slow", "--approve");
+  link.onPush = async ({ forward }) => {
+    await serve(world.home);
+    await sleep(1000);
+    (await forward())();
+  };
+  expect((await world.push(work, { "src/a.js": "1" })).code).toBe(0);
+  expect((await world.receipts()).map(({ decision }) => decision)).not.toContain("unconfirmed");
 });
