@@ -29,8 +29,16 @@ function copyHomeFiles(
     remote.ca_file,
     remote.known_hosts_file,
   ]);
+  const modules = (settings.connectors ?? []).map(({ module }) => module);
   const keys = readdirSync(join(from, "keys")).map((key) => join("keys", key));
-  for (const file of [TRUST_FILE, ...keys, ...secretFilesOf(settings), ...others, settings.tls?.cert_file]) {
+  for (const file of [
+    TRUST_FILE,
+    ...keys,
+    ...secretFilesOf(settings),
+    ...others,
+    ...modules,
+    settings.tls?.cert_file,
+  ]) {
     if (file === undefined || isAbsolute(file) || relative(from, join(from, file)).startsWith("..")) continue;
     if (!existsSync(join(from, file))) continue;
     mkdirSync(dirname(join(to, file)), { recursive: true, mode: 0o700 });
@@ -102,7 +110,8 @@ export async function restore(
   const predecessor = present && (await liveLedgerOf(present));
 
   async function fill(): Promise<Head> {
-    const home = new Home(dir, settings);
+    // Voiding performs no effect, and a connector may need files that no backup holds.
+    const home = new Home(dir, { ...settings, connectors: undefined });
     const head = await copyVerified(join(backup, TRUST_FILE), join(backup, LEDGER), home.ledgerLocation, {
       onProgress,
     });

@@ -1,4 +1,4 @@
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
@@ -96,4 +96,13 @@ test("a broker that starts does not call another's send unknown", async () => {
   };
   expect((await world.push(work, { "src/a.js": "1" })).code).toBe(0);
   expect((await world.receipts()).map(({ decision }) => decision)).not.toContain("unconfirmed");
+});
+
+test("a home with a connector of its own is restored into a new one", async () => {
+  const world = await makeWorld();
+  writeFileSync(join(world.home, "own.mjs"), 'export { default } from "./not-in-the-backup.mjs";');
+  world.configure({ connectors: [{ module: "own.mjs" }] });
+  await world.must("owner", "backup", "backup", "--home", world.home);
+  await world.must("owner", "restore", "backup", "--home", "new");
+  expect(existsSync(join(world.dir, "new", "own.mjs"))).toBe(true);
 });
