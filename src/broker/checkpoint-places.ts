@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { openRefFile } from "../connectors/git/ref-file.ts";
 import type { Checkpoint } from "../ledger/checkpoint.ts";
 import { readJson, writeJson } from "../node/files.ts";
@@ -18,7 +19,9 @@ export interface CheckpointPlace {
 function fileAt(path: string): CheckpointPlace {
   return {
     name: path,
-    read: async () => (existsSync(path) ? readJson(path, "the checkpoint") : undefined),
+    // A folder that is not there, such as on a volume that is not mounted, does not show that there is no checkpoint.
+    read: async () =>
+      existsSync(dirname(path)) && !existsSync(path) ? undefined : readJson(path, "the checkpoint"),
     write: async (checkpoint) => writeJson(path, checkpoint, { replace: true, mode: 0o644 }),
   };
 }

@@ -106,3 +106,9 @@ test("a home with a connector of its own is restored into a new one", async () =
   await world.must("owner", "restore", "backup", "--home", "new");
   expect(existsSync(join(world.dir, "new", "own.mjs"))).toBe(true);
 });
+
+test("a broker does not start while its checkpoint's folder is away", async () => {
+  const world = await makeWorld();
+  world.configure({ checkpoints: { file: "../unmounted/checkpoint.json" } });
+  await expect(serve(world.home)).rejects.toThrow(/cannot read .*unmounted/);
+});
