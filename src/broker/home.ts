@@ -1,5 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { unescape as unescapeQuery } from "node:querystring";
 import { causeOf, readJson, readText, writeJson } from "../node/files.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { parseWith } from "../protocol/schema.ts";
@@ -87,6 +88,13 @@ export class Home {
     if (mode & forbidden)
       throw new WaybillError(code, `other users can ${verb} ${path}; run chmod ${remedy} on it`);
   }
+}
+
+/** The URL as a home keeps it. Its files are named in full, since the broker may start in any folder. */
+export function anchoredDatabaseUrl(url: string): string {
+  return url.replace(/(?<=[?&]ssl(?:rootcert|cert|key)=)[^/&][^&]*/g, (file) =>
+    encodeURIComponent(resolve(unescapeQuery(file))).replaceAll("%2F", "/"),
+  );
 }
 
 export function checkSettings(value: unknown, file: string): Settings {

@@ -1,7 +1,9 @@
 import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { anchoredDatabaseUrl } from "../../src/broker/home.ts";
+import { openSequencer } from "../../src/store/open.ts";
 import { faultyLink } from "../support/faults.ts";
 import { hasPostgres, newDatabase, runSql } from "../support/postgres.ts";
 import { eventually, makeWorld, serve } from "../support/world.ts";
@@ -111,4 +113,10 @@ test("a broker does not start while its checkpoint's folder is away", async () =
   const world = await makeWorld();
   world.configure({ checkpoints: { file: "../unmounted/checkpoint.json" } });
   await expect(serve(world.home)).rejects.toThrow(/cannot read .*unmounted/);
+});
+
+test("a certificate in the database's URL is found from any folder, and named if it is missing", async () => {
+  const url = anchoredDatabaseUrl("postgres://127.0.0.1/waybill?sslmode=verify-full&sslrootcert=no%20ca.pem");
+  expect(new URL(url).searchParams.get("sslrootcert")).toBe(resolve("no ca.pem"));
+  await expect(openSequencer(url)).rejects.toThrow(`cannot read ${resolve("no ca.pem")}`);
 });

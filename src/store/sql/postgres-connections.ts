@@ -34,6 +34,12 @@ export function connectionOptions(url: string): pg.ClientConfig {
 export function translated(url: string, error: unknown): unknown {
   if (error instanceof WaybillError) return error;
   const cause = causeOf(error instanceof AggregateError ? error.errors[0] : error);
+  const { syscall, path } = error as NodeJS.ErrnoException;
+  if (syscall === "open")
+    return new WaybillError(
+      "file_unreadable",
+      `cannot read ${path}, which the database's URL names: ${cause}`,
+    );
   if (!(error instanceof pg.DatabaseError) || PASSING.test(error.code ?? ""))
     return new Unavailable(`${describeUrl(url)}: ${cause}`);
   if (/^(22|54)/.test(error.code ?? "")) return error;
