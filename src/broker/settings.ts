@@ -2,12 +2,16 @@ import * as z from "zod/mini";
 import { endpointSchema } from "../connectors/http/endpoint.ts";
 import { recoveryRuleSchema } from "../lifecycle/recovery.ts";
 import { durationSchema, nameSchema } from "../protocol/scalars.ts";
-import { parseDuration } from "../protocol/time.ts";
+import { DAY, parseDuration } from "../protocol/time.ts";
 
 const text = z.string().check(z.minLength(1));
 /** Relative to the home. */
 const path = text;
 const count = z.optional(z.int().check(z.positive()));
+/** A longer one would overflow Node's timers, and fire at once. */
+const timer = z.optional(
+  durationSchema.check(z.refine((value) => (parseDuration(value) ?? 0) <= 24 * DAY, "expected at most 24d")),
+);
 const webUrl = z.url({ protocol: /^https?$/ });
 
 const remoteSchema = z.strictObject({
@@ -31,7 +35,7 @@ export type RemoteSettings = z.infer<typeof remoteSchema>;
 const testSchema = z.strictObject({
   command: z.tuple([text], z.string()),
   cwd: z.optional(path),
-  timeout: z.optional(durationSchema),
+  timeout: timer,
 });
 export type TestVerifier = z.infer<typeof testSchema>;
 
@@ -43,7 +47,7 @@ const conditionSchema = z.strictObject({
   status: count,
   contains: z.optional(text),
   credential_file: z.optional(path),
-  timeout: z.optional(durationSchema),
+  timeout: timer,
 });
 export type HttpVerifier = z.infer<typeof conditionSchema>;
 
@@ -69,8 +73,8 @@ const limitsSchema = z.strictObject({
   staged_bytes: count,
   attachment_bytes: count,
   requests_per_minute: count,
-  upstream_timeout: z.optional(durationSchema),
-  send_deadline: z.optional(durationSchema),
+  upstream_timeout: timer,
+  send_deadline: timer,
 });
 
 /** The content of `waybill.json`. Strict, so that a misspelt setting is not silently without effect. */
@@ -101,7 +105,7 @@ export const settingsSchema = z.strictObject({
       git: z.optional(
         z.strictObject({ remote: nameSchema, ref: z.optional(z.string().check(z.startsWith("refs/"))) }),
       ),
-      every: z.optional(durationSchema),
+      every: timer,
     }),
   ),
   limits: z.optional(limitsSchema),

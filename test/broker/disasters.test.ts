@@ -2,7 +2,7 @@ import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { anchoredDatabaseUrl } from "../../src/broker/home.ts";
+import { anchoredDatabaseUrl, checkSettings } from "../../src/broker/home.ts";
 import { openSequencer } from "../../src/store/open.ts";
 import { faultyLink } from "../support/faults.ts";
 import { hasPostgres, newDatabase, runSql } from "../support/postgres.ts";
@@ -119,4 +119,15 @@ test("a certificate in the database's URL is found from any folder, and named if
   const url = anchoredDatabaseUrl("postgres://127.0.0.1/waybill?sslmode=verify-full&sslrootcert=no%20ca.pem");
   expect(new URL(url).searchParams.get("sslrootcert")).toBe(resolve("no ca.pem"));
   await expect(openSequencer(url)).rejects.toThrow(`cannot read ${resolve("no ca.pem")}`);
+});
+
+test("a time-out too long for a timer is refused", () => {
+  const settings = {
+    format: 1,
+    broker: "b",
+    database: "d",
+    remotes: {},
+    limits: { upstream_timeout: "30d" },
+  };
+  expect(() => checkSettings(settings, "waybill.json")).toThrow(/upstream_timeout.*at most 24d/);
 });
