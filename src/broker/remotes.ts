@@ -55,8 +55,10 @@ export class RemotePool {
     if (!remote) return undefined;
     const { branches, approvers, scan_for_secrets: scanForSecrets, ...access } = remote;
     const id = builtinCrypto.sha256(JSON.stringify([name, access, limits])).slice(0, 16);
+    // A change of limits or credentials keeps the mirror.
+    const cache = builtinCrypto.sha256(JSON.stringify([name, remote.url])).slice(0, 16);
     const git =
-      this.#open.get(id) ?? openGitRemote(remoteOptions(this.#home, remote, this.#home.path("cache", id)));
+      this.#open.get(id) ?? openGitRemote(remoteOptions(this.#home, remote, this.#home.path("cache", cache)));
     this.#open.set(id, git);
     return { git, branches, approvers, scanForSecrets };
   };

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
@@ -130,4 +130,12 @@ test("a time-out too long for a timer is refused", () => {
     limits: { upstream_timeout: "30d" },
   };
   expect(() => checkSettings(settings, "waybill.json")).toThrow(/upstream_timeout.*at most 24d/);
+});
+
+test("a change of limits takes effect, and keeps the mirror", async () => {
+  const world = await makeWorld();
+  const work = await world.handoff("kept", "--approve");
+  world.configure({ limits: { paths: 1 } });
+  expect((await world.push(work, { "src/a.js": "1", "src/b.js": "2" })).stderr).toContain("too_many_paths");
+  expect(readdirSync(join(world.home, "cache"))).toHaveLength(1);
 });
