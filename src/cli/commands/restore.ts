@@ -23,6 +23,7 @@ async function restoreHome(
       "  waybill status --state uncertain       lists what may have happened since the backup",
       "  waybill reconcile KEY                  settles each",
       "  waybill registry export                shows whether a revoked key is back",
+      "  waybill rotate broker-key              if that was done since the backup, as the old key signs again",
       "  waybill resume --registry-confirmed",
     ].join("\n"),
   );
