@@ -7,13 +7,15 @@ import type { CheckContext } from "./context.ts";
 
 /** The distinct approvers that these quorums demand for an action that touches these paths, or 0. */
 export function quorumFor(
-  { name, tool }: PlannedAction,
+  { name, tool, params }: PlannedAction,
   paths: readonly string[],
   quorums: readonly Quorum[],
 ): number {
+  // The sender chooses the name, and only the operator the endpoint.
+  const names = [name, tool, params?.endpoint];
   const applying = quorums.filter(
     (quorum) =>
-      (quorum.actions?.some((action) => action === name || action === tool) ?? true) &&
+      (quorum.actions?.some((action) => names.includes(action)) ?? true) &&
       (!quorum.paths || paths.some(guardedMatcher(quorum.paths))),
   );
   return Math.max(0, ...applying.map(({ approvers }) => approvers));

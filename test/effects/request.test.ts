@@ -135,3 +135,14 @@ test("with nothing to look up, a lost answer stays unknown until an operator say
   expect([shop.refunds.length, await world.stateOf("order")]).toEqual([1, "verified"]);
   expect((await world.receipts()).at(-1)).toMatchObject({ decision: "executed", found_by: "operator" });
 });
+
+test("a quorum on an endpoint holds whatever the plan calls the action", async () => {
+  const { world, shop } = await shopWorld();
+  await world.editRegistry(({ policy }) =>
+    Object.assign(policy, { quorums: [{ approvers: 2, actions: ["refund"] }] }),
+  );
+  await claimRefund(world, "http_request:other?endpoint=refund&charge=ch_1");
+  await world.ask("builder", "propose", "order", "other", "--param", "amount:=5");
+  expect(codesOf(await approveWhatWaits(world, "order"))).toContain("quorum_not_met");
+  expect(shop.requests).toEqual([]);
+});
