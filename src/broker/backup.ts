@@ -7,7 +7,7 @@ import { formatTime } from "../protocol/time.ts";
 import { isObject } from "../protocol/values.ts";
 import { retireLedger, takesWrites } from "../store/copy.ts";
 import { isDatabaseUrl } from "../store/location.ts";
-import { anchoredDatabaseUrl, checkSettings, Home, SETTINGS_FILE, TRUST_FILE } from "./home.ts";
+import { checkSettings, Home, keptDatabaseUrl, SETTINGS_FILE, TRUST_FILE } from "./home.ts";
 import { inNewHome } from "./init.ts";
 import { copyVerified, type Progress } from "./ledger-copy.ts";
 import { openBroker } from "./open.ts";
@@ -107,7 +107,7 @@ export async function restore(
   const fresh = present ? `ledger-${formatTime(Date.now()).replace(/\W/g, "")}.sqlite` : LEDGER;
   const settings = {
     ...(present?.settings ?? saved),
-    database: database ? anchoredDatabaseUrl(database) : fresh,
+    database: database ? keptDatabaseUrl(database) : fresh,
   };
   // Asked first: the restored ledger may take the place of one that was lost.
   const predecessor = present && (await liveLedgerOf(present));

@@ -90,11 +90,18 @@ export class Home {
   }
 }
 
-/** The URL as a home keeps it. Its files are named in full, since the broker may start in any folder. */
-export function anchoredDatabaseUrl(url: string): string {
-  return url.replace(/(?<=[?&]ssl(?:rootcert|cert|key)=)[^/&][^&]*/g, (file) =>
+/**
+ * The URL as a home keeps it, for a broker that may start in any folder and with no environment: its files are named
+ * in full, and it holds the password that `PGPASSWORD` kept out of the command's arguments.
+ */
+export function keptDatabaseUrl(url: string, password = process.env.PGPASSWORD): string {
+  const anchored = url.replace(/(?<=[?&]ssl(?:rootcert|cert|key)=)[^/&][^&]*/g, (file) =>
     encodeURIComponent(resolve(unescapeQuery(file))).replaceAll("%2F", "/"),
   );
+  const parsed = URL.parse(anchored);
+  if (!parsed || !password || parsed.password) return anchored;
+  parsed.password = encodeURIComponent(password);
+  return parsed.href;
 }
 
 export function checkSettings(value: unknown, file: string): Settings {

@@ -17,7 +17,7 @@ import { parseWith } from "../protocol/schema.ts";
 import { type JsonObject, own } from "../protocol/values.ts";
 import { isDatabaseUrl } from "../store/location.ts";
 import { openSequencer } from "../store/open.ts";
-import { anchoredDatabaseUrl, Home, SETTINGS_FILE, TRUST_FILE } from "./home.ts";
+import { Home, keptDatabaseUrl, SETTINGS_FILE, TRUST_FILE } from "./home.ts";
 import { Keyring } from "./keyring.ts";
 import { addRemote, type NewRemote, pushFault } from "./remote-setup.ts";
 import { nextRegistry } from "./roster.ts";
@@ -84,7 +84,7 @@ export async function foundHome(plan: HomePlan): Promise<FoundedHome> {
     const settings: Settings = {
       format: 1,
       broker,
-      database: database ? anchoredDatabaseUrl(database) : "ledger.sqlite",
+      database: database ? keptDatabaseUrl(database) : "ledger.sqlite",
       port: portOf(url),
       remotes: {},
       checkpoints: { file: "checkpoint.json" },

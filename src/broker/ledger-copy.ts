@@ -11,7 +11,7 @@ import { type CopyOptions, copyLedger } from "../store/copy.ts";
 import { readClaims } from "../store/json-file.ts";
 import { isDatabaseUrl } from "../store/location.ts";
 import { openSequencer } from "../store/open.ts";
-import { anchoredDatabaseUrl, type Home, TRUST_FILE } from "./home.ts";
+import { type Home, keptDatabaseUrl, TRUST_FILE } from "./home.ts";
 import { Keyring } from "./keyring.ts";
 
 export type Progress = NonNullable<CopyOptions["onProgress"]>;
@@ -43,7 +43,7 @@ export function copyVerified(
 export async function moveLedger(home: Home, to: string, onProgress?: Progress): Promise<Head> {
   if (!isDatabaseUrl(to)) throw new WaybillError("bad_option", "a home's ledger moves to a postgres:// URL");
   const head = await copyVerified(home.path(TRUST_FILE), home.ledgerLocation, to, { move: true, onProgress });
-  home.save({ ...home.settings, database: anchoredDatabaseUrl(to) });
+  home.save({ ...home.settings, database: keptDatabaseUrl(to) });
   return head;
 }
 

@@ -1,8 +1,9 @@
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
 import { expect, test } from "vitest";
-import { anchoredDatabaseUrl, checkSettings } from "../../src/broker/home.ts";
+import { checkSettings, keptDatabaseUrl } from "../../src/broker/home.ts";
 import { openSequencer } from "../../src/store/open.ts";
 import { faultyLink } from "../support/faults.ts";
 import { hasPostgres, newDatabase, runSql } from "../support/postgres.ts";
@@ -116,9 +117,17 @@ test("a broker does not start while its checkpoint's folder is away", async () =
 });
 
 test("a certificate in the database's URL is found from any folder, and named if it is missing", async () => {
-  const url = anchoredDatabaseUrl("postgres://127.0.0.1/waybill?sslmode=verify-full&sslrootcert=no%20ca.pem");
+  const url = keptDatabaseUrl("postgres://127.0.0.1/waybill?sslmode=verify-full&sslrootcert=no%20ca.pem");
   expect(new URL(url).searchParams.get("sslrootcert")).toBe(resolve("no ca.pem"));
   await expect(openSequencer(url)).rejects.toThrow(`cannot read ${resolve("no ca.pem")}`);
+});
+
+test("a password from the environment is kept in the home, as the driver reads it", () => {
+  const password = "p@ss/w%rd #?é";
+  const url = new URL("postgres://waybill@127.0.0.1/waybill");
+  expect(new pg.Client(keptDatabaseUrl(url.href, password)).password).toBe(password);
+  url.password = "its-own";
+  expect(keptDatabaseUrl(url.href, password)).toBe(url.href);
 });
 
 test("a time-out too long for a timer is refused", () => {
