@@ -20,7 +20,11 @@ const HEADLINES: Record<Notice["kind"], string> = {
   cancelled: "Cancelled",
 };
 
-export function describeNotice({ kind, by, text, reasons, effect }: Notice, key: string): string {
+export function describeNotice(notice: Notice, key: string): string {
+  return [...(notice.earlier ?? []), notice].map((news) => describeNews(news, key)).join("\n");
+}
+
+function describeNews({ kind, by, text, reasons, effect }: Omit<Notice, "receipt">, key: string): string {
   const headline = [HEADLINES[kind], effect && describeEffect(effect), by && `by ${printable(by)}`]
     .filter(Boolean)
     .join(" ");

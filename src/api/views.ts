@@ -105,6 +105,10 @@ export const noticeSchema = z.object({
   text: maybeText,
   reasons: z.optional(reasons),
   effect: z.optional(effectSchema),
+  /** What people said before this, and since the receiver last asked, proposed or completed. Oldest first. */
+  earlier: z.optional(
+    z.array(z.object({ kind: z.enum(["answered", "denied"]), by: maybeText, text: maybeText })),
+  ),
 });
 export type Notice = z.infer<typeof noticeSchema>;
 

@@ -59,10 +59,19 @@ export function journal(draft: Draft, operation: NewOperation, entry: Entry): Re
     history,
     status: { state, since: before && !isNewState && !isNewAttempt ? before.since : now, changesAt },
     awaited: awaitedBy(operation),
-    notice: entry.notice ? { ...entry.notice, receipt } : operation.notice,
+    notice: entry.notice
+      ? { ...entry.notice, receipt, earlier: wordsIn(operation.notice) }
+      : operation.notice,
     tendAt: nextTending(operation, history, state, now),
   });
   return { decision: "RECORDED", key, handoff_id: history.attempt.id, status: state, receipt };
+}
+
+/** A person's words are kept nowhere else, so later news must not push them out. */
+export function wordsIn(notice: Notice | undefined): Notice["earlier"] {
+  if (!notice) return undefined;
+  const { kind, by, text, earlier } = notice;
+  return kind === "answered" || kind === "denied" ? [...(earlier ?? []), { kind, by, text }] : earlier;
 }
 
 /** The entry's own events, and those that say when the barrier starts or stops holding the work. */

@@ -12,7 +12,7 @@ import { authorise, type Grounds } from "./authorise.ts";
 import { assertRegistryVersion, type Draft, rule, StaleCheck } from "./draft.ts";
 import { describe, effectOnly } from "./effect.ts";
 import { countUse, grantState, sponsorFault } from "./grants.ts";
-import { journal, refuse } from "./journal.ts";
+import { journal, refuse, wordsIn } from "./journal.ts";
 import {
   type Effect,
   type Intent,
@@ -215,6 +215,9 @@ function keepStaged(draft: Draft, operation: Operation, stage: Stage, actor: str
   };
 }
 
+/** A stage that goes ahead is no sign that its agent has heard them. */
+const hasWords = ({ notice }: Operation) => wordsIn(notice) !== undefined;
+
 function intend(
   draft: Draft,
   operation: Operation,
@@ -238,7 +241,11 @@ function intend(
   draft.put("claim", operation.key, withEffect(claim, proposal.action, effect));
   journal(
     draft,
-    { ...operation, intent, notice: undefined },
+    {
+      ...operation,
+      intent,
+      notice: "stage" in request.origin && hasWords(operation) ? operation.notice : undefined,
+    },
     {
       kind: "effect",
       decision: "intended",

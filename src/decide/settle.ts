@@ -138,7 +138,9 @@ export function executed(
         operation: isHeld ? withFollowUp(landed, draft.now) : landed,
         entry: { events: isHeld ? [{ event: "progress", reason: "executed" } as const] : [] },
       };
-  journal(draft, operation, {
+  // The agent had no part in this completion, so it may not have heard the last notice.
+  const unheard = { ...operation, notice: before.notice };
+  journal(draft, unheard, {
     ...entry,
     kind: "effect",
     decision: "executed",

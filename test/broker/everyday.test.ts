@@ -87,6 +87,29 @@ test("a question waits on a named person, and its words stay out of the chain", 
   expect(JSON.stringify(await world.receipts())).not.toMatch(/tabs/i);
 });
 
+test("an answer or a denial reaches the agent though other news follows it", async () => {
+  const world = await makeWorld();
+  const work = await world.handoff("words");
+  const wait = () => world.run("builder", ["wait", "words", "--timeout", "0"]);
+  await world.push(work, { "src/a.js": "1" });
+  await world.must("owner", "deny", "words", "--reason", "Document it too");
+  await world.must("owner", "amend", "words", "--add-paths", "README.md");
+  expect(await wait()).toMatchObject({
+    code: 2,
+    stdout: expect.stringMatching(/Document it too\n.*amended/),
+  });
+
+  const { commit } = await world.push(work, { "README.md": "2" });
+  await world.must("builder", "ask", "words", "Which version?");
+  await world.must("owner", "answer", "words", "The second");
+  expect(await wait()).toMatchObject({ code: 3, stdout: expect.stringContaining("| The second") });
+  await world.must("owner", "approve", "words", "--commit", commit);
+  expect(await wait()).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^Answered.*\n.*The second\nLanded/),
+  });
+});
+
 test("nothing to do ends verified once the sender confirms it, and frees the dependants", async () => {
   const world = await makeWorld({ humans: ["owner", "reviewer"] });
   await world.handoff("moot");

@@ -15,7 +15,10 @@ const GOOD_NEWS: Notice["kind"][] = ["executed", "verified", "answered", "amende
 /** Exit 0 is for something that was seen to go well, never for there being nothing to wait for. */
 function wentWell({ notice, state }: OperationView): boolean {
   if (TROUBLED_STATES.includes(state) || state === "closed") return false;
-  return state === "verified" || (notice !== undefined && GOOD_NEWS.includes(notice.kind));
+  if (state === "verified") return true;
+  return (
+    notice !== undefined && [notice, ...(notice.earlier ?? [])].every(({ kind }) => GOOD_NEWS.includes(kind))
+  );
 }
 
 async function wait(key: string, options: BrokerOptions & { timeout?: number }): Promise<void> {
@@ -25,9 +28,15 @@ async function wait(key: string, options: BrokerOptions & { timeout?: number }):
   if (answer.decision === "REJECT") return finishRefused(options, answer);
   const { operation } = answer;
   const standing = printable(`${key} is ${operation.state}: ${operation.summary}.`);
-  if (answer.decision === "PENDING") return finish(options, answer, () => standing, EXIT.staged);
-  const news = operation.notice ? describeNotice(operation.notice, key) : "Nothing is pending.";
-  finish(options, answer, () => `${news}\n${standing}`, wentWell(operation) ? EXIT.done : EXIT.refused);
+  const news = operation.notice && describeNotice(operation.notice, key);
+  if (answer.decision === "PENDING")
+    return finish(options, answer, () => (news ? `${news}\n${standing}` : standing), EXIT.staged);
+  finish(
+    options,
+    answer,
+    () => `${news ?? "Nothing is pending."}\n${standing}`,
+    wentWell(operation) ? EXIT.done : EXIT.refused,
+  );
 }
 
 export const spec: CommandSpec = {
