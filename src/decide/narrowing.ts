@@ -1,3 +1,4 @@
+import { GIT_PUSH, HTTP_REQUEST } from "../api/roster.ts";
 import { REPORT_TOOL } from "../api/vocabulary.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { anyGlobMatcher, guardedMatcher, liesWithin } from "../protocol/glob.ts";
@@ -36,7 +37,16 @@ export function pathFaults(
   );
 }
 
-const target = ({ tool, params }: PlannedAction) => canonical([tool, params ?? {}]);
+/**
+ * Policy can name an action, so only pushes, which are numbered, may be called anything else.
+ * A request that fixes further parameters is narrower; for another tool they might mean anything.
+ */
+function isSameOrNarrower(action: PlannedAction, outer: PlannedAction): boolean {
+  const { name, tool, params } = action;
+  if (tool !== outer.tool || (tool !== GIT_PUSH && name !== outer.name)) return false;
+  const allowed = tool === HTTP_REQUEST ? { ...params, ...outer.params } : outer.params;
+  return canonical(params ?? {}) === canonical(allowed ?? {});
+}
 
 /** Every way in which a handoff grants more than the one that it was passed on from. */
 export function excessOverParent(
@@ -46,7 +56,7 @@ export function excessOverParent(
 ): Reason[] {
   const lacking = (needed: readonly string[], among: readonly string[]) =>
     needed.filter((name) => !among.includes(name));
-  const targets = (parent.planned_actions ?? []).map(target);
+  const targets = parent.planned_actions ?? [];
   const expiry = (handoff: Handoff) => parseTime(handoff.acceptance.expires_at) ?? Number.NaN;
   const excesses: [string, string[]][] = [
     [
@@ -65,7 +75,7 @@ export function excessOverParent(
     [
       "targets",
       (child.planned_actions ?? [])
-        .filter((action) => isMediated(action) && !targets.includes(target(action)))
+        .filter((action) => isMediated(action) && !targets.some((outer) => isSameOrNarrower(action, outer)))
         .map(({ name }) => name),
     ],
     [

@@ -146,3 +146,15 @@ test("a quorum on an endpoint holds whatever the plan calls the action", async (
   expect(codesOf(await approveWhatWaits(world, "order"))).toContain("quorum_not_met");
   expect(shop.requests).toEqual([]);
 });
+
+test("a request that is passed on keeps its name and what was fixed, and may fix more", async () => {
+  const { world } = await shopWorld();
+  await world.must("owner", "agent", "add", "tester", "--out", world.identityOf("tester"));
+  await world.editRegistry(({ policy }) => policy.trusted_senders.push("builder"));
+  await claimRefund(world, "refund?charge=ch_1");
+  const pass = (action) =>
+    world.ask("builder", "send", "tester", "Refund it", "--parent", "order", "--action", action);
+  for (const wider of ["refund", "refund?charge=ch_2", "http_request:other?endpoint=refund&charge=ch_1"])
+    expect(codesOf(await pass(wider)), wider).toEqual(["exceeds_parent"]);
+  expect((await pass("refund?charge=ch_1&note=late")).code).toBe(0);
+});
