@@ -132,7 +132,14 @@ export function composeHandoff(
   const pullRequest = {
     name: "pull-request",
     tool: GITHUB_PULL_REQUEST,
-    params: { remote, branch, base, title, body: body.join("\n").trim() },
+    // One that is passed on is the parent's, title and all.
+    params: parent?.planned_actions?.find(({ tool }) => tool === GITHUB_PULL_REQUEST)?.params ?? {
+      remote,
+      branch,
+      base,
+      title,
+      body: body.join("\n").trim(),
+    },
   };
   const effects = [...plan, ...(assignment.pullRequest ? [pullRequest] : []), ...(assignment.actions ?? [])];
   const actions = effects.length > 0 ? effects : [PLAIN_WORK];

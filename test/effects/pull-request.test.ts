@@ -109,3 +109,25 @@ test("a remote that is not at GitHub is refused when the handoff is sent", async
     codesOf(await world.ask("owner", "send", "builder", "x", "--push", "origin:agent/x", "--pr")),
   ).toEqual(["remote_not_github"]);
 });
+
+test("it can be passed on with its push, under the parent's title", async () => {
+  const { world, hub } = await hubWorld();
+  await world.must("owner", "agent", "add", "tester", "--out", world.identityOf("tester"));
+  await world.editRegistry(({ policy }) => policy.trusted_senders.push("builder"));
+  await world.handoff("whole", "--pr");
+  await world.must(
+    "builder",
+    "send",
+    "tester",
+    "part",
+    "--parent",
+    "whole",
+    "--push",
+    "origin:agent/whole",
+    "--pr",
+  );
+  const { checkout } = await world.must("tester", "claim", "part", "--clone", "part");
+  await world.push(checkout.dir, { "src/a.js": "1" });
+  await approveWhatWaits(world, "part");
+  expect(hub.pulls).toMatchObject([{ branch: "agent/whole", title: "Do whole" }]);
+});
