@@ -1,5 +1,6 @@
 import { GIT_PUSH } from "../api/roster.ts";
 import type { Answer } from "../api/views.ts";
+import { keyArgument } from "../api/wording.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -27,7 +28,7 @@ export interface Amendment {
 
 /** Signs and delivers a new packet under the same key. Asking for the terms that are in force changes nothing. */
 export async function amendHandoff(client: Client, key: string, amendment: Amendment): Promise<Answer> {
-  const { packet, brief } = await client.call("show", { key });
+  const { packet, brief, parent } = await client.call("show", { key });
   const present = handoffIn(packet);
   if (!present || !brief) throw new WaybillError("packet_required", `${key} has no packet to amend`);
   if (present.from !== client.identity.name)
@@ -37,7 +38,19 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
     throw new WaybillError("bad_option", `${key} plans no push`);
 
   let params: Params = last ?? {};
-  if (amendment.inputs) {
+  if (amendment.inputs && parent !== undefined) {
+    // Work that was passed on has its parent's pins, which only the parent's sender can renew.
+    const above = handoffIn((await client.call("show", { key: parent })).packet);
+    const inherited = pushesOf(above).at(-1)?.params;
+    if (!inherited || canonical(inherited) === canonical(params)) {
+      const command = `waybill amend --input PATH ${keyArgument(parent)}`;
+      throw new WaybillError(
+        "bad_option",
+        `${key} has its parent's pins; first have ${above?.from} run: ${command}`,
+      );
+    }
+    params = inherited;
+  } else if (amendment.inputs) {
     const push = {
       remote: String(params.remote),
       branch: String(params.branch),

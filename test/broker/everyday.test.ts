@@ -271,6 +271,34 @@ test("a pinned input that changes on the base refuses the push, until the sender
   await world.must("owner", "approve", "stale", "--commit", commit);
 });
 
+test("a child's stale input is pinned again by the parent's sender, and then by its own", async () => {
+  const world = await makeWorld({ agents: ["builder", "tester"] });
+  await world.editRegistry(({ policy }) => policy.trusted_senders.push("builder"));
+  await world.handoff("parent", "--input", "README.md");
+  await world.must(
+    "builder",
+    "send",
+    "tester",
+    "child",
+    "--parent",
+    "parent",
+    "--push",
+    "origin:agent/parent",
+  );
+  const { checkout } = await world.must("tester", "claim", "child", "--clone", "child");
+  await world.moveUpstream("main", { "README.md": "A new specification" });
+  const repin = (name, key) => world.run(name, ["amend", key, "--input", "README.md"]);
+  expect((await repin("builder", "child")).stderr).toContain(
+    "have owner run: waybill amend --input PATH parent",
+  );
+  await repin("owner", "parent");
+  expect((await world.push(checkout.dir, { "src/a.js": "1" })).stderr).toContain(
+    "waybill amend child --input",
+  );
+  await repin("builder", "child");
+  await land(world, "child", checkout.dir, { "src/a.js": "2" });
+});
+
 test("a team: a remote with its own branches and approvers, and a reviewer whose key never leaves their machine", async () => {
   const world = await makeWorld();
   const { code } = await world.must("owner", "invite", "reviewer", "--human");

@@ -14,7 +14,7 @@ export const BROKER_REASONS = {
   event_not_allowed: entry("invalid", "receiver", "This event cannot be written for this work as it stands.", "Do as the message says."),
   amendment_invalid: entry("conflicting", "sender", "The new packet does not continue the present one.", "Run `waybill amend KEY` again, keeping the parties and what has been done."),
   parent_required: entry("blocked", "sender", "An agent may only pass on work that it holds.", "Send with `--parent KEY`."),
-  exceeds_parent: entry("blocked", "sender", "The handoff grants more than the one that it was passed on from.", "Narrow it, or ask the parent's sender for `waybill amend KEY`."),
+  exceeds_parent: entry("blocked", "sender", "The handoff grants more than the one that it was passed on from.", "Keep within the parent, or ask its sender to amend it. If its inputs were pinned anew, run `waybill amend KEY --input PATH`."),
   verifier_unknown: entry("invalid", "sender", "The expected artifact is nothing that this broker can check.", "Name a file, `review`, or a test or condition that the operator has defined."),
   nothing_to_claim: entry("retryable", "nobody", "No handoff is ready for this agent.", "Wait for one with `waybill claim --next --wait`."),
   claim_token_spent: entry("conflicting", "receiver", "This token belongs to a claim that has ended.", "Claim again, with a new token: `waybill claim KEY`."),
