@@ -36,6 +36,9 @@ function grantFaults(broker: Broker, { registry }: Roster, { sig, ...terms }: Si
       reason("approval_signature_invalid", `no current key of ${approver} signed grant ${terms.id}`),
     !signer?.isHuman && reason("approver_not_trusted", `${approver} is not a person`),
     trustFault(approver, receiver, policy, registry),
+    !terms.review &&
+      broker.remotes(terms.remote)?.approvers?.includes(approver) === false &&
+      reason("approver_not_trusted", `${approver} does not approve pushes to ${terms.remote}`),
     terms.start &&
       policy.trustedSenders?.includes(approver) === false &&
       reason("sender_not_trusted", `${receiver} takes no work from ${approver}`),

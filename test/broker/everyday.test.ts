@@ -339,6 +339,9 @@ test("a team: a remote with its own branches and approvers, and a reviewer whose
   expect(codesOf(await world.ask("owner", "approve", "manual", "--commit", commit))).toContain(
     "approver_not_trusted",
   );
+  expect(
+    codesOf(await world.ask("owner", "grant", "builder", "--push", "docs:agent/docs/*", "--paths", "**")),
+  ).toEqual(["approver_not_trusted"]);
   expect((await reviewer("approve", "manual", "--commit", commit)).json.decision).toBe("EXECUTED");
   expect(await git(docs.bare, "rev-parse", "agent/docs/manual")).toBe(commit);
 
