@@ -22,12 +22,13 @@ test("fix-ups: each planned push is approved and done once, and the claim stays 
   expect(await world.stateOf("fix")).toBe("working");
   expect(codesOf(await world.ask("builder", "complete", "then"))).toEqual(["dependency_incomplete"]);
 
-  await world.moveUpstream("main", { ".github/ci.yml": "changed on the base" });
+  const base = await world.moveUpstream("main", { ".github/ci.yml": "changed on the base" });
   const { stdout } = await world.run("builder", ["wait", "fix"]);
   expect(stdout).toContain("Landed");
   const { stderr } = await world.push(work, { "src/a.js": "2" });
-  expect(stderr).toContain("main has moved on. To take it in: git pull --no-rebase origin main");
-  await git(work, "pull", "--quiet", "--no-rebase", "--no-edit", "origin", "main");
+  expect(stderr).toContain(`main has moved on. To take it in: git fetch && git merge ${base}`);
+  await git(work, "fetch");
+  await git(work, "merge", base);
   const merged = await land(world, "fix", work, { "src/a.js": "3" });
   expect(await world.must("builder", "complete", "fix")).toMatchObject({ status: "verified" });
   expect((await world.push(work, { "src/a.js": "4" })).stderr).toMatch(

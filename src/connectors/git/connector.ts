@@ -1,5 +1,4 @@
 import { GIT_PUSH } from "../../api/roster.ts";
-import { keyArgument } from "../../api/wording.ts";
 import { anyGlobMatcher } from "../../protocol/glob.ts";
 import type { Params } from "../../protocol/packet.ts";
 import type { Policy } from "../../protocol/policy.ts";
@@ -102,9 +101,10 @@ async function inspect(
       paths,
       findings,
       plainPaths: async () => (old === null ? [] : quarantine.pathsBetween(old, commit)),
+      // It names no remote, since an existing checkout's `origin` is not the broker.
       advice:
         base && isBehindBase
-          ? `${base.branch} has moved on. To take it in: git pull --no-rebase origin ${keyArgument(base.branch)}`
+          ? `${base.branch} has moved on. To take it in: git fetch && git merge ${base.commit}`
           : undefined,
       observed: { commits: newCommits.length, base: base?.commit ?? null },
       payload: () => inspection.pack.read(),
