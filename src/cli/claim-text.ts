@@ -11,7 +11,9 @@ function describeClaim({ key, brief, checkout }: Claimed): string {
   const next = checkout
     ? [
         `${shown(checkout.dir)} is on ${printable(checkout.branch)}, and the task is in ${shown(checkout.files)}.`,
-        "Commit there, then run git push.",
+        brief.effects.some(({ type, state }) => type === GIT_PUSH && state === "staged")
+          ? `A push is staged, and another would replace it. Run waybill wait ${pasteable(key)}, then git pull if it has landed.`
+          : "Commit there, then run git push.",
       ]
     : [
         `Fetch its files with: waybill show --save DIR ${pasteable(key)}`,

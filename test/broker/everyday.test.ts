@@ -183,6 +183,10 @@ test("a restarted agent takes over from its old self and keeps what is staged, b
     claim: { epoch: 2 },
     brief: { effects: [{ state: "staged" }] },
   });
+  const again = await world.run("builder", ["claim", "again", "--takeover", "--clone", "newer"], {
+    env: { XDG_STATE_HOME: join(world.dir, "nothing saved") },
+  });
+  expect(again.stdout).toContain("A push is staged, and another would replace it.");
   expect((await world.push(old, { "src/a.js": "2" })).stderr).toContain("claim_token_invalid");
   await world.must("owner", "approve", "again", "--commit", commit);
   expect([(await reborn("wait", "again")).code, await world.tip("agent/again")]).toEqual([0, commit]);
