@@ -1,3 +1,4 @@
+import { GIT_PUSH } from "../api/roster.ts";
 import type { Pins } from "../api/views.ts";
 import { reasonsIn } from "../checker/examine.ts";
 import { EffectRefusal, type Inspected } from "../connectors/connector.ts";
@@ -100,8 +101,8 @@ export class Judge {
   #unplanned(plan: PlannedAction[], fitting: PlannedAction[]): Reason {
     const { label } = this.#candidate;
     if (fitting.length > 0) return reason("effect_already_executed", `every planned ${label} has been done`);
-    const planned = plan.map(({ tool, params }) =>
-      [tool, params?.remote, params?.branch].filter(Boolean).join(" "),
+    const planned = plan.map(({ name, tool, params }) =>
+      [tool === GIT_PUSH ? tool : name, params?.remote, params?.branch].filter(Boolean).join(" "),
     );
     return reason(
       "effect_not_planned",

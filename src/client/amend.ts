@@ -28,11 +28,16 @@ export interface Amendment {
 
 /** Signs and delivers a new packet under the same key. Asking for the terms that are in force changes nothing. */
 export async function amendHandoff(client: Client, key: string, amendment: Amendment): Promise<Answer> {
-  const { packet, brief, parent } = await client.call("show", { key });
+  const { packet, brief, parent, grant } = await client.call("show", { key });
   const present = handoffIn(packet);
   if (!present || !brief) throw new WaybillError("packet_required", `${key} has no packet to amend`);
-  if (present.from !== client.identity.name)
-    throw new WaybillError("not_permitted", `only its sender, ${present.from}, can amend ${key}`);
+  if (present.from !== client.identity.name) {
+    const instead =
+      grant === undefined
+        ? ""
+        : `, and only within grant ${grant}; for more, use waybill send, which it takes with waybill claim --here`;
+    throw new WaybillError("not_permitted", `only its sender, ${present.from}, can amend ${key}${instead}`);
+  }
   const last = pushesOf(present).at(-1)?.params;
   if (!last && (amendment.pushes !== undefined || amendment.inputs))
     throw new WaybillError("bad_option", `${key} plans no push`);

@@ -101,7 +101,12 @@ function completionFaults(draft: Draft, operation: Operation, noChange: boolean)
   const unresolved = unresolvedFault(draft.claim(key));
   if (unresolved) return [unresolved];
   if (stages)
-    return [reason("effect_incomplete", `${stages.map(({ action }) => action).join(", ")} is still staged`)];
+    return [
+      reason(
+        "effect_incomplete",
+        `${stages.map(({ action }) => action).join(", ")} is still staged, until it is approved or denied`,
+      ),
+    ];
   const isNothingDone = terms.expected === "effects" && !operation.executed;
   const owed = terms.effects.filter(
     ({ action, optional }) => (isNothingDone || !optional) && !isDone(operation, action),

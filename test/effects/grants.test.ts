@@ -173,3 +173,12 @@ test("a quorum takes distinct approvers for its paths, and no grant satisfies it
       .sort(),
   ).toEqual(["owner", "reviewer"]);
 });
+
+test("a person who is asked to widen started work is told to send it", async () => {
+  const world = await makeWorld();
+  await grant(world, "--start");
+  await world.must("builder", "start", "Typos", "--key", "typos", "--clone", "typos");
+  expect((await world.run("owner", ["amend", "typos", "--add-paths", "src/**"])).stderr).toContain(
+    "use waybill send",
+  );
+});

@@ -143,6 +143,9 @@ test("a quorum on an endpoint holds whatever the plan calls the action", async (
   );
   await claimRefund(world, "http_request:other?endpoint=refund&charge=ch_1");
   await world.ask("builder", "propose", "order", "other", "--param", "amount:=5");
+  expect((await world.run("builder", ["propose", "order", "refund"])).stdout).toContain(
+    "the plan has: other",
+  );
   expect(codesOf(await approveWhatWaits(world, "order"))).toContain("quorum_not_met");
   expect(shop.requests).toEqual([]);
 });
