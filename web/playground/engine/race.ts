@@ -176,7 +176,7 @@ export class Race {
     const { intent, inspected } = this.#underWay;
     this.#underWay = undefined;
     const sent = await inspected.execute(intent.deadline);
-    const finding = sent.outcome === "refused" ? sent : await findingFor(this.#broker, intent);
+    const finding = sent.outcome === "refused" ? sent : await findingFor(this.#broker, KEY, intent);
     return this.ledger.submit(settle, { key: KEY, intent, finding });
   }
 
