@@ -8,7 +8,7 @@ import {
   mkdirSync,
   readdirSync,
 } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import { promisify } from "node:util";
 import { GIT_PUSH } from "../api/roster.ts";
 import type { Brief } from "../api/views.ts";
@@ -115,7 +115,7 @@ async function pointAtBroker(dir: string, url: string, token: string, isNew: boo
   const origin = await answerOf(dir, "config", "remote.origin.url");
   const isBrokers =
     origin !== undefined && (await answerOf(dir, "config", `http.${origin}.waybill`)) === "true";
-  const remote = isNew || isBrokers ? "origin" : "waybill";
+  const remote = isNew ? "origin" : ((await remoteOfWorktree(dir)) ?? (isBrokers ? "origin" : "waybill"));
   const before = await answerOf(dir, "config", `remote.${remote}.url`);
   for (const old of new Set([before ?? url, url])) {
     for (const section of ["http", "credential"])
@@ -129,6 +129,13 @@ async function pointAtBroker(dir: string, url: string, token: string, isNew: boo
   const header = `[http "${url}"]\n\twaybill = true\n\textraHeader =\n\textraHeader = Authorization: Bearer ${token}\n`;
   appendFileSync(config, `\n${header}[credential "${url}"]\n\thelper =\n`);
   return remote;
+}
+
+/** Linked worktrees share their remotes, so each needs one of its own. Git's name for a worktree is fit for a ref. */
+async function remoteOfWorktree(dir: string): Promise<string | undefined> {
+  const paths = await git(dir, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir");
+  const [own = "", common] = paths.split("\n");
+  return own === common ? undefined : `waybill-${basename(own)}`;
 }
 
 async function switchTo(

@@ -171,6 +171,30 @@ test("an existing checkout is used for one handoff after another, and keeps its 
   expect(readFileSync(join(work, ".git/config"), "utf8").match(/Bearer/g)).toHaveLength(1);
 });
 
+test("two worktrees of one repository each hold a handoff", async () => {
+  const world = await makeWorld();
+  const keys = ["one", "two"];
+  for (const key of keys) {
+    await world.must(
+      "owner",
+      "send",
+      "builder",
+      key,
+      "--push",
+      `origin:agent/${key}`,
+      "--paths",
+      "src/**",
+      "--approve",
+    );
+    await git(world.repo.work, "worktree", "add", "--detach", join(world.dir, `tree ${key}`));
+    await world.run("builder", ["claim", key, "--here"], { cwd: join(world.dir, `tree ${key}`) });
+  }
+  for (const key of keys) {
+    const { commit } = await world.push(join(world.dir, `tree ${key}`), { "src/a.js": key });
+    expect(await world.tip(`agent/${key}`)).toBe(commit);
+  }
+});
+
 test("a restarted agent takes over from its old self and keeps what is staged, but not from one at work", async () => {
   const world = await makeWorld();
   const old = await world.handoff("again");
