@@ -1,6 +1,6 @@
 import { printable } from "../protocol/printable.ts";
 import { explain, type Reason } from "../protocol/reasons.ts";
-import type { EffectAnswer, Pins } from "./views.ts";
+import type { EffectAnswer, OperationView, Pins } from "./views.ts";
 
 /** A key as one argument of a pasted command, which neither the shell nor the option parser will act on. */
 export function keyArgument(key: string): string {
@@ -30,6 +30,10 @@ export function describeWait(awaited: string): string {
   if (what === undefined) return printable(awaited);
   if (what === "dependency") return `${printable(who.replaceAll(",", ", "))} to complete`;
   return `${what === "answer" ? "an answer from" : `${what} by`} ${printable(who.replaceAll(",", " or ")) || "somebody"}`;
+}
+
+export function describeSummary({ state, summary, waiting_for = "" }: OperationView): string {
+  return state === "waiting" ? `waiting for ${describeWait(waiting_for)}` : summary;
 }
 
 export function describeEffectAnswer(answer: EffectAnswer, key: string): string {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { OutputOf } from "../api/endpoints.ts";
 import type { OperationView } from "../api/views.ts";
 import { type OperationState, STATES } from "../api/vocabulary.ts";
-import { describeWait } from "../api/wording.ts";
+import { describeSummary } from "../api/wording.ts";
 import type { Client } from "../client/client.ts";
 import { followReceipts } from "../client/following.ts";
 import { printable } from "../protocol/printable.ts";
@@ -35,7 +35,7 @@ async function readBoard(client: Client, { state, agent, limit, all }: BoardOpti
 /** The broker knows whom a wait is for, so it can name the command where a file cannot. */
 function withNextCommand(operation: OperationView): OperationView {
   const { waiting_for: awaited = "", question, purpose, state } = operation;
-  const summary = state === "waiting" ? `waiting for ${describeWait(awaited)}` : operation.summary;
+  const summary = describeSummary(operation);
   const row = { ...operation, summary: [summary, purpose && `(${purpose})`].filter(Boolean).join(" ") };
   if (state !== "waiting") return row;
   if (question)

@@ -30,7 +30,7 @@ async function add(receiver: string, options: Options): Promise<void> {
   });
   finishAnswer(options, answer, () =>
     [
-      `Granted as ${answer.id}: ${uses} pushes by ${receiver} to ${push.remote}:${push.branch}, within ${paths.join(" ")}.`,
+      `Granted as ${answer.id}: ${uses === 1 ? "one push" : `${uses} pushes`} by ${receiver} to ${push.remote}:${push.branch}, within ${paths.join(" ")}.`,
       review ? "Each is still staged for your review." : "They land with no review.",
       ...(start ? ['It can begin work of its own with: waybill start "PURPOSE"'] : []),
     ]

@@ -1,6 +1,7 @@
 import { describeNotice } from "../../api/notices.ts";
 import type { Notice, OperationView } from "../../api/views.ts";
 import { TROUBLED_STATES } from "../../api/vocabulary.ts";
+import { describeSummary } from "../../api/wording.ts";
 import { waitFor } from "../../client/following.ts";
 import { printable } from "../../protocol/printable.ts";
 import { SECOND } from "../../protocol/time.ts";
@@ -27,7 +28,7 @@ async function wait(key: string, options: BrokerOptions & { timeout?: number }):
   const answer = await waitFor(client, key, { claimToken: claimTokenFor(client, key), timeoutMs });
   if (answer.decision === "REJECT") return finishRefused(options, answer);
   const { operation } = answer;
-  const standing = printable(`${key} is ${operation.state}: ${operation.summary}.`);
+  const standing = printable(`${key} is ${operation.state}: ${describeSummary(operation)}.`);
   const news = operation.notice && describeNotice(operation.notice, key);
   if (answer.decision === "PENDING")
     return finish(options, answer, () => (news ? `${news}\n${standing}` : standing), EXIT.staged);
