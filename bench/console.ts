@@ -57,6 +57,7 @@ async function board(bench: Bench, browser: Browser): Promise<void> {
 
   for (const [name, path] of [
     ["a search that every operation matches", "/v1/console/search?text=builder"],
+    ["a page of a search that nothing matches", "/v1/console/search?text=absent"],
     ["30 days of trends", "/v1/console/trends?window=30d"],
   ] as const) {
     const ask = () => large.broker.owner.transport.json({ method: "GET", path });

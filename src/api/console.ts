@@ -74,7 +74,12 @@ export const CONSOLE = {
     "GET /v1/console/search",
     "Find operations by the starts of words in their key, purpose or parties, newest first",
     z.strictObject({ text: upTo(200), after: seq }),
-    z.object({ operations: z.array(operationSchema), next: z.optional(text) }),
+    z.object({
+      operations: z.array(operationSchema),
+      next: z.optional(text),
+      /** Present if it stopped at this time, before its page was full. `next` goes on from there. */
+      searched_back_to: z.optional(text),
+    }),
   ),
   receiptPage: endpoint(
     "GET /v1/console/receipts",

@@ -1,13 +1,17 @@
+import { setImmediate as breathe } from "node:timers/promises";
 import type { ConsoleInput, ConsoleOutput } from "../api/console.ts";
 import type { Operation } from "../decide/operation.ts";
 import type { BrokerReceipt } from "../lifecycle/announcement.ts";
 import { distinct } from "../protocol/values.ts";
 import type { LedgerReader } from "../store/types.ts";
-import { ChainReader } from "./chain-reader.ts";
 import { viewOf } from "./views.ts";
 
 const PAGE = 50;
-const STEM_LENGTH = 3;
+/** The chain is read in blocks of this many receipts, with other requests served in between. */
+const BLOCK = 250;
+/** These two bound a request's time, and the memory of all searches. */
+const BLOCKS_READ = 40;
+const BLOCKS_KEPT = 400;
 
 interface Entry {
   key: string;
@@ -15,6 +19,13 @@ interface Entry {
   seq: number;
   /** Each word, after a space. */
   words: string;
+}
+
+interface Block {
+  /** Of its first receipt. */
+  time: string | undefined;
+  /** The operations that began in it, newest first. */
+  entries: Entry[];
 }
 
 /** Scripts that put no spaces between words are searched a character at a time. */
@@ -25,76 +36,71 @@ function wordsIn(text: string): string[] {
   return distinct(text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().match(WORD) ?? []);
 }
 
-const stemOf = (word: string) => word.slice(0, STEM_LENGTH);
+const wordsOf = ({ key, from, to, terms }: Operation) =>
+  ["", ...wordsIn([key, from, to, terms?.summary].join(" "))].join(" ");
 
-/** Finds operations through an index in memory, which is built on the first search and then follows the chain. */
+/** Finds operations from the newest back. An answer that stops short of the oldest says so, and where to go on. */
 export class Search {
   readonly #ledger: LedgerReader;
-  readonly #reader: ChainReader;
-  readonly #byKey = new Map<string, Entry>();
-  readonly #byStem = new Map<string, Entry[]>();
+  readonly #kept = new Map<number, Block>();
 
   constructor(ledger: LedgerReader) {
     this.#ledger = ledger;
-    this.#reader = new ChainReader(ledger, (lines) => this.#take(lines));
   }
 
-  async find({
-    text,
-    after = Number.POSITIVE_INFINITY,
-  }: ConsoleInput<"search">): Promise<ConsoleOutput<"search">> {
-    await this.#reader.catchUp();
-    const wanted = wordsIn(text);
-    const found = this.#candidates(wanted)
-      .filter(({ seq, words }) => seq < after && wanted.every((word) => words.includes(` ${word}`)))
-      .sort((a, b) => b.seq - a.seq);
+  async find({ text, after }: ConsoleInput<"search">): Promise<ConsoleOutput<"search">> {
+    const wanted = wordsIn(text).map((word) => ` ${word}`);
+    const isMatch = ({ key, words }: Entry) =>
+      key !== text && wanted.length > 0 && wanted.every((word) => words.includes(word));
+    const { found, stop } = await this.#sift(isMatch, after);
     const page = found.slice(0, PAGE);
-    const operations = await this.#ledger.getMany(
-      "operation",
-      page.map(({ key }) => key),
-    );
+    // A whole key needs no search, so it comes first however old it is.
+    const keys = [...(after === undefined ? [text] : []), ...page.map(({ key }) => key)];
+    const operations = await this.#ledger.getMany("operation", keys);
     return {
       operations: operations.flatMap((operation) =>
         operation ? [viewOf(operation, this.#ledger.now())] : [],
       ),
-      next: found.length > PAGE ? String(page.at(-1)?.seq) : undefined,
+      next: (found.length > PAGE ? page.at(-1) : stop)?.seq.toString(),
+      searched_back_to: stop?.time,
     };
   }
 
-  /** The entries that have the rarest of these words' stems. */
-  #candidates(wanted: string[]): Entry[] {
-    const groups = wanted.map((word) =>
-      word.length >= STEM_LENGTH
-        ? [this.#byStem.get(stemOf(word)) ?? []]
-        : [...this.#byStem].flatMap(([stem, entries]) => (stem.startsWith(word) ? [entries] : [])),
-    );
-    const sizeOf = (group: Entry[][]) => group.reduce((sum, { length }) => sum + length, 0);
-    const [rarest = []] = groups.sort((a, b) => sizeOf(a) - sizeOf(b));
-    return distinct(rarest.flat());
+  /** Goes back from this receipt until it has more than a page, or has read all that one request may. */
+  async #sift(isMatch: (entry: Entry) => boolean, before = Number.POSITIVE_INFINITY) {
+    const found: Entry[] = [];
+    const newest = Math.min((await this.#ledger.head()).seq, before - 1);
+    let read = 0;
+    for (let number = Math.ceil(newest / BLOCK) - 1; number >= 0; number--) {
+      if (!this.#kept.has(number)) read++;
+      const { time, entries } = this.#kept.get(number) ?? (await this.#read(number));
+      found.push(...entries.filter((entry) => entry.seq < before && isMatch(entry)));
+      if (found.length > PAGE) break;
+      if (read === BLOCKS_READ && number > 0) return { found, stop: { seq: number * BLOCK + 1, time } };
+    }
+    return { found };
   }
 
-  async #take(lines: string[]): Promise<void> {
-    const changed = new Map<string, number>();
-    for (const line of lines) {
-      const { seq, handoff, status, decision }: BrokerReceipt = JSON.parse(line);
+  async #read(number: number): Promise<Block> {
+    await breathe();
+    const rows = await this.#ledger.receipts({ after: number * BLOCK, limit: BLOCK });
+    const receipts = rows.map(({ line }): BrokerReceipt => JSON.parse(line));
+    const [begun, amended] = [new Map<string, number>(), new Set<string>()];
+    for (const { seq, handoff, status, decision } of receipts) {
       const key = handoff?.idempotency_key;
-      const hasNewWords = status?.was === null || decision === "amended";
-      if (key !== undefined && hasNewWords && !changed.has(key)) changed.set(key, seq);
+      if (key !== undefined && status?.was === null) begun.set(key, seq);
+      if (key !== undefined && decision === "amended") amended.add(key);
     }
-    for (const operation of await this.#ledger.getMany("operation", [...changed.keys()])) {
-      if (operation) this.#index(operation, changed.get(operation.key) ?? 0);
+    const operations = await this.#ledger.getMany("operation", distinct([...begun.keys(), ...amended]));
+    const wordsByKey = new Map(operations.flatMap((each) => (each ? [[each.key, wordsOf(each)]] : [])));
+    // An amendment may change the purpose of work that began in a block that is kept.
+    for (const { entries } of amended.size > 0 ? this.#kept.values() : []) {
+      for (const entry of entries) entry.words = wordsByKey.get(entry.key) ?? entry.words;
     }
-  }
-
-  #index({ key, from, to, terms }: Operation, seq: number): void {
-    const words = wordsIn([key, from, to, terms?.summary].join(" "));
-    const entry = this.#byKey.get(key) ?? { key, seq, words: "" };
-    entry.words = ` ${words.join(" ")}`;
-    this.#byKey.set(key, entry);
-    for (const stem of distinct(words.map(stemOf))) {
-      const entries = this.#byStem.get(stem);
-      if (entries) entries.push(entry);
-      else this.#byStem.set(stem, [entry]);
-    }
+    const entries = [...begun].map(([key, seq]) => ({ key, seq, words: wordsByKey.get(key) ?? "" }));
+    const block = { time: receipts[0]?.time, entries: entries.reverse() };
+    if (rows.length === BLOCK) this.#kept.set(number, block);
+    if (this.#kept.size > BLOCKS_KEPT) this.#kept.delete(Math.min(...this.#kept.keys()));
+    return block;
   }
 }

@@ -96,6 +96,12 @@ describe.skipIf(lacksBrowser)("the console", () => {
     await sees(page, "Nothing matches");
     await world.must("owner", "send", "builder", "Write a résumé", "--key", "late");
     await expectKeys(page, ["late"]);
+    const short = { operations: [], next: "2", searched_back_to: "2020-01-01T00:00:00.000Z" };
+    await page.route(/console\/search\?text=101$/, (route) => route.fulfill({ json: short }));
+    await page.getByRole("searchbox").fill("101");
+    await sees(page, "Older operations have not been searched");
+    await page.getByRole("link", { name: "Next page" }).click();
+    await sees(page, "Nothing older matches");
     await owner.call("cancel", { key: "job-100" });
     await page.getByRole("link", { name: "1 Closed" }).click();
     await expectKeys(page, ["job-100"]);

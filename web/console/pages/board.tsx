@@ -62,8 +62,8 @@ function Row({ operation }: { operation: OperationView }) {
 }
 
 function Listing({ page, params }: { page: Output<"search">; params: Params }) {
-  const { operations, next } = page;
-  if (operations.length === 0) return <Nothing params={params} />;
+  const { operations, next, searched_back_to: reach } = page;
+  if (operations.length === 0 && !reach) return <Nothing params={params} />;
   const groups = ["Needs a person", "Under way", "Ended"]
     .map((title) => ({ title, members: operations.filter((operation) => groupOf(operation) === title) }))
     .filter(({ members }) => members.length > 0);
@@ -79,6 +79,14 @@ function Listing({ page, params }: { page: Output<"search">; params: Params }) {
           </ul>
         </section>
       ))}
+      {reach && (
+        <Notice tone="warn" title="Older operations have not been searched">
+          <p>
+            {operations.length === 0 ? "Nothing matches" : "These are the matches"} back to{" "}
+            <Moment time={reach} />. The next page goes further back. A whole key is found at any age.
+          </p>
+        </Notice>
+      )}
       <Pager
         first={params.after && to("", { ...params, after: undefined })}
         next={next && to("", { ...params, after: next })}
@@ -99,7 +107,7 @@ function Nothing({ params: { find, state, after } }: { params: Params }) {
     );
   }
   return (
-    <Empty title={find ? "Nothing matches" : "Nothing here"}>
+    <Empty title={find ? `Nothing ${after ? "older " : ""}matches` : "Nothing here"}>
       {find && <p>Search looks at the starts of words in keys, purposes and names.</p>}
       <a href={to("")}>Show all operations</a>
     </Empty>
