@@ -47,6 +47,9 @@ export const gitUrl = (broker: string, key: string, remote: string) =>
 
 const answerOf = (dir: string, ...args: string[]) => git(dir, ...args).catch(() => undefined);
 
+const hasRef = async (dir: string, ref: string) =>
+  (await answerOf(dir, "show-ref", "--verify", ref)) !== undefined;
+
 function assertCanHoldClone(dir: string): void {
   let nearest = resolve(dir);
   while (!existsSync(nearest)) nearest = dirname(nearest);
@@ -77,13 +80,17 @@ export async function checkFolder(dir: string, isNew: boolean): Promise<string> 
   throw new WaybillError("bad_option", `${dir} is not empty; choose another folder, or use --here inside it`);
 }
 
-/** Puts a folder on the handoff's branch, with the broker as the remote that `git push` goes to. */
+/**
+ * Puts a folder on the handoff's branch, with the broker as the remote that `git push` goes to.
+ * With `resume`, a folder that has had that branch stays as it was left: on another, or in a merge.
+ */
 export async function checkOut(
   client: Client,
   brief: Brief,
   token: string,
   dir: string,
   isNew: boolean,
+  { resume = false } = {},
 ): Promise<Checkout | undefined> {
   const pushes = brief.effects.filter(({ type }) => type === GIT_PUSH);
   const params = (pushes.find(({ state }) => state !== "executed") ?? pushes[0])?.params;
@@ -97,7 +104,8 @@ export async function checkOut(
   }
   const remote = await pointAtBroker(dir, url, token, isNew);
   await git(dir, "fetch", "--quiet", "--prune", remote);
-  await switchTo(dir, remote, branch, isText(params.base) ? params.base : undefined);
+  if (!(resume && (await hasRef(dir, `refs/heads/${branch}`))))
+    await switchTo(dir, remote, branch, isText(params.base) ? params.base : undefined);
   await git(dir, "config", `branch.${branch}.remote`, remote);
   await git(dir, "config", `branch.${branch}.pushRemote`, remote);
   await git(dir, "config", `branch.${branch}.merge`, `refs/heads/${branch}`);
@@ -144,14 +152,15 @@ async function switchTo(
   branch: string,
   base: string | undefined,
 ): Promise<void> {
-  const exists = async (ref: string) => (await answerOf(dir, "show-ref", "--verify", ref)) !== undefined;
-  if (await exists(`refs/heads/${branch}`)) {
-    await git(dir, "switch", "--quiet", "--no-guess", branch);
+  if (await hasRef(dir, `refs/heads/${branch}`)) {
+    // In a merge, git refuses even a switch to the branch that it is on.
+    if ((await answerOf(dir, "branch", "--show-current")) !== branch)
+      await git(dir, "switch", "--quiet", "--no-guess", branch);
     return;
   }
   for (const start of [branch, base ?? (await defaultBranchOf(dir, remote))]) {
     const ref = `refs/remotes/${remote}/${start}`;
-    if (start === undefined || !(await exists(ref))) continue;
+    if (start === undefined || !(await hasRef(dir, ref))) continue;
     await git(dir, "switch", "--quiet", "--no-track", "--create", branch, ref);
     return;
   }

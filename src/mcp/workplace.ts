@@ -65,7 +65,7 @@ export async function openWorkFolder(client: Client, folder: string, brief: Brie
   writeFileSync(join(dir, "..", ".gitignore"), "*\n");
   const isNew =
     !existsSync(join(dir, ".git")) || !(await tryGit(dir, ["rev-parse", "--verify", "HEAD"])).isOk;
-  if (!(await checkOut(client, brief, token, dir, isNew))) {
+  if (!(await checkOut(client, brief, token, dir, isNew, { resume: true }))) {
     await git(dir, ["init", "--quiet"]);
     await saveFiles(client, brief.key, brief.files, filesFolderOf(dir), { replace: true });
   }

@@ -153,3 +153,22 @@ test("a pull request that follows the push costs no further run", async () => {
   expect(await worker.exit, worker.log).toBe(0);
   expect([runsOf(world), hub.pulls.length]).toEqual([1, 1]);
 });
+
+test.each([
+  ["on a branch of its own", "git switch -qc own; echo 1 > src/a; git add .; git commit -qm own"],
+  [
+    "in the middle of a merge",
+    "git switch -qc own; echo 1 > src/a; git add .; git commit -qm own; git switch -q -; git merge --no-ff --no-commit own",
+  ],
+])("a restart finds the work as the command left it, %s", async (_, first) => {
+  const world = await makeWorld();
+  await sendPush(world, "flag");
+  const script = `if [ $RUN = 1 ]; then ${first}; kill -9 $PPID; else echo 2 >> src/a; fi`;
+  await startWorker(world, script).exit;
+  const second = startWorker(world, script);
+  const gaveUp = second.exit.then(() => second.log);
+  expect(await Promise.race([staged(world, "flag"), gaveUp])).toHaveProperty("pins");
+  await approveStaged(world, "flag");
+  expect(await second.exit, second.log).toBe(0);
+  expect(await git(world.repo.bare, "show", "agent/flag:src/a")).toBe("1\n2");
+});
