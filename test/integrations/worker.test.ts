@@ -172,3 +172,18 @@ test.each([
   expect(await second.exit, second.log).toBe(0);
   expect(await git(world.repo.bare, "show", "agent/flag:src/a")).toBe("1\n2");
 });
+
+test("conflict markers are not committed for the command, and a resolved file is", async () => {
+  const world = await makeWorld();
+  await sendPush(world, "flag");
+  const script = `if [ $RUN = 1 ]; then
+      git switch -qc own; echo 1 > src/a; git add .; git commit -qm own
+      git switch -q -; echo 2 > src/a; git add .; git commit -qm mine; git merge own; true
+    else echo 3 > src/a; fi`;
+  const worker = startWorker(world, script);
+  await staged(world, "flag");
+  await approveStaged(world, "flag");
+  expect(await worker.exit, worker.log).toBe(0);
+  expect(await git(world.repo.bare, "show", "agent/flag:src/a")).toBe("3");
+  expect(read(world, "prompt-2")).toContain("resolve the conflicts in src/a first");
+});
