@@ -2,6 +2,7 @@ import { createPrivateKey } from "node:crypto";
 import { mkdirSync, rmSync } from "node:fs";
 import { resolve } from "node:path";
 import { EffectRefusal } from "../connectors/connector.ts";
+import { loginIn } from "../connectors/git/http-credential.ts";
 import { pushAccess, transportOf } from "../connectors/git/push-access.ts";
 import { assertGitVersion } from "../connectors/git/remote.ts";
 import { writeDurably } from "../node/files.ts";
@@ -30,7 +31,7 @@ function locate({ url, credential }: NewRemote): { url: string; credential: stri
   if (transport !== "http") return { url, credential: transport === "ssh" ? credential : undefined };
   const parsed = URL.parse(url);
   if (!parsed) throw new WaybillError("bad_option", "a remote's address is not a valid URL");
-  const [user, password] = [parsed.username, parsed.password].map(decodeURIComponent);
+  const [user, password] = loginIn(parsed);
   parsed.username = "";
   parsed.password = "";
   return {

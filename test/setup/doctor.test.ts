@@ -67,6 +67,12 @@ test.each([
   expect(new Set(requests)).toEqual(new Set(["GET /project.git/info/refs?service=git-receive-pack"]));
 });
 
+test("a password in the address may hold a bare %", async () => {
+  const { url } = await gitHost("planted-50%off");
+  const on = await doctor(["--remote", url.replace("//", "//git:planted-50%off@")]);
+  expect(on("upstream")).toMatch(/^open: .* in its URL$/);
+});
+
 test("what gives no clear answer is unchecked, and no other address is tried", async () => {
   const other = await gitHost();
   const moved = await listen((_, response) => response.writeHead(302, { location: other.url }).end());

@@ -1,6 +1,7 @@
 // Asks the named upstream whether it would take a push from this user. A dry-run push would not do:
 // git tells the credential helper how it went, which then stores or erases the credential.
 import { devNull } from "node:os";
+import { loginIn } from "../../connectors/git/http-credential.ts";
 import { DEFAULT_GIT_LIMITS } from "../../connectors/git/limits.ts";
 import { pushAccess, transportOf } from "../../connectors/git/push-access.ts";
 import { type Finding, findingsOn } from "./findings.ts";
@@ -31,8 +32,8 @@ const withoutSecret = (url: string) =>
   url.replace(/^(https?:\/\/)[^/]*@/i, "$1").replace(/^(\w+:\/\/[^/:]*):[^/]*@/, "$1@");
 
 function credentialIn(url: string): string | undefined {
-  const { username = "", password = "" } = (transportOf(url) === "http" && URL.parse(url)) || {};
-  return username || password ? [username, password].map(decodeURIComponent).join(":") : undefined;
+  const parsed = transportOf(url) === "http" ? URL.parse(url) : null;
+  return parsed?.username || parsed?.password ? loginIn(parsed).join(":") : undefined;
 }
 
 /** What git's helpers give for this URL: undefined for nothing, and null if they did not answer. */

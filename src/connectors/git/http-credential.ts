@@ -1,3 +1,4 @@
+import { unescape as decoded } from "node:querystring";
 import { messageOf } from "../../protocol/errors.ts";
 import { refuse } from "./refusal.ts";
 
@@ -7,9 +8,12 @@ export interface HttpCredential {
   scrub(text: string): string;
 }
 
+/** As in git, a % that begins no escape stands for itself. */
+export const loginIn = ({ username, password }: URL) => [decoded(username), decoded(password)];
+
 /** The credential as it is now. Without `read`, the URL's own user and password serve. */
 export async function readCredential(url: URL, read?: () => Promise<string>): Promise<HttpCredential> {
-  const [user, password] = [url.username, url.password].map(decodeURIComponent);
+  const [user, password] = loginIn(url);
   if (read === undefined) {
     if (!user && !password) return { headers: {}, scrub: (text) => text };
     return basic(user ?? "", password ?? "");
