@@ -113,8 +113,8 @@ function portOf(url: string): number | undefined {
   return protocol === "http:" && isLoopback(hostname) && port ? Number(port) : undefined;
 }
 
-/** Tries a remote in a home that lasts no longer, and says why the broker could not push there. */
-export async function tryRemote(remote: NewRemote): Promise<string | undefined> {
+/** Tries a remote in a home that lasts no longer: why the broker could not push there, and if a home would take it. */
+export async function tryRemote(remote: NewRemote): Promise<{ fault: string | undefined; canKeep: boolean }> {
   const dir = mkdtempSync(join(tmpdir(), "waybill-try-"));
   const forget = () => rmSync(dir, { recursive: true, force: true });
   const interrupted = () => {
@@ -127,9 +127,9 @@ export async function tryRemote(remote: NewRemote): Promise<string | undefined> 
     const home = new Home(dir);
     const [unread] = await addRemote(home, remote);
     const kept = own(home.settings.remotes, remote.name);
-    return unread ?? (kept && (await pushFault(home, kept)));
+    return { fault: unread ?? (kept && (await pushFault(home, kept))), canKeep: true };
   } catch (error) {
-    if (error instanceof WaybillError) return error.message;
+    if (error instanceof WaybillError) return { fault: error.message, canKeep: false };
     throw error;
   } finally {
     process.off("SIGINT", interrupted);

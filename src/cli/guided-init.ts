@@ -73,7 +73,7 @@ async function withSecrets(remote: NewRemote): Promise<NewRemote> {
 async function settle(given: NewRemote, options: RemoteOptions): Promise<NewRemote> {
   const remote = await withSecrets(given);
   log.step(`Trying ${printable(remote.name)}`, { output });
-  const fault = await tryRemote(remote);
+  const { fault, canKeep } = await tryRemote(remote);
   if (fault === undefined) {
     log.success("The broker can push there.", { output });
     return remote;
@@ -83,7 +83,7 @@ async function settle(given: NewRemote, options: RemoteOptions): Promise<NewRemo
   const choices = [
     ...(takesCredential ? [{ value: "credential", label: "Give another credential" }] : []),
     { value: "url", label: "Give another address" },
-    { value: "keep", label: "Keep these, and mend it later" },
+    ...(canKeep ? [{ value: "keep", label: "Keep these, and mend it later" }] : []),
   ];
   const choice = answered(await select({ message: "What now?", options: choices, output }));
   if (choice === "keep") return remote;

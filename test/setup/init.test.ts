@@ -97,6 +97,17 @@ describe.skipIf(lacks(PYTHON))("guided init, on a terminal", () => {
     expect(init.screen()).toContain("The broker can push there.");
   });
 
+  test("does not offer to keep a credential that no home would take", async () => {
+    const init = guidedInit("--remote", `origin=${(await gitHost()).url}`);
+    await init.answer("A token that can push", " ");
+    await init.answer("Give another address");
+    await init.answer("A token that can push", "planted-wrong-token");
+    expect(init.screen()).toContain("is empty");
+    expect(init.screen()).not.toContain("Keep these");
+    await init.answer("Keep these", "\x03");
+    expect(await init.exited).toBe(1);
+  });
+
   test("leaves nothing behind when it is cancelled", async () => {
     const init = guidedInit("--remote", `origin=${(await gitHost()).url}`);
     await init.answer("A token that can push", TOKEN);
