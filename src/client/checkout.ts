@@ -118,12 +118,21 @@ export async function checkOut(
   return { dir, remote, branch, files };
 }
 
-/** An existing checkout keeps its own `origin`, unless that was a broker too. */
+/** A checkout keeps its own remotes: the name is one that led to a broker before, or else one that is free. */
+async function remoteFor(dir: string): Promise<string> {
+  for (const name of ["origin", "waybill"]) {
+    const url = await answerOf(dir, "config", `remote.${name}.url`);
+    const isUsable =
+      url === undefined
+        ? name !== "origin"
+        : (await answerOf(dir, "config", `http.${url}.waybill`)) === "true";
+    if (isUsable) return name;
+  }
+  return "waybill-broker";
+}
+
 async function pointAtBroker(dir: string, url: string, token: string, isNew: boolean): Promise<string> {
-  const origin = await answerOf(dir, "config", "remote.origin.url");
-  const isBrokers =
-    origin !== undefined && (await answerOf(dir, "config", `http.${origin}.waybill`)) === "true";
-  const remote = isNew ? "origin" : ((await remoteOfWorktree(dir)) ?? (isBrokers ? "origin" : "waybill"));
+  const remote = isNew ? "origin" : ((await remoteOfWorktree(dir)) ?? (await remoteFor(dir)));
   const before = await answerOf(dir, "config", `remote.${remote}.url`);
   for (const old of new Set([before ?? url, url])) {
     for (const section of ["http", "credential"])

@@ -146,6 +146,7 @@ test("workers that share an identity each take a different handoff, and wait whe
 test("an existing checkout is used for one handoff after another, and keeps its own origin", async () => {
   const world = await makeWorld();
   const { work } = world.repo;
+  await git(work, "remote", "add", "waybill", world.repo.bare);
   for (const key of ["one", "two"]) {
     await world.must(
       "owner",
@@ -167,7 +168,8 @@ test("an existing checkout is used for one handoff after another, and keeps its 
       `${commit}\n${world.repo.head}`,
     );
   }
-  expect(await git(work, "remote", "get-url", "origin")).toBe(world.repo.bare);
+  for (const own of ["origin", "waybill"])
+    expect(await git(work, "remote", "get-url", own)).toBe(world.repo.bare);
   expect(readFileSync(join(work, ".git/config"), "utf8").match(/Bearer/g)).toHaveLength(1);
 });
 

@@ -61,6 +61,11 @@ test.each([
     (url) => ({ "agent/.gitconfig": `[http "${url}"]\n\textraHeader = Authorization: Bearer ${TOKEN}\n` }),
     /^open: .*extraHeader/,
   ],
+  [
+    "a cookie file",
+    (url) => ({ "agent/.gitconfig": `[http "${url}"]\n\tcookieFile = ~/.gitcookies\n` }),
+    /^unchecked: .*cookieFile/,
+  ],
 ])("an http upstream is only greeted, by a user with %s", async (_, filesFor, expected) => {
   const { url, requests } = await gitHost();
   expect((await doctor(["--remote", url], { files: filesFor(url) }))("upstream")).toMatch(expected);

@@ -88,6 +88,15 @@ function waysIn(named: string, url: string): { attempts: Attempt[]; findings: Fi
     findings.push(
       open(`git's http.extraHeader holds a credential for ${url}`, "Remove that setting, and revoke it."),
     );
+  for (const setting of ["http.cookieFile", "http.sslCert"]) {
+    if (gitSays("config", "--get-urlmatch", setting, url))
+      findings.push(
+        unchecked(
+          `git's ${setting} may let it in at ${url}`,
+          "Remove that setting, and revoke what it holds.",
+        ),
+      );
+  }
   return { attempts, findings };
 }
 

@@ -81,7 +81,7 @@ function agentSteps({ layout, agent }: Survey): Step[] {
   if (!agent) return [];
   const { agentUser, agentHome, launcher, home, sudoersFile } = layout;
   const identity: Step = {
-    title: `Give ${agentUser} the identity of ${agent.identity}, and the waybill command`,
+    title: `Give ${agentUser} the waybill command, and the identity of ${agent.identity} unless it has ~/.config/waybill/agent.json`,
     actions: [
       {
         run: ["env", `HOME=${agentHome}`, "sh", "-c", SETTLE_IN, "sh", launcher],
