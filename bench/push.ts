@@ -22,10 +22,11 @@ async function compare(bench: Bench, { shape, rounds, atMost, unscanned }: Case)
     });
   }
   const served = await serve(bench, made);
-  const { direct, gated } = await interleave(
+  const { direct, gated, reviewed } = await interleave(
     {
       direct: pushLaps(bench, await directPusher(bench, upstream)),
       gated: pushLaps(bench, await gatedPusher(bench, upstream, served)),
+      reviewed: pushLaps(bench, await gatedPusher(bench, upstream, served, { reviewed: true })),
     },
     bench.upTo(rounds, 5),
     2,
@@ -40,6 +41,12 @@ async function compare(bench: Bench, { shape, rounds, atMost, unscanned }: Case)
     atMost,
     peakMb: served.peakMb(),
     peakLimitMb: MEMORY_LIMIT_MB,
+  });
+  bench.report({
+    name: "the same, staged, reviewed and approved through the client",
+    timing: reviewed,
+    value: timeRatio(reviewed, direct),
+    unit: "× a direct push",
   });
   await served.stop();
 }

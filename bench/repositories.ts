@@ -6,6 +6,7 @@ import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { gitBackend } from "../src/cli/demo/upstream.ts";
+import { approveReview } from "../src/client/approve.ts";
 import { claimHandoff, sendHandoff } from "../src/client/index.ts";
 import type { Bench } from "./frame.ts";
 import type { Served } from "./home.ts";
@@ -93,7 +94,13 @@ async function cloneOf(bench: Bench, bare: string): Promise<string> {
   return work;
 }
 
-async function commitFor(work: string, bare: string, branch: string, change: Change) {
+async function commitFor(
+  work: string,
+  bare: string,
+  branch: string,
+  change: Change,
+  land: () => Promise<unknown> = () => git(work, "push", "--quiet"),
+) {
   for (const [path, content] of Object.entries(change)) {
     mkdirSync(dirname(join(work, path)), { recursive: true });
     writeFileSync(join(work, path), content);
@@ -102,7 +109,7 @@ async function commitFor(work: string, bare: string, branch: string, change: Cha
   await git(work, "commit", "--quiet", "--message", `Work on ${branch}`);
   const commit = await git(work, "rev-parse", "HEAD");
   return async () => {
-    const lap = await timeOnce(() => git(work, "push", "--quiet"));
+    const lap = await timeOnce(land);
     if ((await git(bare, "rev-parse", `refs/heads/${branch}`)) !== commit)
       throw new Error(`${branch} did not land`);
     return lap;
@@ -125,17 +132,30 @@ export async function directPusher(bench: Bench, { root, url, token }: Upstream)
   };
 }
 
-/** Each push has a handoff of its own, approved beforehand and claimed. */
-export async function gatedPusher(bench: Bench, { root, remote }: Upstream, served: Served): Promise<Pusher> {
+async function stageAndApprove({ owner }: Served, work: string, key: string): Promise<void> {
+  await run("git", ["push", "--quiet"], { cwd: work, codes: [1] });
+  const review = await owner.call("review", { key });
+  if (review.decision === "REJECT") throw new Error(`${key} was not staged`);
+  await approveReview(owner, review);
+}
+
+/** Each push has a handoff of its own, which is claimed. It is approved beforehand, unless it is `reviewed`. */
+export async function gatedPusher(
+  bench: Bench,
+  { root, remote }: Upstream,
+  served: Served,
+  { reviewed = false } = {},
+): Promise<Pusher> {
   const bare = join(root, "gated.git");
   const work = await cloneOf(bench, bare);
   return async (change) => {
     const key = `op-${bench.seeded.hex(16)}`;
     const push = { remote: remote.name, branch: `agent/${key}` };
     const assignment = { key, to: "builder", purpose: `Do ${key}`, push, paths: ["src/**"] };
-    expectDecision(await sendHandoff(served.owner, assignment, { approve: true }), "RECORDED");
+    expectDecision(await sendHandoff(served.owner, assignment, { approve: !reviewed }), "RECORDED");
     expectDecision(await claimHandoff(served.builder, { key, folder: work, here: true }), "ACCEPT");
-    return commitFor(work, bare, push.branch, change);
+    const land = reviewed ? () => stageAndApprove(served, work, key) : undefined;
+    return commitFor(work, bare, push.branch, change, land);
   };
 }
 
