@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Component, type ReactNode, useEffect, useRef } from "react";
 import icon from "../shared/icon.svg";
+import { Text } from "../shared/text.tsx";
 import { isSignedOut, type Output } from "./api.ts";
 import { Account } from "./pages/account.tsx";
 import { Board } from "./pages/board.tsx";
@@ -10,7 +11,6 @@ import { ReviewPage } from "./pages/review.tsx";
 import { SignedOut, SigningIn } from "./pages/sign-in.tsx";
 import { Trends } from "./pages/trends.tsx";
 import { Empty, Failure, Heading, Loaded } from "./parts/states.tsx";
-import { Text } from "./parts/text.tsx";
 import { liveQuery, useLedgerEvents } from "./queries.ts";
 import { type Params, to, useRoute } from "./route.ts";
 

@@ -1,9 +1,9 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import type { OperationDetail } from "../../../src/api/views.ts";
+import { Text, visible } from "../../shared/text.tsx";
 import { StateBadge } from "../parts/facts.tsx";
 import { Panel } from "../parts/states.tsx";
-import { Text, visible } from "../parts/text.tsx";
 import { liveQuery } from "../queries.ts";
 import { to } from "../route.ts";
 

@@ -2,12 +2,12 @@ import { useMutation } from "@tanstack/react-query";
 import type { OperationDetail, RecoveryStep } from "../../../src/api/views.ts";
 import { ENDED_STATES } from "../../../src/api/vocabulary.ts";
 import { isRecoverable } from "../../../src/lifecycle/recovery.ts";
+import { Hint, Prose, sentence, spoken, Text } from "../../shared/text.tsx";
 import { STATE_TONES } from "../../shared/tones.ts";
 import { call } from "../api.ts";
 import { awaitsReview, causeOf } from "../parts/facts.tsx";
 import { Reply } from "../parts/reply.tsx";
 import { Loaded, Notice, Reasons, Setback } from "../parts/states.tsx";
-import { Hint, Prose, sentence, spoken, Text } from "../parts/text.tsx";
 import { refresh, useLive } from "../queries.ts";
 import { to } from "../route.ts";
 

@@ -1,9 +1,9 @@
 import { useMemo, useState } from "react";
 import type { BrokerReceipt } from "../../../src/lifecycle/announcement.ts";
+import { Code, counted } from "../../shared/text.tsx";
 import { searchOf } from "../api.ts";
 import { ReceiptRow } from "../parts/receipt.tsx";
 import { Loaded, Panel } from "../parts/states.tsx";
-import { Code, counted } from "../parts/text.tsx";
 import { useLiveText } from "../queries.ts";
 
 const RECENT = 100;

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import type { OperationView } from "../../../src/api/views.ts";
-import { Code } from "../parts/text.tsx";
+import { Code } from "../../shared/text.tsx";
 import { to } from "../route.ts";
 
 const VIEWER_ITEM = "waybill.trace-viewer";

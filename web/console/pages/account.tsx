@@ -1,10 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { keyArgument } from "../../../src/api/wording.ts";
+import { Code, Text } from "../../shared/text.tsx";
 import { call, type Output } from "../api.ts";
 import { TraceViewerSetting } from "../operation/trace.tsx";
 import { Facts, Moment } from "../parts/facts.tsx";
 import { Heading, Notice, Panel, Setback } from "../parts/states.tsx";
-import { Code, Text } from "../parts/text.tsx";
 import { enrolPasskey } from "../passkey.ts";
 import { refresh } from "../queries.ts";
 import { to } from "../route.ts";

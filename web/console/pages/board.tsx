@@ -1,12 +1,12 @@
 import type { OperationView } from "../../../src/api/views.ts";
 import { ENDED_STATES, STATES, TROUBLED_STATES } from "../../../src/api/vocabulary.ts";
+import { sentence, spoken, Text, visible } from "../../shared/text.tsx";
 import { STATE_TONES } from "../../shared/tones.ts";
 import type { Output } from "../api.ts";
 import { Age, awaitsReview, causeOf, Moment, Parties, StateBadge } from "../parts/facts.tsx";
 import { Filter } from "../parts/filter.tsx";
 import { Pager } from "../parts/pager.tsx";
 import { Empty, Heading, Loaded, Notice } from "../parts/states.tsx";
-import { sentence, spoken, Text, visible } from "../parts/text.tsx";
 import { useLive } from "../queries.ts";
 import { type Params, to } from "../route.ts";
 

@@ -1,5 +1,6 @@
 import type { OperationDetail } from "../../../src/api/views.ts";
 import { describeEffect } from "../../../src/api/wording.ts";
+import { Code, Prose, Text } from "../../shared/text.tsx";
 import type { Tone } from "../../shared/tones.ts";
 import { Graph, hasRelatives } from "../operation/graph.tsx";
 import { NextStep } from "../operation/next-step.tsx";
@@ -7,7 +8,6 @@ import { Timeline } from "../operation/timeline.tsx";
 import { traceOf } from "../operation/trace.tsx";
 import { Facts, Files, Parties, StateBadge, scopeOf } from "../parts/facts.tsx";
 import { Heading, Loaded, Panel } from "../parts/states.tsx";
-import { Code, Prose, Text } from "../parts/text.tsx";
 import { useLive } from "../queries.ts";
 import { to } from "../route.ts";
 

@@ -1,11 +1,11 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import type { BrokerReceipt } from "../../../src/lifecycle/announcement.ts";
+import { Code, counted, Text } from "../../shared/text.tsx";
 import { type Output, request, save, searchOf } from "../api.ts";
 import { Filter } from "../parts/filter.tsx";
 import { Pager } from "../parts/pager.tsx";
 import { ReceiptRow } from "../parts/receipt.tsx";
 import { Empty, Failure, Heading, Loaded, Notice } from "../parts/states.tsx";
-import { Code, counted, Text } from "../parts/text.tsx";
 import { liveQuery, useLive } from "../queries.ts";
 import { type Params, to } from "../route.ts";
 

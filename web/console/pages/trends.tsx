@@ -1,8 +1,8 @@
 import { type Trends as Sums, TREND_WINDOWS } from "../../../src/api/console.ts";
 import { explain } from "../../../src/protocol/reasons.ts";
 import { formatDuration, MINUTE, SECOND } from "../../../src/protocol/time.ts";
+import { Code, Hint } from "../../shared/text.tsx";
 import { Heading, Loaded, Panel } from "../parts/states.tsx";
-import { Code, Hint } from "../parts/text.tsx";
 import { useLive } from "../queries.ts";
 import { type Params, to } from "../route.ts";
 

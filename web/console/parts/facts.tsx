@@ -4,10 +4,10 @@ import type { Brief, OperationView, StoredFile } from "../../../src/api/views.ts
 import type { OperationState } from "../../../src/api/vocabulary.ts";
 import { describeWait } from "../../../src/api/wording.ts";
 import { formatDuration, SECOND } from "../../../src/protocol/time.ts";
+import { Code, counted, sentence, spoken, Text } from "../../shared/text.tsx";
 import { STATE_TONES } from "../../shared/tones.ts";
 import { call, save } from "../api.ts";
 import { Failure } from "./states.tsx";
-import { Code, counted, sentence, spoken, Text } from "./text.tsx";
 
 export function StateBadge({ state }: { state: OperationState }) {
   return (

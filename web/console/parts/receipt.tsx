@@ -1,8 +1,8 @@
 import { useState } from "react";
 import type { BrokerReceipt } from "../../../src/lifecycle/announcement.ts";
+import { Code, sentence, spoken, Text } from "../../shared/text.tsx";
 import { to } from "../route.ts";
 import { Moment, StateBadge } from "./facts.tsx";
-import { Code, sentence, spoken, Text } from "./text.tsx";
 
 const TITLES: Record<string, string> = {
   "send delivered": "Sent",

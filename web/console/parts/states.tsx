@@ -2,8 +2,8 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { type ReactNode, useEffect } from "react";
 import { messageOf } from "../../../src/protocol/errors.ts";
 import { explain, type Reason } from "../../../src/protocol/reasons.ts";
+import { Code, Hint, sentence, Text, visible } from "../../shared/text.tsx";
 import type { Tone } from "../../shared/tones.ts";
-import { Code, Hint, sentence, Text, visible } from "./text.tsx";
 
 export function Heading({
   title,

@@ -1,8 +1,8 @@
 import { useVirtualizer, useWindowVirtualizer } from "@tanstack/react-virtual";
 import { useCallback, useLayoutEffect, useMemo, useRef, useState } from "react";
 import type { ChangedFileView } from "../../../src/api/review.ts";
+import { counted, spoken, Text, visible } from "../../shared/text.tsx";
 import { Empty } from "../parts/states.tsx";
-import { counted, spoken, Text, visible } from "../parts/text.tsx";
 import { FIRST_LINES, FileDiff, LineCounts } from "./file.tsx";
 
 /** Up to this many files are all drawn, so that the browser's own search finds everything. */

@@ -1,6 +1,6 @@
 import { memo, useState } from "react";
 import type { ChangedFileView } from "../../../src/api/review.ts";
-import { Code, counted, spoken } from "../parts/text.tsx";
+import { Code, counted, spoken } from "../../shared/text.tsx";
 import { Patch } from "./patch.tsx";
 
 export const FIRST_LINES = 300;

@@ -10,7 +10,7 @@ import {
   type TokenNode,
   tokenize,
 } from "react-diff-view";
-import { Text } from "../parts/text.tsx";
+import { Text } from "../../shared/text.tsx";
 
 /** Marking the changed words takes time with the size of the patch, and with the number of its last line. */
 const MARKED_UP_TO = { characters: 20_000, line: 20_000 };

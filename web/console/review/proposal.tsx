@@ -1,8 +1,8 @@
 import type { Description, Review } from "../../../src/api/review.ts";
 import type { Pins } from "../../../src/api/views.ts";
+import { Code, Prose, Text } from "../../shared/text.tsx";
 import { Facts } from "../parts/facts.tsx";
 import { Notice, Panel, Reasons } from "../parts/states.tsx";
-import { Code, Prose, Text } from "../parts/text.tsx";
 import { Push } from "./push.tsx";
 
 function Body({ text }: { text: string }) {

@@ -1,9 +1,9 @@
 import { useId, useState } from "react";
 import type { ChangedFileView, Description } from "../../../src/api/review.ts";
 import type { Pins } from "../../../src/api/views.ts";
+import { Code, counted, Prose, Text } from "../../shared/text.tsx";
 import { Chips, Facts } from "../parts/facts.tsx";
 import { Notice, Panel } from "../parts/states.tsx";
-import { Code, counted, Prose, Text } from "../parts/text.tsx";
 import { Changes } from "./changes.tsx";
 import { LineCounts } from "./file.tsx";
 

@@ -4,7 +4,7 @@ import type { Holding } from "../../../src/decide/library.ts";
 import { formatJson } from "../../../src/protocol/canonical.ts";
 import { memoryStore } from "../../../src/store/memory.ts";
 import { sequence } from "../../../src/store/sequencer.ts";
-import { Code, counted, sentence } from "../../console/parts/text.tsx";
+import { Code, counted, sentence } from "../../shared/text.tsx";
 import { type Checked, check, complete, type Papers, release, signedAgain } from "../engine/desk.ts";
 import { examplePacket, REGISTRY, WORKSPACE } from "../engine/examples.ts";
 import { Action, Choices } from "../parts/controls.tsx";

@@ -1,5 +1,5 @@
 import { type ReactNode, startTransition, use, useActionState } from "react";
-import { counted, spoken } from "../../console/parts/text.tsx";
+import { counted, spoken } from "../../shared/text.tsx";
 import { STATE_TONES, type Tone } from "../../shared/tones.ts";
 import { shortId } from "../engine/branch.ts";
 import { Race, type Racer } from "../engine/race.ts";

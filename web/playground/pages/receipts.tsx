@@ -1,7 +1,7 @@
 import { use, useDeferredValue, useMemo, useState } from "react";
 import type { Verification } from "../../../src/ledger/verify.ts";
 import { formatJson } from "../../../src/protocol/canonical.ts";
-import { Code, counted, sentence, spoken, Text } from "../../console/parts/text.tsx";
+import { Code, counted, sentence, spoken, Text } from "../../shared/text.tsx";
 import { storyReceipts } from "../engine/story.ts";
 import { asLine, checkpointOf, KEY_FILE, spread, TAMPERINGS, verify } from "../engine/tampering.ts";
 import { Choices, Download } from "../parts/controls.tsx";

@@ -4,7 +4,7 @@ import { STATES } from "../../../src/api/vocabulary.ts";
 import { type Collected, classifyTexts } from "../../../src/lifecycle/collector.ts";
 import { messageOf } from "../../../src/protocol/errors.ts";
 import { formatTime, MINUTE } from "../../../src/protocol/time.ts";
-import { Code, counted, Hint, sentence, spoken, Text } from "../../console/parts/text.tsx";
+import { Code, counted, Hint, sentence, spoken, Text } from "../../shared/text.tsx";
 import { STATE_TONES } from "../../shared/tones.ts";
 import { Action } from "../parts/controls.tsx";
 import { Editor } from "../parts/editor.tsx";

@@ -1,5 +1,5 @@
 import { explain, type Reason } from "../../../src/protocol/reasons.ts";
-import { Code, Hint, Text } from "../../console/parts/text.tsx";
+import { Code, Hint, Text } from "../../shared/text.tsx";
 
 const MAX_SHOWN = 10;
 

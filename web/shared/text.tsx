@@ -1,5 +1,5 @@
 import { Fragment } from "react";
-import { keyArgument } from "../../../src/api/wording.ts";
+import { keyArgument } from "../../src/api/wording.ts";
 
 // Controls, and all that reorders text or is drawn as nothing. Line feeds, tabs and emoji styles are ordinary.
 const UNSEEN =
