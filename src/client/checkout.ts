@@ -1,4 +1,3 @@
-import { execFile } from "node:child_process";
 import {
   accessSync,
   appendFileSync,
@@ -9,7 +8,6 @@ import {
   readdirSync,
 } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
-import { promisify } from "node:util";
 import { GIT_PUSH } from "../api/roster.ts";
 import type { Brief } from "../api/views.ts";
 import { causeOf } from "../node/files.ts";
@@ -17,6 +15,7 @@ import { WaybillError } from "../protocol/errors.ts";
 import { isText } from "../protocol/values.ts";
 import type { Client } from "./client.ts";
 import { saveFiles } from "./files.ts";
+import { git } from "./git.ts";
 
 export interface Checkout {
   dir: string;
@@ -26,26 +25,10 @@ export interface Checkout {
   files: string;
 }
 
-const run = promisify(execFile);
-
-export async function git(dir: string, ...args: string[]): Promise<string> {
-  try {
-    const env = { ...process.env, GIT_TERMINAL_PROMPT: "0" };
-    return (await run("git", args, { cwd: dir, env, maxBuffer: Number.POSITIVE_INFINITY })).stdout.trim();
-  } catch (cause) {
-    const { stderr, message } = cause as { stderr?: string; message: string };
-    throw new WaybillError(
-      "git_failed",
-      `git ${args[0]} failed: ${(stderr?.trim() || message).replace(/\s*\n\s*/g, "; ")}`,
-      { cause },
-    );
-  }
-}
-
 export const gitUrl = (broker: string, key: string, remote: string) =>
   `${broker}/git/${encodeURIComponent(key)}/${encodeURIComponent(remote)}.git`;
 
-const answerOf = (dir: string, ...args: string[]) => git(dir, ...args).catch(() => undefined);
+const answerOf = (dir: string, ...args: string[]) => git(dir, args).catch(() => undefined);
 
 const hasRef = async (dir: string, ref: string) =>
   (await answerOf(dir, "show-ref", "--verify", ref)) !== undefined;
@@ -99,21 +82,21 @@ export async function checkOut(
   const url = gitUrl(client.url, brief.key, String(params.remote));
   if (isNew) {
     mkdirSync(dir, { recursive: true });
-    await git(dir, "init", "--quiet");
-    await git(dir, "config", "credential.helper", "");
+    await git(dir, ["init", "--quiet"]);
+    await git(dir, ["config", "credential.helper", ""]);
   }
   const remote = await pointAtBroker(dir, url, token, isNew);
-  await git(dir, "fetch", "--quiet", "--prune", remote);
+  await git(dir, ["fetch", "--quiet", "--prune", remote]);
   if (!(resume && (await hasRef(dir, `refs/heads/${branch}`))))
     await switchTo(dir, remote, branch, isText(params.base) ? params.base : undefined);
-  await git(dir, "config", `branch.${branch}.remote`, remote);
-  await git(dir, "config", `branch.${branch}.pushRemote`, remote);
-  await git(dir, "config", `branch.${branch}.merge`, `refs/heads/${branch}`);
+  await git(dir, ["config", `branch.${branch}.remote`, remote]);
+  await git(dir, ["config", `branch.${branch}.pushRemote`, remote]);
+  await git(dir, ["config", `branch.${branch}.merge`, `refs/heads/${branch}`]);
   if (isNew && !(await answerOf(dir, "config", "user.email"))) {
-    await git(dir, "config", "user.name", client.identity.name);
-    await git(dir, "config", "user.email", `${client.identity.name}@waybill.invalid`);
+    await git(dir, ["config", "user.name", client.identity.name]);
+    await git(dir, ["config", "user.email", `${client.identity.name}@waybill.invalid`]);
   }
-  const files = resolve(dir, await git(dir, "rev-parse", "--git-path", "waybill"));
+  const files = resolve(dir, await git(dir, ["rev-parse", "--git-path", "waybill"]));
   await saveFiles(client, brief.key, brief.files, files, { replace: true });
   return { dir, remote, branch, files };
 }
@@ -138,10 +121,10 @@ async function pointAtBroker(dir: string, url: string, token: string, isNew: boo
     for (const section of ["http", "credential"])
       await answerOf(dir, "config", "--remove-section", `${section}.${old}`);
   }
-  await git(dir, "remote", before === undefined ? "add" : "set-url", remote, url);
+  await git(dir, ["remote", before === undefined ? "add" : "set-url", remote, url]);
 
   // Written to the file, since an argument of git config would show the token to every user of the machine.
-  const config = resolve(dir, await git(dir, "rev-parse", "--git-path", "config"));
+  const config = resolve(dir, await git(dir, ["rev-parse", "--git-path", "config"]));
   chmodSync(config, 0o600);
   const header = `[http "${url}"]\n\twaybill = true\n\textraHeader =\n\textraHeader = Authorization: Bearer ${token}\n`;
   appendFileSync(config, `\n${header}[credential "${url}"]\n\thelper =\n`);
@@ -150,7 +133,7 @@ async function pointAtBroker(dir: string, url: string, token: string, isNew: boo
 
 /** Linked worktrees share their remotes, so each needs one of its own. Git's name for a worktree is fit for a ref. */
 async function remoteOfWorktree(dir: string): Promise<string | undefined> {
-  const paths = await git(dir, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir");
+  const paths = await git(dir, ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]);
   const [own = "", common] = paths.split("\n");
   return own === common ? undefined : `waybill-${basename(own)}`;
 }
@@ -164,18 +147,18 @@ async function switchTo(
   if (await hasRef(dir, `refs/heads/${branch}`)) {
     // In a merge, git refuses even a switch to the branch that it is on.
     if ((await answerOf(dir, "branch", "--show-current")) !== branch)
-      await git(dir, "switch", "--quiet", "--no-guess", branch);
+      await git(dir, ["switch", "--quiet", "--no-guess", branch]);
     return;
   }
   for (const start of [branch, base ?? (await defaultBranchOf(dir, remote))]) {
     const ref = `refs/remotes/${remote}/${start}`;
     if (start === undefined || !(await hasRef(dir, ref))) continue;
-    await git(dir, "switch", "--quiet", "--no-track", "--create", branch, ref);
+    await git(dir, ["switch", "--quiet", "--no-track", "--create", branch, ref]);
     return;
   }
-  await git(dir, "switch", "--quiet", "--orphan", branch);
+  await git(dir, ["switch", "--quiet", "--orphan", branch]);
 }
 
 async function defaultBranchOf(dir: string, remote: string): Promise<string | undefined> {
-  return /^ref: refs\/heads\/(\S+)/.exec(await git(dir, "ls-remote", "--symref", remote, "HEAD"))?.[1];
+  return /^ref: refs\/heads\/(\S+)/.exec(await git(dir, ["ls-remote", "--symref", remote, "HEAD"]))?.[1];
 }

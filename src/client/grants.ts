@@ -5,10 +5,11 @@ import type { Answer, RefusalAnswer } from "../api/views.ts";
 import { globMatcher, liesWithin, literalPrefix } from "../protocol/glob.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
 import { DAY, formatTime } from "../protocol/time.ts";
-import { checkFolder, git } from "./checkout.ts";
+import { checkFolder } from "./checkout.ts";
 import { type Claimed, type ClaimOptions, claimHandoff } from "./claim.ts";
 import type { Client } from "./client.ts";
 import { expiryOf, keyFor } from "./compose.ts";
+import { git } from "./git.ts";
 import { sendHandoff } from "./send.ts";
 
 export interface GrantRequest {
@@ -87,7 +88,7 @@ export async function startHandoff(client: Client, options: StartOptions): Promi
   if (!grant) return refusal([reason("grant_unknown", `${to} has no live grant that lets it start this`)]);
 
   const key = options.key ?? `${keyFor(purpose)}-${randomBytes(3).toString("hex")}`;
-  const current = clone === undefined ? await git(folder, "branch", "--show-current") : "";
+  const current = clone === undefined ? await git(folder, ["branch", "--show-current"]) : "";
   const named = /[*?]/.test(grant.branches) ? literalPrefix(grant.branches) + key : grant.branches;
   const branch = options.branch ?? (current && globMatcher(grant.branches)(current) ? current : named);
   const expires = Date.parse(grant.expires_at) < Date.now() + 7 * DAY ? grant.expires_at : undefined;
@@ -104,6 +105,6 @@ export async function startHandoff(client: Client, options: StartOptions): Promi
   });
   if (sent.decision === "REJECT") return sent;
   // From where the agent stands, so that what it has committed already comes along. The branch may exist, or HEAD not.
-  if (clone === undefined) await git(folder, "branch", "--no-track", branch).catch(() => {});
+  if (clone === undefined) await git(folder, ["branch", "--no-track", branch]).catch(() => {});
   return claimHandoff(client, { key, folder, tokens, clone, here: clone === undefined });
 }

@@ -28,7 +28,7 @@ const enter = (dir: string, path = "~") => resolve(dir, path.replace(/^(~|\$HOME
 
 /** A claim marks its broker's URL in the checkout's config. What cannot be told is taken not to be one. */
 async function goesToBroker(dir: string, named: string | undefined): Promise<boolean> {
-  const { tryGit } = await import("../mcp/workplace.ts");
+  const { tryGit } = await import("../client/git.ts");
   const ask = async (...args: string[]) => (await tryGit(dir, args)).stdout.trim();
   const usual = async () =>
     ask("for-each-ref", "--format=%(push:remotename)", (await ask("symbolic-ref", "HEAD")) || "HEAD");

@@ -1,7 +1,8 @@
 import { appendFileSync, copyFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Client } from "../client/client.ts";
-import { git, isDirty } from "../mcp/workplace.ts";
+import { git } from "../client/git.ts";
+import { isDirty } from "../mcp/workplace.ts";
 
 /** Names what the work tree holds, committed or not. Touching a file does not change it, nor does an ignored one. */
 async function contentOf(dir: string, gitDir: string): Promise<string> {

@@ -1,9 +1,10 @@
 import type { OperationDetail } from "../api/views.ts";
 import { describeEffect, describeReasons, describeWait } from "../api/wording.ts";
+import { git, tryGit } from "../client/git.ts";
 import { printableLines } from "../protocol/printable.ts";
 import { type ReasonCode, reason } from "../protocol/reasons.ts";
 import { codesOf, type Desk, type Reply } from "./tool.ts";
-import { git, type PushSource, tryGit } from "./workplace.ts";
+import type { PushSource } from "./workplace.ts";
 
 /** The broker's words where git relayed any. Git refuses some pushes by itself, without asking. */
 function refusalIn(isOk: boolean, output: string): Pick<Reply, "text" | "codes"> {

@@ -1,46 +1,15 @@
-import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { promisify } from "node:util";
 import type { Brief } from "../api/views.ts";
 import { checkOut, gitUrl } from "../client/checkout.ts";
 import type { Client } from "../client/client.ts";
 import { saveFiles } from "../client/files.ts";
+import { git, tryGit } from "../client/git.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { pushOf } from "./plan.ts";
 
 export const WORK_FOLDER = "waybill-work";
-
-export interface GitResult {
-  isOk: boolean;
-  stdout: string;
-  stderr: string;
-}
-
-interface GitOptions {
-  env?: NodeJS.ProcessEnv;
-  input?: string;
-}
-
-export function tryGit(dir: string, args: string[], { env, input }: GitOptions = {}): Promise<GitResult> {
-  const running = promisify(execFile)("git", args, {
-    cwd: dir,
-    env: { ...process.env, GIT_TERMINAL_PROMPT: "0", LC_ALL: "C", ...env },
-    maxBuffer: Number.POSITIVE_INFINITY,
-  });
-  running.child.stdin?.on("error", () => {}).end(input);
-  return running.then(
-    (output) => ({ isOk: true, ...output }),
-    ({ stdout = "", stderr, message }) => ({ isOk: false, stdout, stderr: stderr || message }),
-  );
-}
-
-export async function git(dir: string, args: string[], options?: GitOptions): Promise<string> {
-  const { isOk, stdout, stderr } = await tryGit(dir, args, options);
-  if (isOk) return stdout.trim();
-  throw new WaybillError("git_failed", `git ${args[0]} failed: ${stderr.trim().replace(/\s*\n\s*/g, "; ")}`);
-}
 
 /** Where a key is worked on. Somebody else chose the key, so only a plain one is used as a name. */
 export function workFolderOf(folder: string, key: string): string {

@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import type { Attachment } from "../../client/compose.ts";
+import { git, tryGit } from "../../client/git.ts";
 import { encodeFiles } from "../../client/send.ts";
 import { parseExpectation } from "../../lifecycle/expectation.ts";
 import { owedEffects, pushOf } from "../../mcp/plan.ts";
 import { pushHead } from "../../mcp/push.ts";
 import { type Reply, refusalReply } from "../../mcp/tool.ts";
-import { commitAll, findPushSource, git, type PushSource, tryGit } from "../../mcp/workplace.ts";
+import { commitAll, findPushSource, type PushSource } from "../../mcp/workplace.ts";
 import { readBytes } from "../../node/files.ts";
 import { resolveInside } from "../../node/workspace.ts";
 import { WaybillError } from "../../protocol/errors.ts";
