@@ -2,8 +2,7 @@ import type { PrivateKey } from "../node/crypto.ts";
 import { isSealed, type StoredKey, unsealKey } from "../node/key-file.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
-
-const hasTerminal = () => process.stdin.isTTY && process.stderr.isTTY;
+import { hasTerminal } from "./confirm.ts";
 
 /** Asks on standard error, so that a result on standard output stays whole. */
 async function ask(message: string, faultOf: (answer: string) => string | undefined): Promise<string> {

@@ -65,12 +65,10 @@ export function foldName(text: string): string {
   return foldCase(text.replace(/\p{Default_Ignorable_Code_Point}/gu, "").normalize("NFD")).normalize("NFC");
 }
 
-/** Whether some path might match both, ignoring case. It errs only towards yes. */
-export function mayOverlap(first: string, second: string): boolean {
-  return anyMayOverlap([first], [second]);
-}
-
-/** The same for two lists. Literal paths meet in a set, so long lists of them stay cheap. */
+/**
+ * Whether some path might match both lists, ignoring case. It errs only towards yes.
+ * Literal paths meet in a set, so long lists of them stay cheap.
+ */
 export function anyMayOverlap(ours: readonly string[], theirs: readonly string[]): boolean {
   const [a, b] = [ours.map(foldCase), theirs.map(foldCase)];
   const endsOf = (patterns: string[]) =>

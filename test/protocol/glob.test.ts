@@ -1,8 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { rivalRanges, territoryTerms } from "../../src/ledger/territory.ts";
-import { anyMayOverlap, globMatcher, liesWithin, mayOverlap } from "../../src/protocol/glob.ts";
+import { anyMayOverlap, globMatcher, liesWithin } from "../../src/protocol/glob.ts";
 import { runs } from "./runs.ts";
+
+const mayOverlap = (a, b) => anyMayOverlap([a], [b]);
 
 const LETTERS = ["a", "a", "b", "/", "/", ".", "A", "ß", "Σ", "😀", " ", "\n"];
 const WILDCARDS = { "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]" };
