@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Browser, Page } from "playwright-core";
 import { launchBrowser, openPage } from "../test/support/browser.ts";
 import { fill } from "./fill.ts";
-import { type Bench, counted, type Suite } from "./frame.ts";
+import { type Bench, counted, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
 import { makeHome, type Served, serve } from "./home.ts";
 import { interleave, type Lap, timeEach, timeOnce, timeRatio, times, timingOf } from "./measure.ts";
 import { git, run } from "./processes.ts";
@@ -50,6 +50,7 @@ async function board(bench: Bench, browser: Browser): Promise<void> {
     name: `load the board of ${counted(count)} operations`,
     timing: many,
     peakMb: large.broker.peakMb(),
+    peakLimitMb: MEMORY_LIMIT_MB,
     value: timeRatio(many, few),
     unit: `× that of ${FEW}`,
     atMost: 2,
@@ -63,7 +64,12 @@ async function board(bench: Bench, browser: Browser): Promise<void> {
     const ask = () => large.broker.owner.transport.json({ method: "GET", path });
     bench.report({ name: `${name}, the first after a start`, timing: timingOf([await timeOnce(ask)]) });
     const timing = timingOf([await timeEach(times(20, String), ask)]);
-    bench.report({ name: `${name}, from then on`, timing, peakMb: large.broker.peakMb() });
+    bench.report({
+      name: `${name}, from then on`,
+      timing,
+      peakMb: large.broker.peakMb(),
+      peakLimitMb: MEMORY_LIMIT_MB,
+    });
   }
   await Promise.all([large.page.close(), small.page.close()]);
 }
