@@ -6,7 +6,7 @@ import { makeHome, type Served, serve } from "./home.ts";
 import { timeEach, times, timingOf } from "./measure.ts";
 
 const RATE_LIMIT = 1000;
-/** More than the sequencer lets wait. */
+/** Far more than one token may have under way, which is the limit that they meet. */
 const BURST = 12_000;
 const QUICK_MS = 1000;
 
