@@ -2,13 +2,15 @@ import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { PAGES } from "../../scripts/reference.js";
 import { settingsSchema } from "../../src/broker/settings.ts";
 import { parseRegistry } from "../../src/protocol/registry.ts";
 import { approveWhatWaits } from "../effects/worlds.ts";
+import { lacks } from "../setup/support.ts";
 import { BIN, waybill } from "../support/cli.ts";
-import { GIT_ENV } from "../support/git.ts";
+import { GIT_ENV, tempFolder } from "../support/git.ts";
 import { makeWorld } from "../support/world.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -114,8 +116,7 @@ test("the everyday guide runs as written", async () => {
 test("the connector on its page is loaded from the settings, and its effect needs an approval", async () => {
   const world = await makeWorld();
   const notes = join(world.dir, "notes");
-  mkdirSync(join(world.home, "node_modules"));
-  symlinkSync(ROOT, join(world.home, "node_modules/waybill"));
+  installIn(world.home);
   writeFileSync(join(world.home, "note.mjs"), blocksOf("docs/connectors.md", "js")[0], { mode: 0o600 });
   world.configure({ connectors: [{ module: "note.mjs", options: { file: notes } }] });
   await world.restart("SIGTERM");
@@ -131,3 +132,49 @@ test("the connector on its page is loaded from the settings, and its effect need
     expect.stringMatching(/^\w{64} hello\n$/),
   ]);
 });
+
+/** Runs a page's first snippet in `dir`, as in a project that has installed the package. */
+async function runSnippet(page, language, dir, edit = (text) => text) {
+  const [program, ...args] =
+    language === "js" ? [process.execPath, "--input-type=module", "-e"] : ["sh", "-ec"];
+  const env = { PATH: process.env.PATH, HOME: dir };
+  const snippet = edit(blocksOf(page, language)[0]);
+  return (await promisify(execFile)(program, [...args, snippet], { cwd: dir, env })).stdout;
+}
+
+function installIn(dir) {
+  mkdirSync(join(dir, "node_modules"));
+  symlinkSync(ROOT, join(dir, "node_modules/waybill"));
+  return dir;
+}
+
+test("the checker's and the library's snippets run as written", async () => {
+  const dir = installIn(tempFolder());
+  symlinkSync(join(ROOT, "examples"), join(dir, "examples"));
+  const verdict = await runSnippet("docs/checker.md", "sh", dir, (text) =>
+    text.replace("waybill", `"${BIN}"`),
+  );
+  expect(JSON.parse(verdict).decision).toBe("ACCEPT");
+  expect(await runSnippet("docs/library.md", "js", dir)).toBe("pushing\n");
+  expect(await runSnippet("docs/library.md", "js", dir)).toBe("duplicate_idempotency_key\n");
+});
+
+async function expectVerifiedBy(page, language) {
+  const world = await makeWorld();
+  const dir = installIn(tempFolder());
+  const identity = JSON.parse(readFileSync(world.identityOf("builder"), "utf8"));
+  writeFileSync(join(dir, "builder.json"), JSON.stringify({ ...identity, url: world.broker.url }), {
+    mode: 0o600,
+  });
+  writeFileSync(join(dir, "summary.md"), "Short.");
+  await world.must("owner", "send", "builder", "Sum it up", "--key", "summary", "--expect", "summary.md");
+  const here = (text) => text.replace("http://127.0.0.1:7420", world.broker.url);
+  expect(await runSnippet(page, language, dir, here)).toContain("verified");
+  expect(await world.stateOf("summary")).toBe("verified");
+}
+
+test("the client's snippet gets its work verified", () => expectVerifiedBy("docs/client.md", "js"));
+
+test.skipIf(lacks("/usr/bin/jq"))("the HTTP API's agent with curl gets its work verified", () =>
+  expectVerifiedBy("docs/http-api.md", "sh"),
+);
