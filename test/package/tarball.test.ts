@@ -1,9 +1,9 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { tempFolder } from "../support/git.ts";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -71,4 +71,16 @@ test("its imports are typed, and run", async () => {
     "--skipLibCheck",
   ]);
   expect(await run(process.execPath, ["use.mjs"])).toBe("REJECT function function function\n");
+});
+
+test("where SQLite was never built, one line says how to build it", async () => {
+  // Nearer than the built one, and as npm leaves it when it runs no install script.
+  const bare = join(installed, "node_modules");
+  onTestFinished(() => rmSync(bare, { recursive: true }));
+  for (const part of ["better-sqlite3/package.json", "better-sqlite3/lib", "bindings", "file-uri-to-path"])
+    cpSync(join(ROOT, "node_modules", part), join(bare, part), { recursive: true });
+  const check = ["check", "examples/packets/valid.json", "--ledger", join(project, "claims.db")];
+  await expect(run(process.execPath, ["dist/bin/waybill.cjs", ...check], installed)).rejects.toThrow(
+    /SQLite is not built for Node [\d.]+; run npm rebuild better-sqlite3/,
+  );
 });

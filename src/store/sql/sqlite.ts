@@ -33,6 +33,9 @@ function translated(path: string, error: unknown): unknown {
   return error;
 }
 
+/** The driver's native part is missing where npm ran no install script, and fits only the Node that it was built for. */
+const NOT_BUILT = /Could not locate the bindings file|NODE_MODULE_VERSION/;
+
 function connect(path: string, isReadOnly: boolean): Sqlite.Database {
   // SQLite takes a file of one byte for an empty database, and would write over it.
   if (existsSync(path) && statSync(path).size === 1) throw corrupt(path, "file is not a database");
@@ -43,9 +46,10 @@ function connect(path: string, isReadOnly: boolean): Sqlite.Database {
     const readonly = isReadOnly && existsSync(`${path}-wal`);
     return new Sqlite(resolve(path), { readonly, timeout: LOCK_WAIT_MS });
   } catch (cause) {
-    throw new WaybillError("ledger_unwritable", `cannot open the ledger ${path}: ${causeOf(cause)}`, {
-      cause,
-    });
+    const why = NOT_BUILT.test(messageOf(cause))
+      ? `SQLite is not built for Node ${process.versions.node}; run npm rebuild better-sqlite3 where Waybill is installed`
+      : causeOf(cause);
+    throw new WaybillError("ledger_unwritable", `cannot open the ledger ${path}: ${why}`, { cause });
   }
 }
 
