@@ -6,7 +6,7 @@ import { WaybillError } from "../protocol/errors.ts";
 import type { Extension } from "../protocol/extension.ts";
 import type { Budget, Handoff, OnFailure, Params, PlannedAction } from "../protocol/packet.ts";
 import type { LifecycleLimits } from "../protocol/policy.ts";
-import { DAY, formatTime, HOUR, parseDuration, parseTime } from "../protocol/time.ts";
+import { DAY, formatTime, HOUR, parseDeadline, parseTime } from "../protocol/time.ts";
 import { distinct } from "../protocol/values.ts";
 
 export const TASK_FILE = "task.md";
@@ -84,9 +84,8 @@ export function keyFor(purpose: string): string {
 }
 
 export function expiryOf(expires: string, now: number): number {
-  const duration = parseDuration(expires);
-  const time = duration === undefined ? parseTime(expires) : now + duration;
-  if (time !== undefined && time < Date.UTC(9999, 0)) return time;
+  const time = parseDeadline(expires, now);
+  if (time !== undefined) return time;
   throw new WaybillError(
     "bad_option",
     `"${expires}" is neither a duration such as 7d nor a time such as 2030-01-01T00:00:00Z`,

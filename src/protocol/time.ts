@@ -54,6 +54,13 @@ export function parseDuration(text: string): number | undefined {
   return amount === undefined ? undefined : Number(amount) * (UNITS[unit ?? ""] ?? SECOND);
 }
 
+/** A duration from now, or a time. A bare number is neither: 20300101 does not mean that many seconds. */
+export function parseDeadline(text: string, now: number): number | undefined {
+  const duration = /\d$/.test(text) ? undefined : parseDuration(text);
+  const time = duration === undefined ? parseTime(text) : now + duration;
+  return time !== undefined && time < Date.UTC(10_000) ? time : undefined;
+}
+
 /** Rounded down to its largest unit. */
 export function formatDuration(duration: number): string {
   const [unit, size] =

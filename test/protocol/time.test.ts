@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { DAY, MINUTE, parseTime } from "../../src/protocol/time.ts";
+import { DAY, MINUTE, parseDeadline, parseTime } from "../../src/protocol/time.ts";
 import { runs } from "./runs.ts";
 
 test.each([
@@ -54,4 +54,11 @@ test("reads any day as a week date", () => {
     expect(parseTime(`${year}-W${twoDigits(week)}-${weekday}T00Z`)).toBe(midnight);
   });
   fc.assert(property, runs(1000));
+});
+
+test("a deadline is a duration or a time, and never a bare number", () => {
+  const deadlines = ["2m", "1970-01-02T00:00:00Z", "20300101", "999999w"].map((text) =>
+    parseDeadline(text, 5),
+  );
+  expect(deadlines).toEqual([120_005, 86_400_000, undefined, undefined]);
 });

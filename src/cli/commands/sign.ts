@@ -11,7 +11,7 @@ import { parseJson } from "../../protocol/json.ts";
 import type { ApprovalSubject, DetachedApproval, Params } from "../../protocol/packet.ts";
 import { printable } from "../../protocol/printable.ts";
 import { signApproval, signHandoff } from "../../protocol/signatures.ts";
-import { formatTime, parseDuration, parseTime } from "../../protocol/time.ts";
+import { formatTime, parseDeadline } from "../../protocol/time.ts";
 import { isObject, isText, type JsonObject } from "../../protocol/values.ts";
 import type { CommandSpec } from "../command.ts";
 import { sayJson } from "../json-output.ts";
@@ -87,10 +87,8 @@ function paramsFor(handoff: JsonObject, { action, param }: ApprovalOptions): Par
 
 function expiryOf(text: string): string | undefined {
   if (text === "never") return undefined;
-  // A bare number would be seconds, which 20300101 does not mean.
-  const duration = /\d$/.test(text) ? undefined : parseDuration(text);
-  const time = duration === undefined ? parseTime(text) : Date.now() + duration;
-  if (time === undefined || !(time < Date.UTC(10_000))) {
+  const time = parseDeadline(text, Date.now());
+  if (time === undefined) {
     throw cannotSign("--expires takes a duration such as 7d, a time such as 2030-01-01T00:00:00Z, or never");
   }
   if (time <= Date.now()) throw cannotSign("--expires is in the past");
