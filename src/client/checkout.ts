@@ -87,6 +87,9 @@ export async function checkOut(
   }
   const remote = await pointAtBroker(dir, url, token, isNew);
   await git(dir, ["fetch", "--quiet", "--prune", remote]);
+  // All that needs the broker comes first: a clone can be tried again only until it has a commit checked out.
+  const files = resolve(dir, await git(dir, ["rev-parse", "--git-path", "waybill"]));
+  await saveFiles(client, brief.key, brief.files, files, { replace: true });
   if (!(resume && (await hasRef(dir, `refs/heads/${branch}`))))
     await switchTo(dir, remote, branch, isText(params.base) ? params.base : undefined);
   await git(dir, ["config", `branch.${branch}.remote`, remote]);
@@ -96,8 +99,6 @@ export async function checkOut(
     await git(dir, ["config", "user.name", client.identity.name]);
     await git(dir, ["config", "user.email", `${client.identity.name}@waybill.invalid`]);
   }
-  const files = resolve(dir, await git(dir, ["rev-parse", "--git-path", "waybill"]));
-  await saveFiles(client, brief.key, brief.files, files, { replace: true });
   return { dir, remote, branch, files };
 }
 

@@ -100,11 +100,15 @@ test.runIf(hasPostgresBinaries)(
     const history = { accepts: [], acknowledged: [], pushes: new Map() };
     /** Asks one broker after another, as behind a load balancer, until one answers. */
     async function insist(name, ask) {
-      for (; ; await sleep(100)) {
-        const answer = await ask(at(pick(3), name)).catch(() => undefined);
+      let failure: unknown;
+      for (const giveUpAt = Date.now() + 120_000; Date.now() < giveUpAt; await sleep(100)) {
+        const answer = await ask(at(pick(3), name)).catch((error) => {
+          failure = error;
+        });
         if (answer?.receipt !== undefined) history.acknowledged.push(answer);
         if (answer) return answer;
       }
+      throw failure;
     }
 
     let isCalm = false;
@@ -158,7 +162,8 @@ test.runIf(hasPostgresBinaries)(
         ).toBeUndefined();
         history.pushes.set(key, await commitFiles(work, { "src/a.js": key }));
         await insist("owner", async (owner) => {
-          const { state, staged } = await owner.call("show", { key });
+          const shown = await owner.call("show", { key });
+          const { state, staged } = shown;
           if (state === "verified") return {};
           if (state === "uncertain") await owner.call("reconcile", { key });
           else if (!staged) await tryGit(work, ["push"]);
@@ -166,7 +171,7 @@ test.runIf(hasPostgresBinaries)(
           // At two brokers at once, as a retry through the balancer would.
           if (review.decision === "REVIEW")
             await Promise.all([owner, at(pick(3), "owner")].map((each) => approveReview(each, review)));
-          return undefined;
+          throw new Error(`not landed yet: ${JSON.stringify(shown)}`);
         });
       }
     }

@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { waybill } from "../support/cli.ts";
+import { faultyLink } from "../support/faults.ts";
 import { tryGit } from "../support/git.ts";
 import { codesOf, makeWorld } from "../support/world.ts";
 
@@ -60,4 +61,16 @@ test("send refuses instructions that would not reach the agent", async () => {
     (await world.ask("owner", "send", "builder", "Do it", ...flags)).stderr;
   expect(await complaint("--task", "task.md")).toContain("task.md is empty");
   expect(await complaint("--workspace", ".")).toContain("only with --packet");
+});
+
+test("a clone that loses the broker half way is finished by the same command", async () => {
+  const world = await makeWorld();
+  await world.must("owner", "send", "builder", "Do it", "--key", "it", "--push", "origin:agent/it");
+  const link = faultyLink();
+  const env = { WAYBILL_URL: await link.via(world.broker.url) };
+  const claim = () => world.run("builder", ["claim", "it", "--clone", "work"], { env });
+  link.cuts = /\/files\//;
+  expect((await claim()).stderr).toContain("Run the same command again");
+  link.cuts = undefined;
+  expect(await claim()).toMatchObject({ code: 0 });
 });

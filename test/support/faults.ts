@@ -15,15 +15,15 @@ export async function listen(handle) {
 
 /**
  * Stands between a broker and its upstream. `onPush` takes over the next push or other send, and is given the means to pass
- * it on and to answer. While `isDown`, every connection is cut.
+ * it on and to answer. While `isDown`, every connection is cut, and otherwise those whose path `cuts` matches.
  */
 export function faultyLink() {
-  const link = { pushes: 0, isDown: false, onPush: undefined, via };
+  const link = { pushes: 0, isDown: false, cuts: undefined, onPush: undefined, via };
   function via(upstream) {
     return listen(async (incoming, outgoing) => {
       const cut = () => incoming.socket.destroy();
       const body = await buffer(incoming).catch(() => undefined);
-      if (link.isDown || !body) return cut();
+      if (link.isDown || link.cuts?.test(incoming.url) || !body) return cut();
       async function forward() {
         const { host, "transfer-encoding": _, ...headers } = incoming.headers;
         const [response] = await once(
