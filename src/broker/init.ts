@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Role } from "../api/admin.ts";
@@ -43,9 +43,11 @@ export interface FoundedHome {
 }
 
 export function assertVacant(dir: string): void {
-  if (existsSync(dir) && readdirSync(dir).length > 0) {
-    throw new WaybillError("home_exists", `${dir} is not empty, and a home is never overwritten`);
-  }
+  if (existsSync(dir) && (!statSync(dir).isDirectory() || readdirSync(dir).length > 0))
+    throw new WaybillError(
+      "home_exists",
+      `${dir} is not an empty folder, and is never overwritten; name a new one`,
+    );
 }
 
 /** Runs `fill` on a new private folder, and leaves nothing behind if it fails. */

@@ -9,6 +9,7 @@ export const collect = (value: string, earlier: string[] = []) => [...earlier, v
 
 /** For an option of paths that repeats. Git's own paths never look like these, so they would match nothing. */
 export function collectGlobs(glob: string, earlier?: string[]): string[] {
+  if (glob.includes("*,")) throw new InvalidArgumentError("It is one pattern; repeat the option for each.");
   const meant = glob.replace(/^(?:\.?\/)+|^\.$/, "").replace(/(^|\/)$/, "$1**");
   if (meant === glob) return collect(glob, earlier);
   throw new InvalidArgumentError(`It would match no file; from the repository's top, write '${meant}'.`);

@@ -38,6 +38,19 @@ test.each([
   expect(stderr).toContain(`write '${meant}'`);
 });
 
+test("a list given as one pattern, and a file given as a home, are each refused by name", async () => {
+  expect((await waybill(["send", "builder", "Do it", "--paths", "src/**,docs/**"])).stderr).toContain(
+    "repeat the option",
+  );
+  expect(
+    (
+      await waybill(["init", "--home", import.meta.filename, "--human", "owner", "--yes"], {
+        env: { WAYBILL_PASSPHRASE: "phrase" },
+      })
+    ).stderr,
+  ).toContain("is not an empty folder");
+});
+
 test("an outcome that could never be verified is refused when it is sent", async () => {
   const world = await makeWorld();
   for (const expected of ["https://example.com/build", "/srv/summary.md", "../summary.md"]) {
