@@ -78,9 +78,13 @@ function obstaclesTo(draft: Draft, operation: Operation, terms: Terms, request: 
   const isLive = existing?.state === "RESERVED";
   const isSpent =
     existing?.spent_tokens?.includes(tokenSha256) ||
-    (existing?.state === "RELEASED" && existing.claim_token_sha256 === tokenSha256);
+    (existing?.claim_token_sha256 === tokenSha256 &&
+      (existing.state === "RELEASED" || (isLive && revokedFault(draft, operation) !== undefined)));
   if (isCancelled(operation)) return [cancelledFault(operation)];
-  if (isSpent) return [reason("claim_token_spent", "the claim that this token held was released")];
+  if (isSpent)
+    return [
+      reason("claim_token_spent", "the claim that this token held was released, or its holder revoked"),
+    ];
   const held = holdFault(draft);
   if (held) return [held];
   if (!examination.handoff) return [];

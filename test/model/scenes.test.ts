@@ -162,3 +162,12 @@ test("the stage of a receiver who was revoked does not land once they are back",
   expect(target.landings).toEqual([]);
   await end();
 });
+
+test("a takeover does not revive the token of a receiver who was revoked", async () => {
+  const { world, work, token, run, end } = await scene();
+  await run(act.applyRules(world, { ...USUAL_RULES, revoked: ["builder"] }));
+  await run(act.applyRules(world, USUAL_RULES));
+  expect(await run(act.claim(world, work, { token, takeover: true }))).toBeUndefined();
+  expect(await run(act.claim(world, work, { takeover: true }))).toBeDefined();
+  await end();
+});
