@@ -8,7 +8,7 @@ import {
   readdirSync,
 } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
-import { GIT_PUSH } from "../api/roster.ts";
+import { pushOf } from "../api/brief.ts";
 import type { Brief } from "../api/views.ts";
 import { causeOf } from "../node/files.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -75,8 +75,7 @@ export async function checkOut(
   isNew: boolean,
   { resume = false } = {},
 ): Promise<Checkout | undefined> {
-  const pushes = brief.effects.filter(({ type }) => type === GIT_PUSH);
-  const params = (pushes.find(({ state }) => state !== "executed") ?? pushes[0])?.params;
+  const params = pushOf(brief)?.params;
   if (!params) return undefined;
   const branch = String(params.branch);
   const url = gitUrl(client.url, brief.key, String(params.remote));

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { pushOf } from "../api/brief.ts";
 import type { Brief, RefusalAnswer } from "../api/views.ts";
 import { checkFolder, checkOut } from "../client/checkout.ts";
 import { claimHandoff } from "../client/claim.ts";
@@ -11,7 +12,6 @@ import { printable } from "../protocol/printable.ts";
 import { keySchema } from "../protocol/scalars.ts";
 import { claimed, claimFields, proposalFields, proposePlanned } from "./claiming.ts";
 import { attachmentsOf, commonTools, described, keyField, optional, textFiles } from "./common-tools.ts";
-import { pushOf } from "./plan.ts";
 import { pushHead } from "./push.ts";
 import { type Desk, type Reply, recorded, refused, type Tool, tool, withStanding } from "./tool.ts";
 import { commitAll, findPushSource, isDirty, openWorkFolder, workFolderOf } from "./workplace.ts";

@@ -1,3 +1,4 @@
+import { type PlannedEffect, pushOf } from "../api/brief.ts";
 import { quoted } from "../api/notices.ts";
 import { GIT_PUSH } from "../api/roster.ts";
 import type { Brief, OperationDetail, OperationView } from "../api/views.ts";
@@ -5,14 +6,6 @@ import { describeWait } from "../api/wording.ts";
 import { parseExpectation } from "../lifecycle/expectation.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { printable } from "../protocol/printable.ts";
-
-export type PlannedEffect = Brief["effects"][number];
-
-/** The push that a checkout is for: the first that has not landed, else the first. */
-export function pushOf({ effects }: Brief): PlannedEffect | undefined {
-  const pushes = effects.filter(({ type }) => type === GIT_PUSH);
-  return pushes.find(({ state }) => state !== "executed") ?? pushes[0];
-}
 
 export const owedEffects = ({ effects }: Brief) =>
   effects.filter(({ state, optional }) => state === "open" && !optional);

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { pushOf } from "../api/brief.ts";
 import type { Brief } from "../api/views.ts";
 import { keyArgument as shellWord } from "../api/wording.ts";
 import { gitUrl } from "../client/checkout.ts";
@@ -7,7 +8,7 @@ import { newToken } from "../node/crypto.ts";
 import { printable } from "../protocol/printable.ts";
 import { claimed, claimFields, proposalFields, proposePlanned } from "./claiming.ts";
 import { attachmentsOf, commonTools, described, keyField, optional, textFiles } from "./common-tools.ts";
-import { linesOf, pushOf } from "./plan.ts";
+import { linesOf } from "./plan.ts";
 import { type Desk, recorded, refused, restated, type Tool, tool } from "./tool.ts";
 
 /** Inside the broker, which has no agent's key or checkout and keeps no claim token: the caller brings that. */

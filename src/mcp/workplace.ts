@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { pushOf } from "../api/brief.ts";
 import type { Brief } from "../api/views.ts";
 import { checkOut, gitUrl } from "../client/checkout.ts";
 import type { Client } from "../client/client.ts";
@@ -7,7 +8,6 @@ import { saveFiles } from "../client/files.ts";
 import { git, tryGit } from "../client/git.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
-import { pushOf } from "./plan.ts";
 
 export const WORK_FOLDER = "waybill-work";
 

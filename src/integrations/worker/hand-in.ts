@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
+import { pushOf } from "../../api/brief.ts";
 import type { Attachment } from "../../client/compose.ts";
 import { git, tryGit } from "../../client/git.ts";
 import { encodeFiles } from "../../client/send.ts";
 import { parseExpectation } from "../../lifecycle/expectation.ts";
-import { owedEffects, pushOf } from "../../mcp/plan.ts";
+import { owedEffects } from "../../mcp/plan.ts";
 import { pushHead } from "../../mcp/push.ts";
 import { type Reply, refusalReply } from "../../mcp/tool.ts";
 import { commitAll, findPushSource, type PushSource } from "../../mcp/workplace.ts";
