@@ -4,6 +4,16 @@ import { Turns } from "./turns.ts";
 
 const PAGE = 250;
 
+/** The receipts above `after` and below `before`. Other requests are served between the pages. */
+export async function* receiptPages(ledger: LedgerReader, after: number, before?: number) {
+  for (let last = after; ; await breathe()) {
+    const rows = await ledger.receipts({ after: last, before, limit: PAGE });
+    last = rows.at(-1)?.seq ?? last;
+    yield { lines: rows.map(({ line }) => line), last };
+    if (rows.length < PAGE) return;
+  }
+}
+
 /** Hands each receipt to `take` once and in order, so that what is folded from the chain costs only what is new. */
 export class ChainReader {
   readonly #ledger: LedgerReader;
@@ -16,15 +26,14 @@ export class ChainReader {
     this.#take = take;
   }
 
-  /** Reads to the end of the chain, or for this many pages. Other requests are served in between. */
+  /** Reads to the end of the chain, or for this many pages. */
   catchUp(pages = Number.POSITIVE_INFINITY): Promise<void> {
     return this.#turns.take("", async () => {
-      for (let page = 0; page < pages; page++) {
-        const rows = await this.#ledger.receipts({ after: this.#seq, limit: PAGE });
-        await this.#take(rows.map(({ line }) => line));
-        this.#seq = rows.at(-1)?.seq ?? this.#seq;
-        if (rows.length < PAGE) return;
-        await breathe();
+      let read = 0;
+      for await (const { lines, last } of receiptPages(this.#ledger, this.#seq)) {
+        await this.#take(lines);
+        this.#seq = last;
+        if (++read >= pages) return;
       }
     });
   }

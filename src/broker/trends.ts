@@ -5,7 +5,8 @@ import { baseCode } from "../protocol/reasons.ts";
 import { formatTime, HOUR } from "../protocol/time.ts";
 import { distinct } from "../protocol/values.ts";
 import type { LedgerReader } from "../store/types.ts";
-import { ChainReader } from "./chain-reader.ts";
+import { receiptPages } from "./chain-reader.ts";
+import { Turns } from "./turns.ts";
 
 const WINDOWS = {
   "24h": { periods: 24, hoursEach: 1 },
@@ -63,28 +64,67 @@ function tally(hour: Hour, receipt: BrokerReceipt & { waited_ms?: number }): voi
   }
 }
 
-/** Sums of the last 30 days' receipts, by the hour. */
+/** The last receipt before a time, or 0. The ledger's time never steps back, so halving finds it. */
+async function lastBefore(ledger: LedgerReader, time: number): Promise<number> {
+  let [low, high] = [0, (await ledger.head()).seq];
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    const [row] = await ledger.receipts({ after: middle - 1, limit: 1 });
+    if (row && Date.parse(JSON.parse(row.line).time) < time) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
+/** Sums of receipts by the hour, from the start of the widest window that has been asked for. */
 export class TrendBook {
   readonly #ledger: LedgerReader;
-  readonly #reader: ChainReader;
+  readonly #turns = new Turns();
   readonly #hours = new Map<number, Hour>();
+  /** The times that the sums cover, and the receipts: those above `after`, up to `last`. */
+  #summed: { from: number; until: number; after: number; last: number } | undefined;
 
   constructor(ledger: LedgerReader) {
     this.#ledger = ledger;
-    this.#reader = new ChainReader(ledger, (lines) => {
-      for (const line of lines) {
-        const receipt: BrokerReceipt = JSON.parse(line);
-        tally(this.#hourAt(Math.floor(Date.parse(receipt.time) / HOUR)), receipt);
-      }
+  }
+
+  over({ window }: ConsoleInput<"trends">): Promise<Trends> {
+    return this.#turns.take("", async () => {
+      const { periods, hoursEach } = WINDOWS[window];
+      const earliest = (Math.floor(this.#ledger.now() / HOUR / hoursEach) - periods + 1) * hoursEach;
+      await this.#cover(earliest * HOUR);
+      return this.#sum(earliest, WINDOWS[window]);
     });
   }
 
-  async over({ window }: ConsoleInput<"trends">): Promise<Trends> {
-    await this.#reader.catchUp();
-    const { periods, hoursEach } = WINDOWS[window];
-    const latest = Math.floor(this.#ledger.now() / HOUR / hoursEach);
+  async #cover(from: number): Promise<void> {
+    const until = this.#ledger.now();
+    const known = this.#summed && this.#summed.until >= from ? this.#summed : undefined;
+    // A read that fails leaves sums of no known extent, and the next request starts afresh.
+    this.#summed = undefined;
+    if (!known) this.#hours.clear();
+    const after = known && known.from <= from ? known.after : await lastBefore(this.#ledger, from);
+    if (known && after < known.after) await this.#add(after, known.after + 1);
+    const last = await this.#add(known?.last ?? after);
+    this.#summed = { from: Math.min(from, known?.from ?? from), until, after, last };
+  }
+
+  /** Gives the last receipt that it read. */
+  async #add(after: number, before?: number): Promise<number> {
+    let last = after;
+    for await (const page of receiptPages(this.#ledger, after, before)) {
+      for (const line of page.lines) {
+        const receipt: BrokerReceipt = JSON.parse(line);
+        tally(this.#hourAt(Math.floor(Date.parse(receipt.time) / HOUR)), receipt);
+      }
+      last = page.last;
+    }
+    return last;
+  }
+
+  #sum(earliest: number, { periods, hoursEach }: { periods: number; hoursEach: number }): Trends {
     const spans = Array.from({ length: periods }, (_, index) => {
-      const first = (latest - periods + 1 + index) * hoursEach;
+      const first = earliest + index * hoursEach;
       const hours = Array.from({ length: hoursEach }, (_, offset) => this.#hours.get(first + offset) ?? []);
       return { start: formatTime(first * HOUR), hours: hours.flat() };
     });

@@ -10,6 +10,7 @@ function chainOf(receipts) {
   const ledger = {
     read: 0,
     now: () => NOW,
+    head: async () => ({ seq: receipts.length }),
     async receipts({ after = 0, before = Number.POSITIVE_INFINITY, newestFirst, limit }) {
       const rows = receipts
         .map(({ ago = 0, ...members }, index) => ({
@@ -55,8 +56,29 @@ test("trends count each receipt once, in its window, and read only what is new",
   }
 
   receipts.push({ status: { state: "closed" } });
+  ledger.read = 0;
   expect((await book.over({ window: "24h" })).periods.at(-1).closed).toBe(1);
-  expect(ledger.read).toBe(receipts.length);
+  expect(ledger.read).toBe(1);
+});
+
+test("trends read their window, however old the ledger and however long since they were last asked for", async () => {
+  const verifiedAt = (ago, length) => Array.from({ length }, () => ({ ago, status: { state: "verified" } }));
+  const receipts = [...verifiedAt(40 * DAY, 2000), ...verifiedAt(3 * DAY, 300), ...verifiedAt(HOUR, 5)];
+  const ledger = chainOf(receipts);
+  const book = new TrendBook(ledger);
+  async function expectOnly(window, shown, unread) {
+    ledger.read = 0;
+    const { periods } = await book.over({ window });
+    expect(periods.reduce((sum, { verified }) => sum + verified, 0)).toBe(shown);
+    expect(ledger.read).toBeLessThanOrEqual(unread + Math.ceil(Math.log2(receipts.length)));
+  }
+  await expectOnly("24h", 5, 5);
+  await expectOnly("7d", 305, 300);
+  await expectOnly("30d", 305, 0);
+  receipts.push(...verifiedAt(-DAY, 500), ...verifiedAt(-10 * DAY, 2));
+  ledger.now = () => NOW + 10 * DAY;
+  await expectOnly("24h", 2, 2);
+  await expectOnly("30d", 807, 805);
 });
 
 test("a filter finds every match across pages, and no request reads the whole chain", async () => {
