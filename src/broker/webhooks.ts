@@ -1,4 +1,7 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { request as requestHttp } from "node:http";
+import { request as requestHttps } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Webhook } from "standardwebhooks";
 import { follow } from "../decide/follow.ts";
@@ -133,26 +136,23 @@ export class WebhookSender {
     const now = new Date();
     const headers = {
       "content-type": "application/json",
+      "user-agent": "waybill",
       "webhook-id": id,
       "webhook-timestamp": String(Math.floor(now.getTime() / SECOND)),
       "webhook-signature": this.#signer().sign(id, now, body),
     };
     try {
-      const signal = AbortSignal.timeout(TIMEOUT_MS);
-      const response = await fetch(this.#settings.url, {
-        method: "POST",
-        headers,
-        body,
-        redirect: "manual",
-        signal,
-      });
-      await response.body?.cancel();
-      return response.status;
+      const { url } = this.#settings;
+      const send = new URL(url).protocol === "https:" ? requestHttps : requestHttp;
+      const outgoing = send(url, { method: "POST", headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
+      const [response] = await once(outgoing.on("error", () => {}).end(body), "response");
+      // Read to its end, so that the connection can carry the next message.
+      return response.on("error", () => {}).resume().statusCode;
     } catch (error) {
       // The URL is often the secret, so only the system's word for the fault is logged.
-      const { cause } = error as { cause?: NodeJS.ErrnoException };
+      const cause: NodeJS.ErrnoException = error instanceof AggregateError ? error.errors[0] : error;
       this.#broker.log.error(
-        { webhook: this.#name, cause: cause?.errno ? causeOf(cause) : "no answer" },
+        { webhook: this.#name, cause: cause.errno ? causeOf(cause) : "no answer" },
         "a webhook got no answer",
       );
       return 0;
