@@ -39,10 +39,12 @@ export function briefOf(operation: Operation, terms: Terms, handoff: Handoff, po
     depends_on: terms.dependsOn,
     traceparent: operation.traceparent,
     files: terms.files,
-    effects: terms.effects.map(({ automatic: _automatic, ...effect }) => ({
-      ...effect,
-      params: handoff.planned_actions?.find(({ name }) => name === effect.action)?.params ?? {},
-      ...progressOf(operation, effect.action),
+    effects: terms.effects.map(({ action, type, optional }) => ({
+      action,
+      type,
+      optional,
+      params: handoff.planned_actions?.find(({ name }) => name === action)?.params ?? {},
+      ...progressOf(operation, action),
     })),
   };
 }

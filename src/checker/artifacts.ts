@@ -11,6 +11,18 @@ const CODES: PinCodes = {
   changed: "artifact_hash_mismatch",
 };
 
+/** For the length of one check, so that a file which is named many times is found and read once. */
+export function remembering(workspace: Workspace): Workspace {
+  const found = new Map<string, ReturnType<Workspace["find"]>>();
+  return {
+    find(path) {
+      const file = found.get(path) ?? workspace.find(path);
+      found.set(path, file);
+      return file;
+    },
+  };
+}
+
 /** Check 6. */
 export function checkArtifacts(handoff: Handoff, policy: Policy, workspace: Workspace | undefined): Reason[] {
   if (!workspace) {

@@ -3,7 +3,7 @@ import type { Handoff } from "../protocol/packet.ts";
 import { NO_POLICY, type Policy } from "../protocol/policy.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import { isAbsent } from "../protocol/values.ts";
-import { checkArtifacts } from "./artifacts.ts";
+import { checkArtifacts, remembering } from "./artifacts.ts";
 import { checkAuthority } from "./authority.ts";
 import type { CheckContext } from "./context.ts";
 import { applyDefaults } from "./defaults.ts";
@@ -52,7 +52,8 @@ export type Examination = Malformed | Examined;
 
 /** Runs every check but the third, which needs the ledger's lock and costs nothing to run under it. */
 export function examine(packet: UncheckedPacket, context: CheckContext): Examination {
-  const { registry, workspace } = context;
+  const { registry } = context;
+  const workspace = context.workspace && remembering(context.workspace);
   const policy = registry?.policyFor(packet.handoff.to) ?? NO_POLICY;
   const { handoff: filled, applied } = applyDefaults(packet.handoff, policy.defaults);
 

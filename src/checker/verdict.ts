@@ -1,4 +1,5 @@
 import { type Reason, type Refusal, refusal } from "../protocol/reasons.ts";
+import { merged } from "../protocol/values.ts";
 import { cycleFaults } from "./duplicates.ts";
 import { type Examination, reasonsIn, type Unchecked } from "./examine.ts";
 
@@ -33,7 +34,9 @@ export function verdictOf(examination: Examination, duplicates: Reason[] | undef
   if (examination.signatureVerified) notes.signature = "verified";
   if (unchecked.length > 0) notes.unchecked = unchecked;
   // A handoff that waits for itself needs no ledger to be seen.
-  const reasons = reasonsIn({ ...findings, duplicates: duplicates ?? cycleFaults(handoff, () => undefined) });
+  const reasons = reasonsIn(
+    merged(findings, { duplicates: duplicates ?? cycleFaults(handoff, () => undefined) }),
+  );
   if (reasons.length > 0) return { ...refusal(reasons), ...notes };
 
   const accepted: Accepted = {

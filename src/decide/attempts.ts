@@ -1,5 +1,6 @@
 import { BARRIER } from "../api/vocabulary.ts";
 import { completed, released } from "../ledger/holding.ts";
+import { merged } from "../protocol/values.ts";
 import type { Draft } from "./draft.ts";
 import { INDEX } from "./indexes.ts";
 import { type Entry, type EventDraft, journal } from "./journal.ts";
@@ -20,7 +21,7 @@ export function redelivery(operation: Operation, cause: string): EventDraft & { 
 
 /** A report of completion that is still to be judged lapses when the work goes on or changes hands. */
 export function unjudged(operation: Operation): Operation {
-  return { ...operation, review: undefined, verification: undefined };
+  return merged(operation, { review: undefined, verification: undefined });
 }
 
 /** Ends the live claim, if there is one, and everything that its holder had pending. */

@@ -114,7 +114,7 @@ export const claimRule: Rule<ClaimCommand, { verdict: Verdict; epoch?: number }>
       answer: { verdict },
     };
   }
-  const claim = reserve(state.get("claim", key), { ...examination, tokenSha256 }, now);
+  const claim = reserve(state.get("claim", key), { tokenSha256, ...examination }, now);
   return recorded({ kind: "claim", key, claim }, "accepted", { verdict, epoch: claim.epoch });
 };
 

@@ -33,13 +33,15 @@ export function openWorkspace(dir: string): Workspace {
 /** Read only if its digest is asked for, so an unpinned file costs nothing however large. */
 class FoundFile {
   readonly #path: string;
+  #sha256: string | undefined;
 
   constructor(path: string) {
     this.#path = path;
   }
 
   get sha256(): string | undefined {
-    return digestOf(this.#path);
+    this.#sha256 ??= digestOf(this.#path);
+    return this.#sha256;
   }
 }
 

@@ -39,12 +39,33 @@ function writeObject(object: object, depth: number): string {
   if (kind !== "[object Object]") {
     throw new JsonError("unreadable", `it holds a ${kind.slice(8, -1)}, which JSON cannot carry`);
   }
+  return `{${writeMembers(object, sortedKeys(object), depth)}}`;
+}
+
+/** The members that sort before a name and those that sort after it, so that it can be added without spelling them again. */
+export function membersAround(object: object, name: string): [before: string, after: string] {
+  const keys = sortedKeys(object);
+  return [
+    writeMembers(
+      object,
+      keys.filter((key) => byCodePoint(key, name) < 0),
+      1,
+    ),
+    writeMembers(
+      object,
+      keys.filter((key) => byCodePoint(key, name) > 0),
+      1,
+    ),
+  ];
+}
+
+function writeMembers(object: object, keys: readonly string[], depth: number): string {
   let text = "";
-  for (const key of sortedKeys(object)) {
+  for (const key of keys) {
     const member = (object as Record<string, unknown>)[key];
     if (member !== undefined) text += `${text && ","}${writeString(key)}:${write(member, depth)}`;
   }
-  return `{${text}}`;
+  return text;
 }
 
 function sortedKeys(object: object): string[] {

@@ -37,3 +37,14 @@ export function own<T>(object: Readonly<Record<string, T>> | null | undefined, n
 export function distinct<T>(items: Iterable<T>): T[] {
   return [...new Set(items)];
 }
+
+/**
+ * `{ ...base, ...more }` for the hottest paths, and only for objects whose names are ours. Where a spread comes
+ * first and members follow that it lacks, Node 20 makes a new shape each time, which is twenty times slower.
+ */
+export function merged<Base extends object, More extends object>(
+  base: Base,
+  more: More,
+): Omit<Base, keyof More> & More {
+  return Object.assign({}, base, more);
+}

@@ -1,5 +1,5 @@
 import { generateKeyPairSync, sign } from "node:crypto";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { check, sodiumCrypto } from "../../src/index.ts";
 import { approvalText } from "../../src/protocol/signatures.ts";
 import {
@@ -240,4 +240,14 @@ describe("where Waybill differs on purpose", () => {
     expect(codesFor(costing(0.1, 0.2))).toEqual([]);
     expect(codesFor(costing(0.1, 0.200000000001))).toEqual(["budget_exceeded"]);
   });
+});
+
+test("a file that is both input and evidence is looked for once in each check", () => {
+  const find = vi.fn(workspace.find);
+  const options = { registry: registryWith(), workspace: { find }, verifyEvidence: true, now: NOW };
+  expect([check(packetWith(), options).decision, check(packetWith(), options).decision]).toEqual([
+    "ACCEPT",
+    "ACCEPT",
+  ]);
+  expect(find.mock.calls).toEqual([["task.md"], ["task.md"]]);
 });
