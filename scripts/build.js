@@ -11,7 +11,7 @@ import { build as buildSite } from "vite";
 import { sites } from "../web/vite.config.js";
 
 /** On the start-up path of one-shot commands, where loading them file by file would dominate. */
-const BUNDLED = ["commander", "zod", "kysely"];
+const BUNDLED = ["commander", "zod", "kysely", "@opentelemetry/api"];
 
 const isBundled = (id) => /^[./\0]/.test(id) || BUNDLED.some((name) => `${id}/`.startsWith(`${name}/`));
 const entriesIn = (folder, prefix) =>
@@ -29,6 +29,7 @@ function saveBytecode(file) {
   setFlagsFromString("--no-lazy");
   const script = new Script(
     `(function (exports, require, module, __filename, __dirname) {${readFileSync(file, "utf8")}\n})`,
+    { filename: file },
   );
   // Bytecode is taken only under the flags that it was saved under.
   setFlagsFromString("--lazy");
@@ -38,32 +39,49 @@ function saveBytecode(file) {
 rmSync("dist", { recursive: true, force: true });
 execFileSync("node_modules/.bin/tsc", ["-p", "tsconfig.build.json"], { stdio: "inherit" });
 
-const { output: chunks } = await build({
-  input: Object.fromEntries([
-    ["program", "src/cli/program.ts"],
+async function buildChunks(dir, input, { minify = false } = {}) {
+  const { output: chunks } = await build({
+    input,
+    platform: "node",
+    external: (id) => !isBundled(id),
+    plugins: [withoutChildProcess],
+    output: {
+      dir,
+      format: "cjs",
+      entryFileNames: "[name].cjs",
+      chunkFileNames: "chunks/[name]-[hash].cjs",
+      dynamicImportInCjs: false,
+      comments: false,
+      minify,
+    },
+  });
+  for (const { fileName } of chunks) saveBytecode(`${dir}/${fileName}`);
+}
+
+await buildChunks(
+  "dist/bin",
+  Object.fromEntries([
+    ["program", "src/cli/entries/any.ts"],
     ["node/verify-worker", "src/node/verify-worker.ts"],
+    ["node/signature-worker", "src/node/signature-worker.ts"],
     ...entriesIn("src/cli/commands", "commands/"),
   ]),
-  platform: "node",
-  external: (id) => !isBundled(id),
-  plugins: [withoutChildProcess],
-  output: {
-    dir: "dist/bin",
-    format: "cjs",
-    entryFileNames: "[name].cjs",
-    chunkFileNames: "chunks/[name]-[hash].cjs",
-    dynamicImportInCjs: false,
-    comments: false,
-  },
-});
-
-for (const { fileName } of chunks) saveBytecode(`dist/bin/${fileName}`);
+);
+await buildChunks("dist/bin/check", { program: "src/cli/entries/check.ts" }, { minify: true });
 
 await build({
   input: "src/cli/waybill.ts",
   platform: "node",
   output: { file: "dist/bin/waybill.cjs", format: "cjs" },
 });
+
+// Reading the bytecode of functions that it never calls was a tenth of what `check` added to Node's start.
+const example =
+  "examples/packets/valid.json --registry examples/registry.json --workspace examples/workspace";
+execFileSync(
+  process.execPath,
+  `-r ./scripts/save-used-bytecode.cjs dist/bin/waybill.cjs check ${example}`.split(" "),
+);
 
 for (const site of sites) await buildSite(site);
 

@@ -1,5 +1,4 @@
 import { resolve } from "node:path";
-import { backUp } from "../../broker/backup.ts";
 import { printable } from "../../protocol/printable.ts";
 import type { CommandSpec } from "../command.ts";
 import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
@@ -9,6 +8,7 @@ import { withProgress } from "../progress.ts";
 async function backup(dir: string, options: HomeOptions & OutputOptions): Promise<void> {
   const target = resolve(dir);
   const home = enterHome(options.home);
+  const { backUp } = await import("../../broker/backup.ts");
   const head = await withProgress((report) => backUp(home, target, (rows) => report(`${rows} rows copied`)));
   finish(
     options,

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { restore } from "../../broker/backup.ts";
 import { SETTINGS_FILE } from "../../broker/home.ts";
 import { printable } from "../../protocol/printable.ts";
 import type { CommandSpec } from "../command.ts";
@@ -14,6 +13,7 @@ async function restoreHome(
 ): Promise<void> {
   const [from, home, { database }] = [resolve(backup), resolve(options.home), options];
   if (existsSync(join(home, SETTINGS_FILE))) enterHome(home);
+  const { restore } = await import("../../broker/backup.ts");
   const head = await withProgress((report) =>
     restore(from, home, { database, onProgress: (rows) => report(`${rows} rows copied`) }),
   );
