@@ -55,18 +55,21 @@ function describe({ operations, problems, unchecked }: Collected, now: number): 
   return parts.join("\n\n");
 }
 
-/** In pieces, since a million operations are more than one string can hold. */
+/** In pieces, since a million operations are more than one string can hold. Each item has a line. */
 function printJson({ operations, problems, unchecked }: Collected, now: number): void {
-  const printItems = (items: readonly unknown[]) => {
+  const printItems = <T>(items: readonly T[], firstMember: keyof T & string) => {
+    // No text can hold this, since its quotes would be escaped.
+    const opening = `{"${firstMember}":`;
     for (let start = 0; start < items.length; start += ITEMS_PER_WRITE) {
-      const piece = items.slice(start, start + ITEMS_PER_WRITE).map((item) => JSON.stringify(item));
-      say(piece.join(",\n") + (start + ITEMS_PER_WRITE < items.length ? "," : ""));
+      const piece = JSON.stringify(items.slice(start, start + ITEMS_PER_WRITE)).slice(1, -1);
+      const lines = piece.replaceAll(`,${opening}`, `,\n${opening}`);
+      say(start + ITEMS_PER_WRITE < items.length ? `${lines},` : lines);
     }
   };
   say(`{"now":"${formatTime(now)}","unchecked":${JSON.stringify(unchecked)},"operations":[`);
-  printItems(operations);
+  printItems(operations, "operation_id");
   say('],"problems":[');
-  printItems(problems);
+  printItems(problems, "file");
   say("]}");
 }
 

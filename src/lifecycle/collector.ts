@@ -5,7 +5,7 @@ import type { Registry } from "../protocol/registry.ts";
 import { arrange, compareText } from "./arrange.ts";
 import { foldReceipt } from "./chained.ts";
 import { type ChainEntry, readLine } from "./event-line.ts";
-import { foldEvent, type History, type TimedEvent } from "./history.ts";
+import { foldEvents, type History, type TimedEvent } from "./history.ts";
 import { statusOf } from "./status.ts";
 import { type Judge, judgeBy } from "./writers.ts";
 
@@ -50,13 +50,22 @@ export class EventCollector {
     const read = readLine(text);
     const until = this.#options.until ?? Number.POSITIVE_INFINITY;
     if (read.kind === "event") {
-      if (read.event.time <= until) append(this.#events, read.operation, read.event);
+      if (read.event.time <= until) this.#addEvent(read.operation, read.event);
     } else if (read.kind === "bad") this.addProblem({ file, line, message: read.message });
     else if (read.kind !== "nothing") {
       this.#hasReceipts = true;
       if (read.kind === "receipt" && read.entry.time <= until)
         append(this.#chains, read.operation, read.entry);
     }
+  }
+
+  #addEvent(key: string, event: TimedEvent): void {
+    const events = this.#events.get(key);
+    if (!events) return void this.#events.set(key, [event]);
+    // Every event is kept until the end, so those of one attempt share one copy of its id.
+    const id = events.at(-1)?.handoff_id;
+    if (id === event.handoff_id) event.handoff_id = id;
+    events.push(event);
   }
 
   /** For a line that the reader could not even hand over as text. */
@@ -74,12 +83,13 @@ export class EventCollector {
     };
     for (const [key, chain] of this.#chains) classifyOne(key, foldChain(chain, this.#events.get(key), judge));
     for (const [key, events] of this.#events) {
-      if (!this.#chains.has(key)) classifyOne(key, foldEvents(events, judge));
+      if (!this.#chains.has(key)) classifyOne(key, foldEvents(arrange(events, judge)));
     }
-    const byKey = (a: Status, b: Status) => compareText(a.operation_id, b.operation_id);
+    // No two keys are equal.
+    const byKey = (a: Status, b: Status) => (a.operation_id < b.operation_id ? -1 : 1);
     const unchecked: Collected["unchecked"] = this.#hasReceipts ? ["signatures"] : [];
     return {
-      operations: [...byState.values()].flatMap((statuses) => statuses.sort(byKey)),
+      operations: ([] as Status[]).concat(...[...byState.values()].map((statuses) => statuses.sort(byKey))),
       problems: [...this.#problems],
       unchecked: registry ? unchecked : [...unchecked, "writers"],
     };
@@ -99,10 +109,6 @@ function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
   const list = lists.get(key);
   if (list) list.push(item);
   else lists.set(key, [item]);
-}
-
-function foldEvents(events: TimedEvent[], judge: Judge): History | undefined {
-  return arrange(events, judge).reduce<History | undefined>(foldEvent, undefined);
 }
 
 const compareEntries = (a: ChainEntry, b: ChainEntry) =>
@@ -127,8 +133,7 @@ function foldChain(chain: ChainEntry[], plain: TimedEvent[] | undefined, judge: 
   const chained = chain.flatMap(({ events }) => events);
   const byBarrier = new Set(chained.filter(({ actor }) => actor === BARRIER));
   const merged = foldEvents(
-    [...chained, ...plain],
-    (event, sender) => byBarrier.has(event) || judge(event, sender),
+    arrange([...chained, ...plain], (event, sender) => byBarrier.has(event) || judge(event, sender)),
   );
   return foldReceipt(merged, { conditions: history?.conditions }, 0);
 }

@@ -60,31 +60,40 @@ export interface History {
   conditions?: Conditions;
 }
 
-/** Takes events in order, each attempt's `delegated` once and first. */
+/** Takes events in order, each attempt's `delegated` once and first. The history that is given stays as it was. */
 export function foldEvent(history: History | undefined, event: TimedEvent): History {
+  return foldInPlace(history && { ...history, attempt: { ...history.attempt } }, event);
+}
+
+/** The same for all of an operation's events, with no copy for each. */
+export function foldEvents(events: readonly TimedEvent[]): History | undefined {
+  return events.reduce<History | undefined>(foldInPlace, undefined);
+}
+
+function foldInPlace(given: History | undefined, event: TimedEvent): History {
   const stamp: Stamp = { event: event.event, time: event.time, actor: event.actor, reason: event.reason };
-  if (!history) {
-    const blank = { attempt: newAttempt(event.handoff_id), attempts: 0, dispute: undefined };
-    const isInPlace = event.event === "delegated" || event.fault;
-    return foldEvent(isInPlace ? blank : disputed(blank, "not_delegated", stamp), event);
-  }
-  if (event.fault) return disputed(history, event.fault, stamp);
-  if (event.event === "resolved") return { ...history, dispute: undefined };
-  if (event.event === "delegated") {
-    const attempt = newAttempt(event.handoff_id, stamp, event.expected_artifact, event.trace_id);
-    const dispute = history.dispute && outlivesAttempt(history.dispute.cause) ? history.dispute : undefined;
-    return { ...history, attempt, attempts: history.attempts + 1, dispute };
-  }
-  if (namesNothing(event)) return history;
+  const history = given ?? { attempt: newAttempt(event.handoff_id), attempts: 0, dispute: undefined };
+  if (!given && event.event !== "delegated" && !event.fault) dispute(history, "not_delegated", stamp);
+  const cause = event.fault ?? take(history, event, stamp);
+  if (cause) dispute(history, cause, stamp);
+  return history;
+}
+
+/** Changes the history, and says how the event disagrees with it, if it does. */
+function take(history: History, event: TimedEvent, stamp: Stamp): DisputeCause | undefined {
   const { attempt } = history;
-  if (event.handoff_id !== attempt.id) {
-    return attempt.accepted && isWork(event.event)
-      ? disputed(history, "earlier_attempt_active", stamp)
-      : history;
-  }
-  const next = { ...history, attempt: advance(attempt, stamp) };
-  const cause = disagreement(attempt, next.attempt, event);
-  return cause ? disputed(next, cause, stamp) : next;
+  if (event.event === "resolved") history.dispute = undefined;
+  else if (event.event === "delegated") {
+    history.attempt = newAttempt(event.handoff_id, stamp, event.expected_artifact, event.trace_id);
+    history.attempts++;
+    if (!history.dispute || !outlivesAttempt(history.dispute.cause)) history.dispute = undefined;
+  } else if (namesNothing(event)) return undefined;
+  else if (event.handoff_id === attempt.id) {
+    const { accepted, verdict } = attempt;
+    advance(attempt, stamp);
+    return disagreement({ accepted, verdict }, attempt, event);
+  } else if (attempt.accepted && isWork(event.event)) return "earlier_attempt_active";
+  return undefined;
 }
 
 /** Every member is there from the start: objects of one shape are copied several times faster. */
@@ -118,10 +127,10 @@ function outlivesAttempt(cause: DisputeCause): boolean {
 }
 
 /** The first dispute is kept, unless the new one would outlive it. */
-function disputed(history: History, cause: DisputeCause, stamp: Stamp): History {
-  const { dispute } = history;
-  const isKept = dispute && (outlivesAttempt(dispute.cause) || !outlivesAttempt(cause));
-  return isKept ? history : { ...history, dispute: { cause, stamp } };
+function dispute(history: History, cause: DisputeCause, stamp: Stamp): void {
+  const first = history.dispute;
+  const isKept = first && (outlivesAttempt(first.cause) || !outlivesAttempt(cause));
+  if (!isKept) history.dispute = { cause, stamp };
 }
 
 /** The receiver's own word is no verdict, whichever of the two events was written first. */
@@ -131,8 +140,13 @@ function isSelfVerified(worker: Stamp | undefined, verdict: Stamp | undefined): 
   );
 }
 
-function disagreement(before: Attempt, after: Attempt, event: TimedEvent): DisputeCause | undefined {
-  const { accepted, verdict, expected } = before;
+function disagreement(
+  before: Pick<Attempt, "accepted" | "verdict">,
+  after: Attempt,
+  event: TimedEvent,
+): DisputeCause | undefined {
+  const { accepted, verdict } = before;
+  const { expected } = after;
   if (event.event === "accepted" && accepted?.event === "accepted") {
     if (accepted.actor && event.actor && accepted.actor !== event.actor) return "two_acceptors";
   }
@@ -144,24 +158,23 @@ function disagreement(before: Attempt, after: Attempt, event: TimedEvent): Dispu
 
 const weightAsAcceptance = ({ event, actor }: Stamp) => (actor ? 2 : 0) + (event === "accepted" ? 1 : 0);
 
-function advance(attempt: Attempt, stamp: Stamp): Attempt {
-  const next = { ...attempt };
+function advance(attempt: Attempt, stamp: Stamp): void {
   const { event } = stamp;
-  if (event === "rejected") next.closed ??= stamp;
-  else if (event === "cancelled") next.closed = next.closed?.event === "cancelled" ? next.closed : stamp;
+  if (event === "rejected") attempt.closed ??= stamp;
+  else if (event === "cancelled")
+    attempt.closed = attempt.closed?.event === "cancelled" ? attempt.closed : stamp;
   else if (!isWork(event)) {
-    if (isSelfVerified(attempt.accepted, stamp)) return attempt;
-    next.verdict = stamp;
-    next.reportedSinceVerdict = false;
+    if (isSelfVerified(attempt.accepted, stamp)) return;
+    attempt.verdict = stamp;
+    attempt.reportedSinceVerdict = false;
   } else {
-    if (!next.accepted || weightAsAcceptance(stamp) > weightAsAcceptance(next.accepted))
-      next.accepted = stamp;
-    if (isSelfVerified(next.accepted, next.verdict)) next.verdict = undefined;
-    if (event !== "waiting") next.active = stamp;
+    if (!attempt.accepted || weightAsAcceptance(stamp) > weightAsAcceptance(attempt.accepted))
+      attempt.accepted = stamp;
+    if (isSelfVerified(attempt.accepted, attempt.verdict)) attempt.verdict = undefined;
+    if (event !== "waiting") attempt.active = stamp;
     if (event !== "accepted") {
-      next.report = stamp;
-      next.reportedSinceVerdict = true;
+      attempt.report = stamp;
+      attempt.reportedSinceVerdict = true;
     }
   }
-  return next;
 }

@@ -1,7 +1,4 @@
-import { createReadStream } from "node:fs";
 import { type Collected, type CollectorOptions, EventCollector } from "../lifecycle/collector.ts";
-import { WaybillError } from "../protocol/errors.ts";
-import { causeOf } from "./files.ts";
 import { LineError, readLines } from "./lines.ts";
 
 /** Classifies event files and exported receipts together. `-` is standard input. */
@@ -12,15 +9,12 @@ export async function classifyEventFiles(
   const collector = new EventCollector(options);
   for (const file of new Set(files)) {
     try {
-      for await (const lines of readLines(asUtf8(file), "the events")) {
+      // A write that was torn inside a character must cost one line only.
+      for await (const lines of readLines(file, "the events", { replacesBadBytes: true })) {
         for (const { text, number } of lines) collector.add(text, file, number);
       }
     } catch (cause) {
-      if (!(cause instanceof LineError)) {
-        throw new WaybillError("file_unreadable", `cannot read the events ${file}: ${causeOf(cause)}`, {
-          cause,
-        });
-      }
+      if (!(cause instanceof LineError)) throw cause;
       collector.addProblem({
         file,
         line: cause.line,
@@ -29,10 +23,4 @@ export async function classifyEventFiles(
     }
   }
   return collector.result();
-}
-
-/** The line reader stops at bytes that are not UTF-8, and a write torn inside a character must cost one line only. */
-async function* asUtf8(file: string): AsyncGenerator<Uint8Array> {
-  const stream = file === "-" ? process.stdin : createReadStream(file, { highWaterMark: 2 ** 18 });
-  for await (const text of stream.setEncoding("utf8")) yield Buffer.from(text);
 }

@@ -16,7 +16,7 @@ export interface Line {
   text: string;
 }
 
-/** Whole lines of valid UTF-8, not yet decoded, so that they are cheap to hand to another thread. */
+/** Whole lines, not yet decoded, so that they are cheap to hand to another thread. */
 export interface Block {
   firstLine: number;
   bytes: Uint8Array;
@@ -34,9 +34,18 @@ export class LineError extends WaybillError {
   }
 }
 
+export interface LineOptions {
+  /** Bytes that are not UTF-8 are read as U+FFFD, and do not end the reading. */
+  replacesBadBytes?: boolean;
+}
+
 /** The lines that are not blank, in batches. `what` names the file's role in an error, such as "the events". */
-export async function* readLines(source: LineSource, what: string): AsyncGenerator<Line[]> {
-  for await (const block of readBlocks(source, what)) yield linesOf(block);
+export async function* readLines(
+  source: LineSource,
+  what: string,
+  options?: LineOptions,
+): AsyncGenerator<Line[]> {
+  for await (const block of readBlocks(source, what, options)) yield linesOf(block);
 }
 
 /** Trimming takes a carriage return and a byte order mark with it. */
@@ -48,10 +57,14 @@ export function linesOf({ firstLine, bytes }: Block): Line[] {
     .filter(({ text }) => text !== "");
 }
 
-export async function* readBlocks(source: LineSource, what: string): AsyncGenerator<Block> {
+export async function* readBlocks(
+  source: LineSource,
+  what: string,
+  options?: LineOptions,
+): AsyncGenerator<Block> {
   let firstLine = 1;
   for await (const bytes of wholeLines(chunksOf(source, what))) {
-    const isText = isUtf8(bytes);
+    const isText = options?.replacesBadBytes || isUtf8(bytes);
     let line = firstLine;
     for (let start = 0; start < bytes.length; line++) {
       const end = bytes.indexOf(LINE_FEED, start) + 1 || bytes.length;
