@@ -15,8 +15,9 @@ export interface GitAccess {
   operation: Operation;
   tokenSha256: string;
   remote: string;
-  /** Those that the plan pushes to on this remote, and their bases. */
+  /** Those that the plan pushes to on this remote. */
   branches: string[];
+  bases: string[];
   /** Why a token that was once good opens nothing now. */
   fault: Reason | undefined;
 }
@@ -42,9 +43,9 @@ export async function gitAccess(
 
   const { terms, to, claimedUnder = 0 } = operation;
   const planned = (await loadHandoff(broker, terms)).planned_actions ?? [];
-  const branches = distinct(
-    planned.filter(isPushTo(remote)).flatMap(({ params }) => [params?.branch, params?.base].filter(isText)),
-  );
+  const pushes = planned.filter(isPushTo(remote));
+  const named = (param: string) => distinct(pushes.map(({ params }) => params?.[param]).filter(isText));
+  const [branches, bases] = [named("branch"), named("base")];
   const enrolledAt = (await broker.roster.current()).enrolled.find(([name]) => name === to)?.[1];
   const faults = [
     tokenFault(operation, claim, tokenSha256),
@@ -54,7 +55,7 @@ export async function gitAccess(
       reason("handoff_expired", `${key} expired at ${formatTime(terms.expiresAt)}`),
     branches.length === 0 && reason("effect_not_planned", `${key} plans no push to ${remote}`),
   ];
-  return { operation, tokenSha256, remote, branches, fault: faults.find(Boolean) || undefined };
+  return { operation, tokenSha256, remote, branches, bases, fault: faults.find(Boolean) || undefined };
 }
 
 /** Receipts a refusal of a git request that proposed nothing the barrier could judge. */

@@ -9,19 +9,43 @@ import { type Broker, decide, findVisible, type Request } from "./context.ts";
 
 type Sighting = { seen: "landed" | "absent" } | { seen: "unreadable"; fault: Reason };
 
-async function lookFor(broker: Broker, { type, pins, memo = {} }: Effect): Promise<Sighting> {
+async function shows(broker: Broker, { type, pins, memo = {} }: Effect): Promise<boolean> {
   const connector = Object.keys(pins).length > 0 ? broker.connectors.get(type) : undefined;
-  if (!connector)
-    return {
-      seen: "unreadable",
-      fault: reason("reconcile_needs_finding", "the broker has nothing to look for"),
-    };
+  if (connector) return connector.hasLanded(pins, memo);
+  throw new EffectRefusal(reason("reconcile_needs_finding", "the broker has nothing to look for"));
+}
+
+/** Reads the target. If it shows an intent through another try that landed, that try is settled first. */
+async function lookFor(broker: Broker, key: string, effect: Effect | Intent): Promise<Sighting> {
   try {
-    return { seen: (await connector.hasLanded(pins, memo)) ? "landed" : "absent" };
+    if (!(await shows(broker, effect))) return { seen: "absent" };
+    const landed = "id" in effect && (await tryThatLanded(broker, key, effect));
+    if (landed && landed !== effect) await settleBy(broker, key, landed, { seen: "landed" });
+    return { seen: "landed" };
   } catch (error) {
     if (error instanceof EffectRefusal) return { seen: "unreadable", fault: error.reason };
     throw error;
   }
+}
+
+/**
+ * One try may build on another, and so make the target show an effect that never landed by itself.
+ * Of those that show, the one that landed is the latest that no other builds on.
+ */
+async function tryThatLanded(broker: Broker, key: string, seen: Intent): Promise<Intent> {
+  const { abandoned = [], intent: live } = (await broker.ledger.get("operation", key)) ?? {};
+  const shown = [seen];
+  for (const other of [...abandoned, ...(live ? [live] : [])]) {
+    if (other.action === seen.action && other.id !== seen.id && (await shows(broker, other)))
+      shown.push(other);
+  }
+  const connector = broker.connectors.get(seen.type);
+  const [latest = seen, ...earlier] = shown.sort((a, b) => b.id - a.id);
+  let landed = latest;
+  for (const other of earlier) {
+    if (await connector?.buildsOn?.(other.pins, landed.pins)) landed = other;
+  }
+  return landed;
 }
 
 function findingOf(sighting: Sighting): Finding {
@@ -32,39 +56,18 @@ function findingOf(sighting: Sighting): Finding {
   };
 }
 
-export async function findingFor(broker: Broker, key: string, intent: Intent): Promise<Finding> {
-  return findingOf(await lookForTry(broker, key, intent));
-}
-
-/** Reads the target for an intent whose outcome is not known. Nothing is ever sent again. */
-export async function lookAgain(broker: Broker, key: string, intent: Intent): Promise<Sighting> {
-  const sighting = await lookForTry(broker, key, intent);
+async function settleBy(broker: Broker, key: string, intent: Intent, sighting: Sighting): Promise<Sighting> {
   await decide(broker, settle, { key, intent, finding: findingOf(sighting) });
   return sighting;
 }
 
-const commitsIn = ({ observed }: Intent) => Number(observed.commits ?? 0);
-const fullestFirst = (a: Intent, b: Intent) => commitsIn(b) - commitsIn(a) || b.id - a.id;
+export async function findingFor(broker: Broker, key: string, intent: Intent): Promise<Finding> {
+  return findingOf(await lookFor(broker, key, intent));
+}
 
-/**
- * One try may build on another, and so make the target show an effect that never landed by itself.
- * Of those that show, the fullest is the one that landed, and it is settled before this one can be.
- */
-async function lookForTry(broker: Broker, key: string, intent: Intent): Promise<Sighting> {
-  const sighting = await lookFor(broker, intent);
-  if (sighting.seen !== "landed") return sighting;
-  const { abandoned = [], intent: live } = (await broker.ledger.get("operation", key)) ?? {};
-  const fuller = [...abandoned, ...(live ? [live] : [])].filter(
-    (other) => other.action === intent.action && fullestFirst(other, intent) < 0,
-  );
-  for (const other of fuller.sort(fullestFirst)) {
-    const ofOther = await lookFor(broker, other);
-    if (ofOther.seen === "absent") continue;
-    if (ofOther.seen === "landed")
-      await decide(broker, settle, { key, intent: other, finding: findingOf(ofOther) });
-    return ofOther;
-  }
-  return sighting;
+/** Reads the target for an intent whose outcome is not known. Nothing is ever sent again. */
+export async function lookAgain(broker: Broker, key: string, intent: Intent): Promise<Sighting> {
+  return settleBy(broker, key, intent, await lookFor(broker, key, intent));
 }
 
 /** Receipts any abandoned intent that has landed after all. Gives the faults that kept it from looking. */
@@ -84,7 +87,7 @@ async function conclusiveSighting(
   key: string,
   effect: Effect | Intent,
 ): Promise<Sighting["seen"]> {
-  const { seen } = await ("id" in effect ? lookForTry(broker, key, effect) : lookFor(broker, effect));
+  const { seen } = await lookFor(broker, key, effect);
   return seen === "absent" && !broker.connectors.get(effect.type)?.isSafeToRepeat?.(effect.pins)
     ? "unreadable"
     : seen;

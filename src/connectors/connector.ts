@@ -81,6 +81,8 @@ export interface Connector {
   inspect(proposed: Proposed): Promise<Inspected>;
   /** Reads the target: is the effect there? It confirms a send, and reconciles one whose answer was lost. */
   hasLanded(pins: Pins, memo: Pins): Promise<boolean>;
+  /** Of two tries that the target shows: does `outer` hold all of `inner` and more, so that it shows both? */
+  buildsOn?(outer: Pins, inner: Pins): Promise<boolean>;
   /** True if the target itself lets only one of two sends take effect. If not, only a person gives a send up. */
   isSafeToRepeat?(pins: Pins): boolean;
 }

@@ -75,7 +75,7 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
     const body =
       service === "git-upload-pack"
         ? await git.advertiseFetch(protocolOf(request))
-        : Buffer.from(await git.advertisePush(access.branches));
+        : Buffer.from(await git.advertisePush(access.branches, access.bases));
     return reply.type(`application/x-${service}-advertisement`).send(body);
   });
 

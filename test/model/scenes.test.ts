@@ -81,6 +81,22 @@ test("an abandoned commit that lands late is not mistaken for a retry of its par
   await end();
 });
 
+test("of two tries that show, the descendant landed, though a moved base left it fewer new commits", async () => {
+  const { world, target, work, push, asOwner, end } = await scene(UNREVIEWED);
+  const shared = target.commit(target.commit("new", "src/main.ts"), "src/main.ts");
+  const first = target.commit(shared, "src/main.ts");
+  const second = target.commit(first, "src/main.ts");
+  target.nextFate = "lost";
+  await push(first);
+  world.moveClock(MINUTE);
+  await asOwner("reconcile");
+  target.commitsOnBase = 2;
+  target.nextFate = "answer_lost";
+  await push(second);
+  expect(work.executed.get("push").commit).toBe(second);
+  await end();
+});
+
 test("work that was started under a grant for review is staged, whatever policy asks", async () => {
   const { world, target, run, end } = await scene(UNREVIEWED);
   const id = await run(

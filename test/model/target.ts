@@ -18,6 +18,8 @@ export class Target {
   /** A scripted scene says what becomes of the next send, and what happens during the next inspection. */
   nextFate: string | undefined;
   meanwhile: (() => Promise<unknown>) | undefined;
+  /** How many of a push's commits the base has taken in, so that they are no longer new. */
+  commitsOnBase = 0;
   readonly #tips = new Map();
   readonly #commits = new Map();
   #delayed = [];
@@ -126,7 +128,7 @@ export class Target {
         paths: [...new Set(paths)],
         findings: paths.includes(SECRET_FILE) ? [{ path: SECRET_FILE, line: 1, rule: "key", commit }] : [],
         // `proposal` reaches the receipt, and tells the oracle whose push this was.
-        observed: { commits: paths.length, proposal },
+        observed: { commits: paths.length - this.commitsOnBase, proposal },
         payload: () => streamOf(pack),
         describe: async () => ({ kind: "push", base: null, commits: [], overall: [], conflicts: [] }),
         execute: (deadline) => roundTrip(() => this.#send(key, pins, deadline)),
@@ -138,6 +140,7 @@ export class Target {
       inspect,
       hasLanded: ({ branch, commit }) =>
         read(() => this.pathsBetween(commit, this.tip(branch)) !== undefined),
+      buildsOn: (outer, inner) => read(() => this.pathsBetween(inner.commit, outer.commit)?.length > 0),
     };
   }
 }

@@ -1,6 +1,15 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { devNull, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
@@ -81,4 +90,14 @@ export async function makeRepository({
   const head = await commitFiles(work, files, "Start the project");
   await git(work, "push", "--quiet", "origin", branch);
   return { root, bare, work, head };
+}
+
+/** The quarantines of a remote's cache, apart from one that stands by and has been given nothing. */
+export function quarantinesLeftIn(cacheDir) {
+  const root = join(cacheDir, "quarantine");
+  const names = existsSync(root) ? readdirSync(root) : [];
+  const holdsPack = (name) => (path) => /pack[-_]/.test(path) && statSync(join(root, name, path)).size > 0;
+  const isEmpty = (name) => !readdirSync(join(root, name), { recursive: true }).some(holdsPack(name));
+  const standingBy = names.find(isEmpty);
+  return names.filter((name) => name !== standingBy);
 }

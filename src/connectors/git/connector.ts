@@ -135,5 +135,7 @@ export function gitConnector(remotes: Remotes): Connector {
     isSafeToRepeat: () => true,
     hasLanded: async ({ remote = "", branch = "", commit = "" }) =>
       (await requireRemote(remotes, remote).observe(branch, commit)).landed,
+    buildsOn: async ({ remote = "", commit = "" }, { commit: inner = "" }) =>
+      inner !== commit && requireRemote(remotes, remote).isAncestor(inner, commit),
   };
 }

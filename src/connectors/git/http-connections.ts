@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import { createSecureContext, type SecureContext } from "node:tls";
-import { type Dispatcher, EnvHttpProxyAgent } from "undici";
+import type { Dispatcher, EnvHttpProxyAgent } from "undici";
 import { readText } from "../../node/files.ts";
 import type { GitRemoteOptions } from "./remote-types.ts";
 
@@ -37,7 +37,9 @@ export class Connections {
 
   async exchange<T>(request: HttpRequest, read: (response: HttpResponse) => Promise<T>): Promise<T> {
     const { url, headers, body } = request;
-    const connection = this.#borrow(request);
+    // It takes longer to load than most commands take to run.
+    const { EnvHttpProxyAgent: Agent } = await import("undici");
+    const connection = this.#borrow(request) ?? this.#open(url, Agent);
     try {
       const response = await connection.request({
         origin: url.origin,
@@ -65,24 +67,24 @@ export class Connections {
     await Promise.all([...this.#all].map((connection) => this.#drop(connection)));
   }
 
-  #borrow({ url, isOnceOnly }: HttpRequest): Dispatcher {
+  #borrow({ isOnceOnly }: HttpRequest): Dispatcher | undefined {
     if (this.#isClosed) throw new Error("the broker is stopping");
     const latest = this.#idle.at(-1);
     if (latest === undefined || (isOnceOnly && performance.now() - latest.since > SURELY_OPEN_MS)) {
-      return this.#open(url);
+      return undefined;
     }
     this.#idle.pop();
     return latest.connection;
   }
 
-  #open(url: URL): Dispatcher {
+  #open(url: URL, Agent: typeof EnvHttpProxyAgent): Dispatcher {
     const { caFile = process.env.GIT_SSL_CAINFO || process.env.SSL_CERT_FILE, limits } = this.#options;
     if (caFile && url.protocol === "https:") {
       this.#trust ??= createSecureContext({ ca: readText(caFile, "the certificate authorities") });
     }
     const tls = { timeout: limits.timeoutMs, secureContext: this.#trust };
     const proxy = proxyFor(url);
-    const connection = new EnvHttpProxyAgent({
+    const connection = new Agent({
       httpProxy: proxy,
       httpsProxy: proxy,
       proxyTunnel: url.protocol === "https:",

@@ -1,5 +1,4 @@
 // Reading an http(s) upstream (gitprotocol-v2, gitprotocol-pack). Reads are safe to repeat; pushes are not.
-import { errors } from "undici";
 import { feed, GitError, outputOf } from "./git-process.ts";
 import type { HttpCredential } from "./http-credential.ts";
 import { Endpoint, toReadRefusal } from "./http-endpoint.ts";
@@ -45,7 +44,8 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
         } catch (error) {
           // A kept connection may have gone stale, or the repository moved: start afresh, once.
           speaksVersion2 = false;
-          if (isRetry || error instanceof errors.ConnectTimeoutError) throw toReadRefusal(error, credential);
+          const hasTimedOut = (error as NodeJS.ErrnoException).code === "UND_ERR_CONNECT_TIMEOUT";
+          if (isRetry || hasTimedOut) throw toReadRefusal(error, credential);
         }
       }
     },

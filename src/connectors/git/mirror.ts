@@ -39,6 +39,13 @@ export class Mirror extends Repository {
     return ids.every((id) => !id || refs.includes(`${id} `));
   }
 
+  /** The upstream's refs as they were last seen. */
+  remembered(): Refs | undefined {
+    if (!this.exists()) return undefined;
+    const head = readFileSync(join(this.path, "HEAD"), "utf8").replace(/^ref: |\n$/g, "");
+    return toRefs(this.#packedRefs().split("\n"), head, [HEADS]);
+  }
+
   /** The live branches, with the history of those that `needed` picks from them. */
   async live(needed: (refs: Refs) => (string | null | undefined)[]): Promise<Refs> {
     const refs = await this.#upstream.list([HEADS]);

@@ -20,16 +20,22 @@ export class QuarantineRepository extends Repository {
     writeFileSync(join(objects, "info/alternates"), `${relative(objects, join(mirror.path, "objects"))}\n`);
   }
 
-  /** Starts a command that does nothing until it has its input. The first to ask for that command gets it. */
-  startAhead([args, options]: GitCommand): void {
+  /**
+   * Starts a command that does nothing until it has its input. The first to ask for that command gets it.
+   * False if it was started before.
+   */
+  startAhead([args, options]: GitCommand): boolean {
     const key = keyOf(args);
-    if (!this.#waiting.has(key)) this.#waiting.set(key, super.start(args, options));
+    if (this.#waiting.has(key)) return false;
+    this.#waiting.set(key, super.start(args, options));
+    return true;
   }
 
   override start(args: readonly string[], options?: GitOptions): GitProcess {
     const waiting = this.#waiting.get(keyOf(args));
     this.#waiting.delete(keyOf(args));
-    return waiting ?? super.start(args, options);
+    // One that was ended while it waited is replaced.
+    return waiting && !waiting.stdout.destroyed ? waiting : super.start(args, options);
   }
 
   remove(): Promise<void> {

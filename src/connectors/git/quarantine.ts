@@ -1,4 +1,5 @@
 import { createReadStream } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { SendResult } from "../connector.ts";
 import { isBranchName } from "./branch-name.ts";
 import { ChangeReader } from "./changes.ts";
@@ -8,14 +9,14 @@ import { endsOf, inspectPush } from "./inspect.ts";
 import type { Mirror } from "./mirror.ts";
 import type { QuarantineRepository } from "./quarantine-repository.ts";
 import type { RebuiltPack } from "./rebuilt-pack.ts";
-import { HEADS, isObjectId, type Refs, shortId, tipOf } from "./refs.ts";
+import { HEADS, isObjectId, shortId, tipOf } from "./refs.ts";
 import { refuse, rethrowAsRefusal, toRefusal } from "./refusal.ts";
 import type { GitLimits, PushInspection, PushReview, PushTarget, Quarantine } from "./remote-types.ts";
 import { reviewPush } from "./review.ts";
-import type { Scratch } from "./scratch.ts";
+import type { Sighting } from "./sighting.ts";
+import type { Standby } from "./standby.ts";
 import { type RefUpdate, type Upstream, unknown } from "./upstream.ts";
 
-export const FRESH_MS = 2_000;
 const MAX_REMEMBERED = 10_000;
 const ABSENT_OBJECT = /bad object|bad tree object|unable to read|Could not read|Failed to traverse/;
 
@@ -23,20 +24,11 @@ const ABSENT_OBJECT = /bad object|bad tree object|unable to read|Could not read|
 export interface Surroundings {
   upstream: Upstream;
   mirror: Mirror;
-  scratch: Scratch;
+  standby: Standby;
   limits: GitLimits;
   /** Pairs of commits, "ancestor descendant", that inspections have established. */
   ancestry: Set<string>;
 }
-
-export interface Sighting {
-  refs: Refs;
-  /** On the monotonic clock. */
-  at: number;
-}
-
-export const sighted = (refs: Refs): Sighting => ({ refs, at: performance.now() });
-export const isFresh = ({ at }: Sighting) => performance.now() - at < FRESH_MS;
 
 export class ReceivedPack implements Quarantine {
   readonly #around: Surroundings;
@@ -44,6 +36,7 @@ export class ReceivedPack implements Quarantine {
   readonly #missing: string | undefined;
   readonly #inspected = new WeakMap<PushInspection, { target: PushTarget; pack: RebuiltPack }>();
   #sighting: Sighting | undefined;
+  #adopting: Promise<void> | undefined;
 
   constructor(
     around: Surroundings,
@@ -123,7 +116,9 @@ export class ReceivedPack implements Quarantine {
     } catch (error) {
       return { outcome: "refused", reason: toRefusal(error, "push_failed").reason };
     }
-    if (result.outcome === "accepted") mirror.adopt(update, inspection.base?.commit);
+    // Once the confirming read has been sent, so that the two overlap.
+    if (result.outcome === "accepted")
+      this.#adopting = sleep(0).then(() => mirror.adopt(update, inspection.base?.commit));
     if (result.outcome !== "refused" || result.reason.state !== "blocked") return result;
     // Hosts word a lost compare-and-swap in many ways; the tip itself tells.
     const refs = await upstream.list([update.ref]).catch(() => undefined);
@@ -134,17 +129,20 @@ export class ReceivedPack implements Quarantine {
       : { outcome: "refused", reason: branchMoved(branch, update.old, tip).reason };
   }
 
-  discard(): Promise<void> {
-    return this.#repository.remove();
+  async discard(): Promise<void> {
+    await this.#adopting;
+    await this.#repository.remove();
+    this.#around.standby.prepare();
   }
 
   async #footing(target: PushTarget): Promise<Footing> {
     const { mirror } = this.#around;
     const sighting = this.#sighting;
     this.#sighting = undefined;
+    const refs = sighting?.isFresh && (await sighting.refs);
     try {
       // Tips read a moment ago can admit a push, since the swap tests the old one again. They never refuse one.
-      const footing = sighting && isFresh(sighting) && footingOf(sighting.refs, target);
+      const footing = refs && footingOf(refs, target);
       if (footing && mirror.holds([footing.old, footing.base?.commit])) return footing;
     } catch {
       // The live tips decide.

@@ -93,6 +93,8 @@ export interface GitRemote {
   tips(branches: readonly string[]): Promise<Map<string, string>>;
   /** Whether the commit is at or under the branch's live tip. */
   observe(branch: string, commit: string): Promise<{ landed: boolean; tip: string | null }>;
+  /** For two different commits that `observe` has just seen on one branch. */
+  isAncestor(ancestor: string, commit: string): Promise<boolean>;
   /** The SHA-256 of a file's content at a branch's live tip, by path; a missing file is absent. */
   fileDigests(branch: string, paths: readonly string[]): Promise<Map<string, string>>;
   /** Takes a pack, which may be thin or empty, into quarantine: size-capped and fsck'd. */
@@ -103,6 +105,6 @@ export interface GitRemote {
   /** The body of `POST git-upload-pack`. */
   serveFetch(request: Readable, protocol: string | undefined): Promise<Readable>;
   /** The body of `GET info/refs?service=git-receive-pack`, for a push to one of these branches. */
-  advertisePush(branches: readonly string[]): Promise<Uint8Array>;
+  advertisePush(targets: readonly string[], bases: readonly string[]): Promise<Uint8Array>;
   close(): Promise<void>;
 }

@@ -1,15 +1,17 @@
 import { join, resolve } from "node:path";
+import { distinct } from "../../protocol/values.ts";
 import { openBinaryUpstream } from "./binary-upstream.ts";
 import { digestFiles } from "./file-digests.ts";
 import { openHttpUpstream } from "./http-upstream.ts";
 import { Mirror } from "./mirror.ts";
-import { isFresh, type Sighting, sighted } from "./quarantine.ts";
 import { pushAdvertisement } from "./receive-pack.ts";
 import { Reception } from "./reception.ts";
 import { HEADS, isObjectId, tipOf, tipsOf } from "./refs.ts";
 import { rethrowAsRefusal } from "./refusal.ts";
 import type { GitRemote, GitRemoteOptions } from "./remote-types.ts";
 import { Scratch } from "./scratch.ts";
+import { Sighting } from "./sighting.ts";
+import { Standby } from "./standby.ts";
 import { answerFetch, fetchAdvertisement } from "./upload-pack.ts";
 
 export { assertGitVersion } from "./version.ts";
@@ -22,7 +24,8 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
   const cache = resolve(options.cacheDir);
   const scratch = new Scratch(join(cache, "quarantine"));
   const mirror = new Mirror(join(cache, "mirror.git"), upstream, scratch);
-  const reception = new Reception({ upstream, mirror, scratch, limits: options.limits, ancestry: new Set() });
+  const standby = new Standby(scratch, mirror, options.limits);
+  const reception = new Reception({ upstream, mirror, standby, limits: options.limits, ancestry: new Set() });
   let synced: Sighting | undefined;
 
   const tips = async (branches: readonly string[]) =>
@@ -46,6 +49,8 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
       return { landed: ours?.type === "commit" && (await mirror.isAncestor(commit, tip)), tip };
     }),
 
+    isAncestor: refusing((ancestor, commit) => mirror.isAncestor(ancestor, commit)),
+
     fileDigests: refusing(async (branch, paths) => {
       const tip = tipOf(await mirror.live(() => [branch]), branch);
       return tip === null ? new Map<string, string>() : digestFiles(mirror, tip, paths);
@@ -54,29 +59,35 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
     receive: refusing((pack) => reception.receive(pack)),
 
     advertiseFetch: refusing(async (protocol) => {
-      synced = sighted(await mirror.sync());
+      synced = new Sighting(await mirror.sync());
+      standby.prepare();
       return fetchAdvertisement(mirror, protocol);
     }),
 
     serveFetch: refusing(async (request, protocol) => {
       // Another broker may have given the advertisement.
-      if (!synced || !isFresh(synced) || !mirror.exists()) synced = sighted(await mirror.sync());
+      if (!synced?.isFresh || !mirror.exists()) synced = new Sighting(await mirror.sync());
       return answerFetch(mirror, request, protocol);
     }),
 
-    advertisePush: refusing(async (branches) => {
-      const refs = await reception.expectPush(
-        mirror.live(({ defaultBranch }) => [...branches, defaultBranch]),
-      );
+    advertisePush: refusing(async (targets, bases) => {
+      const listing = mirror.live(({ defaultBranch }) => [...targets, ...bases, defaultBranch]);
+      const mayGoAhead = reception.expectPush(listing);
+      // Told that a branch is new, git always sends it, and the live tips judge it then. Told of an
+      // outdated tip, it might send nothing and report success.
+      const remembered = mayGoAhead && mirror.remembered();
+      const refs = remembered && tipsOf(remembered, targets).size === 0 ? remembered : await listing;
       const trunk = tipOf(refs, refs.defaultBranch);
-      return pushAdvertisement(
-        tipsOf(refs, branches),
-        trunk ? [trunk, ...(await mirror.landmarks(trunk))] : [],
-      );
+      // A base is not named, so a push to it is always sent, and refused.
+      const held = [
+        ...tipsOf(refs, bases).values(),
+        ...(trunk ? [trunk, ...(await mirror.landmarks(trunk))] : []),
+      ];
+      return pushAdvertisement(tipsOf(refs, targets), distinct(held));
     }),
 
     async close() {
-      reception.standDown();
+      standby.close();
       await Promise.all([upstream.close(), mirror.close()]);
       await scratch.close();
     },

@@ -23,7 +23,8 @@ export async function reviewPush(
 ): Promise<PushReview> {
   const diff = (from: string, to: string, room: Room) => changedFiles(repository, from, to, room, limits);
   const merge = await eventualMerge(repository, base, commit);
-  const overall = await diff(base ?? old ?? EMPTY_TREE, merge.tree, { left: ROOM.overall });
+  const start = base ?? old ?? EMPTY_TREE;
+  const overall = await diff(start, merge.tree, { left: ROOM.overall });
   const room = { left: ROOM.commits };
   const commits: PushReview["commits"] = [];
   for (const header of await headersOf(repository, newCommits)) {
@@ -31,7 +32,9 @@ export async function reviewPush(
     // An octopus has no automatic merge, so it shows all that it brings to its first parent.
     const from =
       theirs && others.length === 0 ? (await mergeAutomatically(repository, ours, theirs)).tree : ours;
-    commits.push({ ...header, files: await diff(from, header.id, room) });
+    // The one commit of a push, straight on its start, is the overall change.
+    const isOverall = newCommits.length === 1 && header.id === commit && from === start;
+    commits.push({ ...header, files: isOverall ? overall : await diff(from, header.id, room) });
   }
   return { commits, overall, conflicts: [...merge.conflicts.keys()].sort() };
 }
@@ -69,6 +72,7 @@ async function changedFiles(repository: Repository, from: string, to: string, ro
   const sections = files.flatMap((file) => (file.status === "type_changed" ? [file, file] : [file]));
   let section = -1;
   let isInHunks = false;
+  const patch = new PatchWriter(room);
   for await (const lines of recordsOf(
     repository.start(["diff-tree", ...PLAIN_DIFF, "--patch", from, to, "--"]),
     "\n",
@@ -80,10 +84,11 @@ async function changedFiles(repository: Repository, from: string, to: string, ro
       }
       const file = sections[section];
       isInHunks ||= line.startsWith("@@");
-      if (file && isInHunks) addLine(file, line, room);
+      if (file && isInHunks) patch.add(file, line);
       else if (file && line.startsWith("Binary files ")) flag(file, "binary");
     }
   }
+  patch.flush();
   if (section + 1 !== sections.length) throw new Error("git's patch does not fit its list of changed files");
   return files;
 }
@@ -107,17 +112,38 @@ function toChangedFile({ path, status, oldMode, newMode }: Change): ChangedFile 
   };
 }
 
-function addLine(file: ChangedFile, line: string, room: Room): void {
-  if (line.startsWith("-")) file.deletions++;
-  if (line.startsWith("+")) {
-    file.additions++;
-    if (INVISIBLE.test(line)) flag(file, "invisible_characters");
+/** Joins a file's lines once it has them all. A string that grew line by line would keep three objects for each. */
+class PatchWriter {
+  readonly #room: Room;
+  #file: ChangedFile | undefined;
+  #lines: string[] = [];
+  #length = 0;
+
+  constructor(room: Room) {
+    this.#room = room;
   }
-  if (file.flags.includes("cut") || line.length >= Math.min(room.left, ROOM.file - file.patch.length)) {
-    flag(file, "cut");
-  } else {
-    file.patch += `${line}\n`;
-    room.left -= line.length + 1;
+
+  add(file: ChangedFile, line: string): void {
+    if (file !== this.#file) this.flush();
+    this.#file = file;
+    if (line.startsWith("-")) file.deletions++;
+    if (line.startsWith("+")) {
+      file.additions++;
+      if (INVISIBLE.test(line)) flag(file, "invisible_characters");
+    }
+    if (file.flags.includes("cut") || line.length >= Math.min(this.#room.left, ROOM.file - this.#length)) {
+      flag(file, "cut");
+    } else {
+      this.#lines.push(line);
+      this.#length += line.length + 1;
+      this.#room.left -= line.length + 1;
+    }
+  }
+
+  flush(): void {
+    if (this.#file) this.#file.patch = [...this.#lines, ""].join("\n");
+    this.#lines = [];
+    this.#length = 0;
   }
 }
 

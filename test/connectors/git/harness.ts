@@ -110,7 +110,7 @@ export async function serve(remote, judge = (_inspection, _push) => undefined) {
     const body = request.headers["content-encoding"] ? request.pipe(createGunzip()) : request;
     response.setHeader("content-type", `application/x-${service}-${isGreeting ? "advertisement" : "result"}`);
     if (service === "git-receive-pack") {
-      return isGreeting ? response.end(await remote.advertisePush([BRANCH])) : answerPush(body, response);
+      return isGreeting ? response.end(await remote.advertisePush([BRANCH], [])) : answerPush(body, response);
     }
     const answer = await (isGreeting ? remote.advertiseFetch(protocol) : remote.serveFetch(body, protocol));
     await pipeline(answer, response).catch(() => {});

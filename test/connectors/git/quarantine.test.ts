@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
+import { gitConnector } from "../../../src/connectors/git/connector.ts";
 import { commitFiles, git, tempFolder, tryGit } from "../../support/git.ts";
 import { BRANCH, httpProject, open, packOf, project, propose, refusalOf, TOKEN, tipIn } from "./harness.ts";
 
@@ -254,21 +255,12 @@ describe("a staged push, on another broker with an empty mirror", () => {
 describe("the cache", () => {
   test("a push is received whole when the mirror is behind, whatever another push was just told", async () => {
     const setting = await project();
-    await setting.remote.advertisePush(["other"]);
+    await setting.remote.advertisePush(["other"], []);
     const old = await commitFiles(setting.work, { "a.txt": "a" });
     await git(setting.work, "push", "origin", BRANCH);
-    await setting.remote.advertisePush(["other"]);
+    await setting.remote.advertisePush(["other"], []);
     await commitFiles(setting.work, { "b.txt": "b" });
     expect(await propose(setting, { expectedOld: old })).toMatchObject({ old, paths: ["b.txt"] });
-  });
-
-  test("an advertisement that no pack follows leaves nothing behind", async () => {
-    const { remote } = await project();
-    await remote.advertisePush([BRANCH]);
-    const quarantines = () => readdirSync(join(remote.cacheDir, "quarantine"));
-    await remote.advertisePush([BRANCH]);
-    await vi.waitFor(() => expect(quarantines()).toHaveLength(1));
-    await vi.waitFor(() => expect(quarantines()).toEqual([]), 30_000);
   });
 
   test("a mirror deleted or emptied under a push is rebuilt", async () => {
@@ -349,6 +341,13 @@ describe("reading the upstream", () => {
     const later = await commitFiles(work, { "b.txt": "b" });
     await git(work, "push", "origin", BRANCH);
     expect(await remote.observe(BRANCH, ours)).toEqual({ landed: true, tip: later });
+    const { buildsOn } = gitConnector(() => ({ git: remote }));
+    const order = (outer, inner) => buildsOn({ commit: outer }, { commit: inner });
+    expect(await Promise.all([order(later, ours), order(ours, later), order(ours, ours)])).toEqual([
+      true,
+      false,
+      false,
+    ]);
     expect(await remote.tips([BRANCH, "absent"])).toEqual(new Map([[BRANCH, later]]));
   });
 
@@ -386,7 +385,7 @@ describe("reading the upstream", () => {
     await git(root, "clone", "--bare", "--depth=1", `file://${bare}`, "cut.git");
     for (const address of [join(root, "cut.git"), url.replace("project", "cut")]) {
       const remote = open(address, { credential: async () => TOKEN });
-      expect((await refusalOf(remote.advertisePush([BRANCH]))).message).toContain("shallow");
+      expect((await refusalOf(remote.advertisePush([BRANCH], []))).message).toContain("shallow");
     }
   });
 });

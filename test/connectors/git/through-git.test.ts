@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { readdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { commitFiles, git, tryGit } from "../../support/git.ts";
+import { commitFiles, git, quarantinesLeftIn, tryGit } from "../../support/git.ts";
 import { BRANCH, clone, httpProject, project, serve, tipIn } from "./harness.ts";
 
 const REFSPEC = `HEAD:refs/heads/${BRANCH}`;
@@ -24,7 +24,7 @@ describe.each([
       expect(await git(await clone(url, "--branch", BRANCH), "rev-parse", "HEAD")).toBe(commit);
     }
     await git(bare, "fsck", "--strict");
-    expect(readdirSync(join(remote.cacheDir, "quarantine"))).toEqual([]);
+    expect(quarantinesLeftIn(remote.cacheDir)).toEqual([]);
   });
 
   test("fetches what the upstream has now: new commits, tags and deletions", async () => {
