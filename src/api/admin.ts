@@ -23,7 +23,13 @@ export const ADMIN = {
     "GET /v1/whoami",
     "Say who the caller is, and which broker this is",
     nothing,
-    z.object({ name: text, role: roleSchema, broker: text, registry_version: z.int() }),
+    z.object({
+      name: text,
+      role: roleSchema,
+      broker: text,
+      registry_version: z.int(),
+      hold: z.optional(text),
+    }),
   ),
   registry: endpoint(
     "GET /v1/registry",
@@ -65,14 +71,16 @@ export const ADMIN = {
   rotateBrokerKey: endpoint(
     "POST /v1/broker-key",
     "Hand the chain over to a new key",
-    z.strictObject({ proof }),
+    /** `retiring` is the `kid` of a checkpoint, so that the proof replaces that key and no later one. */
+    z.strictObject({ retiring: text, proof }),
     answerSchema,
   ),
   hold: endpoint("POST /v1/hold", "Stop all claims and effects", nothing, answerSchema),
   resume: endpoint(
     "POST /v1/resume",
     "Lift a hold",
-    z.strictObject({ registry_confirmed: z.boolean(), proof }),
+    /** `hold` is as `whoami` gave it, or null for none, so that the proof lifts that hold and no later one. */
+    z.strictObject({ hold: z.nullable(text), registry_confirmed: z.boolean(), proof }),
     answerSchema,
   ),
   checkpoint: endpoint(

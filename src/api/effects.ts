@@ -19,6 +19,8 @@ const grantTermsSchema = z.strictObject({
   base: maybeText,
   paths: z.array(pattern).check(z.minLength(1), z.maxLength(100)),
   uses: z.int().check(z.gte(1), z.lte(1_000_000)),
+  /** Once a ledger has been restored, it takes only grants that were signed since. */
+  signed_at: z.optional(z.iso.datetime()),
   expires_at: z.iso.datetime(),
   /** The receiver may start handoffs of its own inside it. */
   start: z.boolean(),

@@ -21,12 +21,18 @@ export function endpoint<Input, Output>(
   return { method: method === "GET" ? "GET" : "POST", path, summary, input, output };
 }
 
+/** As the `Prefer` header of a POST about one key, it adds `detail` to the answer: what `show` says just after. */
+export const WITH_DETAIL = "return=representation";
+
 /** A bearer token alone changes nobody's rights: such a request also carries its sender's signature. */
 export const proofSchema = z.strictObject({ kid: z.string(), registry_version: z.int(), sig: z.string() });
 
 export type Proof = z.infer<typeof proofSchema>;
 
-/** What a proof signs. It holds for one broker and one version of its registry, so it cannot be replayed. */
+/**
+ * What a proof signs. It holds for one broker and one version of its registry. A request that leaves the
+ * registry as it is must name in its input what it uses up, or it could be replayed.
+ */
 export function statementText(
   broker: string,
   request: string,

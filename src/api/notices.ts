@@ -1,6 +1,6 @@
 import { printable, printableLines } from "../protocol/printable.ts";
 import type { Notice } from "./views.ts";
-import { describeEffect, describeReasons } from "./wording.ts";
+import { describeEffect, describeReasons, keyArgument } from "./wording.ts";
 
 /** Somebody's words, set off so that they cannot pass for the program's. */
 export const quoted = (text: string) =>
@@ -28,6 +28,10 @@ function describeNews({ kind, by, text, reasons, effect }: Omit<Notice, "receipt
   const headline = [HEADLINES[kind], effect && describeEffect(effect), by && `by ${printable(by)}`]
     .filter(Boolean)
     .join(" ");
-  const details = [text && quoted(text), reasons && describeReasons(reasons, key)].filter(Boolean);
+  const advice =
+    kind === "denied" && effect
+      ? `Act on their reason, then propose it again: \`waybill propose ${keyArgument(key)} ${keyArgument(effect.action)}\`.`
+      : undefined;
+  const details = [text && quoted(text), reasons && describeReasons(reasons, key, advice)].filter(Boolean);
   return [`${headline}${details.length > 0 ? ":" : "."}`, ...details].join("\n");
 }

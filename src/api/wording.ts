@@ -8,11 +8,12 @@ export function keyArgument(key: string): string {
   return key.startsWith("-") ? `-- ${word}` : word;
 }
 
-/** Each reason with who acts next and how, as inert text. */
-export function describeReasons(reasons: readonly Reason[], key?: string): string {
+/** Each reason with who acts next and how, as inert text. `advice` stands in for the codes' own hints. */
+export function describeReasons(reasons: readonly Reason[], key?: string, advice?: string): string {
   const described = reasons.map(({ code, message }) => {
     const entry = explain(code);
-    const hint = key === undefined ? entry?.hint : entry?.hint.replace(/\bKEY\b/g, () => keyArgument(key));
+    const hint =
+      advice ?? (key === undefined ? entry?.hint : entry?.hint.replace(/\bKEY\b/g, () => keyArgument(key)));
     const next = entry && hint ? `\n    next (${entry.actor}): ${printable(hint)}` : "";
     return `  ${printable(code)}: ${printable(message)}${next}`;
   });

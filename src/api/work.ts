@@ -64,6 +64,8 @@ export const WORK = {
       push: z.optional(
         z.strictObject({ remote: text, branch: text, base: z.optional(text), inputs: z.array(text) }),
       ),
+      /** The sender means to approve the push up front, so it is refused now if that would not count. */
+      approving: z.optional(z.boolean()),
     }),
     z.union([
       z.object({

@@ -3,7 +3,12 @@ import { type Proof, statementText } from "../api/endpoint.ts";
 import type { EndpointName, InputOf, OutputOf } from "../api/endpoints.ts";
 import { withKeyReplaced, withMember } from "../api/roster.ts";
 import type { Answer } from "../api/views.ts";
-import { hold as holdRule, resume as resumeRule, rotateBrokerKey as rotateRule } from "../decide/control.ts";
+import {
+  holdId,
+  hold as holdRule,
+  resume as resumeRule,
+  rotateBrokerKey as rotateRule,
+} from "../decide/control.ts";
 import type { Caller } from "../decide/draft.ts";
 import { changeRegistry, invite as inviteRule, join as joinRule } from "../decide/enrol.ts";
 import type { Invitation } from "../decide/records.ts";
@@ -55,6 +60,7 @@ export async function whoami({ broker, caller, roster }: Request): Promise<Outpu
     role: roleOf(caller),
     broker: broker.home.settings.broker,
     registry_version: roster.version,
+    hold: roster.hold && holdId(roster.hold),
   };
 }
 
@@ -170,6 +176,7 @@ export function resume(request: Request, input: InputOf<"resume">): Promise<Answ
     const answer = await broker.ledger.submit(resumeRule, {
       caller,
       registryConfirmed: input.registry_confirmed,
+      ends: input.hold,
     });
     // After a restore the old checkpoint is of a chain that is gone.
     await broker.checkpoint();
@@ -181,6 +188,10 @@ export function rotateBrokerKey(request: Request, input: InputOf<"rotateBrokerKe
   const { broker, caller } = request;
   const handOver = async () => {
     const { kid: retiring } = await signHead(broker);
+    if (input.retiring !== retiring) {
+      const cause = "the broker's key was replaced after the request was signed";
+      return refuseFor(request, "broker_key", undefined, [reason("proof_invalid", cause)]);
+    }
     const { kid, publicKey } = broker.keyring.create(
       retiring.replace(/\d*$/, (number) => String(Number(number) + 1)),
     );

@@ -5,9 +5,10 @@ import { unknownOperation } from "../decide/journal.ts";
 import type { Operation } from "../decide/operation.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
 import { SECOND } from "../protocol/time.ts";
+import { presumingSignatures } from "../store/presume.ts";
 import { inboxEntries } from "./board.ts";
 import { decide, findVisible, type Request, refuseFor } from "./context.ts";
-import { recheck } from "./recheck.ts";
+import { recheckerOf } from "./recheck.ts";
 import { briefOf } from "./views.ts";
 
 export async function claim(
@@ -33,16 +34,14 @@ async function tryClaim(
   const { broker, caller, roster } = request;
   const { key, terms } = operation;
   if (!terms) return undefined;
-  const examination = await recheck(broker, roster, terms);
-  const command = {
-    caller,
-    key,
-    tokenSha256: broker.crypto.sha256(token),
-    packetSha256: terms.packetSha256,
-    examination,
-    mode,
-  };
-  const outcome = await decide(broker, claimRule, command);
+  const { packetSha256 } = terms;
+  const tokenSha256 = broker.crypto.sha256(token);
+  const outcome = await presumingSignatures(
+    broker,
+    await recheckerOf(broker, roster, terms),
+    (examination, proviso) =>
+      decide(broker, claimRule, { caller, key, tokenSha256, packetSha256, examination, mode }, proviso),
+  );
   if (outcome.decision === "PASSED_OVER") return undefined;
   if (outcome.decision === "HOLDS_OTHER") return claim(request, { key: outcome.key, claim_token: token });
   if (outcome.decision === "REJECT") return outcome;

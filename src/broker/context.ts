@@ -7,6 +7,7 @@ import type { Operation } from "../decide/operation.ts";
 import { CONTROL, TALLY } from "../decide/records.ts";
 import { type Rule, unchanged } from "../decide/state.ts";
 import type { CryptoSuite } from "../node/crypto.ts";
+import type { VerifyAside } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { type Reason, refusal } from "../protocol/reasons.ts";
 import type { Sequencer } from "../store/types.ts";
@@ -26,6 +27,7 @@ export interface Broker {
   home: Home;
   ledger: Sequencer;
   crypto: CryptoSuite;
+  verifyAside: VerifyAside;
   keyring: Keyring;
   roster: RosterCache;
   remotes: Remotes;
@@ -73,12 +75,14 @@ export function decide<Command extends { key: string }, Answer>(
   broker: Broker,
   rule: Rule<Command, Answer>,
   command: Command,
+  proviso?: Promise<boolean>,
 ): Promise<Answer> {
-  return broker.ledger.submit(rule, command, [
-    ["operation", command.key],
-    ["claim", command.key],
-    ...ALWAYS_NEEDED,
-  ]);
+  return broker.ledger.submit(
+    rule,
+    command,
+    [["operation", command.key], ["claim", command.key], ...ALWAYS_NEEDED],
+    proviso,
+  );
 }
 
 const ALWAYS_NEEDED = [

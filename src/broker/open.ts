@@ -1,3 +1,4 @@
+import { verifyAside } from "../node/signature-thread.ts";
 import { sodiumCrypto } from "../node/sodium.ts";
 import { openSequencer } from "../store/open.ts";
 import { Checkpointer } from "./checkpoints.ts";
@@ -40,6 +41,7 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
     log,
     keyring,
     crypto: sodiumCrypto,
+    verifyAside,
     roster: new RosterCache(ledger),
     remotes: pool.get,
     connectors,

@@ -2,6 +2,7 @@ import type { InputOf, OutputOf } from "../api/endpoints.ts";
 import { GIT_PUSH } from "../api/roster.ts";
 import { EffectRefusal } from "../connectors/connector.ts";
 import { requireRemote } from "../connectors/git/connector.ts";
+import { outsiderFault } from "../decide/authorise.ts";
 import { notPermitted } from "../decide/rights.ts";
 import { decodeText } from "../protocol/json.ts";
 import type { Amount } from "../protocol/packet.ts";
@@ -29,6 +30,11 @@ export async function prepare(request: Request, input: InputOf<"prepare">): Prom
       ? (broker.connectors.get(GIT_PUSH)?.targetFaults({ ...input.push, inputs: undefined }, [policy]) ?? [])
       : [];
     if (fault) throw new EffectRefusal(fault);
+    const outsider =
+      input.approving &&
+      input.push &&
+      outsiderFault(caller.name, broker.remotes(input.push.remote)?.approvers);
+    if (outsider) throw new EffectRefusal(outsider);
     return {
       decision: "DRAFT",
       existing: await packetOf(input.key),

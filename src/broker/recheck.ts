@@ -5,9 +5,10 @@ import { type Examination, type Examined, examine, reasonsIn } from "../checker/
 import { quorumFor } from "../checker/quorum.ts";
 import { readPacket, type UncheckedPacket } from "../checker/read.ts";
 import type { Connector, Inspected } from "../connectors/connector.ts";
-import type { Endorsement, Grounds } from "../decide/authorise.ts";
+import { type Endorsement, type Grounds, outsiderFault } from "../decide/authorise.ts";
 import { excessOverParent } from "../decide/narrowing.ts";
 import { type GivenApproval, type Operation, packetBlob, type Terms } from "../decide/operation.ts";
+import type { Crypto } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import type { Approval, ApprovalSubject, Handoff, PlannedAction } from "../protocol/packet.ts";
 import type { Policy } from "../protocol/policy.ts";
@@ -30,9 +31,10 @@ export function examineAtBroker(
   roster: Roster,
   packet: UncheckedPacket,
   files: readonly StoredFile[],
+  crypto: Crypto = broker.crypto,
 ): Examination {
   const examination = examine(packet, {
-    crypto: broker.crypto,
+    crypto,
     now: broker.ledger.now(),
     registry: roster.registry,
     workspace: { find: (wanted) => files.find(({ path }) => path === wanted) ?? "missing" },
@@ -68,12 +70,23 @@ export async function loadHandoff(broker: Broker, terms: Terms): Promise<Handoff
   return (await loadPacket(broker, terms)).handoff as unknown as Handoff;
 }
 
+/** Loads a stored packet, to be checked again with whatever verifies its signatures. */
+export async function recheckerOf(broker: Broker, roster: Roster, terms: Terms) {
+  const packet = await loadPacket(broker, terms);
+  return (crypto: Crypto): Examination => {
+    const examination = examineAtBroker(broker, roster, packet, terms.files, crypto);
+    if (examination.handoff && examination.packetSha256 !== terms.packetSha256) {
+      throw new WaybillError(
+        "ledger_corrupt",
+        `stored packet ${terms.packetSha256} does not have that digest`,
+      );
+    }
+    return examination;
+  };
+}
+
 export async function recheck(broker: Broker, roster: Roster, terms: Terms): Promise<Examination> {
-  const examination = examineAtBroker(broker, roster, await loadPacket(broker, terms), terms.files);
-  if (examination.handoff && examination.packetSha256 !== terms.packetSha256) {
-    throw new WaybillError("ledger_corrupt", `stored packet ${terms.packetSha256} does not have that digest`);
-  }
-  return examination;
+  return (await recheckerOf(broker, roster, terms))(broker.crypto);
 }
 
 export interface Lineage {
@@ -159,6 +172,21 @@ export function endorse(
       context,
     ),
   };
+}
+
+/** Empty unless every action that the approval could be for has a target whose approvers are others. */
+export async function outsiderFaults(
+  broker: Broker,
+  { terms }: Operation,
+  { action, approver }: Approval,
+): Promise<Reason[]> {
+  const plan = terms && (await loadHandoff(broker, terms)).planned_actions;
+  const faults = (plan ?? [])
+    .filter(({ name, tool }) => action === name || action === tool)
+    .map(({ tool, params }) =>
+      outsiderFault(approver, broker.connectors.get(tool)?.approvers?.(params ?? {})),
+    );
+  return faults[0] && faults.every(Boolean) ? [faults[0]] : [];
 }
 
 /** Who may approve for a receiver: those whom every one of these policies trusts. */

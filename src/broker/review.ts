@@ -19,6 +19,7 @@ import {
   endorse,
   given,
   loadHandoff,
+  outsiderFaults,
   recheck,
   subjectOf,
 } from "./recheck.ts";
@@ -140,6 +141,7 @@ export async function approve(request: Request, input: InputOf<"approve">): Prom
   ) {
     endorsement.faults = endorsement.faults.filter(({ code }) => code !== "approver_not_trusted");
   }
+  if (endorsement.faults.length === 0) endorsement.faults = await outsiderFaults(broker, operation, approval);
   const caller = { ...request.caller, requestId: undefined };
   const recorded = await decide(broker, approveRule, {
     caller,

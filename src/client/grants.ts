@@ -44,6 +44,7 @@ export async function grantPushes(client: Client, request: GrantRequest): Promis
     base: draft.push?.base,
     paths,
     uses,
+    signed_at: formatTime(Date.now()),
     expires_at,
     start,
     review,

@@ -61,6 +61,7 @@ export async function sendHandoff(
     to,
     parent: parent?.key,
     push: push && !parent && !assignment.grant ? { ...push, base, inputs } : undefined,
+    approving: approve,
   });
   if (draft.decision === "REJECT") return draft;
 

@@ -9,7 +9,7 @@ import { type Draft, requestRule, StaleCheck } from "./draft.ts";
 import { about, type EventDraft, journal, unchangedAnswer } from "./journal.ts";
 import { isCancelled, isClosed, isVerified, type Operation } from "./operation.ts";
 import { cancelledFault, unresolvedFault } from "./rights.ts";
-import { retried, unstaged } from "./staging.ts";
+import { retried, unstaged, withFollowUp } from "./staging.ts";
 import { territoryFaults } from "./territory.ts";
 
 export interface Amendment extends Consignment {
@@ -41,6 +41,10 @@ export const amend = requestRule((draft, amendment: Amendment) => {
       if (targetOf(handoff, action) !== targetOf(amendment.present.handoff, action))
         amended = unstaged(draft, amended, action);
     }
+    const addsFollower = terms.effects.some(
+      ({ action, automatic }) => automatic && !operation.terms?.effects.some((old) => old.action === action),
+    );
+    if (isHeld && addsFollower) amended = withFollowUp(amended, draft.now);
     const events: EventDraft[] = [];
     if (isVerified(operation) || isClosed(operation) || !isHeld) events.push(redelivery(amended, "amended"));
     if (isHeld) {
@@ -105,7 +109,7 @@ function continuityFault(draft: Draft, operation: Operation, amendment: Amendmen
   if (isVerified(operation) && terms.effects.every(({ action }) => isExecuted(claim, action))) {
     return reason(
       "operation_ended",
-      `${operation.key} is verified; only a further push, by --pushes, reopens it`,
+      `${operation.key} is verified; only a further effect, by --pushes or --pr, reopens it`,
     );
   }
   return unresolvedFault(claim);

@@ -1,3 +1,4 @@
+import { GIT_PUSH } from "../api/roster.ts";
 import type { Answer } from "../api/views.ts";
 import { expiryFault } from "../checker/approvals.ts";
 import type { Approval } from "../protocol/packet.ts";
@@ -7,6 +8,7 @@ import { distinct, own } from "../protocol/values.ts";
 import { unjudged, verified } from "./attempts.ts";
 import { type Endorsement, pinsHold } from "./authorise.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
+import { effectOnly } from "./effect.ts";
 import { about, type Deny, journal, unchangedAnswer } from "./journal.ts";
 import { isCancelled, type Operation, principalOf, stageOf } from "./operation.ts";
 import { cancelledFault, notPermitted, unresolvedFault } from "./rights.ts";
@@ -142,6 +144,8 @@ export const deny = requestRule((draft, denial: Denial) =>
     const unresolved = unresolvedFault(draft.claim(key));
     if (unresolved) return refuse(unresolved);
     const reasons = [reason("approval_denied", `${caller.name} sent it back`)];
+    // A new push brings what follows it along. With none to make, the agent must hear what to propose.
+    const request = stages?.some(({ type }) => type === GIT_PUSH) ? undefined : stages?.[0];
     return journal(
       draft,
       withApprovalsVoided(
@@ -157,7 +161,7 @@ export const deny = requestRule((draft, denial: Denial) =>
           review && !review.noChange
             ? [{ event: "outcome_failed", reason: "denied" }]
             : [{ event: "progress", reason: "denied" }],
-        notice: { kind: "denied", by: caller.name, text, reasons },
+        notice: { kind: "denied", by: caller.name, text, reasons, effect: request && effectOnly(request) },
         details: {
           text_sha256: denial.textSha256,
           effects: stages?.map(({ action, type, pins }) => ({ ...pins, action, type })),

@@ -93,6 +93,19 @@ export function authorise(
   };
 }
 
+/** `approvers` is undefined where the operator has named none for the target. */
+export function outsiderFault(
+  approver: string,
+  approvers: readonly string[] | undefined,
+): Reason | undefined {
+  if (!approvers || approvers.includes(approver)) return undefined;
+  const others = approvers.length > 0 ? `${approvers.join(" or ")} must approve` : "nobody may approve";
+  return reason(
+    "approver_not_trusted",
+    `an approval by ${approver} does not count for this target: ${others}`,
+  );
+}
+
 function secretFault(findings: readonly Finding[]): Reason {
   const places = findings.map(
     ({ path, line, rule, commit }) => `${path} line ${line} (${rule}, in ${commit.slice(0, 12)})`,
@@ -109,9 +122,8 @@ function endorsementFault(
   const { approver, params } = approval;
   const fault = faults[0] ?? expiryFault(approval, now);
   if (fault) return fault;
-  if (!grounds.approvers.includes(approver)) {
-    return reason("approver_not_trusted", `${approver} may not approve for this target`);
-  }
+  const outsider = outsiderFault(approver, grounds.approvers);
+  if (outsider) return outsider;
   if (!pinsHold(approval, { ...pins, packet_sha256: grounds.packetSha256 }, grounds.planned)) {
     return reason("approval_params_mismatch", `${approver} approved something else`);
   }

@@ -34,6 +34,14 @@ export type ClaimOutcome =
   | { decision: "HOLDS_OTHER"; key: string }
   | RefusalAnswer;
 
+/** Whether the claim is still held. `revoked` is one that is reserved, for a receiver who has lost it. */
+type Standing = "held" | "revoked" | "free";
+
+function standingOf(draft: Draft, operation: Operation, existing: Claim | undefined): Standing {
+  if (existing?.state !== "RESERVED") return "free";
+  return revokedFault(draft, operation) ? "revoked" : "held";
+}
+
 export const claim = rule((draft, request: ClaimRequest): ClaimOutcome => {
   const { caller, key, examination, tokenSha256, mode } = request;
   assertRegistryVersion(draft, caller.registryVersion);
@@ -46,10 +54,8 @@ export const claim = rule((draft, request: ClaimRequest): ClaimOutcome => {
     if (caller.name !== operation.to) return deny(notPermitted(`its receiver, ${operation.to},`, "claim it"));
     const existing = draft.claim(key);
     const own = reasonsIn(examination.findings);
-    const isRepeat =
-      existing?.state === "RESERVED" &&
-      existing.claim_token_sha256 === tokenSha256 &&
-      !revokedFault(draft, operation);
+    const standing = standingOf(draft, operation, existing);
+    const isRepeat = standing === "held" && existing?.claim_token_sha256 === tokenSha256;
     if (isRepeat && examination.handoff && own.length === 0) {
       return {
         decision: "ACCEPT",
@@ -60,26 +66,33 @@ export const claim = rule((draft, request: ClaimRequest): ClaimOutcome => {
       };
     }
 
-    const obstacles = obstaclesTo(draft, operation, terms, request);
+    const obstacles = obstaclesTo(draft, operation, terms, request, standing);
     if (obstacles.length > 0) {
       if (mode === "next" && holding === undefined) return { decision: "PASSED_OVER" };
       return deny(...reasonsIn({ ...examination.findings, duplicates: obstacles }));
     }
-    if (own.length === 0 && examination.handoff) return accept(draft, operation, terms, request, examination);
-    const staysOpen = existing?.state === "RESERVED" || isClosed(operation) || terms.expiresAt <= draft.now;
+    if (own.length === 0 && examination.handoff)
+      return accept(draft, operation, terms, request, examination, standing);
+    const staysOpen = standing !== "free" || isClosed(operation) || terms.expiresAt <= draft.now;
     return staysOpen ? deny(...own) : reject(draft, operation, caller, own);
   });
 });
 
 /** What stands in the way for now, through no fault of the packet. */
-function obstaclesTo(draft: Draft, operation: Operation, terms: Terms, request: ClaimRequest): Reason[] {
+function obstaclesTo(
+  draft: Draft,
+  operation: Operation,
+  terms: Terms,
+  request: ClaimRequest,
+  standing: Standing,
+): Reason[] {
   const { examination, tokenSha256, mode } = request;
   const existing = draft.claim(operation.key);
-  const isLive = existing?.state === "RESERVED";
+  const isLive = standing !== "free";
   const isSpent =
     existing?.spent_tokens?.includes(tokenSha256) ||
     (existing?.claim_token_sha256 === tokenSha256 &&
-      (existing.state === "RELEASED" || (isLive && revokedFault(draft, operation) !== undefined)));
+      (existing.state === "RELEASED" || standing === "revoked"));
   if (isCancelled(operation)) return [cancelledFault(operation)];
   if (isSpent)
     return [
@@ -94,8 +107,7 @@ function obstaclesTo(draft: Draft, operation: Operation, terms: Terms, request: 
   const unresolved = isTakeover || !isLive ? unresolvedFault(existing) : undefined;
   if (unresolved) return [unresolved];
   if (isTakeover) {
-    const isWorking =
-      classify(operation.history, draft.now).state === "working" && !revokedFault(draft, operation);
+    const isWorking = standing === "held" && classify(operation.history, draft.now).state === "working";
     return isWorking
       ? [reason("holder_active", `the holder of ${operation.key} has made progress lately`)]
       : [];
@@ -112,18 +124,19 @@ function accept(
   terms: Terms,
   request: ClaimRequest,
   examined: Examined,
+  standing: Standing,
 ): ClaimOutcome {
   const { caller, key, tokenSha256 } = request;
   const previous = draft.claim(key);
-  const isTakeover = previous?.state === "RESERVED";
-  const reserved = reserve(previous, { ...examined, tokenSha256, arenas: terms.arenas }, draft.now);
+  const isTakeover = standing !== "free";
+  const reserved = reserve(previous, { tokenSha256, arenas: terms.arenas, ...examined }, draft.now);
   draft.put("claim", key, reserved);
 
   const events: EventDraft[] = [{ event: "accepted" }];
   if (isTakeover || isClosed(operation))
     events.unshift(redelivery(operation, isTakeover ? "takeover" : "claimed after a rejection"));
   const taken = {
-    ...unjudged(revokedFault(draft, operation) ? unstaged(draft, operation) : operation),
+    ...unjudged(standing === "revoked" ? unstaged(draft, operation) : operation),
     notice: isTakeover ? operation.notice : undefined,
     claimedUnder: caller.registryVersion,
   };

@@ -14,8 +14,11 @@ import { type Effect, isClosed, stageOf } from "./operation.ts";
 import { CONTROL, type Hold } from "./records.ts";
 import { notPermitted } from "./rights.ts";
 
+/** The time alone repeats while the ledger waits for a clock that stepped back, and the receipt after a restore. */
+export const holdId = ({ receipt = 0, since }: Hold) => `${receipt}-${since}`;
+
 function setHold(draft: Draft, hold: Hold | undefined, entry: Parameters<typeof note>[2]): Answer {
-  draft.put("control", CONTROL, { ...draft.control, hold });
+  draft.put("control", CONTROL, { ...draft.control, hold: hold && { ...hold, receipt: draft.nextSeq } });
   return { decision: "RECORDED", receipt: note(draft, undefined, entry) };
 }
 
@@ -28,28 +31,35 @@ export const hold = requestRule((draft, { caller }: { caller: Caller }) => {
   return setHold(draft, { by: actor, since: draft.now }, { kind: "hold", decision: "held", actor });
 });
 
-export const resume = requestRule(
-  (draft, { caller, registryConfirmed }: { caller: Caller; registryConfirmed: boolean }) => {
-    const request = { kind: "hold", actor: caller.name };
-    const { hold, registryVersion } = draft.control;
-    if (!caller.isOperator) return refuse(draft, request, notPermitted("an operator", "resume"));
-    if (!hold) return { decision: "UNCHANGED" };
-    if (hold.restored) {
-      const inDoubt = draft.find(INDEX.inDoubt);
-      const unsettled = [
-        ...(hold.restored.voided ? [] : ["open work is still being put in doubt"]),
-        ...(inDoubt.length > 0 ? [`not reconciled yet: ${listed(inDoubt)}`] : []),
-        ...(registryConfirmed
-          ? []
-          : ["keys revoked since the backup are back until the registry is confirmed"]),
-      ];
-      if (unsettled.length > 0)
-        return refuse(draft, request, ...unsettled.map((text) => reason("restore_unsettled", text)));
-    }
-    const details = { registry_confirmed: hold.restored && registryVersion };
-    return setHold(draft, undefined, { ...request, decision: "resumed", details });
-  },
-);
+interface Resumption {
+  caller: Caller;
+  registryConfirmed: boolean;
+  /** The hold that the operator signed to end. Null says that they saw none. */
+  ends: string | null;
+}
+
+export const resume = requestRule((draft, { caller, registryConfirmed, ends }: Resumption) => {
+  const request = { kind: "hold", actor: caller.name };
+  const { hold, registryVersion } = draft.control;
+  if (!caller.isOperator) return refuse(draft, request, notPermitted("an operator", "resume"));
+  if (!hold) return { decision: "UNCHANGED" };
+  if (ends !== holdId(hold))
+    return refuse(draft, request, reason("proof_invalid", "this hold began after the request was signed"));
+  if (hold.restored) {
+    const inDoubt = draft.find(INDEX.inDoubt);
+    const unsettled = [
+      ...(hold.restored.voided ? [] : ["open work is still being put in doubt"]),
+      ...(inDoubt.length > 0 ? [`not reconciled yet: ${listed(inDoubt)}`] : []),
+      ...(registryConfirmed
+        ? []
+        : ["keys revoked since the backup are back until the registry is confirmed"]),
+    ];
+    if (unsettled.length > 0)
+      return refuse(draft, request, ...unsettled.map((text) => reason("restore_unsettled", text)));
+  }
+  const details = { registry_confirmed: hold.restored && registryVersion };
+  return setHold(draft, undefined, { ...request, decision: "resumed", details });
+});
 
 /** The ledger has gone back in time, by a restore or behind a checkpoint. Nothing runs until that is settled. */
 export const holdAfterRestore = rule(

@@ -19,11 +19,9 @@ function install(draft: Draft, actor: string, decision: string, { next, details 
   const enrolled = next.tokens.map(([name]): [string, number] => [name, before.get(name) ?? version]);
   draft.put("registry", String(version), { ...next, enrolled });
   // Whoever is given a revoked agent's name later is not who the grant was for.
-  endGrants(
-    draft,
-    actor,
-    ({ receiver }) => before.has(receiver) && !next.tokens.some(([name]) => name === receiver),
-  );
+  const kept = new Set(next.tokens.map(([name]) => name));
+  const revoked = [...before.keys()].filter((name) => !kept.has(name));
+  if (revoked.length > 0) endGrants(draft, actor, ({ receiver }) => revoked.includes(receiver));
   draft.put("control", CONTROL, { ...draft.control, registryVersion: version });
   const receipt = note(draft, undefined, {
     kind: "registry",

@@ -85,6 +85,14 @@ export const recordGrant = requestRule(
     if (existing && (existing.revoked || existing.signed.sig !== signed.sig))
       return refuse(draft, request, reason("grant_ended", `the id ${signed.id} has been used`));
     if (existing) return { decision: "UNCHANGED" };
+    // Its uses and its revocation may lie in the time that the ledger lost.
+    const { wentBack } = draft.control;
+    if (wentBack && (parseTime(signed.signed_at) ?? 0) <= wentBack.at)
+      return refuse(
+        draft,
+        request,
+        reason("grant_ended", "it was signed before the ledger was restored; make a new one"),
+      );
     const grant = { signed, used: 0 };
     if (grantState(grant, draft.now) === "expired")
       return refuse(draft, request, reason("grant_ended", `it expired at ${signed.expires_at}`));

@@ -6,7 +6,7 @@ import type { Conditions, History } from "../lifecycle/history.ts";
 import { isRecoverable } from "../lifecycle/recovery.ts";
 import { type Reason, reason, refusal } from "../protocol/reasons.ts";
 import { formatTime } from "../protocol/time.ts";
-import type { JsonObject } from "../protocol/values.ts";
+import { type JsonObject, merged } from "../protocol/values.ts";
 import type { Caller, Draft } from "./draft.ts";
 import { awaitedBy, type Operation } from "./operation.ts";
 import { TALLY } from "./records.ts";
@@ -45,25 +45,29 @@ export function journal(draft: Draft, operation: NewOperation, entry: Entry): Re
   const { state, cause, changesAt } = classify(history, now);
   const isNewState = state !== before?.state;
 
-  const receipt = draft.receipt({
-    ...heading(draft, operation, entry),
-    events: events.length > 0 ? events : undefined,
-    conditions: entry.conditions,
-    status: isNewState ? { state, cause, was: before?.state ?? null } : undefined,
-    latency: latencyOf(operation.history, history, now),
-  });
+  const receipt = draft.receipt(
+    merged(heading(draft, operation, entry), {
+      events: events.length > 0 ? events : undefined,
+      conditions: entry.conditions,
+      status: isNewState ? { state, cause, was: before?.state ?? null } : undefined,
+      latency: latencyOf(operation.history, history, now),
+    }),
+  );
   if (isNewState) recount(draft, before?.state, state);
   const isNewAttempt = history.attempts !== operation.history?.attempts;
-  draft.put("operation", key, {
-    ...operation,
-    history,
-    status: { state, since: before && !isNewState && !isNewAttempt ? before.since : now, changesAt },
-    awaited: awaitedBy(operation),
-    notice: entry.notice
-      ? { ...entry.notice, receipt, earlier: wordsIn(operation.notice) }
-      : operation.notice,
-    tendAt: nextTending(operation, history, state, now),
-  });
+  draft.put(
+    "operation",
+    key,
+    merged(operation, {
+      history,
+      status: { state, since: before && !isNewState && !isNewAttempt ? before.since : now, changesAt },
+      awaited: awaitedBy(operation),
+      notice: entry.notice
+        ? { ...entry.notice, receipt, earlier: wordsIn(operation.notice) }
+        : operation.notice,
+      tendAt: nextTending(operation, history, state, now),
+    }),
+  );
   return { decision: "RECORDED", key, handoff_id: history.attempt.id, status: state, receipt };
 }
 
@@ -86,14 +90,13 @@ function eventsFor(operation: NewOperation, entry: Entry, now: number): Lifecycl
   let attempt = operation.history?.attempt.id ?? "";
   return drafts.map((event) => {
     if (event.event === "delegated") attempt = event.handoff_id ?? attempt;
-    return {
-      ...event,
+    return merged(event, {
       time: formatTime(now),
       operation_id: operation.key,
       handoff_id: event.handoff_id ?? attempt,
       actor: event.actor ?? entry.actor,
       reason: event.reason?.slice(0, MAX_REASON_LENGTH).toWellFormed(),
-    };
+    });
   });
 }
 

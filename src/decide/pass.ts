@@ -11,7 +11,8 @@ export const SESSION_LIFETIME_MS = 12 * HOUR;
 
 /** Stands in for an identity's bearer token for a while, and for no longer than that token lasts. */
 export interface Pass {
-  use: "sign_in" | "spent" | "session";
+  /** A signed link is kept for good as `lapsed`, so that a replay of its request cannot issue it again. */
+  use: "sign_in" | "spent" | "session" | "lapsed";
   name: string;
   tokenSha256: string;
   /** The only page at which it holds. */
@@ -21,8 +22,8 @@ export interface Pass {
   enrolment?: { kid: string; publicKey: string; until: number } | undefined;
 }
 
-export function passTerms({ expiresAt }: Pass): string[] {
-  return [term("pass", ordinal(expiresAt))];
+export function passTerms({ use, expiresAt }: Pass): string[] {
+  return use === "lapsed" ? [] : [term("pass", ordinal(expiresAt))];
 }
 
 export function standing(pass: Pass | undefined, use: Pass["use"], now: number): Pass | undefined {
@@ -50,7 +51,10 @@ interface Link extends Pick<Pass, "tokenSha256" | "origin"> {
 export const issueLink = requestRule((draft, { caller, codeSha256, signedWith, ...scope }: Link) => {
   if (draft.get("pass", codeSha256)) return { decision: "UNCHANGED" };
   const lapsed = draft.find({ from: term("pass"), to: term("pass", ordinal(draft.now)) });
-  for (const id of lapsed) draft.put("pass", id, null);
+  for (const id of lapsed) {
+    const pass = draft.get("pass", id);
+    draft.put("pass", id, pass?.enrolment && pass.use !== "session" ? { ...pass, use: "lapsed" } : null);
+  }
   const expiresAt = draft.now + LINK_LIFETIME_MS;
   const enrolment = signedWith && { ...signedWith, until: expiresAt };
   const link: Pass = { ...scope, use: "sign_in", name: caller.name, expiresAt, enrolment };
@@ -62,7 +66,7 @@ export const issueLink = requestRule((draft, { caller, codeSha256, signedWith, .
 export const spendLink = rule((draft, { linkId, sessionId }: { linkId: string; sessionId: string }) => {
   const link = standing(draft.get("pass", linkId), "sign_in", draft.now);
   if (!link) return undefined;
-  // It stays until it lapses, so that a replay of its signed request cannot issue it again.
+  // It stays until it lapses, so that a repeat of its request cannot issue it again.
   draft.put("pass", linkId, { ...link, use: "spent" });
   draft.put("pass", sessionId, { ...link, use: "session", expiresAt: draft.now + SESSION_LIFETIME_MS });
   return recorded(draft, "signed_in", link);

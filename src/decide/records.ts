@@ -45,6 +45,8 @@ export interface Control {
 export interface Hold {
   by: string;
   since: number;
+  /** The receipt that began it. */
+  receipt?: number | undefined;
   /** The ledger went back in time. `voided` says that everything open has been put in doubt. */
   restored?: { voided: boolean } | undefined;
 }

@@ -1,7 +1,8 @@
-import { canonical } from "../protocol/canonical.ts";
+import { membersAround } from "../protocol/canonical.ts";
 import type { Crypto, Signer } from "../protocol/crypto.ts";
 import { signedText } from "../protocol/signatures.ts";
 import { formatTime } from "../protocol/time.ts";
+import { merged } from "../protocol/values.ts";
 import type { ReceiptBody } from "./receipt.ts";
 
 /** The end of a chain. An empty one has seq 0 and no digest. */
@@ -35,11 +36,8 @@ export function seal(
     kid: signer.kid,
     time: formatTime(now),
   };
-  // The members on either side of `sig` are spelled once, for both the signed text and the line.
-  const members = Object.entries({ ...body, ...envelope });
-  const before = canonical(Object.fromEntries(members.filter(([name]) => name < "sig"))).slice(0, -1);
-  const after = canonical(Object.fromEntries(members.filter(([name]) => name > "sig"))).slice(1);
-  const sig = signer.sign(signedText("receipt", `${before},${after}`));
-  const line = `${before},"sig":"${sig}",${after}`;
+  const [before, after] = membersAround(merged(body, envelope), "sig");
+  const sig = signer.sign(signedText("receipt", `{${before},${after}}`));
+  const line = `{${before},"sig":"${sig}",${after}}`;
   return { seq, digest: crypto.sha256(line), line };
 }

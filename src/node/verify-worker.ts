@@ -1,9 +1,7 @@
-import { parentPort } from "node:worker_threads";
 import { verifySpan } from "../ledger/verify-span.ts";
 import { linesOf } from "./lines.ts";
 import { sodiumCrypto } from "./sodium.ts";
+import { answerJobs } from "./thread.ts";
 import type { Job } from "./verify-pool.ts";
 
-parentPort?.on("message", ({ block, terms }: Job) => {
-  parentPort?.postMessage(verifySpan(linesOf(block), terms, sodiumCrypto));
-});
+answerJobs(({ block, terms }: Job) => verifySpan(linesOf(block), terms, sodiumCrypto));

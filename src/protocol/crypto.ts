@@ -11,7 +11,12 @@ export interface Crypto {
   verifyEs256?: (publicKey: string, message: string | Uint8Array, signature: string) => boolean;
 }
 
-export type Verify = (publicKey: string, message: string, signature: string) => boolean;
+export type SignedText = [publicKey: string, message: string, signature: string];
+
+export type Verify = (...signed: SignedText) => boolean;
+
+/** True only if this Ed25519 signature is good. It need not hold up its caller. */
+export type VerifyAside = (...signed: SignedText) => Promise<boolean>;
 
 /** An Ed25519 key that can sign. The private half stays inside. */
 export interface Signer {

@@ -90,8 +90,8 @@ export class Batch implements State {
     return records.size + blobs.size + receipts.length === 0;
   }
 
-  load(ids: readonly string[]): Maybe<void> {
-    return andThen(this.#transaction.records(ids), (records) => {
+  load(ids: readonly string[], fetched = this.#transaction.records(ids)): Maybe<void> {
+    return andThen(fetched, (records) => {
       for (const [index, id] of ids.entries()) this.#records.set(id, records[index]);
     });
   }
@@ -133,8 +133,8 @@ export class Batch implements State {
 
   find(ranges: readonly TermRange[]): string[] {
     const query = ranges.map(({ from, to }) => `${from}\n${to}`).join("\n");
-    if (this.#wanted) {
-      if (!this.#found.has(query)) this.#wanted.queries.set(query, ranges);
+    if (this.#wanted && !this.#found.has(query)) {
+      this.#wanted.queries.set(query, ranges);
       return [];
     }
     if (!this.#found.has(query)) {
@@ -205,9 +205,9 @@ export class Batch implements State {
     }
     if (!sealing) return sealed;
     for (const body of bodies) {
-      const { line, ...head } = seal(body, sealed.head, time, sealing.signerFor(sealed.kid), sealing.crypto);
-      sealed.receipts.push({ seq: head.seq, key: body.handoff?.idempotency_key ?? null, line });
-      sealed.head = head;
+      const next = seal(body, sealed.head, time, sealing.signerFor(sealed.kid), sealing.crypto);
+      sealed.receipts.push({ seq: next.seq, key: body.handoff?.idempotency_key ?? null, line: next.line });
+      sealed.head = { seq: next.seq, digest: next.digest };
       sealed.kid = body.next_key?.kid ?? sealed.kid;
     }
     return sealed;

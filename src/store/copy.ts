@@ -71,20 +71,46 @@ export async function takesWrites(location: string): Promise<boolean> {
   }
 }
 
+/** Every refusal of a stopped ledger quotes where it went, so until the copy is whole that says what to do. */
+const UNFINISHED = " by a copy that has not finished (if that has stopped, run waybill ledger copy again)";
+
+const isMarkFor = (movedTo: string | null | undefined, successor: string) =>
+  movedTo === successor || movedTo === successor + UNFINISHED;
+
 /** The source stops first, so that no moment has two ledgers that take writes. */
 async function move(source: Database, target: Database, options: CopyOptions): Promise<Head> {
-  await assertEmpty(target);
+  const head = (await copiedBefore(source, target)) ?? (await stopAndCopy(source, target, options));
   await setMovedTo(source, target.name, target.name);
+  return head;
+}
+
+async function stopAndCopy(source: Database, target: Database, options: CopyOptions): Promise<Head> {
+  await assertEmpty(target);
+  await setMovedTo(source, target.name + UNFINISHED, target.name);
   try {
     return await copy(source, target, options);
   } catch (error) {
-    const isTargetEmpty = await assertEmpty(target).then(
-      () => true,
-      () => false,
-    );
-    if (isTargetEmpty) await setMovedTo(source, null, target.name);
+    if (await isEmpty(target)) await setMovedTo(source, null, target.name);
     throw error;
   }
+}
+
+/** The source's head, if a move was cut short after its copy had been committed. */
+async function copiedBefore(source: Database, target: Database): Promise<Head | undefined> {
+  const [head] = await source.query<HeadRow>([source.statements.head()]);
+  if (!head || !isMarkFor(head.moved_to, target.name) || (await isEmpty(target))) return undefined;
+  const [ours, theirs] = await Promise.all(
+    [source, target].map((database) =>
+      database.query<{ line: string }>([
+        database.statements.db
+          .selectFrom("waybill_receipts")
+          .select("line")
+          .where("seq", "=", head.seq)
+          .compile(),
+      ]),
+    ),
+  );
+  return ours?.[0] && ours[0].line === theirs?.[0]?.line ? { seq: head.seq, digest: head.digest } : undefined;
 }
 
 /** The tables are made in the copy's own transaction, so a failure leaves nothing that could pass for a ledger. */
@@ -100,15 +126,22 @@ async function assertEmpty(target: Database): Promise<void> {
   await (await beginFilling(target)).rollback();
 }
 
+/** False if it cannot be read. */
+const isEmpty = (target: Database) =>
+  assertEmpty(target).then(
+    () => true,
+    () => false,
+  );
+
 const movedAlready = (source: Database, movedTo: string) =>
   new WaybillError(
     "ledger_moved",
-    `the ledger ${source.name} was moved to ${movedTo}; copy that one instead`,
+    `the ledger ${source.name} was moved to ${movedTo}${movedTo.endsWith(UNFINISHED) ? "" : "; copy that one instead"}`,
   );
 
 async function setMovedTo(source: Database, movedTo: string | null, successor: string): Promise<void> {
   const { session, head } = await source.lock();
-  if (head?.moved_to && head.moved_to !== successor) {
+  if (head?.moved_to && !isMarkFor(head.moved_to, successor)) {
     await session.rollback();
     throw movedAlready(source, head.moved_to);
   }

@@ -1,7 +1,9 @@
 import type { Decision, Rule, State } from "../decide/state.ts";
 import { WaybillError } from "../protocol/errors.ts";
+import { distinct } from "../protocol/values.ts";
 import { Batch, NotLoaded, StoreFailed } from "./batch.ts";
 import { checkHead, type KnownHead } from "./head-check.ts";
+import { ProvisoFailed } from "./presume.ts";
 import { Reader } from "./reader.ts";
 import { recordId, type Store, type StoredHead, type Transaction, Unavailable } from "./store.ts";
 import type { RecordId, Sealing, Sequencer, SequencerOptions } from "./types.ts";
@@ -11,12 +13,15 @@ const BATCH_BLOB_BYTES = 16 * 2 ** 20;
 const MAX_WAITING = 10_000;
 /** Each runs the rest of the batch once more, to save its commands a round trip each. */
 const LOOK_AHEADS = 3;
+/** A command that goes through a list would otherwise make a round trip, and start again, for each item. */
+const MISSES_PER_LOOK_AHEAD = 3;
 /** Long enough for a database server to restart. */
 const OUTAGE_MS = 15_000;
 
 interface Job {
   decide(state: State, now: number): Decision<unknown>;
   needs: readonly RecordId[];
+  proviso: Promise<boolean> | undefined;
   resolve(answer: unknown): void;
   reject(error: unknown): void;
 }
@@ -41,6 +46,7 @@ class BatchingSequencer extends Reader implements Sequencer {
     rule: Rule<Command, Answer>,
     command: Command,
     needs: readonly RecordId[] = [],
+    proviso?: Promise<boolean>,
   ): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#isClosed) throw new WaybillError("ledger_closed", "the ledger has been closed");
@@ -49,7 +55,13 @@ class BatchingSequencer extends Reader implements Sequencer {
           "overloaded",
           `${MAX_WAITING} commands are waiting already; try again shortly`,
         );
-      this.#waiting.push({ decide: (state, now) => rule(state, command, now), needs, resolve, reject });
+      this.#waiting.push({
+        decide: (state, now) => rule(state, command, now),
+        needs,
+        proviso,
+        resolve,
+        reject,
+      });
       this.#draining ??= this.#drain();
     });
   }
@@ -93,37 +105,39 @@ class BatchingSequencer extends Reader implements Sequencer {
   }
 
   async #transact(jobs: Job[]): Promise<void> {
-    const transaction = await this.store.begin();
+    const needed = distinct(jobs.flatMap(({ needs }) => needs.map(([kind, key]) => recordId(kind, key))));
+    const transaction = await this.store.begin(needed);
     const answers: (() => void)[] = [];
     let batch: Batch;
+    let unfounded: Set<Job>;
     try {
       const kid = await this.#keyInForce(transaction);
       batch = new Batch(this.store, transaction, this.nowAtLeast(transaction.head.time), this.#sealing, kid);
-      await batch.load([
-        ...new Set(jobs.flatMap(({ needs }) => needs.map(([kind, key]) => recordId(kind, key)))),
-      ]);
+      await batch.load(needed, transaction.fetched);
       let lookAheads = 0;
       for (const job of jobs) {
         let answer = attempt(batch, job);
-        for (; answer instanceof NotLoaded; answer = attempt(batch, job)) {
+        for (let misses = 1; answer instanceof NotLoaded; misses++, answer = attempt(batch, job)) {
           await answer.loading;
-          if (jobs.length - answers.length > 2 && lookAheads++ < LOOK_AHEADS) {
-            const { time } = batch.writes.head;
-            await batch.lookAhead(
-              jobs.slice(answers.length).map(
-                ({ decide }) =>
-                  () =>
-                    decide(batch, time),
-              ),
-            );
-          }
+          if (jobs.length - answers.length > 2 && lookAheads++ < LOOK_AHEADS)
+            await lookAhead(batch, jobs.slice(answers.length));
+          else if (misses % MISSES_PER_LOOK_AHEAD === 0) await lookAhead(batch, [job]);
         }
         answers.push(answer);
         if (batch.writes.blobs.size > 0 && blobBytesIn(batch) > BATCH_BLOB_BYTES) break;
       }
+      unfounded = await withFailedProviso(jobs);
     } catch (error) {
       await transaction.rollback();
       throw error;
+    }
+    if (unfounded.size > 0) {
+      // The others were decided after these, and perhaps because of them.
+      await transaction.rollback();
+      for (const job of unfounded) job.reject(new ProvisoFailed());
+      // No newcomer joins them, or a stream of forgeries would undo their batch again and again.
+      const others = jobs.filter((job) => !unfounded.has(job));
+      return others.length > 0 ? this.#run(others) : undefined;
     }
     if (batch.isEmpty) await transaction.rollback();
     else {
@@ -158,6 +172,16 @@ function attempt(batch: Batch, job: Job): NotLoaded | (() => void) {
     if (error instanceof StoreFailed) throw error.cause;
     return error instanceof NotLoaded ? error : () => job.reject(error);
   }
+}
+
+function lookAhead(batch: Batch, jobs: readonly Job[]): Promise<void> {
+  return batch.lookAhead(jobs.map((job) => () => job.decide(batch, batch.writes.head.time)));
+}
+
+async function withFailedProviso(jobs: readonly Job[]): Promise<Set<Job>> {
+  const failed = new Set<Job>();
+  for (const job of jobs) if (job.proviso && !(await job.proviso)) failed.add(job);
+  return failed;
 }
 
 function blobBytesIn({ writes }: Batch): number {

@@ -57,6 +57,8 @@ export interface Reads {
 /** Holds the ledger's lock, until one of its last two methods is called. */
 export interface Transaction extends Reads {
   head: StoredHead;
+  /** The records that `begin` was told are needed, if the store fetched them with the lock. */
+  fetched?: (object | undefined)[] | undefined;
   entries(ranges: readonly TermRange[]): Maybe<string[]>;
   /** Durable when it returns. If it throws anything but `commit_unknown`, nothing was written. */
   commit(writes: Writes): Maybe<void>;
@@ -65,7 +67,8 @@ export interface Transaction extends Reads {
 
 /** Where a ledger is kept. It decides nothing. */
 export interface Store extends Reads {
-  begin(): Maybe<Transaction>;
+  /** A store across a network fetches the records that are `needed` as it takes the lock. */
+  begin(needed: readonly string[]): Maybe<Transaction>;
   head(): Maybe<StoredHead>;
   /** The first entries of a range that sort after `after`. */
   scan(range: TermRange, after: string, limit: number): Maybe<string[]>;

@@ -205,7 +205,7 @@ test("no credential, token or prose reaches a receipt, a log, an answer or a pro
   await run("builder", "show", "k");
   expect(await world.stateOf("k")).toBe("verified");
 
-  const [, claimToken] = /Bearer (\S+)/.exec(readFileSync(join(work, ".git/config"), "utf8"));
+  const [, claimToken] = /Bearer ([\w-]+)/.exec(readFileSync(join(work, ".git/config"), "utf8"));
   const secrets = [
     UPSTREAM_TOKEN,
     btoa(`x-access-token:${UPSTREAM_TOKEN}`),

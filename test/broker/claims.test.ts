@@ -1,6 +1,8 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
+import { Home } from "../../src/broker/home.ts";
 import { newToken } from "../../src/node/crypto.ts";
 import { git, tryGit } from "../support/git.ts";
 import { codesOf, makeWorld } from "../support/world.ts";
@@ -69,7 +71,7 @@ test("a claim token opens only its own handoff's remote, and nothing once its ag
   await world.must("owner", "remote", "add", "other", world.repo.bare, "--home", world.home);
   const work = await world.handoff("mine");
   await world.handoff("theirs");
-  const [, token] = /Bearer (\S+)/.exec(readFileSync(join(work, ".git/config"), "utf8"));
+  const [, token] = /Bearer ([\w-]+)/.exec(readFileSync(join(work, ".git/config"), "utf8"));
   const statusOf = async (path) =>
     (
       await fetch(`${world.broker.url}/git/${path}.git/info/refs?service=git-upload-pack`, {
@@ -232,4 +234,27 @@ test("a second handoff to the same branch works from the live tip", async () => 
   expect(await git(work, "rev-parse", "HEAD")).toBe(first);
   const { commit, code } = await world.push(work, { "docs/a.md": "1" });
   expect([code, await world.tip("agent/shared")]).toEqual([0, commit]);
+});
+
+test("a stored packet whose signature was changed cannot be claimed, nor claimed again by its holder", async () => {
+  const world = await makeWorld();
+  const claim = (key, claim_token) => world.client("builder").call("claim", { key, claim_token });
+  const token = newToken("ct");
+  for (const key of ["held", "free"]) await world.must("owner", "send", "builder", "Do it", "--key", key);
+  expect((await claim("held", token)).decision).toBe("ACCEPT");
+
+  const database = new Sqlite(new Home(world.home).ledgerLocation);
+  const rows = database.prepare("select id, body from waybill_blobs where id like 'packet/%'").all();
+  for (const [index, { id, body }] of rows.entries()) {
+    const swapped = { ...JSON.parse(body), signature: JSON.parse(rows[1 - index].body).signature };
+    database
+      .prepare("update waybill_blobs set body = ? where id = ?")
+      .run(Buffer.from(JSON.stringify(swapped)), id);
+  }
+  database.close();
+
+  expect(codesOf(await claim("free", newToken("ct")))).toEqual(["signature_invalid"]);
+  expect(codesOf(await claim("held", token))).toContain("signature_invalid");
+  const claims = (await world.receipts()).filter(({ kind }) => kind === "claim");
+  expect(claims.map(({ decision }) => decision)).toEqual(["accepted", "denied", "denied"]);
 });

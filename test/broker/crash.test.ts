@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { approveReview, ClaimTokens, claimHandoff, sendHandoff } from "../../src/client/index.ts";
 import { faultyLink, killAtEachStep } from "../support/faults.ts";
-import { commitFiles, git, tryGit } from "../support/git.ts";
+import { commitFiles, git, quarantinesLeftIn, tryGit } from "../support/git.ts";
 import { codesOf, eventually, makeWorld } from "../support/world.ts";
 
 async function makeCrashWorld(limits = {}) {
@@ -104,12 +104,8 @@ describe.each([
         })
       ).text(),
     ).toContain("waybill_staged_bytes 0\n");
-    const quarantines = readdirSync(join(world.home, "cache")).map((cache) =>
-      join(world.home, "cache", cache, "quarantine"),
-    );
-    await eventually(() =>
-      quarantines.every((folder) => !existsSync(folder) || readdirSync(folder).length === 0),
-    );
+    const caches = readdirSync(join(world.home, "cache")).map((name) => join(world.home, "cache", name));
+    await expect.poll(() => caches.flatMap(quarantinesLeftIn), { timeout: 30_000 }).toEqual([]);
   });
 });
 

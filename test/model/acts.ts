@@ -138,4 +138,7 @@ export function applyRules(world, rules) {
   return signedCall(world, "owner", "applyRegistry", { registry: text, tokens });
 }
 
-export const resume = (world) => signedCall(world, "owner", "resume", { registry_confirmed: false });
+export async function resume(world) {
+  const hold = (await world.call("owner", "whoami", {}))?.hold ?? null;
+  return signedCall(world, "owner", "resume", { hold, registry_confirmed: false });
+}

@@ -35,6 +35,16 @@ describe.each(["memory", "json", ...SQL_STORES])("records in %s", (store) => {
     expect(await ledger.get("request", "a/b")).toBeUndefined();
   });
 
+  test("a command that reads all that it finds is run a few times, not once for each", async () => {
+    const ledger = await opened();
+    await times(100, (index) => ledger.submit(put, [`k-${index}`, owning(`path-${index}`)]));
+    const readAll = vi.fn((state) =>
+      decide(state, { answer: state.find([OWNED]).map((key) => state.get("claim", key)?.state) }),
+    );
+    expect(await ledger.submit(readAll)).toEqual(Array(100).fill("RESERVED"));
+    expect(readAll.mock.calls.length).toBeLessThan(7);
+  });
+
   test("commands are decided in order, across batches", async () => {
     const ledger = await opened();
     expect(await times(600, () => ledger.submit(count))).toEqual(upTo(600));

@@ -45,7 +45,11 @@ async function rotateOwn(what: "token" | "key", options: BrokerOptions): Promise
 
 async function rotate(what: "token" | "key" | "broker-key", options: BrokerOptions): Promise<void> {
   if (what !== "broker-key") return rotateOwn(what, options);
-  const answer = await connect(options, "human").callSigned("rotateBrokerKey", {});
+  const client = connect(options, "human");
+  // Anybody else goes on to a refusal that is receipted.
+  const isOperator = (await client.call("whoami", {})).role === "operator";
+  const retiring = isOperator ? (await client.call("checkpoint", {})).kid : "";
+  const answer = await client.callSigned("rotateBrokerKey", { retiring });
   finishAnswer(
     options,
     answer,

@@ -40,7 +40,7 @@ export const BROKER_REASONS = {
   approval_params_missing: entry("blocked", "approver", "The approval does not say what target it is for.", "Review it with `waybill approve KEY`."),
   approval_commit_missing: entry("blocked", "approver", "The approval does not pin the packet and the target's state.", "Review it with `waybill approve KEY`."),
   approval_duplicate: entry("duplicate", "approver", "This approval was given before, and has been voided since.", "Review it again with `waybill approve KEY`."),
-  approval_denied: entry("blocked", "receiver", "A person read the work and sent it back.", "Act on their reason, then push or complete again."),
+  approval_denied: entry("blocked", "receiver", "A person read the work and sent it back.", "Act on their reason, then push, propose or complete again."),
   outcome_not_observed: entry("incomplete", "receiver", "The promised result was looked for and not found.", "Supply it, then run `waybill complete KEY`, with `--attach FILE` for a file."),
   evidence_unreachable: entry("unknown", "operator", "The verifier could not run, so the outcome is not known.", "Restore it, then run `waybill resolve KEY`."),
   recovery_not_applicable: entry("blocked", "nobody", "No recovery fits the operation as it stands now.", "See what it needs with `waybill show KEY`."),

@@ -19,14 +19,20 @@ export interface Session extends Queries {
   rollback(): Maybe<void>;
 }
 
+export interface Locked {
+  session: Session;
+  head: HeadRow | undefined;
+  bodies?: Tables["waybill_records"][];
+}
+
 /** What differs between SQLite and PostgreSQL: connections, locks and errors. */
 export interface Database extends Queries, Pick<Store, "clock" | "pollMs" | "listen" | "close"> {
   flavour: Flavour;
   statements: Statements;
   /** Names it in a message. Never a password. */
   name: string;
-  /** Takes the ledger's lock. */
-  lock(): Maybe<{ session: Session; head: HeadRow | undefined }>;
+  /** Takes the ledger's lock. Where that is a round trip, it brings the `bodies` of these records too. */
+  lock(needed?: readonly string[]): Maybe<Locked>;
   /** Takes the lock under which tables are made, which needs none to exist. */
   lockSchema(): Maybe<Session>;
   /** One consistent view, which holds up no writer. */

@@ -51,8 +51,11 @@ export function translated(url: string, error: unknown): unknown {
 
 const names = new Map<string, string>();
 
-/** Each text is prepared once on a connection, and a list is sent without waiting between its statements. */
-export async function queryOn<Row>(client: pg.ClientBase, list: readonly Statement[]): Promise<Row[]> {
+/** Each text is prepared once on a connection, and a list is sent in one write. */
+export async function queryOn<Row>(client: pg.PoolClient, list: readonly Statement[]): Promise<Row[]> {
+  const { stream } = client.connection;
+  stream.cork();
+  process.nextTick(() => stream.uncork());
   const results = await Promise.all(
     list.map(({ sql: text, parameters }) => {
       if (!names.has(text)) names.set(text, `waybill_${names.size}`);

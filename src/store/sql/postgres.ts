@@ -4,8 +4,9 @@ import pg from "pg";
 import { WaybillError } from "../../protocol/errors.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { recordId, Unavailable } from "../store.ts";
-import type { Database, HeadRow, Queries, Session } from "./database.ts";
+import type { Database, HeadRow, Locked, Queries, Session } from "./database.ts";
 import { describeUrl, listenOn, openPool, queryOn, translated } from "./postgres-connections.ts";
+import type { Tables } from "./schema.ts";
 import { type Statement, Statements } from "./statements.ts";
 
 const CHANNEL = "waybill_commits";
@@ -98,20 +99,22 @@ export async function openPostgres(url: string, connections = 8): Promise<Databa
     clockOffset = (row as { clock: number }).clock - performance.now();
   }
 
-  async function takeLock(): Promise<{ session: Session; head: HeadRow | undefined }> {
-    const { session, rows } = await open<HeadRow>(writers, [BEGIN, GUARDS, lockHead, CLOCK]);
+  /** Each statement sees what was committed before it began, so the records are read after the lock is had. */
+  async function takeLock(needed: readonly string[]): Promise<Required<Locked>> {
+    const reads = statements.bodies("waybill_records", needed);
+    const { session, rows } = await open<object>(writers, [BEGIN, GUARDS, lockHead, ...reads, CLOCK]);
     setClock(rows.at(-1));
-    return { session, head: rows.length > 2 ? rows[1] : undefined };
+    const head = rows.find((row): row is HeadRow => "version" in row);
+    return { session, head, bodies: rows.filter((row): row is Tables["waybill_records"] => "body" in row) };
   }
 
   /** Whether a commit whose answer never came has happened. Holding the lock shows that its transaction is over. */
   async function hasCommitted(number: number): Promise<boolean> {
     for (const giveUpAt = performance.now() + IN_DOUBT_MS; performance.now() < giveUpAt; await sleep(100)) {
       try {
-        const { session } = await takeLock();
-        const [row] = await session.query<{ body: string }>(statements.bodies("waybill_records", [marker]));
+        const { session, bodies } = await takeLock([marker]);
         await session.rollback();
-        return row?.body === String(number);
+        return bodies[0]?.body === String(number);
       } catch {
         // Asked again until the server is back.
       }
@@ -122,8 +125,8 @@ export async function openPostgres(url: string, connections = 8): Promise<Databa
     );
   }
 
-  async function lock(): Promise<{ session: Session; head: HeadRow | undefined }> {
-    const { session, head } = await takeLock();
+  async function lock(needed: readonly string[] = []): Promise<Locked> {
+    const { session, head, bodies } = await takeLock(needed);
     const commit: Session["commit"] = async (list, news) => {
       const number = ++commits;
       const marks = statements.setBodies("waybill_records", new Map([[marker, String(number)]]));
@@ -133,7 +136,7 @@ export async function openPostgres(url: string, connections = 8): Promise<Databa
         if (!(error instanceof Unavailable && (await hasCommitted(number)))) throw error;
       }
     };
-    return { session: { ...session, commit }, head };
+    return { session: { ...session, commit }, head, bodies };
   }
 
   async function close(): Promise<void> {

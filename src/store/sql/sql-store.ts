@@ -10,12 +10,17 @@ import {
   type StoredHead,
   type Transaction,
 } from "../store.ts";
-import type { Database, HeadRow, Queries, Session } from "./database.ts";
+import type { Database, HeadRow, Locked, Queries } from "./database.ts";
 import { assertKnownFormat } from "./migrate.ts";
 
 type Entry = { entry: string };
 
 const textsOf = (rows: Entry[]) => rows.map(({ entry }) => entry);
+
+function inOrder<Body>(ids: readonly string[], rows: { id: string; body: Body }[]): (Body | undefined)[] {
+  const bodies = new Map(rows.map(({ id, body }) => [id, body]));
+  return ids.map((id) => bodies.get(id));
+}
 
 type Read<T> = (ids: readonly string[]) => Maybe<(T | undefined)[]>;
 
@@ -34,21 +39,22 @@ export function sqlStore(database: Database, isReadOnly: boolean): Store {
 
   function bodiesIn<Body>(table: "waybill_records" | "waybill_blobs", queries: Queries): Read<Body> {
     const read: Read<Body> = (ids) =>
-      andThen(queries.query<{ id: string; body: Body }>(statements.bodies(table, ids)), (rows) => {
-        const bodies = new Map(rows.map(({ id, body }) => [id, body]));
-        return ids.map((id) => bodies.get(id));
-      });
+      andThen(queries.query<{ id: string; body: Body }>(statements.bodies(table, ids)), (rows) =>
+        inOrder(ids, rows),
+      );
     return queries === database && database.flavour === "postgres" ? gathered(read) : read;
   }
 
   function readsOn(queries: Queries): Reads {
     const bodies = bodiesIn<string>("waybill_records", queries);
     return {
-      records: (ids) =>
-        andThen(bodies(ids), (texts) => ids.map((id, index) => parseRecord(id, texts[index]))),
+      records: (ids) => andThen(bodies(ids), (texts) => parseRecords(ids, texts)),
       receipts: (query) => queries.query([statements.receipts(query)]),
     };
   }
+
+  const parseRecords = (ids: readonly string[], texts: (string | undefined)[]) =>
+    ids.map((id, index) => parseRecord(id, texts[index]));
 
   function parseRecord(id: string, body: string | undefined): object | undefined {
     try {
@@ -64,13 +70,13 @@ export function sqlStore(database: Database, isReadOnly: boolean): Store {
     return { seq: row.seq, digest: row.digest, time: row.time, version: row.version };
   }
 
-  async function snapshot(): Promise<{ session: Session; head: HeadRow | undefined }> {
+  async function snapshot(): Promise<Locked> {
     const session = await database.snapshot();
     return { session, head: (await session.query<HeadRow>([statements.head()]))[0] };
   }
 
-  async function begin(): Promise<Transaction> {
-    const { session, head } = await (isReadOnly ? snapshot() : database.lock());
+  async function begin(needed: readonly string[]): Promise<Transaction> {
+    const { session, head, bodies } = await (isReadOnly ? snapshot() : database.lock(needed));
     try {
       if (head?.moved_to)
         throw new WaybillError(
@@ -80,6 +86,7 @@ export function sqlStore(database: Database, isReadOnly: boolean): Store {
       const { records, receipts } = readsOn(session);
       return {
         head: headOf(head),
+        fetched: bodies && parseRecords(needed, inOrder(needed, bodies)),
         records,
         receipts,
         entries: (ranges) => andThen(session.query<Entry>(statements.entries(ranges)), textsOf),

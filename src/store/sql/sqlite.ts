@@ -13,8 +13,6 @@ const SETTINGS = [
   "synchronous = FULL",
   // On macOS a plain fsync stops at the drive's cache.
   "fullfsync = ON",
-  "cache_size = -32000",
-  "wal_autocheckpoint = 4000",
   `journal_size_limit = ${64 * 2 ** 20}`,
 ];
 

@@ -28,6 +28,8 @@ const DIALECTS = {
 /** A statement costs SQLite next to nothing and PostgreSQL a round trip. */
 const ROWS_PER_STATEMENT = { sqlite: 1, postgres: 512 };
 
+const SHORT_LIST = 16;
+
 const BYTES = new Uint8Array();
 
 /**
@@ -53,8 +55,11 @@ export class Statements {
   }
 
   #one(shape: string, parameters: readonly unknown[], build: () => Compilable): Statement {
-    const sql = this.#compiled.get(shape) ?? build().compile().sql;
-    this.#compiled.set(shape, sql);
+    let sql = this.#compiled.get(shape);
+    if (sql === undefined) {
+      sql = build().compile().sql;
+      this.#compiled.set(shape, sql);
+    }
     return { sql, parameters };
   }
 
@@ -62,10 +67,13 @@ export class Statements {
   #many(shape: string, rows: readonly unknown[][], build: (places: string[]) => Compilable): Statement[] {
     const statements: Statement[] = [];
     for (let start = 0; start < rows.length; ) {
-      // Powers of two keep the shapes few, so that the database prepares each once.
-      const count = Math.min(this.#rows, 2 ** Math.floor(Math.log2(rows.length - start)));
+      // Powers of two keep the shapes of long lists few, so that the database prepares each once.
+      const left = rows.length - start;
+      const count = Math.min(this.#rows, left <= SHORT_LIST ? left : 2 ** Math.floor(Math.log2(left)));
       const parameters = count === 1 ? (rows[start] ?? []) : rows.slice(start, start + count).flat();
-      statements.push(this.#one(`${shape} ${count}`, parameters, () => build(Array(count).fill(""))));
+      statements.push(
+        this.#one(count === 1 ? shape : `${shape} ${count}`, parameters, () => build(Array(count).fill(""))),
+      );
       start += count;
     }
     return statements;
