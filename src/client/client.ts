@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Readable } from "node:stream";
-import { type Proof, statementText } from "../api/endpoint.ts";
+import { type Proof, statementText, WITH_DETAIL } from "../api/endpoint.ts";
 import { ENDPOINTS, type EndpointName, type InputOf, type OutputOf } from "../api/endpoints.ts";
 import { builtinCrypto, type PrivateKey } from "../node/crypto.ts";
 import type { Identity } from "../node/identity.ts";
@@ -28,6 +28,8 @@ type SignedName = { [N in EndpointName]: InputOf<N> extends { proof: Proof } ? N
 
 export interface CallOptions {
   signal?: AbortSignal | undefined;
+  /** Asks that the answer to a POST about one key carry `detail`, which saves a `show` after it. */
+  withDetail?: boolean | undefined;
 }
 
 export function queryOf(members: object): string {
@@ -42,7 +44,7 @@ export async function call<N extends EndpointName>(
   transport: Transport,
   name: N,
   input: InputOf<N>,
-  { signal }: CallOptions = {},
+  { signal, withDetail }: CallOptions = {},
 ): Promise<OutputOf<N>> {
   const { method, path: template } = ENDPOINTS[name];
   const members: Record<string, unknown> = { ...(input as object) };
@@ -60,6 +62,7 @@ export async function call<N extends EndpointName>(
   const headers = {
     "content-type": "application/json",
     ...(!REPEATABLE.includes(name) && { "idempotency-key": randomUUID() }),
+    ...(withDetail && { prefer: WITH_DETAIL }),
   };
   return (await transport.json({ method, path, headers, body: canonical(members), signal })) as OutputOf<N>;
 }

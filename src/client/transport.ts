@@ -1,5 +1,4 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
-import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { causeOf } from "../node/files.ts";
 import { isLoopback } from "../node/loopback.ts";
@@ -20,6 +19,9 @@ export interface Exchange {
   body?: string | undefined;
   signal?: AbortSignal | undefined;
 }
+
+/** `buffer` of stream/consumers goes by way of a Blob, which costs more than a small request's parsing. */
+const bodyOf = async (response: IncomingMessage) => Buffer.concat(await response.toArray());
 
 /** Authenticated requests to one broker. Every request of the API is safe to repeat, so all are retried. */
 export class Transport {
@@ -52,7 +54,7 @@ export class Transport {
       let pauseMs = backOff;
       try {
         const response = await this.#send(exchange);
-        const bytes = await buffer(response);
+        const bytes = await bodyOf(response);
         pauseMs = Number(response.headers["retry-after"] ?? 0) * SECOND || backOff;
         const mayRetry =
           attempt < TRIES && pauseMs <= LONGEST_PAUSE_MS && WORTH_RETRYING.includes(response.statusCode ?? 0);
@@ -68,7 +70,7 @@ export class Transport {
 
   async stream(exchange: Exchange): Promise<IncomingMessage> {
     const response = await this.#send(exchange).catch((error) => Promise.reject(this.unreachable(error)));
-    if (response.statusCode !== 200) this.#read(response, await buffer(response));
+    if (response.statusCode !== 200) this.#read(response, await bodyOf(response));
     return response;
   }
 

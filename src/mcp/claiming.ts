@@ -60,5 +60,5 @@ export async function proposePlanned(
   const claim_token = desk.tokenFor(proposal);
   const answer = await desk.call("propose", { key, claim_token, action: effect.action, params });
   if (answer.decision === "REJECT") return refused(desk, answer);
-  return restated(desk, key, { decision: answer.decision, text: describeEffectAnswer(answer, key) });
+  return restated(desk, key, { decision: answer.decision, text: describeEffectAnswer(answer, key) }, answer);
 }

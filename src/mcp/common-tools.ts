@@ -114,7 +114,7 @@ const feedback = tool({
   async run(desk, { key }) {
     const answer = await desk.call("feedback", { key });
     if (answer.decision === "REJECT") return refused(desk, answer);
-    return restated(desk, key, { decision: "OK", text: describeFeedback(answer) });
+    return restated(desk, key, { decision: "OK", text: describeFeedback(answer) }, answer);
   },
 });
 
@@ -169,10 +169,10 @@ export function commonTools(holder: Holder): Tool[] {
       const answer = await desk.call("wait", { key, seconds, claim_token: desk.tokenFor(input) }, { signal });
       if (answer.decision === "REJECT") return refused(desk, answer);
       const { decision, operation } = answer;
-      if (decision === "PENDING") return restated(desk, key, { decision, text: "Still pending." });
+      if (decision === "PENDING") return restated(desk, key, { decision, text: "Still pending." }, answer);
       const { notice } = operation;
       const text = notice ? describeNotice(notice, key) : "Nothing is pending.";
-      return restated(desk, key, { decision, text, codes: codesOf(notice?.reasons) });
+      return restated(desk, key, { decision, text, codes: codesOf(notice?.reasons) }, answer);
     },
   });
 

@@ -1,7 +1,6 @@
 import * as z from "zod/mini";
-import { pushOf } from "../api/brief.ts";
 import type { Brief, RefusalAnswer } from "../api/views.ts";
-import { checkFolder, checkOut } from "../client/checkout.ts";
+import { type Checkout, checkFolder, checkOut } from "../client/checkout.ts";
 import { claimHandoff } from "../client/claim.ts";
 import { ClaimTokens } from "../client/claim-tokens.ts";
 import type { Client } from "../client/client.ts";
@@ -14,7 +13,15 @@ import { claimed, claimFields, proposalFields, proposePlanned } from "./claiming
 import { attachmentsOf, commonTools, described, keyField, optional, textFiles } from "./common-tools.ts";
 import { pushHead } from "./push.ts";
 import { type Desk, type Reply, recorded, refused, type Tool, tool, withStanding } from "./tool.ts";
-import { commitAll, findPushSource, isDirty, openWorkFolder, workFolderOf } from "./workplace.ts";
+import {
+  commitAll,
+  filesFolderOf,
+  findPushSource,
+  hideFromGit,
+  isDirty,
+  openWorkFolder,
+  workFolderOf,
+} from "./workplace.ts";
 
 /** On the agent's machine, with its identity, its saved claim tokens and its checkouts. */
 export interface LocalDesk extends Desk {
@@ -32,7 +39,9 @@ export function requireAgent(client: Client): Client {
 export function localDesk(client: Client, folder: string): LocalDesk {
   const tokens = new ClaimTokens(requireAgent(client).identity);
   const tokenFor: Desk["tokenFor"] = ({ key }) => tokens.find(key, folder);
-  return { client, folder, tokenFor, call: client.call.bind(client) };
+  const call: Desk["call"] = (name, input, options) =>
+    client.call(name, input, { ...options, withDetail: true });
+  return { client, folder, tokenFor, call };
 }
 
 /** A takeover first tries the token that this folder has saved, which fences nobody out. */
@@ -57,16 +66,26 @@ async function settleIn(
   token: string,
   top: string | undefined,
 ): Promise<Reply> {
-  const opening =
-    top !== undefined && pushOf(brief)
-      ? checkOut(desk.client, brief, token, top, false).then(() => top)
-      : openWorkFolder(desk.client, desk.folder, brief, token);
-  const folder = await opening.catch((cause) => {
+  const inOwnFolder = async () => {
+    const dir = await openWorkFolder(desk.client, desk.folder, brief, token);
+    return { dir, files: filesFolderOf(dir) };
+  };
+  const opening = async () =>
+    (top !== undefined && (await checkOut(desk.client, brief, token, top, false))) || inOwnFolder();
+  const place = await opening().catch((cause) => {
     const message = `${brief.key} is claimed, but ${messageOf(cause)}. Call claim with its key and takeover`;
     throw new WaybillError("bad_option", message, { cause });
   });
-  const directions = `Work in ${printable(folder)}. Its attachments are in .git/waybill there.`;
-  return { ...(await claimed(desk, brief, directions)), folder };
+  return claimedIn(desk, brief, place);
+}
+
+async function claimedIn(
+  desk: LocalDesk,
+  brief: Brief,
+  { dir, files }: Pick<Checkout, "dir" | "files">,
+): Promise<Reply> {
+  const directions = `Work in ${printable(dir)}. Its attachments are in ${printable(files)}.`;
+  return { ...(await claimed(desk, brief, directions)), folder: dir };
 }
 
 const hereField = optional(
@@ -109,7 +128,9 @@ const start = tool({
     const clone = here ? undefined : workFolderOf(folder, key);
     const answer = await startHandoff(client, { key, purpose, folder, clone });
     if (answer.decision === "REJECT") return refused(desk, answer);
-    return settleIn(desk, answer.brief, answer.claim.token, here ? answer.checkout?.dir : undefined);
+    if (!answer.checkout) throw new Error("work that an agent starts always plans a push");
+    if (clone !== undefined) hideFromGit(clone);
+    return claimedIn(desk, answer.brief, answer.checkout);
   },
 });
 

@@ -99,8 +99,10 @@ export function withStanding(operation: OperationDetail, reply: Reply): Reply {
   return { ...reply, key: operation.operation_id, state: operation.state, text };
 }
 
-/** The reply stands even when the plan cannot be read after it. */
-export function restated(desk: Desk, key: string, reply: Reply): Promise<Reply> {
+/** The plan is read unless the answer brought it. The reply stands even when it cannot be. */
+export async function restated(desk: Desk, key: string, reply: Reply, answer: object = {}): Promise<Reply> {
+  const { detail }: { detail?: OperationDetail } = answer;
+  if (detail?.operation_id === key) return withStanding(detail, reply);
   return desk.call("show", { key }).then(
     (operation) => withStanding(operation, reply),
     () => ({ ...reply, key }),
@@ -114,7 +116,7 @@ export function refusalReply(refusal: RefusalAnswer): Reply {
 
 export async function refused(desk: Desk, refusal: RefusalAnswer): Promise<Reply> {
   const reply = refusalReply(refusal);
-  return refusal.key === undefined ? reply : restated(desk, refusal.key, reply);
+  return refusal.key === undefined ? reply : restated(desk, refusal.key, reply, refusal);
 }
 
 export function recorded(
@@ -125,5 +127,5 @@ export function recorded(
 ): Promise<Reply> {
   return answer.decision === "REJECT"
     ? refused(desk, answer)
-    : restated(desk, key, { decision: answer.decision, text: done(answer) });
+    : restated(desk, key, { decision: answer.decision, text: done(answer) }, answer);
 }

@@ -22,6 +22,9 @@ export function workFolderOf(folder: string, key: string): string {
   );
 }
 
+/** Work folders may lie inside somebody's checkout. */
+export const hideFromGit = (workFolder: string) => writeFileSync(join(workFolder, "..", ".gitignore"), "*\n");
+
 export const filesFolderOf = (dir: string) => join(dir, ".git", "waybill");
 
 /**
@@ -31,12 +34,14 @@ export const filesFolderOf = (dir: string) => join(dir, ".git", "waybill");
 export async function openWorkFolder(client: Client, folder: string, brief: Brief, token: string) {
   const dir = workFolderOf(folder, brief.key);
   mkdirSync(dir, { recursive: true });
-  writeFileSync(join(dir, "..", ".gitignore"), "*\n");
+  hideFromGit(dir);
   const isNew =
     !existsSync(join(dir, ".git")) || !(await tryGit(dir, ["rev-parse", "--verify", "HEAD"])).isOk;
   if (!(await checkOut(client, brief, token, dir, isNew, { resume: true }))) {
-    await git(dir, ["init", "--quiet"]);
-    await saveFiles(client, brief.key, brief.files, filesFolderOf(dir), { replace: true });
+    await Promise.all([
+      git(dir, ["init", "--quiet"]),
+      saveFiles(client, brief.key, brief.files, filesFolderOf(dir), { replace: true }),
+    ]);
   }
   return dir;
 }

@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import type { Endpoint } from "../api/endpoint.ts";
+import { type Endpoint, WITH_DETAIL } from "../api/endpoint.ts";
 import { ENDPOINTS, type EndpointName, type InputOf } from "../api/endpoints.ts";
 import { findInvitation, join } from "../broker/admin.ts";
 import type { Broker } from "../broker/context.ts";
@@ -36,9 +36,21 @@ function answer(reply: FastifyReply, output: object): FastifyReply {
   return reply.type("application/json").send(serialise(output));
 }
 
-/** A packet's params may hold an integer too large for the engine's own writer. */
+/** As its caller may see it. The answer stands even when that cannot be read. */
+async function detailFor(broker: Broker, { params, tokenSha256 }: FastifyRequest) {
+  const { key } = params as { key?: string };
+  return key === undefined
+    ? undefined
+    : handle(broker, "show", { tokenSha256 }, { key }).catch(() => undefined);
+}
+
 function serialise(output: object): string {
-  return "brief" in output ? canonical(output) : JSON.stringify(output);
+  try {
+    return JSON.stringify(output);
+  } catch {
+    // A packet's params may hold an integer too large for the engine's own writer.
+    return canonical(output);
+  }
 }
 
 export async function apiRoutes(app: FastifyInstance, { broker }: { broker: Broker }): Promise<void> {
@@ -58,8 +70,11 @@ export async function apiRoutes(app: FastifyInstance, { broker }: { broker: Brok
       url: ENDPOINTS[name].path,
       bodyLimit: Math.ceil(TAKES_FILES.includes(name) ? withFiles : BODY_LIMIT),
       onRequest: requireIdentity(broker),
-      handler: async (request, reply) =>
-        answer(reply, await handle(broker, name, credentialsOf(request, reply), inputOf(name, request))),
+      async handler(request, reply) {
+        const output = await handle(broker, name, credentialsOf(request, reply), inputOf(name, request));
+        const wantsDetail = request.method === "POST" && request.headers.prefer === WITH_DETAIL;
+        return answer(reply, wantsDetail ? { ...output, detail: await detailFor(broker, request) } : output);
+      },
     });
   }
 

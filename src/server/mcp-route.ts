@@ -1,5 +1,5 @@
 import { toNodeHandler } from "@modelcontextprotocol/node";
-import { createMcpHandler } from "@modelcontextprotocol/server";
+import { type AuthInfo, createMcpHandler, type McpHttpHandler } from "@modelcontextprotocol/server";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Endpoint } from "../api/endpoint.ts";
 import { ENDPOINTS, type InputOf } from "../api/endpoints.ts";
@@ -49,6 +49,24 @@ function toolsFor(body: unknown) {
   return tool ? [tool] : REMOTE_TOOLS;
 }
 
+/**
+ * A call in the 2026 protocol has one JSON answer. The SDK's adapter would make a stream of the body that is parsed
+ * already, and send the answer in chunks. A wait needs no signal from here, since the desk sees its caller hang up.
+ */
+async function serveCall(
+  handler: McpHttpHandler,
+  request: FastifyRequest,
+  { raw }: FastifyReply,
+  authInfo: AuthInfo,
+) {
+  const headers = Object.entries(request.headers).map(([name, value]) => [name, String(value)]);
+  const head = new Request("http://localhost/mcp", { method: "POST", headers });
+  const response = await handler.fetch(head, { authInfo, parsedBody: request.body });
+  const body = await response.text();
+  raw.statusCode = response.status;
+  raw.setHeaders(response.headers).end(body);
+}
+
 /** Streamable HTTP with no sessions, so that any broker can answer any call. */
 export function mcpRoute(broker: Broker): McpRoute {
   const handler = createMcpHandler(({ authInfo }) => {
@@ -75,6 +93,8 @@ export function mcpRoute(broker: Broker): McpRoute {
         extra: { tools: toolsFor(request.body), desk: deskFor(broker, request, reply, url) },
       };
       reply.hijack().raw.setHeader("cache-control", "no-store");
+      if (request.method === "POST" && request.headers["mcp-method"] === "tools/call")
+        return serveCall(handler, request, reply, auth);
       await serveNode(Object.assign(request.raw, { auth }), reply.raw, request.body);
     },
   };

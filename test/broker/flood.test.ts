@@ -4,13 +4,12 @@ import { eventually, makeWorld } from "../support/world.ts";
 
 const LIMIT = 500;
 
-async function flooded(path, body, isFinished) {
-  const world = await makeWorld();
+async function flooded(path, body, isFinished, { agents = ["builder"], each = LIMIT + 50 } = {}) {
+  const world = await makeWorld({ agents });
   await world.must("owner", "report", "work", "delegated", "--to", "builder");
   const headersOf = (name) => ({ authorization: `Bearer ${world.client(name).identity.token}` });
-  const headers = headersOf("builder");
   const ended = [];
-  const open = () => {
+  const open = (headers) => {
     const sent = request(world.broker.url + path, { method: "POST", headers, agent: false });
     sent.on("error", () => {}).on("response", ({ statusCode }) => ended.push(statusCode));
     sent.write(body);
@@ -18,9 +17,11 @@ async function flooded(path, body, isFinished) {
   };
   const requests = [];
   const ask = (name) => fetch(`${world.broker.url}/v1/operations/work`, { headers: headersOf(name) });
-  while (requests.length < LIMIT + 50) {
-    requests.push(...Array.from({ length: 50 }, open));
-    await ask("owner");
+  for (const headers of agents.map(headersOf)) {
+    for (let opened = 0; opened < each; opened += 50) {
+      requests.push(...Array.from({ length: 50 }, () => open(headers)));
+      await ask("owner");
+    }
   }
   const hangUp = () => requests.map((sent) => sent.destroy());
   onTestFinished(hangUp);
@@ -35,6 +36,15 @@ test("one identity's flood is refused at once, holds up nobody else, and leaves 
     "1",
     "overloaded",
   ]);
+  expect((await ask("owner")).status).toBe(200);
+  hangUp();
+  await eventually(async () => (await ask("builder")).status === 200);
+});
+
+test("a flood from many identities is refused too, and an operator still gets through", async () => {
+  const agents = ["builder", "second", "third", "fourth", "fifth"];
+  const { ask, hangUp } = await flooded("/v1/operations/work/events", "{", false, { agents, each: 450 });
+  await eventually(async () => (await ask("builder")).status === 503);
   expect((await ask("owner")).status).toBe(200);
   hangUp();
   await eventually(async () => (await ask("builder")).status === 200);

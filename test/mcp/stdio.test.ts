@@ -104,3 +104,17 @@ test("mistakes are answers that say what to do, and a person's identity is refus
   await world.broker.stop();
   expect(await call("inbox")).toMatchObject({ isError: true, codes: ["broker_unreachable"] });
 });
+
+test("a write's answer brings the plan when asked, and only to a caller who may see it", async () => {
+  const world = await makeWorld({ agents: ["builder", "writer"] });
+  await sendPush(world, "flag");
+  const held = { key: "flag", claim_token: `ct_${"a".repeat(32)}` };
+  const report = (name, options) =>
+    world.client(name).call("report", { ...held, event: "progress" }, options);
+  await world.client("builder").call("claim", held);
+
+  const answer = await report("builder", { withDetail: true });
+  expect(answer).toMatchObject({ decision: "RECORDED", detail: await world.show("flag") });
+  expect(await report("builder", {})).not.toHaveProperty("detail");
+  expect(await report("writer", { withDetail: true })).not.toHaveProperty("detail");
+});

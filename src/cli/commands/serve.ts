@@ -11,6 +11,11 @@ interface Options extends HomeOptions, OutputOptions {
 
 async function serve(options: Options): Promise<void> {
   const { startServer } = await import("../../server/start.ts");
+  const { setFlagsFromString } = await import("node:v8");
+  // Undici parses HTTP in WebAssembly, and optimising that takes 35 MB for no gain that a broker can feel.
+  setFlagsFromString("--liftoff-only");
+  // On a large machine V8 would let garbage pile up to four times what is live before it collects.
+  setFlagsFromString("--heap-growing-percent=50");
   // Mirrors, checkpoints and journals are then private from the moment that they exist.
   process.umask(0o077);
   const signalled = new Promise((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
