@@ -9,7 +9,14 @@ import { signHandoff } from "../protocol/signatures.ts";
 import { formatTime } from "../protocol/time.ts";
 import { distinct, isObject, isText } from "../protocol/values.ts";
 import type { Client } from "./client.ts";
-import { expiryOf, extensionOf, plannedPush, pushesOf } from "./compose.ts";
+import {
+  expiryOf,
+  extensionOf,
+  plannedPullRequest,
+  plannedPush,
+  pullRequestOf,
+  pushesOf,
+} from "./compose.ts";
 import { handoffIn } from "./send.ts";
 
 /** What is left out stays as it is. */
@@ -18,6 +25,8 @@ export interface Amendment {
   addPaths?: string[] | undefined;
   /** In all, counting those that are done. */
   pushes?: number | undefined;
+  /** Adds a pull request for the branch, if none is planned. */
+  pullRequest?: boolean | undefined;
   expires?: string | undefined;
   after?: string[] | undefined;
   /** Files of the repository to pin as they are on the base now. */
@@ -39,13 +48,15 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
     throw new WaybillError("not_permitted", `only its sender, ${present.from}, can amend ${key}${instead}`);
   }
   const last = pushesOf(present).at(-1)?.params;
-  if (!last && (amendment.pushes !== undefined || amendment.inputs))
+  if (!last && (amendment.pushes !== undefined || amendment.inputs || amendment.pullRequest))
     throw new WaybillError("bad_option", `${key} plans no push`);
 
+  const parentHandoff = async () =>
+    parent === undefined ? undefined : handoffIn((await client.call("show", { key: parent })).packet);
   let params: Params = last ?? {};
   if (amendment.inputs && parent !== undefined) {
     // Work that was passed on has its parent's pins, which only the parent's sender can renew.
-    const above = handoffIn((await client.call("show", { key: parent })).packet);
+    const above = await parentHandoff();
     const inherited = pushesOf(above).at(-1)?.params;
     if (!inherited || canonical(inherited) === canonical(params)) {
       const command = `waybill amend --input PATH ${keyArgument(parent)}`;
@@ -72,7 +83,9 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
     };
   }
   const done = brief.effects.filter(({ state }) => state === "executed").map(({ action }) => action);
-  const next = withTerms(present, amendment, replanned(present, amendment.pushes, params, done));
+  let next = withTerms(present, amendment, replanned(present, amendment.pushes, params, done));
+  if (amendment.pullRequest && !pullRequestOf(present))
+    next = withAction(next, plannedPullRequest(present.purpose, params, await parentHandoff()));
   if (canonical(next) === canonical(present)) return { decision: "UNCHANGED", key };
 
   const handoff = {
@@ -91,6 +104,15 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
 
 const isOfPush = (handoff: Handoff, action: string) =>
   action === GIT_PUSH || pushesOf(handoff).some(({ name }) => name === action);
+
+function withAction(handoff: Handoff, action: PlannedAction): Handoff {
+  const { authority, planned_actions } = handoff;
+  return {
+    ...handoff,
+    authority: { ...authority, allowed_tools: distinct([...authority.allowed_tools, action.tool]) },
+    planned_actions: [...(planned_actions ?? []), action],
+  };
+}
 
 function replanned(
   present: Handoff,

@@ -1,13 +1,5 @@
-import {
-  accessSync,
-  appendFileSync,
-  chmodSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-} from "node:fs";
-import { basename, dirname, resolve } from "node:path";
+import { accessSync, constants, existsSync, mkdirSync, readdirSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { pushOf } from "../api/brief.ts";
 import type { Brief } from "../api/views.ts";
 import { causeOf } from "../node/files.ts";
@@ -16,6 +8,7 @@ import { isText } from "../protocol/values.ts";
 import type { Client } from "./client.ts";
 import { saveFiles } from "./files.ts";
 import { git } from "./git.ts";
+import { GitConfig } from "./git-config.ts";
 
 export interface Checkout {
   dir: string;
@@ -29,9 +22,6 @@ export const gitUrl = (broker: string, key: string, remote: string) =>
   `${broker}/git/${encodeURIComponent(key)}/${encodeURIComponent(remote)}.git`;
 
 const answerOf = (dir: string, ...args: string[]) => git(dir, args).catch(() => undefined);
-
-const hasRef = async (dir: string, ref: string) =>
-  (await answerOf(dir, "show-ref", "--verify", ref)) !== undefined;
 
 function assertCanHoldClone(dir: string): void {
   let nearest = resolve(dir);
@@ -82,60 +72,102 @@ export async function checkOut(
   if (isNew) {
     mkdirSync(dir, { recursive: true });
     await git(dir, ["init", "--quiet"]);
-    await git(dir, ["config", "credential.helper", ""]);
   }
-  const remote = await pointAtBroker(dir, url, token, isNew);
-  await git(dir, ["fetch", "--quiet", "--prune", remote]);
+  const [config, folders] = await Promise.all([GitConfig.open(dir), gitFoldersOf(dir)]);
+  const slot = isNew
+    ? { remote: "origin", files: "waybill" }
+    : await slotFor(client, config, folders, brief.key);
+  const { remote } = slot;
+  if (isNew) equipClone(config, client.identity.name);
+  await pointAtBroker(config, remote, url, token);
+  await config.set(["branch", branch], { remote, pushRemote: remote, merge: `refs/heads/${branch}` });
+  await config.save(join(folders.common, "config"));
+
   // All that needs the broker comes first: a clone can be tried again only until it has a commit checked out.
-  const files = resolve(dir, await git(dir, ["rev-parse", "--git-path", "waybill"]));
+  await git(dir, ["fetch", "--quiet", "--prune", "--no-auto-gc", remote]);
+  const files = join(folders.own, slot.files);
   await saveFiles(client, brief.key, brief.files, files, { replace: true });
-  if (!(resume && (await hasRef(dir, `refs/heads/${branch}`))))
-    await switchTo(dir, remote, branch, isText(params.base) ? params.base : undefined);
-  await git(dir, ["config", `branch.${branch}.remote`, remote]);
-  await git(dir, ["config", `branch.${branch}.pushRemote`, remote]);
-  await git(dir, ["config", `branch.${branch}.merge`, `refs/heads/${branch}`]);
-  if (isNew && !(await answerOf(dir, "config", "user.email"))) {
-    await git(dir, ["config", "user.name", client.identity.name]);
-    await git(dir, ["config", "user.email", `${client.identity.name}@waybill.invalid`]);
-  }
+  await switchTo(dir, remote, branch, isText(params.base) ? params.base : undefined, resume);
   return { dir, remote, branch, files };
 }
 
-/** A checkout keeps its own remotes: the name is one that led to a broker before, or else one that is free. */
-async function remoteFor(dir: string): Promise<string> {
-  for (const name of ["origin", "waybill"]) {
-    const url = await answerOf(dir, "config", `remote.${name}.url`);
-    const isUsable =
-      url === undefined
-        ? name !== "origin"
-        : (await answerOf(dir, "config", `http.${url}.waybill`)) === "true";
-    if (isUsable) return name;
-  }
-  return "waybill-broker";
+/** They differ in a linked worktree. */
+interface GitFolders {
+  own: string;
+  common: string;
 }
 
-async function pointAtBroker(dir: string, url: string, token: string, isNew: boolean): Promise<string> {
-  const remote = isNew ? "origin" : ((await remoteOfWorktree(dir)) ?? (await remoteFor(dir)));
-  const before = await answerOf(dir, "config", `remote.${remote}.url`);
-  for (const old of new Set([before ?? url, url])) {
-    for (const section of ["http", "credential"])
-      await answerOf(dir, "config", "--remove-section", `${section}.${old}`);
-  }
-  await git(dir, ["remote", before === undefined ? "add" : "set-url", remote, url]);
-
-  // Written to the file, since an argument of git config would show the token to every user of the machine.
-  const config = resolve(dir, await git(dir, ["rev-parse", "--git-path", "config"]));
-  chmodSync(config, 0o600);
-  const header = `[http "${url}"]\n\twaybill = true\n\textraHeader =\n\textraHeader = Authorization: Bearer ${token}\n`;
-  appendFileSync(config, `\n${header}[credential "${url}"]\n\thelper =\n`);
-  return remote;
-}
-
-/** Linked worktrees share their remotes, so each needs one of its own. Git's name for a worktree is fit for a ref. */
-async function remoteOfWorktree(dir: string): Promise<string | undefined> {
+async function gitFoldersOf(dir: string): Promise<GitFolders> {
   const paths = await git(dir, ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]);
-  const [own = "", common] = paths.split("\n");
-  return own === common ? undefined : `waybill-${basename(own)}`;
+  const [own = "", common = ""] = paths.split("\n");
+  return { own, common };
+}
+
+function equipClone(config: GitConfig, name: string): void {
+  config.add(["credential"], ["helper", ""]);
+  if (!config.get(["user"], "email"))
+    config.add(["user"], ["name", name], ["email", `${name}@waybill.invalid`]);
+}
+
+/** A remote that leads to a broker, and the folder for its handoff's files. */
+interface Slot {
+  remote: string;
+  files: string;
+}
+
+/** Linked worktrees share their remotes, so each has names of its own. Git's name for a worktree is fit for a ref. */
+function* remoteNames({ own, common }: GitFolders): Generator<string, never> {
+  const stem = own === common ? "waybill-broker" : `waybill-${basename(own)}`;
+  if (own === common) yield* ["origin", "waybill"];
+  for (let number = 1; ; number++) yield number === 1 ? stem : `${stem}-${number}`;
+}
+
+/** Work that this broker does not show may be another's, and so is taken to go on. */
+async function hasEnded(client: Client, key: string): Promise<boolean> {
+  try {
+    return (await client.call("show", { key })).claim?.state !== "RESERVED";
+  } catch (error) {
+    if (error instanceof WaybillError && error.code === "operation_unknown") return false;
+    throw error;
+  }
+}
+
+/**
+ * A checkout keeps its own remotes, and those of other handoffs that are still held. A handoff gets the one that
+ * it had before, or else one whose work has ended, or else a new one.
+ */
+async function slotFor(client: Client, config: GitConfig, folders: GitFolders, key: string): Promise<Slot> {
+  const used: (Slot & { key: string })[] = [];
+  const names = remoteNames(folders);
+  for (;;) {
+    const { value: remote } = names.next();
+    const slot = { remote, files: used.length === 0 ? "waybill" : `waybill-${used.length + 1}` };
+    const url = config.get(["remote", remote], "url");
+    if (url === undefined && remote !== "origin") {
+      for (const earlier of used) if (await hasEnded(client, earlier.key)) return earlier;
+      return slot;
+    }
+    if (url === undefined || config.get(["http", url], "waybill") !== "true") continue;
+    const held = decodeURIComponent(basename(dirname(url)));
+    if (held === key) return slot;
+    used.push({ ...slot, key: held });
+  }
+}
+
+async function pointAtBroker(config: GitConfig, remote: string, url: string, token: string): Promise<void> {
+  const before = config.get(["remote", remote], "url");
+  for (const old of new Set([before ?? url, url])) {
+    for (const section of ["http", "credential"]) await config.remove([section, old]);
+  }
+  const fetch = `+refs/heads/*:refs/remotes/${remote}/*`;
+  await config.set(["remote", remote], before === undefined ? { url, fetch } : { url });
+  config.add(
+    ["http", url],
+    ["waybill", "true"],
+    ["extraHeader", ""],
+    ["extraHeader", `Authorization: Bearer ${token}`],
+  );
+  config.add(["credential", url], ["helper", ""]);
 }
 
 async function switchTo(
@@ -143,20 +175,26 @@ async function switchTo(
   remote: string,
   branch: string,
   base: string | undefined,
+  resume: boolean,
 ): Promise<void> {
-  if (await hasRef(dir, `refs/heads/${branch}`)) {
+  const local = `refs/heads/${branch}`;
+  const refs = (
+    await git(dir, ["for-each-ref", "--format=%(refname)", local, `refs/remotes/${remote}`])
+  ).split("\n");
+  if (refs.includes(local)) {
     // In a merge, git refuses even a switch to the branch that it is on.
-    if ((await answerOf(dir, "branch", "--show-current")) !== branch)
+    if (!resume && (await answerOf(dir, "branch", "--show-current")) !== branch)
       await git(dir, ["switch", "--quiet", "--no-guess", branch]);
     return;
   }
-  for (const start of [branch, base ?? (await defaultBranchOf(dir, remote))]) {
-    const ref = `refs/remotes/${remote}/${start}`;
-    if (start === undefined || !(await hasRef(dir, ref))) continue;
-    await git(dir, ["switch", "--quiet", "--no-track", "--create", branch, ref]);
-    return;
-  }
-  await git(dir, ["switch", "--quiet", "--orphan", branch]);
+  const start = [branch, base ?? (await defaultBranchOf(dir, remote))]
+    .flatMap((name) => (name === undefined ? [] : `refs/remotes/${remote}/${name}`))
+    .find((ref) => refs.includes(ref));
+  await git(dir, [
+    "switch",
+    "--quiet",
+    ...(start ? ["--no-track", "--create", branch, start] : ["--orphan", branch]),
+  ]);
 }
 
 async function defaultBranchOf(dir: string, remote: string): Promise<string | undefined> {

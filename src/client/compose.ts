@@ -96,6 +96,26 @@ export function plannedPush(number: number, params: Params): PlannedAction {
   return { name: number === 1 ? "push" : `push-${number}`, tool: GIT_PUSH, params };
 }
 
+export const pullRequestOf = (handoff: Handoff | undefined) =>
+  handoff?.planned_actions?.find(({ tool }) => tool === GITHUB_PULL_REQUEST);
+
+/** One that is passed on is the parent's, title and all. */
+export function plannedPullRequest(
+  purpose: string,
+  { remote, branch, base }: Params,
+  parent: Handoff | undefined,
+): PlannedAction {
+  const [title = "", ...body] = purpose.split("\n");
+  const params = pullRequestOf(parent)?.params ?? {
+    remote,
+    branch,
+    base,
+    title,
+    body: body.join("\n").trim(),
+  };
+  return { name: "pull-request", tool: GITHUB_PULL_REQUEST, params };
+}
+
 export function pushParamsOf({ remote, branch }: Target, found: Draft["push"]): Params {
   return {
     remote,
@@ -126,21 +146,8 @@ export function composeHandoff(
   const plan = pushParams
     ? Array.from({ length: pushes }, (_, index) => plannedPush(index + 1, pushParams))
     : [];
-  const { remote, branch, base } = pushParams ?? {};
-  const [title = "", ...body] = purpose.split("\n");
-  const pullRequest = {
-    name: "pull-request",
-    tool: GITHUB_PULL_REQUEST,
-    // One that is passed on is the parent's, title and all.
-    params: parent?.planned_actions?.find(({ tool }) => tool === GITHUB_PULL_REQUEST)?.params ?? {
-      remote,
-      branch,
-      base,
-      title,
-      body: body.join("\n").trim(),
-    },
-  };
-  const effects = [...plan, ...(assignment.pullRequest ? [pullRequest] : []), ...(assignment.actions ?? [])];
+  const pullRequest = assignment.pullRequest ? [plannedPullRequest(purpose, pushParams ?? {}, parent)] : [];
+  const effects = [...plan, ...pullRequest, ...(assignment.actions ?? [])];
   const actions = effects.length > 0 ? effects : [PLAIN_WORK];
   const budgetIn = (dimension: keyof Budget) =>
     assignment.budget?.[dimension] ??

@@ -367,9 +367,16 @@ test("a team: a remote with its own branches and approvers, and a reviewer whose
   const work = await world.handoff("manual", "--push", "docs:agent/docs/manual", "--pushes", "2");
   const { commit, stderr } = await world.push(work, { "src/a.js": "1" });
   expect(stderr).toContain("waiting for approval by reviewer");
-  expect(codesOf(await world.ask("owner", "approve", "manual", "--commit", commit))).toContain(
-    "approver_not_trusted",
-  );
+  for (const args of [
+    ["approve", "manual", "--commit", commit],
+    ["send", "builder", "early", "--push", "docs:agent/docs/early", "--paths", "**", "--approve"],
+  ]) {
+    expect(await world.run("owner", args)).toMatchObject({
+      code: 2,
+      stdout: expect.stringContaining("by owner does not count for this target: reviewer must approve"),
+    });
+  }
+  await expect(world.show("early")).rejects.toMatchObject({ code: "operation_unknown" });
   expect(
     codesOf(await world.ask("owner", "grant", "builder", "--push", "docs:agent/docs/*", "--paths", "**")),
   ).toEqual(["approver_not_trusted"]);

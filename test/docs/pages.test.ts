@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { PAGES } from "../../scripts/reference.js";
 import { settingsSchema } from "../../src/broker/settings.ts";
+import { publicEntry } from "../../src/node/key-file.ts";
 import { parseRegistry } from "../../src/protocol/registry.ts";
 import { approveWhatWaits } from "../effects/worlds.ts";
 import { lacks } from "../setup/support.ts";
@@ -133,12 +134,12 @@ test("the connector on its page is loaded from the settings, and its effect need
   ]);
 });
 
-/** Runs a page's first snippet in `dir`, as in a project that has installed the package. */
-async function runSnippet(page, language, dir, edit = (text) => text) {
+/** Runs a page's first snippet, or the one that holds `about`, in `dir`, as in a project that has installed the package. */
+async function runSnippet(page, language, dir, edit = (text) => text, about = "") {
   const [program, ...args] =
     language === "js" ? [process.execPath, "--input-type=module", "-e"] : ["sh", "-ec"];
   const env = { PATH: process.env.PATH, HOME: dir };
-  const snippet = edit(blocksOf(page, language)[0]);
+  const snippet = edit(blocksOf(page, language).find((block) => block.includes(about)));
   return (await promisify(execFile)(program, [...args, snippet], { cwd: dir, env })).stdout;
 }
 
@@ -159,13 +160,66 @@ test("the checker's and the library's snippets run as written", async () => {
   expect(await runSnippet("docs/library.md", "js", dir)).toBe("duplicate_idempotency_key\n");
 });
 
-async function expectVerifiedBy(page, language) {
+test("the event log's snippet writes a file that status reads", async () => {
+  const dir = installIn(tempFolder());
+  await runSnippet("docs/event-files.md", "js", dir);
+  const { json } = await waybill(["status", "events.ndjson", "--json"], { cwd: dir });
+  expect(json.operations).toMatchObject([{ operation_id: "digest", state: "waiting" }]);
+});
+
+test("the snippet for keys signs a packet that the checker accepts under those keys", async () => {
+  const dir = tempFolder();
+  const { handoff } = JSON.parse(read("examples/packets/valid.json"));
+  const unsigned = { ...handoff, authority: { ...handoff.authority, approvals: undefined } };
+  writeFileSync(join(dir, "packet.json"), JSON.stringify({ handoff: unsigned }));
+  const runnable = (text) => `export WAYBILL_PASSPHRASE=sealed\n${text.replace(/^waybill/gm, `"${BIN}"`)}`;
+  await runSnippet("docs/checker.md", "sh", dir, runnable, "keygen");
+  const registry = JSON.parse(read("examples/registry.json"));
+  for (const name of ["owner", "planner"])
+    registry.agents[name].keys = [
+      publicEntry(JSON.parse(readFileSync(join(dir, `${name}.key.json`), "utf8"))),
+    ];
+  writeFileSync(join(dir, "registry.json"), JSON.stringify(registry));
+  const flags = ["--registry", "registry.json", "--workspace", join(ROOT, "examples/workspace")];
+  expect((await waybill(["check", "packet.json", ...flags], { cwd: dir })).json).toMatchObject({
+    decision: "ACCEPT",
+  });
+});
+
+test("the OpenAI Agents snippet records a run through its approval", async () => {
   const world = await makeWorld();
+  const dir = projectOfBuilder(world);
+  // @openai/agents exports the core's Runner, with a provider of models that this scripted agent does not need.
+  mkdirSync(join(dir, "node_modules/@openai"));
+  symlinkSync(join(ROOT, "node_modules/@openai/agents-core"), join(dir, "node_modules/@openai/agents"));
+  const triage = `
+    import { Agent, setTracingDisabled, tool } from "@openai/agents";
+    import { assistantMessage, functionCall, ScriptedModel } from "@openai/agents/testing";
+    setTracingDisabled(true);
+    const parameters = { type: "object", properties: {}, required: [], additionalProperties: false };
+    const triage = new Agent({
+      name: "triage",
+      tools: [tool({ name: "refund", description: "", parameters, needsApproval: true, execute: () => "ok" })],
+      model: new ScriptedModel([[functionCall("refund", {}, { callId: "1" })], [assistantMessage("Done.")]]),
+    });`;
+  await runSnippet("docs/openai-agents.md", "js", dir, (text) => triage + text);
+  const events = (await world.receipts()).flatMap(({ events = [] }) => events).map(({ event }) => event);
+  expect(events.join(" ")).toMatch(/^delegated accepted waiting progress .*completed/);
+});
+
+/** A project that has installed the package, with the builder's identity in it. */
+function projectOfBuilder(world) {
   const dir = installIn(tempFolder());
   const identity = JSON.parse(readFileSync(world.identityOf("builder"), "utf8"));
   writeFileSync(join(dir, "builder.json"), JSON.stringify({ ...identity, url: world.broker.url }), {
     mode: 0o600,
   });
+  return dir;
+}
+
+async function expectVerifiedBy(page, language) {
+  const world = await makeWorld();
+  const dir = projectOfBuilder(world);
   writeFileSync(join(dir, "summary.md"), "Short.");
   await world.must("owner", "send", "builder", "Sum it up", "--key", "summary", "--expect", "summary.md");
   const here = (text) => text.replace("http://127.0.0.1:7420", world.broker.url);

@@ -40,6 +40,39 @@ test("a push that goes back to its agent takes its pull request with it", async 
   expect([await world.stateOf("feature"), hub.calls]).toEqual(["working", []]);
 });
 
+test("a pull request that is sent back after its push has landed is to be proposed, not pushed", async () => {
+  const { world, hub } = await stagedWithPullRequest();
+  await world.must("owner", "deny", "feature", "--reason", "Not this commit");
+  expect((await world.run("builder", ["wait", "feature"])).stdout).toContain("then push");
+  await world.must("owner", "grant", "builder", "--push", "origin:agent/*", "--paths", "src/**");
+  await world.push(await world.handoff("granted", "--pr"), { "src/a.js": "1" });
+  await world.reaches("granted", "waiting");
+  await world.must("owner", "deny", "granted", "--reason", "Not yet");
+  const { stdout } = await world.run("builder", ["wait", "granted"]);
+  expect(stdout).toContain("`waybill propose granted pull-request`");
+  expect(stdout).not.toContain("then push");
+  expect((await world.ask("builder", "propose", "granted", "pull-request")).code).toBe(3);
+  await approveWhatWaits(world, "granted");
+  expect(hub.pulls).toHaveLength(1);
+});
+
+test.each(["not yet made", "staged", "landed"])(
+  "an amendment adds one to a push that is %s",
+  async (push) => {
+    const { world, hub } = await hubWorld();
+    const work = await world.handoff("feature", ...(push === "landed" ? ["--approve"] : []));
+    if (push !== "not yet made") await world.push(work, { "src/a.js": "1" });
+    await world.must("owner", "amend", "feature", "--pr");
+    expect((await world.must("owner", "amend", "feature", "--pr")).decision).toBe("UNCHANGED");
+    if (push === "not yet made") await world.push(work, { "src/a.js": "1" });
+    await eventually(async () => (await world.show("feature")).brief.effects.at(-1).state === "staged");
+    expect(hub.pulls).toEqual([]);
+    expect((await approveWhatWaits(world, "feature")).code).toBe(0);
+    await world.reaches("feature", "verified");
+    expect(hub.pulls).toMatchObject([{ branch: "agent/feature", base: "main", title: "Do feature" }]);
+  },
+);
+
 test("when one of the planned effects fails the work is not complete, and its dependants keep waiting", async () => {
   const { world, hub } = await stagedWithPullRequest();
   await world.push(await world.handoff("then", "--after", "feature", "--approve"), { "src/b.js": "1" });

@@ -1,13 +1,15 @@
 import { type Amendment, amendHandoff } from "../../client/amend.ts";
 import { printable } from "../../protocol/printable.ts";
 import { describeBrief, finishAnswer } from "../answers.ts";
-import { collect, collectGlobs, wholeNumber } from "../arguments.ts";
+import { collect, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+import { collectPaths } from "../path-option.ts";
 
 interface Options extends BrokerOptions, Pick<Amendment, "paths" | "addPaths" | "pushes" | "expires"> {
   after?: string[] | false;
   input?: string[];
+  pr?: boolean;
 }
 
 async function amend(key: string, options: Options): Promise<void> {
@@ -22,6 +24,7 @@ async function amend(key: string, options: Options): Promise<void> {
     expires,
     after: after === false ? [] : after,
     inputs,
+    pullRequest: options.pr,
     claimToken,
   });
   const { brief } = await client.call("show", { key });
@@ -44,9 +47,10 @@ export const spec: CommandSpec = {
   define(command) {
     command
       .argument("<key>")
-      .option("--paths <glob>", "the paths, in place of the present ones; repeats", collectGlobs)
-      .option("--add-paths <glob>", "paths beside the present ones; repeats", collectGlobs)
+      .option("--paths <glob>", "the paths, in place of the present ones; repeats", collectPaths)
+      .option("--add-paths <glob>", "paths beside the present ones; repeats", collectPaths)
       .option("--pushes <n>", "pushes in all, counting those that are done", wholeNumber(1, 100))
+      .option("--pr", "add a GitHub pull request for the branch, even once that is pushed")
       .option("--expires <when>", "a duration from now, or a time")
       .option(
         "--after <key>",

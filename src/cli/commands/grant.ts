@@ -3,10 +3,11 @@ import { grantPushes } from "../../client/grants.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
-import { collectGlobs, targetArgument, wholeNumber } from "../arguments.ts";
+import { targetArgument, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
 import { finish, table } from "../output.ts";
+import { collectPaths } from "../path-option.ts";
 
 interface Options extends BrokerOptions {
   push: Target;
@@ -82,7 +83,7 @@ export const spec: CommandSpec = {
       .command("add <agent>", { isDefault: true })
       .description("sign a grant; the word add can be left out")
       .requiredOption("--push <remote:glob>", "the branches", targetArgument)
-      .requiredOption("--paths <glob>", "what a push may touch; repeats", collectGlobs)
+      .requiredOption("--paths <glob>", "what a push may touch; repeats", collectPaths)
       .option("--uses <n>", "how many pushes", wholeNumber(1, 1_000_000), 20)
       .option("--expires <when>", "a duration or a time", "7d")
       .option("--start", "the agent may start handoffs of its own inside it")

@@ -14,17 +14,11 @@ import type { OnFailure, PlannedAction } from "../../protocol/packet.ts";
 import { printable } from "../../protocol/printable.ts";
 import { distinct, isObject, isText } from "../../protocol/values.ts";
 import { finishAnswer, pasteable } from "../answers.ts";
-import {
-  amountArgument,
-  collect,
-  collectGlobs,
-  readAttachment,
-  targetArgument,
-  wholeNumber,
-} from "../arguments.ts";
+import { amountArgument, collect, readAttachment, targetArgument, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
 import { addLimitOptions, type LimitOptions, limitsFrom } from "../limit-options.ts";
+import { collectPaths } from "../path-option.ts";
 
 interface Options extends BrokerOptions, LimitOptions {
   key?: string;
@@ -180,7 +174,7 @@ export const spec: CommandSpec = {
       .option(
         "--paths <glob>",
         "what its commits may touch; repeats (default: all that policy allows)",
-        collectGlobs,
+        collectPaths,
       )
       .option("--pushes <n>", "allow up to this many pushes, for fix-ups (default: 1)", wholeNumber(1, 100))
       .option("--pr", "open a GitHub pull request once the branch is pushed; one review covers both")

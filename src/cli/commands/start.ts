@@ -1,8 +1,9 @@
 import { type StartOptions, startHandoff } from "../../client/grants.ts";
-import { collectGlobs, wholeNumber } from "../arguments.ts";
+import { wholeNumber } from "../arguments.ts";
 import { finishClaim } from "../claim-text.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { collectPaths } from "../path-option.ts";
 
 async function start(purpose: string, options: BrokerOptions & Omit<StartOptions, "purpose">): Promise<void> {
   finishClaim(options, await startHandoff(connect(options, "agent"), { ...options, purpose }));
@@ -16,7 +17,7 @@ export const spec: CommandSpec = {
     command
       .argument("<purpose>")
       .option("--branch <name>", "default: the one checked out if the grant covers it, else a new one")
-      .option("--paths <glob>", "fewer paths than the grant's; repeats", collectGlobs)
+      .option("--paths <glob>", "fewer paths than the grant's; repeats", collectPaths)
       .option("--pushes <n>", "allow up to this many pushes (default: 1)", wholeNumber(1, 100))
       .option("--key <key>", "default: a new one, from the purpose")
       .option("--grant <id>", "default: the first that fits")
