@@ -65,6 +65,7 @@ async function asProcess(bench: Bench): Promise<void> {
 }
 
 export const suite: Suite = {
+  ignoresStore: true,
   async run(bench) {
     // First, while this process is small: a large one is slow to spawn from, which would flatter the ratio.
     await asProcess(bench);

@@ -32,6 +32,7 @@ async function rowsOf(bench: Bench, way: string, claimer: Claimer, targets: { on
 }
 
 export const suite: Suite = {
+  ignoresStore: true,
   async run(bench) {
     const loads = Object.values(loadsFor(bench));
     const inProcess = { one: 0.2, many: 0.4 };

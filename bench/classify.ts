@@ -69,6 +69,7 @@ async function readAndParse(file: string): Promise<void> {
 }
 
 export const suite: Suite = {
+  ignoresStore: true,
   async run(bench) {
     const count = bench.scaled(100_000);
     const file = writeEvents(bench, count);

@@ -1,7 +1,7 @@
 // Ledgers are filled through the broker's own handlers, durably, with many requests in flight.
 import { encodeFiles } from "../src/client/send.ts";
 import type { Bench } from "./frame.ts";
-import { type BenchHome, type InProcess, openInProcess } from "./home.ts";
+import { type BenchHome, type HomeOptions, type InProcess, makeHome, openInProcess } from "./home.ts";
 import { expectDecision, timeEach, times } from "./measure.ts";
 import { newParcel, type Parcel } from "./packets.ts";
 
@@ -54,4 +54,12 @@ export function fill(bench: Bench, made: BenchHome, count: number): Promise<void
       );
     }
   });
+}
+
+/** For suites whose rows have no size of their own: new at scale 1, and 10,000 operations older for each step above it. */
+export async function agedHome(bench: Bench, options?: HomeOptions): Promise<BenchHome> {
+  const made = await makeHome(bench, options);
+  const count = bench.scaled(10_000) - 10_000;
+  if (count > 0) await fill(bench, made, count);
+  return made;
 }

@@ -6,10 +6,17 @@ import type { Seeded } from "./seeded.ts";
 export interface Suite {
   /** Keeps it out of the default run. */
   onlyWhenNamed?: boolean;
+  /** It has no ledger, or its targets name one, so `--store` means nothing to it. */
+  ignoresStore?: boolean;
   run(bench: Bench): Promise<void>;
 }
 
+export const STORES = ["sqlite", "postgres"] as const;
+export type StoreName = (typeof STORES)[number];
+
 export interface Bench {
+  /** What `makeHome` keeps a ledger in. */
+  store: StoreName;
   /** The source of every input. */
   seeded: Seeded;
   /** A size that follows `--scale`. */
@@ -24,8 +31,8 @@ export interface Bench {
 }
 
 export interface Target {
-  atLeast?: number;
-  atMost?: number;
+  atLeast?: number | undefined;
+  atMost?: number | undefined;
 }
 
 export interface Row extends Target {

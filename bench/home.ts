@@ -16,6 +16,7 @@ import { isSealed } from "../src/node/key-file.ts";
 import { sodiumCrypto } from "../src/node/sodium.ts";
 import type { Signer } from "../src/protocol/crypto.ts";
 import type { JsonObject } from "../src/protocol/values.ts";
+import { storeDatabase } from "./databases.ts";
 import type { Bench } from "./frame.ts";
 import { expectDecision } from "./measure.ts";
 import { BIN, git, memoryOf, type RunOptions, waybill } from "./processes.ts";
@@ -32,7 +33,7 @@ export interface BenchHome {
 export interface HomeOptions {
   /** By default `origin`, an empty repository. */
   remotes?: NewRemote[] | undefined;
-  /** A PostgreSQL URL. */
+  /** A PostgreSQL URL, whatever `--store` says. */
   database?: string | undefined;
   /** Goes over a new broker's policy. */
   policy?: JsonObject | undefined;
@@ -49,7 +50,7 @@ const identityFile = (home: Home, who: string) => home.path("identities", `${who
 export async function makeHome(bench: Bench, options: HomeOptions = {}): Promise<BenchHome> {
   const { home } = await foundHome({
     dir: bench.folder("home"),
-    database: options.database,
+    database: options.database ?? (await storeDatabase(bench)),
     remotes: options.remotes ?? [await emptyRemote(bench)],
     agents: ["builder"],
     humans: [{ name: "owner", passphrase: undefined }],

@@ -1,25 +1,22 @@
 // What an agent's way in costs: each client call and MCP tool against the same request made by hand, and the hook.
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
-import { request } from "node:http";
 import { join } from "node:path";
 import { Readable } from "node:stream";
-import { json } from "node:stream/consumers";
-import type { Transport } from "@modelcontextprotocol/client";
-import { ENDPOINTS, type EndpointName } from "../src/api/endpoints.ts";
+import type { EndpointName, InputOf, OutputOf } from "../src/api/endpoints.ts";
+import { Client } from "../src/client/client.ts";
 import type { Assignment } from "../src/client/compose.ts";
 import { sendHandoff } from "../src/client/send.ts";
 import type { Reply } from "../src/mcp/tool.ts";
+import { bareCall, type Input, mcpOverHttp, mcpOverStdio, type Way } from "./calls.ts";
+import { type Case, prepared } from "./cases.ts";
+import { agedHome } from "./fill.ts";
 import type { Bench, Suite } from "./frame.ts";
-import { makeHome, type Served, serve } from "./home.ts";
+import { type Served, serve } from "./home.ts";
 import { type Contender, expectDecision, interleave, timeEach, timeRatio, times } from "./measure.ts";
-import { BIN, git, node, run, waybill } from "./processes.ts";
+import { git, node, run, waybill, waybillWithPeak } from "./processes.ts";
 
 const ROUNDS = 5;
 const WARM_UPS = 2;
-
-type Input = { key?: string } & Record<string, unknown>;
-type Call<Name> = (name: Name, input: Input) => Promise<object>;
 
 interface Step {
   tool: string;
@@ -40,29 +37,6 @@ const STEPS: Step[] = [
   { tool: "ask", endpoint: "ask", takes: "claim", input: { text: "Which one?" } },
   { tool: "complete", endpoint: "complete", takes: "claim" },
 ];
-
-/** With no retry and no validation, by the HTTP library that the compared client uses. */
-function bareCall({ url, identities }: Served, library: "http" | "fetch"): Call<EndpointName> {
-  const headers = { authorization: `Bearer ${identities.builder.token}`, "content-type": "application/json" };
-  return async (name, { key = "", ...rest }) => {
-    const { method, path } = ENDPOINTS[name];
-    const address = url + path.replace(":key", key);
-    const body = method === "POST" ? JSON.stringify(rest) : undefined;
-    if (library === "fetch")
-      return (await fetch(address, { method, headers, body })).json() as Promise<object>;
-    const [response] = await once(request(address, { method, headers }).end(body), "response");
-    return json(response) as Promise<object>;
-  };
-}
-
-async function mcpCall(bench: Bench, transport: Transport): Promise<Call<string>> {
-  const { Client } = await import("@modelcontextprotocol/client");
-  const client = new Client({ name: "bench", version: "1" }, { versionNegotiation: { mode: "auto" } });
-  await client.connect(transport);
-  bench.defer(() => client.close());
-  return async (name, input) =>
-    (await client.callTool({ name, arguments: input })).structuredContent as Reply;
-}
 
 async function sendMany(
   bench: Bench,
@@ -88,19 +62,26 @@ function succeeded(answer: object): void {
 async function compare(
   bench: Bench,
   name: string,
-  ours: Contender,
+  { lap: ours, peakMb, atMost = 2 }: Case,
   bare: Contender,
   unit: string,
-  atMost = 2,
 ) {
   const timings = await interleave({ ours, bare }, ROUNDS, WARM_UPS);
-  bench.report({ name, timing: timings.ours, value: timeRatio(timings.ours, timings.bare), unit, atMost });
+  bench.report({
+    name,
+    timing: timings.ours,
+    value: timeRatio(timings.ours, timings.bare),
+    unit,
+    atMost,
+    peakMb: await peakMb?.(),
+  });
 }
 
 async function timeSteps(
   bench: Bench,
   served: Served,
-  way: { name: string; library: "http" | "fetch"; call(step: Step, input: Input): Promise<object> },
+  way: Omit<Way, "call">,
+  take: (step: Step, input: Input) => Promise<object>,
 ): Promise<void> {
   const lap = bench.upTo(40, 5);
   const work = () => sendMany(bench, served, lap * (ROUNDS + WARM_UPS), () => ({ expect: "review" }));
@@ -116,7 +97,7 @@ async function timeSteps(
     await compare(
       bench,
       `${step.tool}, ${way.name}`,
-      contender(ours, (input) => way.call(step, input)),
+      { lap: contender(ours, (input) => take(step, input)), peakMb: way.peakMb },
       contender(theirs, (input) => bare(step.endpoint, input)),
       `× bare ${way.library}`,
     );
@@ -124,7 +105,7 @@ async function timeSteps(
 }
 
 /** A push has no one request, so its yardstick is git itself. Each is staged in place of the last. */
-async function timePropose(bench: Bench, served: Served, call: Call<string>): Promise<void> {
+async function timePropose(bench: Bench, served: Served, { call, peakMb }: Way): Promise<void> {
   async function pusher(push: (key: string, dir: string) => Promise<unknown>): Promise<Contender> {
     const plan = (key: string) => ({ push: { remote: "origin", branch: `agent/${key}` } });
     const [{ key = "" } = {}] = await sendMany(bench, served, 1, plan);
@@ -141,11 +122,11 @@ async function timePropose(bench: Bench, served: Served, call: Call<string>): Pr
     if (!stderr.includes("Staged")) throw new Error(stderr);
   }
   const tool = await pusher(async (key) => expectDecision(await call("propose", { key }), "STAGED"));
-  await compare(bench, "propose, MCP over stdio", tool, await pusher(gitPush), "× git push");
+  await compare(bench, "propose, MCP over stdio", { lap: tool, peakMb }, await pusher(gitPush), "× git push");
 }
 
 /** A packet must be written and signed, so its yardstick is the client. */
-async function timeSend(bench: Bench, served: Served, call: Call<string>): Promise<void> {
+async function timeSend(bench: Bench, served: Served, { call, peakMb }: Way): Promise<void> {
   const [mine, theirs] = await sendMany(bench, served, 2, () => ({ expect: "review" }));
   if (!mine || !theirs) throw new Error("nothing was sent");
   expectDecision(await call("claim", { key: mine.key }), "ACCEPT");
@@ -156,17 +137,43 @@ async function timeSend(bench: Bench, served: Served, call: Call<string>): Promi
   const parent = { key: theirs.key, claimToken: theirs.claim_token };
   const tool = sends((each) => call("send", { ...each, parent: mine.key }));
   const client = sends((each) => sendHandoff(served.builder, { ...each, parent }));
-  await compare(bench, "send, MCP over stdio", tool, client, "× the client");
+  await compare(bench, "send, MCP over stdio", { lap: tool, peakMb }, client, "× the client");
+}
+
+/** Writes and signs a packet as the client does, and keeps it instead of sending it. */
+class Drafter extends Client {
+  drafted: InputOf<"send"> | undefined;
+
+  override async call<N extends EndpointName>(name: N, input: InputOf<N>): Promise<OutputOf<N>> {
+    if (name !== "send") return super.call(name, input);
+    this.drafted = input as InputOf<"send">;
+    return { decision: "RECORDED" } as OutputOf<N>;
+  }
+}
+
+/** The broker's own tool takes a packet that is signed already, as the endpoint does. */
+async function timePacket(bench: Bench, served: Served, { name, library, call, peakMb }: Way): Promise<void> {
+  const drafter = new Drafter(served.identities.builder, { url: served.url });
+  const sends = (send: (packet: Input, files: { path: string; base64: string }[]) => Promise<object>) =>
+    prepared(bench.upTo(10), async () => {
+      const [held] = await sendMany(bench, served, 1, () => ({ expect: "review" }));
+      if (!held) throw new Error("nothing was sent");
+      expectDecision(await served.builder.call("claim", held), "ACCEPT");
+      const parent = { key: held.key, claimToken: held.claim_token };
+      await sendHandoff(drafter, { key: bench.seeded.hex(16), to: "builder", purpose: "Do a part", parent });
+      const { files = [], ...packet } = drafter.drafted ?? {};
+      return async () => expectDecision(await send(packet, files), "RECORDED");
+    });
+  const request = bareCall(served, library);
+  const tool = sends((packet, files) =>
+    call("send", { ...packet, files: files.map(({ path, base64 }) => ({ path, text: atob(base64) })) }),
+  );
+  const bare = sends((packet, files) => request("send", { ...packet, files }));
+  await compare(bench, `send, ${name}`, { lap: tool, peakMb }, bare, `× bare ${library}`);
 }
 
 /** What the protocol costs by itself: a call that is turned back for its input, before the broker is asked anything. */
-async function timeFloor(
-  bench: Bench,
-  served: Served,
-  name: string,
-  library: "http" | "fetch",
-  call: Call<string>,
-) {
+async function timeFloor(bench: Bench, served: Served, { name, library, call, peakMb }: Way) {
   const [{ key = "" } = {}] = await sendMany(bench, served, 1, () => ({}));
   const request = bareCall(served, library);
   const calls = (work: () => Promise<unknown>) => () => timeEach(times(bench.upTo(40, 5), String), work);
@@ -177,6 +184,7 @@ async function timeFloor(
   bench.report({
     name: `no work at all, ${name}`,
     timing: timings.empty,
+    peakMb: peakMb(),
     value,
     unit: `× bare ${library} status`,
   });
@@ -191,57 +199,40 @@ export async function timeHook(bench: Bench): Promise<void> {
       times(bench.upTo(10), () => ({ input: Readable.from([event]) })),
       start,
     );
-  const hook = starts((options) => waybill(["hook", "claude-code"], options));
+  const args = ["hook", "claude-code"];
+  const hook = starts((options) => waybill(args, options));
+  const peakMb = async () => (await waybillWithPeak(args, { input: Readable.from([event]) })).peakMb;
   await compare(
     bench,
     "Claude Code's hook",
-    hook,
+    { lap: hook, peakMb, atMost: 1.6 },
     starts(() => node(["-e", "0"])),
     "× node -e 0",
-    1.6,
   );
 }
 
 export async function timeCalls(bench: Bench): Promise<void> {
-  const { StreamableHTTPClientTransport } = await import("@modelcontextprotocol/client");
-  const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
   const served = await serve(
     bench,
-    await makeHome(bench, { policy: { trusted_senders: ["owner", "builder"] } }),
+    await agedHome(bench, { policy: { trusted_senders: ["owner", "builder"] } }),
   );
-  await timeSteps(bench, served, {
-    name: "client",
-    library: "http",
-    call: ({ endpoint }, input) => served.builder.call(endpoint, input as never),
-  });
+  await timeSteps(
+    bench,
+    served,
+    { name: "client", library: "http", peakMb: served.peakMb },
+    ({ endpoint }, input) => served.builder.call(endpoint, input as never),
+  );
 
-  const headers = { authorization: `Bearer ${served.identities.builder.token}` };
-  const overHttp = new StreamableHTTPClientTransport(new URL(`${served.url}/mcp`), {
-    requestInit: { headers },
-  });
-  const remote = await mcpCall(bench, overHttp);
-  await timeSteps(bench, served, {
-    name: "MCP over HTTP",
-    library: "fetch",
-    call: ({ tool }, input) => remote(tool, input),
-  });
+  const remote = await mcpOverHttp(bench, served);
+  await timeSteps(bench, served, remote, ({ tool }, input) => remote.call(tool, input));
+  await timeFloor(bench, served, remote);
+  await timePacket(bench, served, remote);
 
-  await timeFloor(bench, served, "MCP over HTTP", "fetch", remote);
-
-  const env = { ...(process.env as Record<string, string>), ...served.envOf("builder") };
-  const overStdio = new StdioClientTransport({
-    command: process.execPath,
-    args: [BIN, "mcp"],
-    env,
-    cwd: bench.folder("agent"),
-  });
-  const local = await mcpCall(bench, overStdio);
-  await timeSteps(bench, served, {
-    name: "MCP over stdio",
-    library: "http",
-    call: ({ tool }, { claim_token: _kept, ...input }) => local(tool, input),
-  });
-  await timeFloor(bench, served, "MCP over stdio", "http", local);
+  const local = await mcpOverStdio(bench, served);
+  await timeSteps(bench, served, local, ({ tool }, { claim_token: _kept, ...input }) =>
+    local.call(tool, input),
+  );
+  await timeFloor(bench, served, local);
   await timePropose(bench, served, local);
   await timeSend(bench, served, local);
 }

@@ -11,6 +11,7 @@ import {
   MANY,
   ROUNDS,
 } from "./claiming.ts";
+import { storeDatabase } from "./databases.ts";
 import { fill } from "./fill.ts";
 import { type Bench, counted, MEMORY_LIMIT_MB, type Row, type Suite } from "./frame.ts";
 import { makeHome, openInProcess, type Served, serve } from "./home.ts";
@@ -148,9 +149,9 @@ async function atBroker(bench: Bench, count: number): Promise<void> {
 }
 
 async function inLibrary(bench: Bench, held: number): Promise<void> {
-  const location = () => join(bench.folder("library"), "claims.db");
-  const empty = await libraryClaimer(bench, location(), { policy });
-  const full = await libraryClaimer(bench, location(), { policy, held });
+  const location = async () => (await storeDatabase(bench)) ?? join(bench.folder("library"), "claims.db");
+  const empty = await libraryClaimer(bench, await location(), { policy });
+  const full = await libraryClaimer(bench, await location(), { policy, held });
   for (const load of ["one", "many"] as const) {
     bench.report(await claimRow(bench, `claim at ${counted(held)} held claims, library`, load, empty, full));
   }

@@ -5,15 +5,16 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism, cpus, devNull, loadavg, totalmem } from "node:os";
 import { join } from "node:path";
 import suites from "virtual:suites";
-import { Argument, InvalidArgumentError, program } from "commander";
+import { Argument, InvalidArgumentError, Option, program } from "commander";
 import { wholeNumber } from "../src/cli/arguments.ts";
-import { isMet, type Row } from "./frame.ts";
+import { isMet, type Row, STORES, type StoreName } from "./frame.ts";
 import { git, ROOT } from "./processes.ts";
 import { formatRow, HEADER } from "./table.ts";
 
 interface Options {
   seed: number;
   scale: number;
+  store: StoreName;
   json?: string;
 }
 
@@ -30,13 +31,13 @@ function environmentIn(scratch: string): NodeJS.ProcessEnv {
   };
 }
 
-async function runSuite(name: string, isNamed: boolean, { seed, scale }: Options) {
+async function runSuite(name: string, isNamed: boolean, { seed, scale, store }: Options) {
   // Beside the checkout, since the system's temporary folder may be in memory, where a flush costs nothing.
   mkdirSync(join(ROOT, "build"), { recursive: true });
   const scratch = mkdtempSync(join(ROOT, "build", `scratch-${name}-`));
   const began = performance.now();
   const rows: (Row & { met: boolean | undefined })[] = [];
-  const args = [name, seed, scale, scratch, isNamed].map(String);
+  const args = [name, seed, scale, scratch, isNamed, store].map(String);
   const child = fork(join(import.meta.dirname, "runner.js"), args, {
     env: environmentIn(scratch),
     serialization: "advanced",
@@ -60,7 +61,7 @@ async function runSuite(name: string, isNamed: boolean, { seed, scale }: Options
 }
 
 async function bench(named: string[], options: Options): Promise<void> {
-  const { seed, scale, json } = options;
+  const { seed, scale, store, json } = options;
   const machine = [
     `${availableParallelism()} × ${cpus()[0]?.model}`,
     `${Math.round(totalmem() / 2 ** 30)} GiB`,
@@ -68,12 +69,13 @@ async function bench(named: string[], options: Options): Promise<void> {
     `Node ${process.versions.node}`,
     await git(ROOT, "version"),
   ].join(", ");
-  console.log(`${machine}; seed ${seed}, scale ${scale}\n\n${HEADER}`);
+  console.log(`${machine}; seed ${seed}, scale ${scale}, store ${store}\n\n${HEADER}`);
 
   const results = [];
   for (const name of named.length > 0 ? named : suites.keys()) {
     results.push(await runSuite(name, named.length > 0, options));
-    if (json) writeFileSync(json, `${JSON.stringify({ machine, seed, scale, suites: results }, null, 2)}\n`);
+    if (json)
+      writeFileSync(json, `${JSON.stringify({ machine, seed, scale, store, suites: results }, null, 2)}\n`);
   }
   const judged = results.flatMap(({ rows }) => rows).filter(({ met }) => met !== undefined);
   const met = judged.filter((row) => row.met).length;
@@ -95,6 +97,14 @@ await program
   )
   .option("--seed <n>", "makes the inputs", wholeNumber(0, Number.MAX_SAFE_INTEGER), 1)
   .option("--scale <f>", "multiplies the sizes; 10 gives a million", positiveNumber, 1)
+  .addOption(
+    new Option(
+      "--store <name>",
+      "for the brokers' ledgers; postgres leaves out the suites that it would not change",
+    )
+      .choices(STORES)
+      .default("sqlite"),
+  )
   .option("--json <file>", "also write the rows here")
   .action(bench)
   .parseAsync();

@@ -1,13 +1,19 @@
 // Past its limits a broker should refuse at once, and say when to come back. These sizes ignore the scale.
 import { Client as Connection } from "undici";
+import { withMember } from "../src/api/roster.ts";
+import { editRegistry, readRegistry } from "../src/client/registry.ts";
+import { builtinCrypto } from "../src/node/crypto.ts";
+import { publicEntry } from "../src/node/key-file.ts";
 import { MINUTE } from "../src/protocol/time.ts";
 import { type Bench, counted, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
 import { makeHome, type Served, serve } from "./home.ts";
-import { timeEach, times, timingOf } from "./measure.ts";
+import { expectDecision, timeEach, times, timingOf } from "./measure.ts";
 
 const RATE_LIMIT = 1000;
 /** Far more than one token may have under way, which is the limit that they meet. */
 const BURST = 12_000;
+/** So many that none meets that limit, which leaves the one for a crowd. */
+const CROWD = 30;
 const QUICK_MS = 1000;
 
 interface Reply {
@@ -28,17 +34,20 @@ async function connect(bench: Bench, { url }: Served, count: number): Promise<Co
   return connections;
 }
 
-/** Every connection delegates new work `turns` times, and none waits for another. */
+/** Every connection delegates new work `turns` times, and none waits for another. They share out the tokens. */
 async function press(
   bench: Bench,
-  { identities }: Served,
+  tokens: string[],
   connections: Connection[],
   turns: number,
 ): Promise<Reply[]> {
-  const headers = { authorization: `Bearer ${identities.owner.token}`, "content-type": "application/json" };
   const body = JSON.stringify({ event: "delegated", to: "builder" });
   const replies: Reply[] = [];
-  async function delegate(connection: Connection): Promise<void> {
+  async function delegate(connection: Connection, index: number): Promise<void> {
+    const headers = {
+      authorization: `Bearer ${tokens[index % tokens.length]}`,
+      "content-type": "application/json",
+    };
     for (let turn = 0; turn < turns; turn++) {
       const began = performance.now();
       const response = await connection.request({
@@ -62,10 +71,11 @@ async function judge(
   served: Served,
   connections: number,
   turns: number,
+  tokens = [served.identities.owner.token],
 ): Promise<void> {
   const open = await connect(bench, served, connections);
   const began = performance.now();
-  const replies = await press(bench, served, open, turns);
+  const replies = await press(bench, tokens, open, turns);
   const ms = performance.now() - began;
   const timingFor = (some: Reply[]) =>
     timingOf([{ count: some.length, ms, latencies: some.map((reply) => reply.ms) }]);
@@ -95,6 +105,20 @@ async function judge(
   await served.stop();
 }
 
+/** Enrols people, and gives their tokens. */
+async function crowd({ seeded }: Bench, { owner }: Served): Promise<string[]> {
+  const present = await readRegistry(owner);
+  const people = times(CROWD, (index) => ({ name: `person-${index}`, token: seeded.hex(32) }));
+  const next = people.reduce(
+    (registry, { name }) =>
+      withMember(registry, { name, role: "human", maySend: true, key: publicEntry(seeded.key(name)) }),
+    present.document,
+  );
+  const digests = people.map(({ name, token }): [string, string] => [name, builtinCrypto.sha256(token)]);
+  expectDecision(await editRegistry(owner, present, next, digests), "RECORDED");
+  return people.map(({ token }) => token);
+}
+
 export const suite: Suite = {
   onlyWhenNamed: true,
   async run(bench) {
@@ -104,5 +128,14 @@ export const suite: Suite = {
     );
     await judge(bench, "over the rate limit", limited, 50, RATE_LIMIT / 10);
     await judge(bench, `${counted(BURST)} at once`, await serve(bench, await makeHome(bench)), BURST, 1);
+    const shared = await serve(bench, await makeHome(bench));
+    await judge(
+      bench,
+      `${counted(BURST)} at once from ${CROWD} people`,
+      shared,
+      BURST,
+      1,
+      await crowd(bench, shared),
+    );
   },
 };

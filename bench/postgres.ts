@@ -1,8 +1,6 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
-import pg from "pg";
-import { postgresBinaries, startCluster } from "../scripts/postgres-cluster.js";
 import {
   brokerClaimer,
   type Claimer,
@@ -13,16 +11,10 @@ import {
   MANY,
   ROUNDS,
 } from "./claiming.ts";
+import { newDatabase } from "./databases.ts";
 import { type Bench, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
 import { makeHome, openInProcess, serve } from "./home.ts";
 import { interleave, type Lap, speedRatio, times } from "./measure.ts";
-
-async function newDatabase(server: string, name: string): Promise<string> {
-  const admin = new pg.Client(server);
-  await admin.connect();
-  await admin.query(`create database ${name}`).finally(() => admin.end());
-  return new URL(`/${name}`, server).href;
-}
 
 /** Runs durable workflows of one step, each under a key of its own. */
 async function startDbos(bench: Bench, database: string): Promise<Claimer> {
@@ -43,18 +35,14 @@ async function startDbos(bench: Bench, database: string): Promise<Claimer> {
 }
 
 export const suite: Suite = {
+  ignoresStore: true,
   async run(bench) {
-    if (!postgresBinaries())
-      throw new Error("PostgreSQL is not installed; name the other suites to leave it out");
-    const cluster = await startCluster();
-    bench.defer(() => cluster.stop());
-    const database = (name: string) => newDatabase(cluster.url, name);
     const { one, many } = loadsFor(bench);
     const loads = { one: { ...one, count: Math.ceil(one.count / 4) }, many };
 
     const [near, far] = [
-      await makeHome(bench, { database: await database("near") }),
-      await makeHome(bench, { database: await database("far") }),
+      await makeHome(bench, { database: await newDatabase(bench) }),
+      await makeHome(bench, { database: await newDatabase(bench) }),
     ];
     const [nearKeys, farKeys] = [
       await enqueueFor(bench, near, loads.one, many),
@@ -64,12 +52,12 @@ export const suite: Suite = {
     bench.defer(broker.close);
     const served = await serve(bench, far);
     const ways = {
-      library: await libraryClaimer(bench, await database("library")),
+      library: await libraryClaimer(bench, await newDatabase(bench)),
       "broker in process": brokerClaimer(bench, broker, nearKeys),
       "over HTTP": httpClaimer(bench, served, farKeys),
     };
 
-    const dbos = await startDbos(bench, await database("dbos"));
+    const dbos = await startDbos(bench, await newDatabase(bench));
     for (const load of [loads.one, loads.many]) {
       const how = load === many ? `${MANY} in flight` : "one at a time";
       const ours = Object.fromEntries(Object.entries(ways).map(([way, claimer]) => [way, claimer(load)]));

@@ -1,7 +1,18 @@
+import { grantPushes } from "../src/client/index.ts";
 import { type Bench, counted, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
-import { makeHome, serve } from "./home.ts";
-import { interleave, timeRatio } from "./measure.ts";
-import { directPusher, gatedPusher, pushLaps, type Shape, SMALL, startHost } from "./repositories.ts";
+import { makeHome, type Served, serve } from "./home.ts";
+import { expectDecision, interleave, timeRatio } from "./measure.ts";
+import {
+  directPusher,
+  followingPusher,
+  gatedPusher,
+  pushLaps,
+  type Shape,
+  SMALL,
+  stageAndApprove,
+  startHost,
+} from "./repositories.ts";
+import { GRANT } from "./write-commands.ts";
 
 interface Case {
   shape: Shape;
@@ -26,7 +37,10 @@ async function compare(bench: Bench, { shape, rounds, atMost, unscanned }: Case)
     {
       direct: pushLaps(bench, await directPusher(bench, upstream)),
       gated: pushLaps(bench, await gatedPusher(bench, upstream, served)),
-      reviewed: pushLaps(bench, await gatedPusher(bench, upstream, served, { reviewed: true })),
+      reviewed: pushLaps(
+        bench,
+        await gatedPusher(bench, upstream, served, { approve: false, land: stageAndApprove(served) }),
+      ),
     },
     bench.upTo(rounds, 5),
     2,
@@ -48,6 +62,19 @@ async function compare(bench: Bench, { shape, rounds, atMost, unscanned }: Case)
     value: timeRatio(reviewed, direct),
     unit: "× a direct push",
   });
+
+  // Last, since the grant would let the reviewed pushes land with no review.
+  expectDecision(await grantPushes(served.owner, GRANT), "RECORDED");
+  const further = bench.upTo(9, 5);
+  const onTop = async (through?: Served) =>
+    pushLaps(bench, await followingPusher(bench, upstream, further + 2, through));
+  const following = await interleave({ direct: await onTop(), gated: await onTop(served) }, further, 2);
+  bench.report({
+    name: "a further push to the same branch, under a grant",
+    timing: following.gated,
+    value: timeRatio(following.gated, following.direct),
+    unit: "× a direct push",
+  });
   await served.stop();
 }
 
@@ -58,7 +85,7 @@ export const suite: Suite = {
     await compare(bench, {
       shape: { files: bench.upTo(50_000), commits: bench.upTo(20_000) },
       rounds: 9,
-      atMost: 2,
+      atMost: 1.8,
     });
   },
 };

@@ -1,8 +1,6 @@
 // Repositories behind an HTTP upstream, and pushes to them: direct, and through a broker.
 import { once } from "node:events";
 import { appendFileSync, cpSync, mkdirSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { gitBackend } from "../src/cli/demo/upstream.ts";
@@ -13,6 +11,7 @@ import type { Served } from "./home.ts";
 import { expectDecision, type Lap, timeOnce, times } from "./measure.ts";
 import { git, run } from "./processes.ts";
 import type { Seeded } from "./seeded.ts";
+import { listen, reviewOf } from "./targets.ts";
 
 export interface Shape {
   files: number;
@@ -26,15 +25,18 @@ const FAN_OUT = 40;
 const pathOf = (file: number) =>
   `src/${Math.floor(file / FAN_OUT ** 2)}/${Math.floor(file / FAN_OUT) % FAN_OUT}/${file}.txt`;
 
+const data = (text: string) => `data ${text.length}\n${text}\n`;
+const fileChange = (seeded: Seeded, file: number) =>
+  `M 100644 inline ${pathOf(file)}\n${data(seeded.text(400))}`;
+const commitHeader = (message: string, seconds: number) =>
+  `commit refs/heads/main\ncommitter owner <owner@waybill.invalid> ${seconds} +0000\n${data(message)}`;
+
 /** For git fast-import: the first commit adds every file, and each later one changes one. */
 function* history(seeded: Seeded, { files, commits }: Shape): Generator<string> {
-  const data = (text: string) => `data ${text.length}\n${text}\n`;
-  const change = (file: number) => `M 100644 inline ${pathOf(file)}\n${data(seeded.text(400))}`;
-  for (let commit = 0; commit < commits; commit++) {
-    yield `commit refs/heads/main\ncommitter owner <owner@waybill.invalid> ${1_700_000_000 + commit * 600} +0000\n`;
-    yield data(`Change ${commit}`) +
+  const change = (file: number) => fileChange(seeded, file);
+  for (let commit = 0; commit < commits; commit++)
+    yield commitHeader(`Change ${commit}`, 1_700_000_000 + commit * 600) +
       (commit === 0 ? times(files, change).join("") : change(seeded.below(files)));
-  }
 }
 
 export type Upstream = Awaited<ReturnType<typeof startHost>>;
@@ -52,13 +54,10 @@ export async function startHost(bench: Bench, name: string, shape: Shape) {
 
   const backend = gitBackend({ root, token });
   let held: (() => void)[] | undefined;
-  const server = createServer((request, response) => {
+  const { server, url } = await listen(bench, (request, response) => {
     if (held) held.push(() => backend(request, response));
     else backend(request, response);
-  }).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  bench.defer(() => server.close().closeAllConnections());
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  });
   return {
     root,
     url,
@@ -84,6 +83,20 @@ export const smallChange = (seeded: Seeded): Change => ({ [pathOf(0)]: seeded.te
 /** Makes a commit on a new branch, and gives the function that times its `git push`. */
 export type Pusher = (change: Change) => Promise<() => Promise<Lap>>;
 
+/** What is timed: it takes a clone's commit to the upstream. `name` is the branch, or through a broker the key. */
+type Landing = (work: string, name: string) => Promise<unknown>;
+
+const plainPush: Landing = (work) => git(work, "push", "--quiet");
+
+/** Adds a commit to `main` in a bare repository, and gives its id. */
+export async function advance({ seeded }: Bench, bare: string): Promise<string> {
+  const input = Readable.from([
+    `${commitHeader("Move on", Math.floor(Date.now() / 1000))}from refs/heads/main^0\n${fileChange(seeded, 0)}`,
+  ]);
+  await run("git", ["fast-import", "--quiet"], { cwd: bare, input });
+  return git(bare, "rev-parse", "main");
+}
+
 async function cloneOf(bench: Bench, bare: string): Promise<string> {
   const work = bench.folder("work");
   // A push never reads the work tree, so only the folder that changes is checked out.
@@ -99,7 +112,7 @@ async function commitFor(
   bare: string,
   branch: string,
   change: Change,
-  land: () => Promise<unknown> = () => git(work, "push", "--quiet"),
+  land: () => Promise<unknown>,
 ) {
   for (const [path, content] of Object.entries(change)) {
     mkdirSync(dirname(join(work, path)), { recursive: true });
@@ -117,46 +130,69 @@ async function commitFor(
 }
 
 /** Its token goes in a header with the first request, as the broker's does. */
-export async function directPusher(bench: Bench, { root, url, token }: Upstream): Promise<Pusher> {
-  const bare = join(root, "direct.git");
-  const work = await cloneOf(bench, bare);
+async function directClone(bench: Bench, { root, url, token }: Upstream): Promise<string> {
+  const work = await cloneOf(bench, join(root, "direct.git"));
   await git(work, "remote", "set-url", "origin", `${url}/direct.git`);
   appendFileSync(
     join(work, ".git/config"),
     `[http]\n\textraHeader = Authorization: Bearer ${token}\n[push]\n\tdefault = current\n`,
   );
+  return work;
+}
+
+export async function directPusher(bench: Bench, upstream: Upstream, land = plainPush): Promise<Pusher> {
+  const [bare, work] = [join(upstream.root, "direct.git"), await directClone(bench, upstream)];
   return async (change) => {
     const branch = `agent/op-${bench.seeded.hex(16)}`;
     await git(work, "switch", "--quiet", "--no-track", "--create", branch, "main");
-    return commitFor(work, bare, branch, change);
+    return commitFor(work, bare, branch, change, () => land(work, branch));
   };
 }
 
-async function stageAndApprove({ owner }: Served, work: string, key: string): Promise<void> {
-  await run("git", ["push", "--quiet"], { cwd: work, codes: [1] });
-  const review = await owner.call("review", { key });
-  if (review.decision === "REJECT") throw new Error(`${key} was not staged`);
-  await approveReview(owner, review);
-}
+export const stageAndApprove =
+  (served: Served): Landing =>
+  async (work, key) => {
+    await run("git", ["push", "--quiet"], { cwd: work, codes: [1] });
+    await approveReview(served.owner, await reviewOf(served, key));
+  };
 
-/** Each push has a handoff of its own, which is claimed. It is approved beforehand, unless it is `reviewed`. */
+/** Each push has a handoff of its own, which is claimed. By default it is approved beforehand. */
 export async function gatedPusher(
   bench: Bench,
   { root, remote }: Upstream,
   served: Served,
-  { reviewed = false } = {},
+  { approve = true, pullRequest = false, land = plainPush } = {},
 ): Promise<Pusher> {
   const bare = join(root, "gated.git");
   const work = await cloneOf(bench, bare);
   return async (change) => {
     const key = `op-${bench.seeded.hex(16)}`;
     const push = { remote: remote.name, branch: `agent/${key}` };
-    const assignment = { key, to: "builder", purpose: `Do ${key}`, push, paths: ["src/**"] };
-    expectDecision(await sendHandoff(served.owner, assignment, { approve: !reviewed }), "RECORDED");
+    const assignment = { key, to: "builder", purpose: `Do ${key}`, push, paths: ["src/**"], pullRequest };
+    expectDecision(await sendHandoff(served.owner, assignment, { approve }), "RECORDED");
     expectDecision(await claimHandoff(served.builder, { key, folder: work, here: true }), "ACCEPT");
-    const land = reviewed ? () => stageAndApprove(served, work, key) : undefined;
-    return commitFor(work, bare, push.branch, change, land);
+    return commitFor(work, bare, push.branch, change, () => land(work, key));
   };
+}
+
+/** Each push goes on top of the last, on one branch. Through a broker, a grant must cover them. */
+export async function followingPusher(
+  bench: Bench,
+  upstream: Upstream,
+  pushes: number,
+  served?: Served,
+): Promise<Pusher> {
+  const key = `op-${bench.seeded.hex(16)}`;
+  const branch = `agent/${key}`;
+  const bare = join(upstream.root, served ? "gated.git" : "direct.git");
+  const work = served ? await cloneOf(bench, bare) : await directClone(bench, upstream);
+  if (served) {
+    const push = { remote: upstream.remote.name, branch };
+    const assignment = { key, to: "builder", purpose: `Do ${key}`, push, pushes, paths: ["src/**"] };
+    expectDecision(await sendHandoff(served.owner, assignment), "RECORDED");
+    expectDecision(await claimHandoff(served.builder, { key, folder: work, here: true }), "ACCEPT");
+  } else await git(work, "switch", "--quiet", "--no-track", "--create", branch, "main");
+  return (change) => commitFor(work, bare, branch, change, () => plainPush(work, key));
 }
 
 /** One small push a lap. */

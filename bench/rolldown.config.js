@@ -14,7 +14,7 @@ function suiteLoaders() {
   return `export default new Map([${loaders.join(", ")}]);`;
 }
 
-export default {
+const benchmark = {
   input: ["main.ts", "runner.ts", "dbos.ts"].map((file) => join(FOLDER, file)),
   platform: "node",
   external: (id) => !/^[./\0]/.test(id) && id !== SUITES,
@@ -27,3 +27,12 @@ export default {
   ],
   output: { dir: join(FOLDER, "../build/bench"), format: "esm", cleanDir: true },
 };
+
+/** The library looks for its threads in a folder `node` beside its own. */
+const threads = {
+  ...benchmark,
+  input: ["verify-worker.ts", "signature-worker.ts"].map((file) => join(FOLDER, "../src/node", file)),
+  output: { ...benchmark.output, dir: join(FOLDER, "../build/node") },
+};
+
+export default [benchmark, threads];

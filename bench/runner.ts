@@ -2,9 +2,10 @@
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import suites from "virtual:suites";
+import type { StoreName } from "./frame.ts";
 import { Seeded } from "./seeded.ts";
 
-const [name = "", seed, scaleText, scratch = "", isNamed] = process.argv.slice(2);
+const [name = "", seed, scaleText, scratch = "", isNamed, storeText] = process.argv.slice(2);
 const scale = Number(scaleText);
 const cleanUps: (() => unknown)[] = [];
 
@@ -28,9 +29,11 @@ for (const signal of ["SIGINT", "SIGTERM"])
   process.on(signal, () => cleanUp().finally(() => process.exit(1)));
 
 const suite = (await suites.get(name)?.())?.suite;
+const isLeftOut = suite?.onlyWhenNamed || (suite?.ignoresStore && storeText !== "sqlite");
 try {
-  if (isNamed === "true" || !suite?.onlyWhenNamed) {
+  if (isNamed === "true" || !isLeftOut) {
     await suite?.run({
+      store: suite.ignoresStore ? "sqlite" : (storeText as StoreName),
       seeded: new Seeded(`${seed} ${name}`),
       scaled: (size) => Math.ceil(size * scale),
       upTo: (size, least = 3) => Math.max(least, Math.ceil(size * Math.min(1, scale))),

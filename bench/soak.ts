@@ -1,23 +1,38 @@
 // Ten minutes of mixed work, after which the broker should hold no more than it did. It reads /proc.
+
 import { readdirSync, readFileSync } from "node:fs";
 import { devNull } from "node:os";
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { followReceipts } from "../src/client/index.ts";
+import { STANDBY_MS } from "../src/connectors/git/standby.ts";
+import type { Reply } from "../src/mcp/tool.ts";
 import { MINUTE, SECOND } from "../src/protocol/time.ts";
+import { mcpOverHttp } from "./calls.ts";
 import { type Bench, counted, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
 import { makeHome, type Served, serve } from "./home.ts";
-import { expectDecision, type Lap, median, timeOnce, timingOf } from "./measure.ts";
+import { expectDecision, type Lap, median, timeEach, timeOnce, times, timingOf } from "./measure.ts";
 import { memoryOf } from "./processes.ts";
 import { gatedPusher, pushLaps, SMALL, startHost, type Upstream } from "./repositories.ts";
+import {
+  carryOut,
+  claimedRequest,
+  connectEndpoints,
+  connectWebhook,
+  startTargets,
+  type Targets,
+} from "./targets.ts";
 import { newScene, WRITE_COMMANDS } from "./write-commands.ts";
 
 /** Long enough for idle connections to close. */
 const REST_MS = 10 * SECOND;
+/** A broker starts a thread, with its descriptors, once it has verified 500 signatures. */
+const FIRST_CLAIMS = 500;
 const MOST_TURNS_A_SECOND = 100;
 
 type Jobs = Record<string, () => Promise<unknown>>;
 
-async function jobsFor(bench: Bench, served: Served, upstream: Upstream): Promise<Jobs> {
+async function jobsFor(bench: Bench, served: Served, upstream: Upstream, targets: Targets): Promise<Jobs> {
   const { owner, builder } = served;
   // The rest would stop the other jobs, or take their work.
   const {
@@ -35,6 +50,7 @@ async function jobsFor(bench: Bench, served: Served, upstream: Upstream): Promis
     await gatedPusher(bench, upstream, served),
     await gatedPusher(bench, upstream, served),
   ];
+  const [mcp, folder] = [await mcpOverHttp(bench, served), bench.folder("worker")];
   return {
     async "nine kinds of write"() {
       for (const command of [claim, amend, ask, answer, report, complete, deny, cancel, approve]) {
@@ -65,6 +81,31 @@ async function jobsFor(bench: Bench, served: Served, upstream: Upstream): Promis
       await builder.call("inbox", {});
       const after = Math.max(0, (await owner.call("checkpoint", {})).seq - 1000);
       await served.command("owner", ["receipts", "export", "--after", String(after)], { output: devNull });
+    },
+    async "a handoff's life over MCP"() {
+      const { key, sent } = newScene(bench, served);
+      await sent();
+      const { claim_token } = expectDecision(await mcp.call("claim", { key }), "ACCEPT") as Reply;
+      expectDecision(await mcp.call("status", { key }), "OK");
+      expectDecision(await mcp.call("report", { key, claim_token, event: "progress" }), "RECORDED");
+      expectDecision(await mcp.call("complete", { key, claim_token }), "RECORDED");
+    },
+    async "the console's reads"() {
+      for (const read of ["search?text=builder", "trends?window=24h", "receipts", "chain"])
+        await owner.transport.json({ method: "GET", path: `/v1/console/${read}` });
+    },
+    async "a hundred events of a stream, which is then dropped"() {
+      const after = Math.max(0, (await owner.call("checkpoint", {})).seq - 50);
+      const signal = AbortSignal.timeout(SECOND);
+      for await (const { seq } of followReceipts(owner, { after, signal })) if (seq >= after + 100) break;
+    },
+    async "an HTTP effect, until a webhook tells of it"() {
+      const proposal = await claimedRequest(bench, served, folder);
+      const told = targets.arrival(`hook ${proposal.key} operation.verified`);
+      await Promise.all([
+        told,
+        carryOut(served, proposal).then((answer) => expectDecision(answer, "EXECUTED")),
+      ]);
     },
   };
 }
@@ -106,10 +147,16 @@ export const suite: Suite = {
   async run(bench) {
     const duration = bench.scaled(10 * MINUTE);
     const [upstream, temporary] = [await startHost(bench, "origin", SMALL), bench.folder("tmp")];
-    const served = await serve(bench, await makeHome(bench, { remotes: [upstream.remote] }), {
-      TMPDIR: temporary,
-    });
-    const jobs = await jobsFor(bench, served, upstream);
+    const [made, targets] = [
+      await makeHome(bench, { remotes: [upstream.remote] }),
+      await startTargets(bench),
+    ];
+    connectEndpoints(bench, made, targets);
+    // Messages go one at a time, in order, so a webhook for every type lags behind a broker that never rests.
+    connectWebhook(bench, made, targets, ["operation.verified"]);
+    const served = await serve(bench, made, { TMPDIR: temporary });
+    const jobs = await jobsFor(bench, served, upstream, targets);
+    await timeEach(times(FIRST_CLAIMS, String), () => newScene(bench, served).claimed(), 16);
     await keepBusy(jobs, duration / 20);
     const before = await holdingsAtRest(served, temporary);
 
@@ -129,9 +176,13 @@ export const suite: Suite = {
       peakMb: served.peakMb(),
       peakLimitMb: MEMORY_LIMIT_MB,
     });
-    for (const [name, count] of Object.entries(await holdingsAtRest(served, temporary))) {
-      const usual = name === "temporary files" ? 0 : before[name as keyof typeof before];
-      bench.report({ name: `${name} at rest`, value: count, atMost: usual });
-    }
+    for (const [name, count] of Object.entries(await holdingsAtRest(served, temporary)))
+      bench.report({ name: `${name} at rest`, value: count, atMost: before[name as keyof typeof before] });
+
+    // Until then, git stands by for the next push.
+    await sleep(STANDBY_MS);
+    const left = await holdingsAtRest(served, temporary);
+    for (const name of ["child processes", "temporary files"] as const)
+      bench.report({ name: `${name} once the standby has ended`, value: left[name], atMost: 0 });
   },
 };

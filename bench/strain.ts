@@ -4,7 +4,15 @@ import { enqueue } from "./fill.ts";
 import { type Bench, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
 import { makeHome, serve } from "./home.ts";
 import { type Contender, interleave, timeRatio, times, timingOf } from "./measure.ts";
-import { gatedPusher, pushLaps, SMALL, smallChange, startHost } from "./repositories.ts";
+import {
+  directPusher,
+  gatedPusher,
+  type Pusher,
+  pushLaps,
+  SMALL,
+  smallChange,
+  startHost,
+} from "./repositories.ts";
 
 /** No delay, but for the noise between two laps. */
 const UNDELAYED = 1.25;
@@ -47,13 +55,16 @@ async function largePush(bench: Bench): Promise<void> {
   const megabytes = bench.upTo(200);
   const upstream = await startHost(bench, "origin", SMALL);
   const served = await serve(bench, await makeHome(bench, { remotes: [upstream.remote] }));
-  const pusher = await gatedPusher(bench, upstream, served);
   // Random bytes do not compress, so the pack is as large as the files.
-  const files = times(10, (index) => [`src/large-${index}.bin`, bench.seeded.bytes(megabytes * 100_000)]);
-  const push = await pusher(Object.fromEntries(files));
+  const files = times(10, (index) => [`src/0/0/large-${index}.bin`, bench.seeded.bytes(megabytes * 100_000)]);
+  const timed = async (pusher: Pusher) => timingOf([await (await pusher(Object.fromEntries(files)))()]);
+  const direct = await timed(await directPusher(bench, upstream));
+  const timing = await timed(await gatedPusher(bench, upstream, served));
   bench.report({
     name: `push ${megabytes} MB`,
-    timing: timingOf([await push()]),
+    timing,
+    value: timeRatio(timing, direct),
+    unit: "× a direct push",
     peakMb: served.peakMb(),
     peakLimitMb: MEMORY_LIMIT_MB,
   });

@@ -1,13 +1,15 @@
 import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { TRUST_FILE } from "../src/broker/home.ts";
+import { readTrust, verifyReceipts } from "../src/index.ts";
 import { EMPTY_HEAD, type Head, seal } from "../src/ledger/chain.ts";
 import { signCheckpoint } from "../src/ledger/checkpoint.ts";
+import { readJson } from "../src/node/files.ts";
 import { fill } from "./fill.ts";
 import { type Bench, counted, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
 import { makeHome, openInProcess } from "./home.ts";
 import { interleave, speedRatio, timeOnce, yardstickV } from "./measure.ts";
-import { waybillWithPeak } from "./processes.ts";
+import { memoryOf, waybillWithPeak } from "./processes.ts";
 
 const SAMPLE_OPERATIONS = 500;
 
@@ -40,6 +42,7 @@ async function writeChain(bench: Bench, length: number) {
 }
 
 export const suite: Suite = {
+  ignoresStore: true,
   async run(bench) {
     const length = bench.scaled(100_000);
     const { file, checkpoint, key } = await writeChain(bench, length);
@@ -79,5 +82,24 @@ export const suite: Suite = {
         peakLimitMb: MEMORY_LIMIT_MB,
       });
     }
+
+    async function inLibrary(): Promise<void> {
+      const verified = await verifyReceipts(file, readTrust(readJson(key, "the key")));
+      if (verified.signatures < length)
+        throw new Error(`too little was verified: ${JSON.stringify(verified)}`);
+    }
+    const { v, library } = await interleave(
+      { v: yardstickV(bench.seeded), library: () => timeOnce(inLibrary, length) },
+      3,
+      0,
+    );
+    bench.report({
+      name: `verify ${counted(length)} receipts, every signature, library`,
+      timing: library,
+      value: speedRatio(library, v),
+      unit: "V",
+      atLeast: 3,
+      peakMb: memoryOf().peakMb,
+    });
   },
 };

@@ -3,19 +3,31 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EndpointName } from "../src/api/endpoints.ts";
 import { withMember, withoutMember } from "../src/api/roster.ts";
-import { amendHandoff, approveReview, type Client, claimHandoff, sendHandoff } from "../src/client/index.ts";
+import {
+  amendHandoff,
+  approveReview,
+  type Client,
+  claimHandoff,
+  grantPushes,
+  sendHandoff,
+} from "../src/client/index.ts";
 import { editRegistry, readRegistry } from "../src/client/registry.ts";
 import { builtinCrypto } from "../src/node/crypto.ts";
+import { writeJson } from "../src/node/files.ts";
 import { publicEntry } from "../src/node/key-file.ts";
 import { SECOND } from "../src/protocol/time.ts";
+import type { JsonObject } from "../src/protocol/values.ts";
 import type { Bench } from "./frame.ts";
 import type { Served, Who } from "./home.ts";
 import { expectDecision } from "./measure.ts";
+import { reviewOf } from "./targets.ts";
 
 /** The same write in two forms, of which one is run. */
 export interface Write {
   args: string[];
   call(client: Client): Promise<object>;
+  /** The identity file of a caller who is not the command's `who`. */
+  as?: string;
   /** Puts the broker back as the other commands need it. */
   undo?(): Promise<unknown>;
 }
@@ -30,7 +42,8 @@ export interface WriteCommand {
 type Scene = ReturnType<typeof newScene>;
 
 /** A key and a worker's folder that are new, and the steps that bring the work along. */
-export function newScene(bench: Bench, { owner, builder }: Served) {
+export function newScene(bench: Bench, served: Served) {
+  const { owner, builder, url } = served;
   const { seeded } = bench;
   const [key, text, folder] = [`op-${seeded.hex(16)}`, `Note ${seeded.hex(40)}`, bench.folder("worker")];
   const assignment = { key, to: "builder", purpose: text, paths: ["src/**"] };
@@ -43,11 +56,9 @@ export function newScene(bench: Bench, { owner, builder }: Served) {
   }
   async function reviewed() {
     await builder.call("complete", await claimed());
-    const review = await owner.call("review", { key });
-    if (review.decision === "REJECT") throw new Error(`${key} awaits no review: ${review.reasons[0]?.code}`);
-    return review;
+    return reviewOf(served, key);
   }
-  return { seeded, owner, builder, key, text, folder, assignment, sent, claimed, reviewed };
+  return { url, seeded, owner, builder, key, text, folder, assignment, sent, claimed, reviewed };
 }
 
 const by = (who: Who, endpoint: EndpointName, prepare: WriteCommand["prepare"]) => ({
@@ -56,15 +67,19 @@ const by = (who: Who, endpoint: EndpointName, prepare: WriteCommand["prepare"]) 
   prepare,
 });
 
-async function addAgent(client: Client, { key: name, seeded }: Scene) {
+async function addAgent(
+  client: Client,
+  { key: name, seeded }: Scene,
+  { key, token } = { key: seeded.key(name), token: seeded.hex(32) },
+) {
   const present = await readRegistry(client);
   const next = withMember(present.document, {
     name,
     role: "agent",
     maySend: false,
-    key: publicEntry(seeded.key(name)),
+    key: publicEntry(key),
   });
-  return editRegistry(client, present, next, [[name, builtinCrypto.sha256(seeded.hex(32))]]);
+  return editRegistry(client, present, next, [[name, builtinCrypto.sha256(token)]]);
 }
 
 async function revokeAgent(client: Client, { key: name }: Scene) {
@@ -72,10 +87,52 @@ async function revokeAgent(client: Client, { key: name }: Scene) {
   return editRegistry(client, present, withoutMember(present.document, name));
 }
 
+/** The identity file of an agent that is named for the scene. */
+function newcomer({ url, owner, key: name, seeded, folder }: Scene, token = `wb_${seeded.hex(32)}`) {
+  const [as, key] = [join(folder, "newcomer.json"), seeded.key(name)];
+  writeJson(as, { ...owner.identity, url, name, role: "agent", token, key });
+  return { as, key, token };
+}
+
+const invite = (client: Client, { key: name }: Scene, code: string) =>
+  client.callSigned("invite", {
+    name,
+    role: "agent",
+    may_send: false,
+    code_sha256: builtinCrypto.sha256(code),
+    lifetime_seconds: 3600,
+  });
+
+const rotation = (what: "token" | "key") =>
+  by("builder", "rotate", async (scene) => {
+    const { owner, seeded } = scene;
+    const agent = newcomer(scene);
+    await addAgent(owner, scene, agent);
+    const key = what === "key" ? publicEntry({ ...seeded.key(scene.key), kid: "next" }) : undefined;
+    return {
+      as: agent.as,
+      args: ["rotate", what],
+      call: (client) => client.callSigned("rotate", { token_sha256: seeded.hex(64), key }),
+      undo: () => revokeAgent(owner, scene),
+    };
+  });
+
+export const GRANT = {
+  receiver: "builder",
+  remote: "origin",
+  branches: "agent/**",
+  paths: ["src/**"],
+  uses: 1_000_000,
+  expires: "1d",
+};
+
 const BRIEF_SECONDS = 0.01;
 const pastBriefLimit = () => sleep(3 * BRIEF_SECONDS * SECOND);
 
-const resume = (client: Client) => client.callSigned("resume", { registry_confirmed: false });
+async function resume(client: Client) {
+  const { hold = null, registry_version } = await client.call("whoami", {});
+  return client.callSigned("resume", { hold, registry_confirmed: false }, registry_version);
+}
 
 export const WRITE_COMMANDS = {
   claim: by("builder", "claim", async ({ key, sent, seeded }) => {
@@ -165,15 +222,20 @@ export const WRITE_COMMANDS = {
     await claimed();
     return { args: ["resolve", key], call: (client) => client.call("report", { key, event: "resolved" }) };
   }),
-  invite: by("owner", "invite", async ({ key: name, seeded }) => {
-    const input = {
-      name,
-      role: "agent" as const,
-      may_send: false,
-      code_sha256: seeded.hex(64),
-      lifetime_seconds: 3600,
+  invite: by("owner", "invite", async (scene) => ({
+    args: ["invite", scene.key],
+    call: (client) => invite(client, scene, scene.seeded.hex(32)),
+  })),
+  join: by("builder", "join", async (scene) => {
+    const { owner, seeded, folder } = scene;
+    const { as, key, token: code } = newcomer(scene, `inv_${seeded.hex(32)}`);
+    await invite(owner, scene, code);
+    return {
+      as,
+      args: ["join", code, "--out", join(folder, "identity.json")],
+      call: (client) => client.call("join", { key: publicEntry(key), token_sha256: seeded.hex(64) }),
+      undo: () => revokeAgent(owner, scene),
     };
-    return { args: ["invite", name], call: (client) => client.callSigned("invite", input) };
   }),
   "agent add": by("owner", "applyRegistry", async (scene) => ({
     args: ["agent", "add", scene.key, "--out", join(scene.folder, "identity.json")],
@@ -184,9 +246,30 @@ export const WRITE_COMMANDS = {
     await addAgent(scene.owner, scene);
     return { args: ["agent", "revoke", scene.key], call: (client) => revokeAgent(client, scene) };
   }),
+  "registry apply": by("owner", "applyRegistry", async ({ owner, folder, key }) => {
+    const present = await readRegistry(owner);
+    const policy = {
+      ...(present.document.policy as JsonObject),
+      allowed_branches: ["agent/**", `${key}/**`],
+    };
+    const [next, file] = [{ ...present.document, policy }, join(folder, "registry.json")];
+    writeJson(file, next);
+    return { args: ["registry", "apply", file], call: (client) => editRegistry(client, present, next) };
+  }),
+  "grant add": by("owner", "grant", async () => ({
+    args: ["grant", "builder", "--push", "origin:agent/**", "--paths", "src/**"],
+    call: (client) => grantPushes(client, GRANT),
+  })),
+  "grant revoke": by("owner", "revokeGrant", async ({ owner }) => {
+    const { id } = await grantPushes(owner, GRANT);
+    return { args: ["grant", "revoke", id], call: (client) => client.call("revokeGrant", { id }) };
+  }),
+  "rotate token": rotation("token"),
+  "rotate key": rotation("key"),
   "rotate broker-key": by("owner", "rotateBrokerKey", async () => ({
     args: ["rotate", "broker-key"],
-    call: (client) => client.callSigned("rotateBrokerKey", {}),
+    call: async (client) =>
+      client.callSigned("rotateBrokerKey", { retiring: (await client.call("checkpoint", {})).kid }),
   })),
   hold: by("owner", "hold", async ({ owner }) => ({
     args: ["hold"],
