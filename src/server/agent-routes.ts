@@ -11,7 +11,12 @@ function urlOf({ protocol, host, headers }: FastifyRequest): string {
 
 export async function agentRoutes(app: FastifyInstance, { broker }: { broker: Broker }): Promise<void> {
   const onRequest = requireIdentity(broker);
-  app.get("/openapi.json", { onRequest }, async (request) => openApiDocument(urlOf(request)));
+  // Built for the first who asks. Only the address differs between callers.
+  let document: ReturnType<typeof openApiDocument> | undefined;
+  app.get("/openapi.json", { onRequest }, async (request) => {
+    document ??= openApiDocument("");
+    return { ...document, servers: [{ url: urlOf(request) }] };
+  });
 
   // The SDK is loaded by the first request, so a broker that nobody asks for MCP starts sooner.
   let mcp: Promise<McpRoute> | undefined;
