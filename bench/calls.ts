@@ -57,7 +57,7 @@ export async function mcpOverHttp(bench: Bench, served: Served): Promise<Way> {
   };
 }
 
-export async function mcpOverStdio(bench: Bench, served: Served): Promise<Way> {
+export async function mcpOverStdio(bench: Bench, served: Served): Promise<Way & { stop(): Promise<void> }> {
   const { StdioClientTransport } = await import("@modelcontextprotocol/client/stdio");
   const transport = new StdioClientTransport({
     command: process.execPath,
@@ -66,5 +66,6 @@ export async function mcpOverStdio(bench: Bench, served: Served): Promise<Way> {
     cwd: bench.folder("agent"),
   });
   const call = await mcpCall(bench, transport);
-  return { name: "MCP over stdio", library: "http", call, peakMb: () => memoryOf(transport.pid ?? 0).peakMb };
+  const peakMb = () => memoryOf(transport.pid ?? 0).peakMb;
+  return { name: "MCP over stdio", library: "http", call, peakMb, stop: () => transport.close() };
 }

@@ -16,10 +16,13 @@ import {
   type Shape,
   SMALL,
   startHost,
+  tenfold,
   type Upstream,
 } from "./repositories.ts";
 import { GRANT } from "./write-commands.ts";
 
+/** From here on a clone takes seconds, so there are fewer rounds. */
+const MANY_FILES = 10_000;
 /** The least that an agent can do. */
 const EDIT = 'echo "$$ $PWD" > src/new.txt';
 const AUTHOR = {
@@ -62,7 +65,7 @@ async function compareAt(bench: Bench, shape: Shape): Promise<void> {
   const [mcp, env, rounds] = [
     await mcpOverStdio(bench, served),
     { ...served.envOf("builder"), ...AUTHOR },
-    bench.upTo(5),
+    bench.upTo(shape.files < MANY_FILES ? 5 : 3),
   ];
   const place = () => bench.folder("clone");
   const fresh = () => ({ key: `op-${bench.seeded.hex(16)}`, purpose: `Do ${bench.seeded.hex(16)}` });
@@ -173,6 +176,6 @@ async function compareAt(bench: Bench, shape: Shape): Promise<void> {
 export const suite: Suite = {
   async run(bench) {
     await compareAt(bench, SMALL);
-    await compareAt(bench, { files: bench.upTo(10 * SMALL.files), commits: bench.upTo(10 * SMALL.commits) });
+    await compareAt(bench, tenfold(bench));
   },
 };

@@ -1,28 +1,35 @@
 // The reads and small commands that no other suite times: each against the least that its interface can cost.
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { grantPushes } from "../src/client/index.ts";
-import { commandCase, compareWith, type Invocation, prepared } from "./cases.ts";
+import { MARK } from "../src/cli/service/files.ts";
+import { grantPushes, readIdentity } from "../src/client/index.ts";
+import { mcpOverStdio } from "./calls.ts";
+import { BARE_NODE, commandCase, compareWith, type Invocation, startCase } from "./cases.ts";
 import { fill } from "./fill.ts";
 import { type Bench, counted, type Suite } from "./frame.ts";
 import { makeHome, type Served, serve } from "./home.ts";
 import { expectDecision, timeEach, times } from "./measure.ts";
 import { newParcel } from "./packets.ts";
-import { node, waybill } from "./processes.ts";
+import { waybill } from "./processes.ts";
 import { SMALL, startHost, type Upstream } from "./repositories.ts";
-import { GRANT, newScene } from "./write-commands.ts";
+import { GRANT, newScene, WRITE_COMMANDS } from "./write-commands.ts";
 
-async function reads(bench: Bench, { url, identities, owner, peakMb }: Served, key: string, size: string) {
-  const headers = { authorization: `Bearer ${identities.owner.token}` };
-  const lapOf = (path: string) => () =>
-    timeEach(times(bench.upTo(20), String), async () => {
-      const [response] = await once(get(url + path, { headers }), "response");
-      const body = await text(response);
-      if (response.statusCode !== 200) throw new Error(`${path} gave ${body}`);
-    });
+async function reads(bench: Bench, served: Served, key: string, size: string) {
+  const { url, identities, owner, peakMb } = served;
+  const lapOf =
+    (path: string, token = identities.owner.token) =>
+    () =>
+      timeEach(times(bench.upTo(20), String), async () => {
+        const [response] = await once(
+          get(url + path, { headers: { authorization: `Bearer ${token}` } }),
+          "response",
+        );
+        const body = await text(response);
+        if (response.statusCode !== 200) throw new Error(`${path} gave ${body}`);
+      });
   const sha256 = (await owner.call("show", { key })).brief?.files[0]?.sha256;
   const paths = [
     ...["whoami", "registry", "checkpoint", "grants", "reviews", "receipts?key=KEY"].map(
@@ -36,11 +43,29 @@ async function reads(bench: Bench, { url, identities, owner, peakMb }: Served, k
     `GET ${path}, ${size}`,
     { lap: lapOf(path.replace("KEY", key).replace("SHA", String(sha256))), peakMb },
   ]);
+  const { as = "" } = await WRITE_COMMANDS.join.prepare(newScene(bench, served));
+  const drafts = () =>
+    timeEach(
+      times(bench.upTo(20), () => ({ key: bench.seeded.hex(16), to: "builder" })),
+      async (input) => expectDecision(await owner.call("prepare", input), "DRAFT"),
+    );
   await compareWith(
     bench,
     { name: "GET /healthz", unit: "/healthz", lap: lapOf("/healthz") },
-    Object.fromEntries(cases),
+    {
+      ...Object.fromEntries(cases),
+      [`GET /v1/invitation, ${size}`]: { lap: lapOf("/v1/invitation", readIdentity(as).token), peakMb },
+      [`POST /v1/drafts, client, ${size}`]: { lap: drafts, peakMb },
+    },
   );
+}
+
+/** Only its plan: to carry one out would change the machine. */
+function serviceDryRun(bench: Bench, verb: string, says: RegExp, ...more: string[]) {
+  const folder = bench.folder("service");
+  const [programDir, stateDir] = [join(folder, "program"), join(folder, "state")];
+  const places = ["--name", "waybill-bench", "--program-dir", programDir, "--state-dir", stateDir];
+  return { args: ["service", verb, "--dry-run", ...places, ...more], says, programDir };
 }
 
 async function commands(bench: Bench, served: Served, upstream: Upstream, key: string) {
@@ -136,13 +161,40 @@ async function commands(bench: Bench, served: Served, upstream: Upstream, key: s
       await waybill(adding(name));
       return { args: ["remote", "remove", name, ...spare] };
     },
+    "service install --dry-run": () =>
+      serviceDryRun(bench, "install", /serve[\s\S]*Nothing was changed/, ...home),
+    "service uninstall --dry-run"() {
+      const { programDir, ...invocation } = serviceDryRun(
+        bench,
+        "uninstall",
+        /program[\s\S]*Nothing was changed/,
+      );
+      mkdirSync(join(programDir, "bin"), { recursive: true });
+      writeFileSync(join(programDir, "bin", "waybill"), MARK);
+      return invocation;
+    },
   };
   const cases = Object.entries(all).map(([name, prepare]) => [`waybill ${name}`, commandCase(prepare)]);
-  const lap = prepared(1, async () => () => node(["-e", "0"]));
+  await compareWith(bench, BARE_NODE, Object.fromEntries(cases), bench.upTo(5));
+}
+
+async function starts(bench: Bench, served: Served, key: string, size: string) {
+  const mcp = startCase(async () => {
+    const server = await mcpOverStdio(bench, served);
+    expectDecision(await server.call("status", { key }), "OK");
+    return server;
+  });
+  await compareWith(bench, BARE_NODE, { "waybill mcp, until its first answer": mcp }, bench.upTo(5));
+  await served.stop();
+  const broker = startCase(async () => {
+    const again = await serve(bench, served);
+    await again.owner.call("show", { key });
+    return again;
+  });
   await compareWith(
     bench,
-    { name: "node -e 0", unit: "node -e 0", lap },
-    Object.fromEntries(cases),
+    BARE_NODE,
+    { [`waybill serve, until its first answer, ${size}`]: broker },
     bench.upTo(5),
   );
 }
@@ -156,7 +208,9 @@ export const suite: Suite = {
     const scene = newScene(bench, served);
     await scene.reviewed();
     expectDecision(await grantPushes(served.owner, GRANT), "RECORDED");
-    await reads(bench, served, scene.key, `${counted(count)} operations`);
+    const size = `${counted(count)} operations`;
+    await reads(bench, served, scene.key, size);
     await commands(bench, served, upstream, scene.key);
+    await starts(bench, served, scene.key, size);
   },
 };

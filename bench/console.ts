@@ -1,36 +1,18 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Browser, Page } from "playwright-core";
-import { launchBrowser, openPage } from "../test/support/browser.ts";
 import { fill } from "./fill.ts";
 import { type Bench, counted, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
 import { makeHome, type Served, serve } from "./home.ts";
 import { interleave, type Lap, timeEach, timeOnce, timeRatio, times, timingOf } from "./measure.ts";
+import { drawn, open, signedIn, startBrowser } from "./pages.ts";
+import { passkeys } from "./passkeys.ts";
 import { git, run } from "./processes.ts";
 
 const FEW = 100;
 const JUMPS = 50;
 /** An answer within this long feels immediate. */
 const RESPONSIVE_MS = 100;
-
-async function signedIn(browser: Browser, broker: Served): Promise<Page> {
-  const { page } = await openPage(browser);
-  page.setDefaultTimeout(300_000);
-  await page.goto(JSON.parse((await broker.command("owner", ["console", "--json"])).stdout).url);
-  await page.getByRole("heading", { name: "Operations" }).waitFor();
-  return page;
-}
-
-/** Looks on every frame, where Playwright's own waiting would back off for up to half a second. */
-const drawn = (page: Page, selector: string) =>
-  page.evaluate(`new Promise(function look(found) {
-    document.querySelector(${JSON.stringify(selector)}) ? found() : requestAnimationFrame(() => look(found));
-  })`);
-
-async function open(page: Page, place: string, selector: string): Promise<void> {
-  await page.goto(new URL(`#/${place}`, page.url()).href);
-  await drawn(page, selector);
-}
 
 async function board(bench: Bench, browser: Browser): Promise<void> {
   async function boardOf(count: number) {
@@ -174,8 +156,8 @@ async function diff(bench: Bench, browser: Browser): Promise<void> {
 
 export const suite: Suite = {
   async run(bench) {
-    const browser = await launchBrowser();
-    bench.defer(() => browser.close());
+    const browser = await startBrowser(bench);
+    await passkeys(bench, browser);
     await diff(bench, browser);
     await board(bench, browser);
   },

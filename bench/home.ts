@@ -1,7 +1,4 @@
 // A home with an owner and a builder, and its broker: in this process, or as a real `waybill serve`.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { createInterface } from "node:readline";
 import { statementText } from "../src/api/endpoint.ts";
 import type { InputOf } from "../src/api/endpoints.ts";
 import { type HandlerName, handle } from "../src/broker/handlers.ts";
@@ -19,7 +16,7 @@ import type { JsonObject } from "../src/protocol/values.ts";
 import { storeDatabase } from "./databases.ts";
 import type { Bench } from "./frame.ts";
 import { expectDecision } from "./measure.ts";
-import { BIN, git, memoryOf, type RunOptions, waybill } from "./processes.ts";
+import { BIN, git, type RunOptions, startServer, waybill } from "./processes.ts";
 
 export type Who = "owner" | "builder";
 
@@ -109,34 +106,15 @@ export type Served = Awaited<ReturnType<typeof serve>>;
 /** The built broker on loopback, until the suite ends. */
 export async function serve(bench: Bench, made: BenchHome, env: NodeJS.ProcessEnv = {}) {
   const { home, identities } = made;
-  const child = spawn(process.execPath, [BIN, "serve", "--home", home.dir, "--port", "0", "--json"], {
-    env: { ...process.env, ...env },
-    stdio: ["ignore", "pipe", "pipe"],
-  });
-  createInterface({ input: child.stderr }).on("line", (line) => {
-    if (!line.startsWith('{"level":30,')) console.error(line);
-  });
-  const exited = once(child, "close");
-  async function stop(): Promise<void> {
-    child.kill();
-    await exited;
-  }
-  bench.defer(stop);
-  const [line] = await Promise.race([once(createInterface({ input: child.stdout }), "line"), exited]);
-  if (typeof line !== "string" || child.pid === undefined) throw new Error("the broker did not start");
-  const { pid } = child;
-  const url: string = JSON.parse(line).url;
+  const server = await startServer(bench, [BIN, "serve", "--home", home.dir, "--port", "0", "--json"], env);
+  const { url } = server;
   const envOf = (who: string) => ({ WAYBILL_IDENTITY: identityFile(home, who), WAYBILL_URL: url });
   return {
     ...made,
-    url,
-    pid,
-    stop,
+    ...server,
     envOf,
     owner: new Client(identities.owner, { url }),
     builder: new Client(identities.builder, { url }),
-    /** Since it started. */
-    peakMb: () => memoryOf(pid).peakMb,
     /** The built command, as this identity. */
     command: (who: string, args: string[], options: RunOptions = {}) =>
       waybill(args, { ...options, env: { ...envOf(who), ...options.env } }),

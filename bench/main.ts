@@ -93,7 +93,7 @@ function positiveNumber(text: string): number {
 await program
   .name("npm run bench --")
   .addArgument(
-    new Argument("[suite...]", "by default, all but soak and overload").choices([...suites.keys()]),
+    new Argument("[suite...]", "by default, all but soak, overload and run").choices([...suites.keys()]),
   )
   .option("--seed <n>", "makes the inputs", wholeNumber(0, Number.MAX_SAFE_INTEGER), 1)
   .option("--scale <f>", "multiplies the sizes; 10 gives a million", positiveNumber, 1)

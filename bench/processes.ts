@@ -2,8 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import type { Bench } from "./frame.ts";
 
 /** The benchmark runs from build/bench. */
 export const ROOT = resolve(import.meta.dirname, "../..");
@@ -17,11 +19,13 @@ export interface RunOptions {
   output?: string | undefined;
   /** The exit codes that are no failure. */
   codes?: number[] | undefined;
+  /** What its standard output must match. */
+  says?: RegExp | undefined;
 }
 
 /** Throws unless the program exits as expected. */
 export async function run(program: string, args: string[], options: RunOptions = {}) {
-  const { cwd, env, input, output, codes = [0] } = options;
+  const { cwd, env, input, output, codes = [0], says = /^/ } = options;
   const file = output === undefined ? undefined : openSync(output, "w");
   const child = spawn(program, args, {
     cwd,
@@ -36,7 +40,7 @@ export async function run(program: string, args: string[], options: RunOptions =
     read(child.stderr),
     once(child, "close"),
   ]);
-  if (codes.includes(code)) return { stdout, stderr };
+  if (codes.includes(code) && says.test(stdout)) return { stdout, stderr };
   throw new Error(`${program} ${args.join(" ")} exited with ${code}: ${(stderr + stdout).slice(0, 1000)}`);
 }
 
@@ -44,6 +48,30 @@ export const node = (args: string[], options?: RunOptions) => run(process.execPa
 
 /** The built command. */
 export const waybill = (args: string[], options?: RunOptions) => node([BIN, ...args], options);
+
+/** A Node program whose first line is JSON with the `url` that it serves. It lasts until `stop`, or the suite's end. */
+export async function startServer(bench: Bench, args: string[], env: NodeJS.ProcessEnv = {}) {
+  const child = spawn(process.execPath, args, {
+    env: { ...process.env, ...env },
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  createInterface({ input: child.stderr }).on("line", (line) => {
+    if (!line.startsWith('{"level":30,')) console.error(line);
+  });
+  const exited = once(child, "close");
+  async function stop(): Promise<void> {
+    child.kill();
+    await exited;
+  }
+  bench.defer(stop);
+  const [line] = await Promise.race([once(createInterface({ input: child.stdout }), "line"), exited]);
+  const { pid } = child;
+  if (typeof line !== "string" || pid === undefined) throw new Error(`${args.join(" ")} did not start`);
+  const url: string = JSON.parse(line).url;
+  /** Since it started. */
+  const peakMb = () => memoryOf(pid).peakMb;
+  return { url, pid, stop, peakMb };
+}
 
 export const git = async (cwd: string, ...args: string[]) => (await run("git", args, { cwd })).stdout.trim();
 

@@ -11,6 +11,7 @@ import {
   SMALL,
   stageAndApprove,
   startHost,
+  tenfold,
 } from "./repositories.ts";
 import { GRANT } from "./write-commands.ts";
 
@@ -82,6 +83,7 @@ export const suite: Suite = {
   async run(bench) {
     await compare(bench, { shape: SMALL, rounds: 25, atMost: 1.8 });
     await compare(bench, { shape: SMALL, rounds: 25, atMost: 1.6, unscanned: true });
+    await compare(bench, { shape: tenfold(bench), rounds: 9, atMost: 1.8 });
     await compare(bench, {
       shape: { files: bench.upTo(50_000), commits: bench.upTo(20_000) },
       rounds: 9,

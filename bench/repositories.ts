@@ -19,6 +19,11 @@ export interface Shape {
 }
 
 export const SMALL: Shape = { files: 200, commits: 50 };
+/** Ten times the usual size, and further by `--scale`. */
+export const tenfold = ({ scaled }: Bench): Shape => ({
+  files: scaled(10 * SMALL.files),
+  commits: scaled(10 * SMALL.commits),
+});
 const AUTHOR = "[user]\n\tname = builder\n\temail = builder@waybill.invalid\n";
 const FAN_OUT = 40;
 

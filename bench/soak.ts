@@ -24,8 +24,8 @@ import {
 } from "./targets.ts";
 import { newScene, WRITE_COMMANDS } from "./write-commands.ts";
 
-/** Long enough for idle connections to close. */
-const REST_MS = 10 * SECOND;
+/** Long enough for idle connections to close: PostgreSQL's pool keeps one for 60 s, and the server for 72. */
+const REST_MS = 80 * SECOND;
 /** A broker starts a thread, with its descriptors, once it has verified 500 signatures. */
 const FIRST_CLAIMS = 500;
 const MOST_TURNS_A_SECOND = 100;
@@ -180,7 +180,7 @@ export const suite: Suite = {
       bench.report({ name: `${name} at rest`, value: count, atMost: before[name as keyof typeof before] });
 
     // Until then, git stands by for the next push.
-    await sleep(STANDBY_MS);
+    await sleep(STANDBY_MS - REST_MS);
     const left = await holdingsAtRest(served, temporary);
     for (const name of ["child processes", "temporary files"] as const)
       bench.report({ name: `${name} once the standby has ended`, value: left[name], atMost: 0 });
