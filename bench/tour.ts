@@ -16,11 +16,10 @@ server.listen(0, "127.0.0.1", () => console.log(JSON.stringify({ url: "http://12
 /** A demo checks each of its own steps, and fails if one goes otherwise. */
 async function demos(bench: Bench): Promise<void> {
   const env = { TMPDIR: bench.folder("demo") };
-  const cases = ["push", "race", "restarts"].map((name) => [
-    `waybill demo ${name}`,
-    longCommandCase(() => ({ args: ["demo", name], env, says: /^Done in/m })),
-  ]);
-  await compareWith(bench, BARE_NODE, Object.fromEntries(cases), bench.upTo(3, 1), 0);
+  for (const [name, rounds] of Object.entries({ push: 3, race: 1, restarts: 1 })) {
+    const demo = longCommandCase(() => ({ args: ["demo", name], env, says: /^Done in/m }));
+    await compareWith(bench, BARE_NODE, { [`waybill demo ${name}`]: demo }, rounds, 0);
+  }
 }
 
 async function serving(bench: Bench): Promise<void> {
