@@ -54,7 +54,7 @@ function hasFractionalSeq(line: string, { seq }: JsonObject): boolean {
  * A space, a repeated key or a respelled number only adds length, so a line of the canonical length has none.
  */
 export function readIfCanonical(line: string): ReceiptLine | undefined {
-  if (line.includes("\\") || !line.isWellFormed()) return undefined;
+  if (line.includes("\\") || EXPONENT.test(line) || !line.isWellFormed()) return undefined;
   try {
     const receipt: unknown = JSON.parse(line);
     return isObject(receipt) && canonicalLength(receipt, 0) === line.length
@@ -65,10 +65,10 @@ export function readIfCanonical(line: string): ReceiptLine | undefined {
   }
 }
 
-/** For a value parsed from text with no escapes. NaN if its keys were out of order, or length would prove nothing. */
+/** For a value parsed from text with no escape or exponent. NaN if keys were out of order, or length proves nothing. */
 function canonicalLength(value: unknown, depth: number): number {
   if (typeof value === "string") return value.length + 2;
-  if (typeof value === "number" && !hasOneShortestSpelling(value)) return Number.NaN;
+  if (typeof value === "number" && !Number.isSafeInteger(value)) return Number.NaN;
   if (typeof value !== "object" || value === null) return String(value).length;
   if (depth >= MAX_NESTING) return Number.NaN;
   // The opening bracket, then each item with the comma or bracket that follows it.
@@ -89,10 +89,8 @@ function canonicalLength(value: unknown, depth: number): number {
 /** Sorts after every key that the engine moves to the front of its object, which hides where it stood. */
 const AFTER_NUMERIC_KEYS = ":";
 
-/** `1e2` is as short as `100`. */
-function hasOneShortestSpelling(number: number): boolean {
-  return Number.isSafeInteger(number) && (number === 0 || number % 100 !== 0);
-}
+/** The end of a number with an exponent, the one respelling that need not add length: `1e2` is as short as `100`. */
+const EXPONENT = /\d[eE][+-]?\d+[\s,\]}]/;
 
 /** The canonical receipt without its `sig`, which is cut out of the text if nothing else there looks like it. */
 export function unsignedText({ receipt, text }: ReceiptLine, sig: string): string {

@@ -103,12 +103,20 @@ test("the shortcut takes what the broker writes", () => {
   expect(readIfCanonical(honest)?.text).toBe(honest);
 });
 
+test("the shortcut takes round numbers, such as a send's limits, and digests that look like exponents", () => {
+  const line = canonical({ limits: { ack_seconds: 900, evidence_seconds: 86_400 }, prev: "a1e5", seq: 1000 });
+  expect(readIfCanonical(line)?.text).toBe(line);
+});
+
 test.each([
   `{"b":1,"a":1}`,
   `{"a":1,"1":1}`,
   `{"😀":1,"\uffff":1}`,
   `{"a":1e2}`,
   `{"a":1e3, "b":1}`,
+  `{"a":[9E2]}`,
+  `{"a":[1e3 ,1]}`,
+  `{"a":1e+3}`,
   `{"a":1e-7}`,
   `{"a":9007199254740993}`,
   `{"a":"\ud800"}`,
