@@ -86,7 +86,9 @@ export async function statusOfFiles(files: string[], options: FileOptions): Prom
       verify_seconds: options.verifyLimit,
     },
   });
-  const operations = collected.operations.filter(({ state }) => !wanted?.length || wanted.includes(state));
+  const operations = wanted?.length
+    ? collected.operations.filter(({ state }) => wanted.includes(state))
+    : collected.operations;
   const result = { ...collected, operations };
   if (options.json) printJson(result, now);
   else say(describe(result, now));

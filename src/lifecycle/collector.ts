@@ -5,6 +5,7 @@ import type { Registry } from "../protocol/registry.ts";
 import { arrange, compareText } from "./arrange.ts";
 import { foldReceipt } from "./chained.ts";
 import { type ChainEntry, readLine } from "./event-line.ts";
+import { EventTable } from "./event-table.ts";
 import { foldEvents, type History, type TimedEvent } from "./history.ts";
 import { statusOf } from "./status.ts";
 import { type Judge, judgeBy } from "./writers.ts";
@@ -36,7 +37,7 @@ export interface Collected {
 /** Takes the lines of event files and exported chains, in any order, and gives each operation's status. */
 export class EventCollector {
   readonly #options: CollectorOptions;
-  readonly #events = new Map<string, TimedEvent[]>();
+  readonly #events = new EventTable();
   readonly #chains = new Map<string, ChainEntry[]>();
   readonly #problems: Problem[] = [];
   #hasReceipts = false;
@@ -50,22 +51,13 @@ export class EventCollector {
     const read = readLine(text);
     const until = this.#options.until ?? Number.POSITIVE_INFINITY;
     if (read.kind === "event") {
-      if (read.event.time <= until) this.#addEvent(read.operation, read.event);
+      if (read.event.time <= until) this.#events.add(read.operation, read.event);
     } else if (read.kind === "bad") this.addProblem({ file, line, message: read.message });
     else if (read.kind !== "nothing") {
       this.#hasReceipts = true;
       if (read.kind === "receipt" && read.entry.time <= until)
         append(this.#chains, read.operation, read.entry);
     }
-  }
-
-  #addEvent(key: string, event: TimedEvent): void {
-    const events = this.#events.get(key);
-    if (!events) return void this.#events.set(key, [event]);
-    // Every event is kept until the end, so those of one attempt share one copy of its id.
-    const id = events.at(-1)?.handoff_id;
-    if (id === event.handoff_id) event.handoff_id = id;
-    events.push(event);
   }
 
   /** For a line that the reader could not even hand over as text. */
@@ -81,9 +73,12 @@ export class EventCollector {
       const status = history && statusOf(key, history, now, limits);
       if (status) append(byState, status.state, status);
     };
-    for (const [key, chain] of this.#chains) classifyOne(key, foldChain(chain, this.#events.get(key), judge));
-    for (const [key, events] of this.#events) {
-      if (!this.#chains.has(key)) classifyOne(key, foldEvents(arrange(events, judge)));
+    for (const [key, events] of this.#events.byOperation()) {
+      const chain = this.#chains.get(key);
+      classifyOne(key, chain ? foldChain(chain, events, judge) : foldEvents(arrange(events, judge)));
+    }
+    for (const [key, chain] of this.#chains) {
+      if (!this.#events.has(key)) classifyOne(key, foldChain(chain, undefined, judge));
     }
     // No two keys are equal.
     const byKey = (a: Status, b: Status) => (a.operation_id < b.operation_id ? -1 : 1);
