@@ -83,6 +83,11 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   }
 }
 
+/** Zod checks every input. Loading Fastify's own compilers would be a fifth of a broker's start. */
+function noCompiler(): never {
+  throw new Error("routes have no Fastify schemas");
+}
+
 async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<FastifyInstance> {
   const { home } = broker;
   const { tls } = home.settings;
@@ -98,6 +103,7 @@ async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<Fastify
     connectionTimeout: SILENCE_MS,
     routerOptions: { maxParamLength: 4096 },
     frameworkErrors: answerFailure,
+    schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },
   }) as unknown as FastifyInstance;
   app.decorateRequest("tokenSha256", "");
   app.setErrorHandler(answerFailure);
