@@ -59,8 +59,9 @@ export async function coveringGrants(
   inspected: Inspected,
 ): Promise<SignedGrant[]> {
   if (planned.tool !== GIT_PUSH) return [];
-  const fitting = (await grantsIn(broker, INDEX.openGrantsOf(operation.to)))
-    .filter((grant) => grantState(grant, broker.ledger.now()) === "live")
+  const now = broker.ledger.now();
+  const fitting = (await grantsIn(broker, INDEX.usableGrantsOf(operation.to, now)))
+    .filter((grant) => grantState(grant, now) === "live")
     .map(({ signed }) => signed)
     .filter(
       (grant) => !grant.review && coversTarget(grant, inspected.pins) && coversPaths(grant, inspected.paths),

@@ -72,7 +72,7 @@ export const holdAfterRestore = rule(
     const hold = { by: BARRIER, since: draft.now, restored: { voided: false } };
     setHold(draft, hold, { kind: "hold", decision: cause, actor: BARRIER });
     // Their uses and revocations since the backup are lost.
-    endGrants(draft, BARRIER, () => true);
+    endGrants(draft, BARRIER);
   },
 );
 

@@ -20,8 +20,7 @@ function install(draft: Draft, actor: string, decision: string, { next, details 
   draft.put("registry", String(version), { ...next, enrolled });
   // Whoever is given a revoked agent's name later is not who the grant was for.
   const kept = new Set(next.tokens.map(([name]) => name));
-  const revoked = [...before.keys()].filter((name) => !kept.has(name));
-  if (revoked.length > 0) endGrants(draft, actor, ({ receiver }) => revoked.includes(receiver));
+  for (const name of before.keys()) if (!kept.has(name)) endGrants(draft, actor, name);
   draft.put("control", CONTROL, { ...draft.control, registryVersion: version });
   const receipt = note(draft, undefined, {
     kind: "registry",

@@ -122,10 +122,10 @@ export const revokeGrant = requestRule((draft, { caller, id }: { caller: Caller;
     : { decision: "RECORDED", receipt: endGrant(draft, grant, caller.name) };
 });
 
-/** Ends the grants that a test picks, for whatever voids approvals. */
-export function endGrants(draft: Draft, actor: string, isEnded: (signed: SignedGrant) => boolean): void {
-  for (const id of draft.find(INDEX.grants)) {
+/** Ends one receiver's grants, or everybody's. */
+export function endGrants(draft: Draft, actor: string, receiver?: string): void {
+  for (const id of draft.find(INDEX.unrevokedGrants(receiver))) {
     const grant = draft.get("grant", id);
-    if (grant && !grant.revoked && isEnded(grant.signed)) endGrant(draft, grant, actor);
+    if (grant && !grant.revoked) endGrant(draft, grant, actor);
   }
 }

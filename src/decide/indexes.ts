@@ -1,5 +1,6 @@
 import { ENDED_STATES, type OperationState, STATES } from "../api/vocabulary.ts";
 import { exactly, ordinal, startingWith, type TermRange, term } from "../ledger/terms.ts";
+import { parseTime } from "../protocol/time.ts";
 import { distinct } from "../protocol/values.ts";
 import type { Grant } from "./grants.ts";
 import { isCancelled, isVerified, type Operation, stagesToReview } from "./operation.ts";
@@ -50,9 +51,11 @@ export function operationTerms(operation: Operation): string[] {
   return found;
 }
 
-export const grantTerms = ({ signed, used, revoked }: Grant) => [
-  term("grant", revoked || used >= signed.uses ? "spent" : "open", signed.receiver),
-];
+export function grantTerms({ signed, used, revoked }: Grant): string[] {
+  if (revoked) return [term("grant", "revoked")];
+  const uses = used < signed.uses ? "open" : "spent";
+  return [term("grant", "kept", signed.receiver, uses, ordinal(parseTime(signed.expires_at) ?? 0))];
+}
 
 export const uploadTerm = (expiresAt: number) => term("upload", ordinal(expiresAt));
 
@@ -68,7 +71,13 @@ export const INDEX = {
   dueBy: (now: number) => until("due", now),
   uploadsExpiredBy: (now: number) => until("upload", now),
   grants: startingWith(term("grant")),
-  openGrantsOf: (receiver: string) => exactly(term("grant", "open", receiver)),
+  /** Everybody's, or those of one receiver. */
+  unrevokedGrants: (receiver?: string) =>
+    startingWith(receiver === undefined ? term("grant", "kept") : term("grant", "kept", receiver)),
+  usableGrantsOf: (receiver: string, now: number): TermRange => ({
+    ...startingWith(term("grant", "kept", receiver, "open")),
+    from: term("grant", "kept", receiver, "open", ordinal(now)),
+  }),
   toReview: startingWith(term("review")),
   underWay: exactly(term("intent")),
   inDoubt: exactly(term("doubt")),
