@@ -9,7 +9,7 @@ import { parseRegistry } from "../protocol/registry.ts";
 import { formatTime } from "../protocol/time.ts";
 import { secondsArgument } from "./arguments.ts";
 import { EXIT } from "./command.ts";
-import { type OutputOptions, paint, say } from "./output.ts";
+import { type OutputOptions, output, paint, say } from "./output.ts";
 import { exitCodeFor, statusTable } from "./status-table.ts";
 import { timeArgument } from "./time-argument.ts";
 
@@ -25,6 +25,8 @@ export interface FileOptions extends OutputOptions {
 
 const PROBLEMS_SHOWN = 20;
 const ITEMS_PER_WRITE = 200;
+/** Of UTF-8, for one UTF-16 code unit. */
+const MAX_BYTES_PER_UNIT = 3;
 
 export function addFileOptions(command: Command): void {
   const limit = (flag: string, purpose: string, seconds: number) =>
@@ -55,6 +57,12 @@ function describe({ operations, problems, unchecked }: Collected, now: number): 
   return parts.join("\n\n");
 }
 
+/** `Buffer.from` first counts the bytes, which takes several times as long as writing them. */
+function utf8Of(text: string): Buffer {
+  const room = Buffer.allocUnsafe(MAX_BYTES_PER_UNIT * text.length);
+  return room.subarray(0, room.write(text));
+}
+
 /** In pieces, since a million operations are more than one string can hold. Each item has a line. */
 function printJson({ operations, problems, unchecked }: Collected, now: number): void {
   const printItems = <T>(items: readonly T[], firstMember: keyof T & string) => {
@@ -63,7 +71,7 @@ function printJson({ operations, problems, unchecked }: Collected, now: number):
     for (let start = 0; start < items.length; start += ITEMS_PER_WRITE) {
       const piece = JSON.stringify(items.slice(start, start + ITEMS_PER_WRITE)).slice(1, -1);
       const lines = piece.replaceAll(`,${opening}`, `,\n${opening}`);
-      say(start + ITEMS_PER_WRITE < items.length ? `${lines},` : lines);
+      output().write(utf8Of(`${lines}${start + ITEMS_PER_WRITE < items.length ? "," : ""}\n`));
     }
   };
   say(`{"now":"${formatTime(now)}","unchecked":${JSON.stringify(unchecked)},"operations":[`);
