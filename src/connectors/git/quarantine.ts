@@ -81,9 +81,7 @@ export class ReceivedPack implements Quarantine {
   async review(target: PushTarget, inspection: PushInspection): Promise<PushReview> {
     await this.#restoreMirror().catch(rethrowAsRefusal);
     const ends = endsOf(target, inspection);
-    return reviewPush(this.#repository, ends, inspection.newCommits, this.#around.limits).catch(
-      rethrowAsRefusal,
-    );
+    return reviewPush(this.#repository, ends, inspection, this.#around.limits).catch(rethrowAsRefusal);
   }
 
   async pathsBetween(from: string, to: string): Promise<string[]> {

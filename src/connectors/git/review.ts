@@ -1,46 +1,63 @@
-import { type Change, ChangeReader, PLAIN_DIFF } from "./changes.ts";
+import { ChangeReader } from "./changes.ts";
 import { recordsOf } from "./git-process.ts";
+import { revisionsOf } from "./inspect.ts";
 import { mergeAutomatically } from "./merge.ts";
+import { addPatches, type Room, toChangedFile } from "./patches.ts";
 import { EMPTY_TREE } from "./refs.ts";
-import type { ChangedFile, GitLimits, PushReview } from "./remote-types.ts";
+import type { ChangedFile, GitLimits, PushInspection, PushReview } from "./remote-types.ts";
 import { type Repository, toLines } from "./repository.ts";
 import { type Ends, eventualMerge } from "./touched-paths.ts";
 
-/** Characters of patch for one file, for the overall change, and for all the commits together. */
-const ROOM = { file: 2 ** 20, overall: 2 ** 23, commits: 2 ** 23 };
+/** Characters of patch for the overall change, and as many again for all the commits together. */
+const ROOM = 2 ** 23;
 const MAX_MESSAGE_CHARACTERS = 2 ** 14;
-const STATUS = { A: "added", D: "deleted", M: "modified", T: "type_changed" } as const;
-const NO_MODE = "000000";
-// Tabs, line ends and emoji styles are ordinary; other controls, and what reorders or hides text, are not.
-const INVISIBLE =
-  /[^\P{Cc}\t\n\r]|\r(?!$)|[\p{Zl}\p{Zp}]|(?![\ufe0e-\ufe0f])\p{Default_Ignorable_Code_Point}/u;
 
 export async function reviewPush(
   repository: Repository,
-  { commit, old, base }: Ends,
-  newCommits: readonly string[],
+  ends: Ends,
+  { newCommits, isBehindBase }: PushInspection,
   limits: GitLimits,
 ): Promise<PushReview> {
-  const diff = (from: string, to: string, room: Room) => changedFiles(repository, from, to, room, limits);
-  const merge = await eventualMerge(repository, base, commit);
+  const { commit, old, base } = ends;
   const start = base ?? old ?? EMPTY_TREE;
-  const overall = await diff(start, merge.tree, { left: ROOM.overall });
-  const room = { left: ROOM.commits };
+  async function diff(from: string, to: string, room: Room): Promise<ChangedFile[]> {
+    const files = (await new ChangeReader(repository, limits).between(from, to)).map(toChangedFile);
+    await addPatches(repository, files, room, { args: [from, to] });
+    return files;
+  }
+  // A commit that holds its base is its own merge.
+  const merge = await eventualMerge(repository, isBehindBase ? base : null, commit);
+  const [overall, headers] = await Promise.all([
+    diff(start, merge.tree, { left: ROOM }),
+    headersOf(repository, newCommits),
+  ]);
+  const conflicts = [...merge.conflicts.keys()].sort();
+  const [first] = headers;
+  // The one commit of a push, straight on its start, is the overall change.
+  if (first?.id === commit && (first.parents.join() || EMPTY_TREE) === start)
+    return { commits: [{ ...first, files: overall }], overall, conflicts };
+
+  const room = { left: ROOM };
+  const plain = await filesOfPlainCommits(repository, ends, room, limits);
   const commits: PushReview["commits"] = [];
-  for (const header of await headersOf(repository, newCommits)) {
+  for (const header of headers) {
     const [ours = EMPTY_TREE, theirs, ...others] = header.parents;
     // An octopus has no automatic merge, so it shows all that it brings to its first parent.
     const from =
       theirs && others.length === 0 ? (await mergeAutomatically(repository, ours, theirs)).tree : ours;
-    // The one commit of a push, straight on its start, is the overall change.
-    const isOverall = newCommits.length === 1 && header.id === commit && from === start;
-    commits.push({ ...header, files: isOverall ? overall : await diff(from, header.id, room) });
+    commits.push({ ...header, files: plain.get(header.id) ?? (await diff(from, header.id, room)) });
   }
-  return { commits, overall, conflicts: [...merge.conflicts.keys()].sort() };
+  return { commits, overall, conflicts };
 }
 
-interface Room {
-  left: number;
+/** The new commits that are no merges, in two processes however many they are. */
+async function filesOfPlainCommits(repository: Repository, ends: Ends, room: Room, limits: GitLimits) {
+  const newestFirst = await new ChangeReader(repository, limits).commits(revisionsOf(ends));
+  const plain = newestFirst.filter(({ parents }) => parents.length < 2).reverse();
+  const files = new Map(plain.map(({ id, changes }) => [id, changes.map(toChangedFile)]));
+  const selection = { args: ["--stdin", "--root", "--no-commit-id"], input: toLines([...files.keys()]) };
+  await addPatches(repository, [...files.values()].flat(), room, selection);
+  return files;
 }
 
 async function headersOf(repository: Repository, ids: readonly string[]) {
@@ -64,89 +81,4 @@ async function headersOf(repository: Repository, ids: readonly string[]) {
   }
   if (headers.length !== ids.length) throw new Error("git log did not describe every commit");
   return headers;
-}
-
-async function changedFiles(repository: Repository, from: string, to: string, room: Room, limits: GitLimits) {
-  const files = (await new ChangeReader(repository, limits).between(from, to)).map(toChangedFile);
-  // The patch names files in the same order, and a change of type twice: as a deletion, then an addition.
-  const sections = files.flatMap((file) => (file.status === "type_changed" ? [file, file] : [file]));
-  let section = -1;
-  let isInHunks = false;
-  const patch = new PatchWriter(room);
-  for await (const lines of recordsOf(
-    repository.start(["diff-tree", ...PLAIN_DIFF, "--patch", from, to, "--"]),
-    "\n",
-  )) {
-    for (const line of lines) {
-      if (line.startsWith("diff --git ")) {
-        section++;
-        isInHunks = false;
-      }
-      const file = sections[section];
-      isInHunks ||= line.startsWith("@@");
-      if (file && isInHunks) patch.add(file, line);
-      else if (file && line.startsWith("Binary files ")) flag(file, "binary");
-    }
-  }
-  patch.flush();
-  if (section + 1 !== sections.length) throw new Error("git's patch does not fit its list of changed files");
-  return files;
-}
-
-function toChangedFile({ path, status, oldMode, newMode }: Change): ChangedFile {
-  const modes = [oldMode, newMode];
-  const flags: ChangedFile["flags"] = [];
-  if (modes.includes("120000")) flags.push("symlink");
-  if (modes.includes("160000")) flags.push("submodule");
-  if (oldMode !== newMode && !modes.includes(NO_MODE)) flags.push("mode_change");
-  if (INVISIBLE.test(path)) flags.push("invisible_characters");
-  return {
-    path,
-    status: STATUS[status],
-    flags,
-    oldMode: oldMode === NO_MODE ? null : oldMode,
-    newMode: newMode === NO_MODE ? null : newMode,
-    additions: 0,
-    deletions: 0,
-    patch: "",
-  };
-}
-
-/** Joins a file's lines once it has them all. A string that grew line by line would keep three objects for each. */
-class PatchWriter {
-  readonly #room: Room;
-  #file: ChangedFile | undefined;
-  #lines: string[] = [];
-  #length = 0;
-
-  constructor(room: Room) {
-    this.#room = room;
-  }
-
-  add(file: ChangedFile, line: string): void {
-    if (file !== this.#file) this.flush();
-    this.#file = file;
-    if (line.startsWith("-")) file.deletions++;
-    if (line.startsWith("+")) {
-      file.additions++;
-      if (INVISIBLE.test(line)) flag(file, "invisible_characters");
-    }
-    if (file.flags.includes("cut") || line.length >= Math.min(this.#room.left, ROOM.file - this.#length)) {
-      flag(file, "cut");
-    } else {
-      this.#lines.push(line);
-      this.#length += line.length + 1;
-      this.#room.left -= line.length + 1;
-    }
-  }
-
-  flush(): void {
-    if (this.#file) this.#file.patch = [...this.#lines, ""].join("\n");
-    this.#lines = [];
-    this.#length = 0;
-  }
-}
-
-function flag(file: ChangedFile, name: ChangedFile["flags"][number]): void {
-  if (!file.flags.includes(name)) file.flags.push(name);
 }
