@@ -1,22 +1,40 @@
 import { createHash } from "node:crypto";
+import { readObjects } from "./blobs.ts";
 import { recordsOf } from "./git-process.ts";
 import type { Repository } from "./repository.ts";
 
+const PIECE_BYTES = 2 ** 20;
+/** Git holds each entry against every path that it is given, so for more it is quicker to list them all. */
+const MOST_NAMED = 100;
+/** No tree holds such a path, and git would fail on some of them. */
+const OUTSIDE_ANY_TREE = /(^|\/)\.{0,2}(\/|$)|\0/;
+
 /** The SHA-256 of each regular file among `paths`. A link or a submodule is not the file that it points to. */
 export async function digestFiles(repository: Repository, commit: string, paths: readonly string[]) {
-  const wanted = new Set(paths);
-  const blobs = new Map<string, string>();
-  for await (const records of recordsOf(repository.start(["ls-tree", "-r", "-z", commit]), "\0")) {
+  const files = await regularFiles(
+    repository,
+    commit,
+    new Set(paths.filter((path) => !OUTSIDE_ANY_TREE.test(path))),
+  );
+  const digests = files.map(({ path }) => ({ path, hash: createHash("sha256") }));
+  const ids = files.map(({ id }) => id);
+  for await (const { index, bytes } of readObjects(repository, ids, PIECE_BYTES))
+    digests[index]?.hash.update(bytes);
+  return new Map(digests.map(({ path, hash }) => [path, hash.digest("hex")]));
+}
+
+async function regularFiles(repository: Repository, commit: string, wanted: ReadonlySet<string>) {
+  const files: { path: string; id: string }[] = [];
+  if (wanted.size === 0) return files;
+  const named = wanted.size <= MOST_NAMED ? wanted : [];
+  const git = repository.start(["ls-tree", "-r", "-z", commit, "--", ...named], {
+    env: { GIT_LITERAL_PATHSPECS: "1" },
+  });
+  for await (const records of recordsOf(git, "\0")) {
     for (const record of records) {
       const [, id, path] = /^100\d+ blob (\w+)\t(.*)$/s.exec(record) ?? [];
-      if (id && path && wanted.has(path)) blobs.set(path, id);
+      if (id && path && wanted.has(path)) files.push({ path, id });
     }
   }
-  const digests = new Map<string, string>();
-  for (const [path, id] of blobs) {
-    const hash = createHash("sha256");
-    for await (const chunk of repository.start(["cat-file", "blob", id]).stdout) hash.update(chunk);
-    digests.set(path, hash.digest("hex"));
-  }
-  return digests;
+  return files;
 }

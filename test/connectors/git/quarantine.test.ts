@@ -355,11 +355,16 @@ describe("reading the upstream", () => {
     const { remote, work } = await project();
     await remote.fileDigests("main", []);
     symlinkSync("README.md", join(work, "link"));
-    await commitFiles(work, { "src/é *.js": "now" });
+    const files = { "src/é *.js": "now", ":(glob)*": "magic", "--long": "option", "a/.b/empty": "" };
+    await commitFiles(work, files);
     await git(work, "push", "origin", "HEAD:main");
-    expect(await remote.fileDigests("main", ["src/é *.js", "src", "link", "absent"])).toEqual(
-      new Map([["src/é *.js", createHash("sha256").update("now").digest("hex")]]),
+    const others = ["src", "link", "absent", "src/*", "", "/etc", "../up", "./README.md", "src/", "a\0b"];
+    const digests = new Map(
+      Object.entries(files).map(([path, text]) => [path, createHash("sha256").update(text).digest("hex")]),
     );
+    const many = Array.from({ length: 200 }, (_, index) => `absent-${index}`);
+    for (const more of [others, [...others, ...many]])
+      expect(await remote.fileDigests("main", [...Object.keys(files), ...more])).toEqual(digests);
     expect(await remote.fileDigests("absent", ["README.md"])).toEqual(new Map());
   });
 
