@@ -5,7 +5,7 @@ import { type NamedSpec, runProgram } from "../program.ts";
 
 const commandsFolder = join(__dirname, "commands");
 
-/** Only the command that was named is loaded; help and mistakes need them all. */
+/** Only the command that was named is loaded; the list of commands and mistakes need them all. */
 function specsFor(wanted: string | undefined): NamedSpec[] {
   const all = readdirSync(commandsFolder).flatMap((file) =>
     file.endsWith(".cjs") ? [basename(file, ".cjs")] : [],
@@ -17,4 +17,5 @@ function specsFor(wanted: string | undefined): NamedSpec[] {
     .sort(([, a], [, b]) => groups.indexOf(a.group) - groups.indexOf(b.group));
 }
 
-runProgram(specsFor(process.argv[2]));
+const [first, second] = process.argv.slice(2);
+runProgram(first === "--version" ? [] : specsFor(first === "help" ? second : first));
