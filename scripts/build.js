@@ -67,7 +67,9 @@ await buildChunks(
     ...entriesIn("src/cli/commands", "commands/"),
   ]),
 );
-await buildChunks("dist/bin/check", { program: "src/cli/entries/check.ts" }, { minify: true });
+// One letter beyond ASCII makes the whole text slower to decode, and twice the size in memory.
+const minify = { compress: true, mangle: true, codegen: { removeWhitespace: true, asciiOnly: true } };
+await buildChunks("dist/bin/check", { program: "src/cli/entries/check.ts" }, { minify });
 
 await build({
   input: "src/cli/waybill.ts",

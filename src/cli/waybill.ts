@@ -5,8 +5,7 @@ import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Script } from "node:vm";
 
-const OPENING = Buffer.from("(function (exports, require, module, __filename, __dirname) {");
-const CLOSING = Buffer.from("\n})");
+const OPENING = "(function (exports, require, module, __filename, __dirname) {";
 
 const loaded = new Map<string, { exports: unknown }>();
 
@@ -16,12 +15,12 @@ function load(filename: string): unknown {
   const chunk = { exports: {} };
   loaded.set(filename, chunk);
   const folder = dirname(filename);
-  // The build compiles the same text, wrapped in the same way. Joined as bytes, it is put on the heap only once.
-  const source = Buffer.concat([OPENING, readFileSync(filename), CLOSING]).toString();
+  // The build compiles the same text, wrapped in the same way.
+  const source = `${OPENING}${readFileSync(filename, "utf8")}\n})`;
   const run = new Script(source, { filename, cachedData: readFileSync(`${filename}.v8`) }).runInThisContext();
   run(
     chunk.exports,
-    (id: string) => (/^\..*\.cjs$/.test(id) ? load(join(folder, id)) : require(id)),
+    (id: string) => (id.startsWith(".") && id.endsWith(".cjs") ? load(join(folder, id)) : require(id)),
     chunk,
     filename,
     folder,
@@ -29,4 +28,4 @@ function load(filename: string): unknown {
   return chunk.exports;
 }
 
-load(join(__dirname, process.argv[2] === "check" ? "check/program.cjs" : "program.cjs"));
+load(`${__dirname}/${process.argv[2] === "check" ? "check/program.cjs" : "program.cjs"}`);
