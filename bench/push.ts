@@ -46,7 +46,9 @@ async function compare(bench: Bench, { shape, rounds, atMost, unscanned }: Case)
     bench.upTo(rounds, 5),
     2,
   );
-  const size = `${counted(shape.files)} files and ${counted(shape.commits)} commits`;
+  const size = shape.branches
+    ? `${counted(shape.branches)} branches`
+    : `${counted(shape.files)} files and ${counted(shape.commits)} commits`;
   bench.report({ name: `direct push, ${size}`, timing: direct });
   bench.report({
     name: `approved push, ${unscanned ? "no secret scan, " : ""}${size}`,
@@ -83,6 +85,7 @@ export const suite: Suite = {
   async run(bench) {
     await compare(bench, { shape: SMALL, rounds: 25, atMost: 1.8 });
     await compare(bench, { shape: SMALL, rounds: 25, atMost: 1.6, unscanned: true });
+    await compare(bench, { shape: { ...SMALL, branches: bench.upTo(5000) }, rounds: 9, atMost: 1.8 });
     await compare(bench, { shape: tenfold(bench), rounds: 9, atMost: 1.8 });
     await compare(bench, {
       shape: { files: bench.upTo(50_000), commits: bench.upTo(20_000) },

@@ -16,6 +16,8 @@ import { listen, reviewOf } from "./targets.ts";
 export interface Shape {
   files: number;
   commits: number;
+  /** Beside `main`, each with a commit of its own. */
+  branches?: number;
 }
 
 export const SMALL: Shape = { files: 200, commits: 50 };
@@ -33,15 +35,17 @@ const pathOf = (file: number) =>
 const data = (text: string) => `data ${text.length}\n${text}\n`;
 const fileChange = (seeded: Seeded, file: number) =>
   `M 100644 inline ${pathOf(file)}\n${data(seeded.text(400))}`;
-const commitHeader = (message: string, seconds: number) =>
-  `commit refs/heads/main\ncommitter owner <owner@waybill.invalid> ${seconds} +0000\n${data(message)}`;
+const commitHeader = (message: string, seconds: number, branch = "main") =>
+  `commit refs/heads/${branch}\ncommitter owner <owner@waybill.invalid> ${seconds} +0000\n${data(message)}`;
 
 /** For git fast-import: the first commit adds every file, and each later one changes one. */
-function* history(seeded: Seeded, { files, commits }: Shape): Generator<string> {
+function* history(seeded: Seeded, { files, commits, branches = 0 }: Shape): Generator<string> {
   const change = (file: number) => fileChange(seeded, file);
   for (let commit = 0; commit < commits; commit++)
     yield commitHeader(`Change ${commit}`, 1_700_000_000 + commit * 600) +
       (commit === 0 ? times(files, change).join("") : change(seeded.below(files)));
+  for (let branch = 0; branch < branches; branch++)
+    yield `${commitHeader("Branch off", 1_720_000_000, `topic/${seeded.hex(12)}`)}from refs/heads/main\n${change(0)}`;
 }
 
 export type Upstream = Awaited<ReturnType<typeof startHost>>;
@@ -55,6 +59,7 @@ export async function startHost(bench: Bench, name: string, shape: Shape) {
     cwd: gated,
     input: Readable.from(history(bench.seeded, shape)),
   });
+  if (shape.branches) await git(gated, "pack-refs", "--all");
   cpSync(gated, join(root, "direct.git"), { recursive: true });
 
   const backend = gitBackend({ root, token });

@@ -13,6 +13,11 @@ export class ByteReader {
       Symbol.asyncIterator in source ? source[Symbol.asyncIterator]() : source[Symbol.iterator]();
   }
 
+  /** What has arrived and is unread. */
+  protected get held(): Buffer {
+    return this.#held;
+  }
+
   /** All that has arrived and is unread, which is at least `count` bytes. */
   async peek(count: number): Promise<Buffer> {
     while (this.#held.length < count) {

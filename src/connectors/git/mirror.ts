@@ -4,7 +4,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, linkSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { HEADS, type Refs, TAGS, tipOf, toRefs } from "./refs.ts";
+import { HEADS, type Refs, refsOf, TAGS, tipOf, toRefs } from "./refs.ts";
 import { toRefusal } from "./refusal.ts";
 import { layOutRepository, Repository } from "./repository.ts";
 import type { Scratch } from "./scratch.ts";
@@ -21,6 +21,8 @@ export class Mirror extends Repository {
   #next: Promise<Refs> | undefined;
   #repacking: Promise<unknown> | undefined;
   #landmarks: Promise<string[]> | undefined;
+  /** Another broker may replace the file, so it is always read, but an upstream's many refs are parsed once. */
+  #parsed: { text: string; ids: ReadonlyMap<string, string> } | undefined;
 
   constructor(path: string, upstream: Upstream, scratch: Scratch) {
     super(path);
@@ -43,7 +45,7 @@ export class Mirror extends Repository {
   remembered(): Refs | undefined {
     if (!this.exists()) return undefined;
     const head = readFileSync(join(this.path, "HEAD"), "utf8").replace(/^ref: |\n$/g, "");
-    return toRefs(this.#packedRefs().split("\n"), head, [HEADS]);
+    return refsOf(this.#heldIds(), head);
   }
 
   /** The live branches, with the history of those that `needed` picks from them. */
@@ -73,7 +75,7 @@ export class Mirror extends Repository {
         const target = join(this.path, "objects/pack", basename(file));
         if (!existsSync(target)) linkSync(file, target);
       }
-      this.#publish(ids.set(ref, commit));
+      this.#publish(new Map(ids).set(ref, commit));
       this.#limitPacks();
     } catch {
       // The push has landed, whatever becomes of the cache.
@@ -148,12 +150,16 @@ export class Mirror extends Repository {
     return readFileSync(join(this.path, "packed-refs"), "utf8");
   }
 
-  #heldIds(): Map<string, string> {
-    return toRefs(this.#packedRefs().split("\n"), undefined, [HEADS, TAGS]).ids;
+  #heldIds(): ReadonlyMap<string, string> {
+    const text = this.#packedRefs();
+    if (this.#parsed?.text !== text)
+      this.#parsed = { text, ids: toRefs(text.split("\n"), undefined, [HEADS, TAGS]).ids };
+    return this.#parsed.ids;
   }
 
   #publish(ids: ReadonlyMap<string, string>): void {
-    this.#replace("packed-refs", [...ids].map(([name, id]) => `${id} ${name}\n`).join(""));
+    this.#parsed = { text: [...ids].map(([name, id]) => `${id} ${name}\n`).join(""), ids };
+    this.#replace("packed-refs", this.#parsed.text);
   }
 
   #replace(name: string, content: string): void {

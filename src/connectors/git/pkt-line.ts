@@ -31,25 +31,23 @@ export function sideBand(band: number, bytes: Uint8Array): Buffer {
 export class PktReader extends ByteReader {
   /** The payloads up to the next flush, which must come. */
   async *packets(): AsyncGenerator<Buffer> {
-    for (;;) {
-      const header = (await this.take(HEADER_BYTES)).toString("latin1");
-      if (header === "0000") return;
-      const length = /^[0-9a-f]{4}$/i.test(header) ? Number.parseInt(header, 16) - HEADER_BYTES : -1;
-      if (length < 0 || length > MAX_PAYLOAD_BYTES) throw new FormatError("it is not in git's protocol");
-      const payload = await this.take(length);
-      if (payload.toString("latin1", 0, 4) === "ERR ") throw new FormatError(payload.subarray(4).toString());
-      yield payload;
+    for (let next = this.#next(); next !== "flush"; next = this.#next()) {
+      if (typeof next === "number") await this.peek(next);
+      else yield next;
     }
   }
 
-  /** The same as text, without line feeds. */
+  /** The same as text, without line feeds. It waits only for the network, as there may be a line for every ref. */
   async section(maxBytes: number): Promise<string[]> {
     const lines: string[] = [];
     let bytes = 0;
-    for await (const payload of this.packets()) {
-      bytes += HEADER_BYTES + payload.length;
-      if (bytes > maxBytes) throw new FormatError(`its lines are over ${maxBytes} bytes long in all`);
-      lines.push(payload.toString().replace(/\n$/, ""));
+    for (let next = this.#next(); next !== "flush"; next = this.#next()) {
+      if (typeof next === "number") await this.peek(next);
+      else {
+        bytes += HEADER_BYTES + next.length;
+        if (bytes > maxBytes) throw new FormatError(`its lines are over ${maxBytes} bytes long in all`);
+        lines.push(next.toString().replace(/\n$/, ""));
+      }
     }
     return lines;
   }
@@ -62,5 +60,24 @@ export class PktReader extends ByteReader {
       else if (packet[0] === BAND.progress) onProgress(content.toString());
       else if (packet[0] === BAND.error) throw new FormatError(content.toString());
     }
+  }
+
+  /** Takes the next packet, or says how many bytes that needs. */
+  #next(): Buffer | "flush" | number {
+    const { held } = this;
+    if (held.length < HEADER_BYTES) return HEADER_BYTES;
+    const header = held.toString("latin1", 0, HEADER_BYTES);
+    if (header === "0000") {
+      this.skip(HEADER_BYTES);
+      return "flush";
+    }
+    const end = /^[0-9a-f]{4}$/i.test(header) ? Number.parseInt(header, 16) : 0;
+    if (end < HEADER_BYTES || end > HEADER_BYTES + MAX_PAYLOAD_BYTES)
+      throw new FormatError("it is not in git's protocol");
+    if (held.length < end) return end;
+    this.skip(end);
+    const payload = held.subarray(HEADER_BYTES, end);
+    if (payload.toString("latin1", 0, 4) === "ERR ") throw new FormatError(payload.subarray(4).toString());
+    return payload;
   }
 }

@@ -12,7 +12,7 @@ export const shortId = (id: string) => id.slice(0, 12);
 /** The upstream's refs at one moment. */
 export interface Refs {
   /** By full name. */
-  ids: Map<string, string>;
+  ids: ReadonlyMap<string, string>;
   /** Null when HEAD names no branch that exists. */
   defaultBranch: string | null;
 }
@@ -32,6 +32,8 @@ export function tipsOf(refs: Refs, branches: readonly string[]): Map<string, str
 export const sha256Refusal = () =>
   refuse("object_format_unsupported", "the upstream is a SHA-256 repository; only SHA-1 is supported");
 
+const ID_AND_NAME = /^([^ \t\0]*)[ \t\0]?([^ \t\0]*)/;
+
 /** From lines of an id, white space and a name. Keeps the well-formed names under `prefixes`. */
 export function toRefs(
   lines: readonly string[],
@@ -40,11 +42,15 @@ export function toRefs(
 ): Refs {
   const ids = new Map<string, string>();
   for (const line of lines) {
-    const [id = "", name = ""] = line.split(/[ \t\0]/, 2);
+    const [, id = "", name = ""] = ID_AND_NAME.exec(line) ?? [];
     if (id.length === 64) throw sha256Refusal();
     if (!prefixes.some((prefix) => name.startsWith(prefix)) || !isBranchName(name)) continue;
     if (!isObjectId(id)) throw refuse("remote_unreachable", "the upstream's list of refs is malformed");
     ids.set(name, id);
   }
+  return refsOf(ids, head);
+}
+
+export function refsOf(ids: Refs["ids"], head: string | undefined): Refs {
   return { ids, defaultBranch: head?.startsWith(HEADS) && ids.has(head) ? head.slice(HEADS.length) : null };
 }
