@@ -13,7 +13,19 @@ import { sites } from "../web/vite.config.js";
 /** On the start-up path of one-shot commands, where loading them file by file would dominate. */
 const BUNDLED = ["commander", "zod", "kysely", "@opentelemetry/api"];
 
-const isBundled = (id) => /^[./\0]/.test(id) || BUNDLED.some((name) => `${id}/`.startsWith(`${name}/`));
+/** Loading the SDK was most of the start of `waybill mcp`. The broker, which faces the network, loads the installed one. */
+const MCP_SDK = ["@modelcontextprotocol/server", "@modelcontextprotocol/core"];
+/** The SDK's own build has these inside. */
+const IN_MCP_SDK = [
+  "ajv",
+  "ajv-formats",
+  "content-type",
+  "fast-deep-equal",
+  "fast-uri",
+  "json-schema-traverse",
+];
+
+const isAmong = (names, id) => /^[./\0]/.test(id) || names.some((name) => `${id}/`.startsWith(`${name}/`));
 const entriesIn = (folder, prefix) =>
   readdirSync(folder).map((file) => [prefix + basename(file, ".ts"), `${folder}/${file}`]);
 
@@ -39,11 +51,11 @@ function saveBytecode(file) {
 rmSync("dist", { recursive: true, force: true });
 execFileSync("node_modules/.bin/tsc", ["-p", "tsconfig.build.json"], { stdio: "inherit" });
 
-async function buildChunks(dir, input, { minify = false } = {}) {
+async function buildChunks(dir, input, { minify = false, bundled = BUNDLED } = {}) {
   const { output: chunks } = await build({
     input,
     platform: "node",
-    external: (id) => !isBundled(id),
+    external: (id) => !isAmong(bundled, id),
     plugins: [withoutChildProcess],
     output: {
       dir,
@@ -70,6 +82,11 @@ await buildChunks(
 // One letter beyond ASCII makes the whole text slower to decode, and twice the size in memory.
 const minify = { compress: true, mangle: true, codegen: { removeWhitespace: true, asciiOnly: true } };
 await buildChunks("dist/bin/check", { program: "src/cli/entries/check.ts" }, { minify });
+await buildChunks(
+  "dist/bin/mcp",
+  { program: "src/cli/entries/mcp.ts" },
+  { minify, bundled: [...BUNDLED, ...MCP_SDK] },
+);
 
 await build({
   input: "src/cli/waybill.ts",
@@ -87,6 +104,8 @@ execFileSync(
 
 for (const site of sites) await buildSite(site);
 
-const licences = BUNDLED.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8")}`);
+const licences = [...BUNDLED, ...MCP_SDK, ...IN_MCP_SDK].map(
+  (name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8")}`,
+);
 writeFileSync("dist/bin/LICENSES.txt", licences.join("\n\n"));
 chmodSync("dist/bin/waybill.cjs", 0o755);

@@ -7,6 +7,8 @@ import { Script } from "node:vm";
 
 const OPENING = "(function (exports, require, module, __filename, __dirname) {";
 
+const WITH_OWN_BUNDLE = ["check", "mcp"];
+
 const loaded = new Map<string, { exports: unknown }>();
 
 function load(filename: string): unknown {
@@ -28,4 +30,5 @@ function load(filename: string): unknown {
   return chunk.exports;
 }
 
-load(`${__dirname}/${process.argv[2] === "check" ? "check/program.cjs" : "program.cjs"}`);
+const [, , command = ""] = process.argv;
+load(`${__dirname}/${WITH_OWN_BUNDLE.includes(command) ? `${command}/` : ""}program.cjs`);
