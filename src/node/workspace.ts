@@ -1,10 +1,11 @@
-import { createHash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 import {
   closeSync,
   constants,
   fstatSync,
   lstatSync,
   openSync,
+  readFileSync,
   readlinkSync,
   readSync,
   realpathSync,
@@ -80,16 +81,20 @@ function digestOf(path: string): string | undefined {
   return attempt(() => {
     const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
     try {
-      if (!fstatSync(file).isFile()) return undefined;
-      const hash = createHash("sha256");
-      for (let size = readSync(file, piece); size > 0; size = readSync(file, piece)) {
-        hash.update(piece.subarray(0, size));
-      }
-      return hash.digest("hex");
+      const stats = fstatSync(file);
+      if (!stats.isFile()) return undefined;
+      return stats.size > piece.length ? digestInPieces(file) : hash("sha256", readFileSync(file));
     } finally {
       closeSync(file);
     }
   });
+}
+
+function digestInPieces(file: number): string {
+  const digest = createHash("sha256");
+  for (let size = readSync(file, piece); size > 0; size = readSync(file, piece))
+    digest.update(piece.subarray(0, size));
+  return digest.digest("hex");
 }
 
 function attempt<T>(read: () => T): T | undefined {
