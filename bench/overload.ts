@@ -8,6 +8,7 @@ import { MINUTE } from "../src/protocol/time.ts";
 import { type Bench, counted, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
 import { makeHome, type Served, serve } from "./home.ts";
 import { expectDecision, timeEach, times, timingOf } from "./measure.ts";
+import { startServer } from "./processes.ts";
 
 const RATE_LIMIT = 1000;
 /** Far more than one token may have under way, which is the limit that they meet. */
@@ -15,6 +16,9 @@ const BURST = 12_000;
 /** So many that none meets that limit, which leaves the one for a crowd. */
 const CROWD = 30;
 const QUICK_MS = 1000;
+const REFUSING_ALL = `const server = http.createServer((_, response) => response.writeHead(503, { "retry-after": 1 }).end("{}"));
+server.keepAliveTimeout = 0;
+server.listen(0, "127.0.0.1", () => console.log(JSON.stringify({ url: "http://127.0.0.1:" + server.address().port })));`;
 
 interface Reply {
   status: number;
@@ -23,7 +27,7 @@ interface Reply {
 }
 
 /** The connections are opened beforehand and a few at a time, so that none waits in the kernel's backlog. */
-async function connect(bench: Bench, { url }: Served, count: number): Promise<Connection[]> {
+async function connect(bench: Bench, url: string, count: number): Promise<Connection[]> {
   const connections = times(count, () => new Connection(url, { headersTimeout: 2 * MINUTE }));
   bench.defer(() => Promise.all(connections.map((connection) => connection.destroy())));
   await timeEach(
@@ -65,6 +69,20 @@ async function press(
   return replies;
 }
 
+const timingOver = (replies: Reply[], ms: number) =>
+  timingOf([{ count: replies.length, ms, latencies: replies.map((reply) => reply.ms) }]);
+
+/** What the burst costs by itself, at a server that reads nothing and admits nobody. */
+async function floor(bench: Bench): Promise<void> {
+  const { url, stop } = await startServer(bench, ["-e", REFUSING_ALL]);
+  const open = await connect(bench, url, BURST);
+  const began = performance.now();
+  const timing = timingOver(await press(bench, ["token"], open, 1), performance.now() - began);
+  const name = `${counted(BURST)} at once at a bare server: all refused`;
+  bench.report({ name, timing, value: timing.p99Ms, unit: "ms at p99" });
+  await stop();
+}
+
 async function judge(
   bench: Bench,
   what: string,
@@ -73,12 +91,11 @@ async function judge(
   turns: number,
   tokens = [served.identities.owner.token],
 ): Promise<void> {
-  const open = await connect(bench, served, connections);
+  const open = await connect(bench, served.url, connections);
   const began = performance.now();
   const replies = await press(bench, tokens, open, turns);
   const ms = performance.now() - began;
-  const timingFor = (some: Reply[]) =>
-    timingOf([{ count: some.length, ms, latencies: some.map((reply) => reply.ms) }]);
+  const timingFor = (some: Reply[]) => timingOver(some, ms);
   const admitted = replies.filter(({ status }) => status === 200);
   const refused = replies.filter(({ status, hasRetryAfter }) => [429, 503].includes(status) && hasRetryAfter);
 
@@ -127,6 +144,7 @@ export const suite: Suite = {
       await makeHome(bench, { limits: { requests_per_minute: RATE_LIMIT } }),
     );
     await judge(bench, "over the rate limit", limited, 50, RATE_LIMIT / 10);
+    await floor(bench);
     await judge(bench, `${counted(BURST)} at once`, await serve(bench, await makeHome(bench)), BURST, 1);
     const shared = await serve(bench, await makeHome(bench));
     await judge(
