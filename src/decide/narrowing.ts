@@ -1,7 +1,7 @@
 import { GIT_PUSH, HTTP_REQUEST } from "../api/roster.ts";
 import { REPORT_TOOL } from "../api/vocabulary.ts";
 import { canonical } from "../protocol/canonical.ts";
-import { anyGlobMatcher, guardedMatcher, liesWithin } from "../protocol/glob.ts";
+import { anyGlobMatcher, guardedMatcher, isWild, liesWithin } from "../protocol/glob.ts";
 import type { Handoff, PlannedAction } from "../protocol/packet.ts";
 import type { Policy } from "../protocol/policy.ts";
 import { type Reason, type ReasonCode, reason } from "../protocol/reasons.ts";
@@ -37,15 +37,20 @@ export function pathFaults(
   );
 }
 
-/**
- * Policy can name an action, so only pushes, which are numbered, may be called anything else.
- * A request that fixes further parameters is narrower; for another tool they might mean anything.
- */
-function isSameOrNarrower(action: PlannedAction, outer: PlannedAction): boolean {
-  const { name, tool, params } = action;
-  if (tool !== outer.tool || (tool !== GIT_PUSH && name !== outer.name)) return false;
-  const allowed = tool === HTTP_REQUEST ? { ...params, ...outer.params } : outer.params;
-  return canonical(params ?? {}) === canonical(allowed ?? {});
+/** Policy can name an action, so only pushes, which are numbered, may be called anything else. */
+const kindOf = ({ tool, name }: PlannedAction) => canonical([tool, tool === GIT_PUSH ? null : name]);
+
+/** A request that fixes further parameters is narrower; for another tool they might mean anything. */
+function sameOrNarrowerThan(targets: readonly PlannedAction[]): (action: PlannedAction) => boolean {
+  const spelling = (action: PlannedAction) => kindOf(action) + canonical(action.params ?? {});
+  const spellings = new Set(targets.map(spelling));
+  const narrows = ({ name, params }: PlannedAction, outer: PlannedAction) =>
+    outer.tool === HTTP_REQUEST &&
+    outer.name === name &&
+    canonical(params ?? {}) === canonical({ ...params, ...outer.params });
+  return (action) =>
+    spellings.has(spelling(action)) ||
+    (action.tool === HTTP_REQUEST && targets.some((outer) => narrows(action, outer)));
 }
 
 /** Every way in which a handoff grants more than the one that it was passed on from. */
@@ -56,15 +61,14 @@ export function excessOverParent(
 ): Reason[] {
   const lacking = (needed: readonly string[], among: readonly string[]) =>
     needed.filter((name) => !among.includes(name));
-  const targets = parent.planned_actions ?? [];
+  const isPlanned = sameOrNarrowerThan(parent.planned_actions ?? []);
+  const owned = parent.scope.owned_paths;
+  const isOwned = anyGlobMatcher(owned);
+  const isInherited = (path: string) =>
+    isWild(path) ? owned.includes(path) || owned.some((outer) => liesWithin(path, outer)) : isOwned(path);
   const expiry = (handoff: Handoff) => parseTime(handoff.acceptance.expires_at) ?? Number.NaN;
   const excesses: [string, string[]][] = [
-    [
-      "paths",
-      child.scope.owned_paths.filter(
-        (path) => !parent.scope.owned_paths.some((outer) => liesWithin(path, outer)),
-      ),
-    ],
+    ["paths", child.scope.owned_paths.filter((path) => !isInherited(path))],
     ["tools", lacking(child.authority.allowed_tools, [...parent.authority.allowed_tools, REPORT_TOOL])],
     ["actions that it forbids", lacking(parent.scope.forbidden, child.scope.forbidden)],
     [
@@ -75,7 +79,7 @@ export function excessOverParent(
     [
       "targets",
       (child.planned_actions ?? [])
-        .filter((action) => isMediated(action) && !targets.some((outer) => isSameOrNarrower(action, outer)))
+        .filter((action) => isMediated(action) && !isPlanned(action))
         .map(({ name }) => name),
     ],
     [
