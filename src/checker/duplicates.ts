@@ -58,12 +58,21 @@ export function pathsOverlap(ours: readonly string[], theirs: readonly string[])
   return anyMayOverlap(ours, theirs);
 }
 
+/** Whether a live claim may own some of these paths. One that records none owns everything. */
+export function collidesWith(ours: readonly string[], claim: Claim | undefined): boolean {
+  return !claim?.owned_paths || pathsOverlap(ours, claim.owned_paths);
+}
+
 export function conflicts(handoff: Handoff, claims: Claims, arenas: string[] | undefined): Reason[] {
   const ours = handoff.scope.owned_paths;
   if (ours.length === 0) return [];
-  return claims.rivals(arenasOf({ to: handoff.to, arenas }), ours).flatMap((key) => {
-    const theirs = claims.claim(key)?.owned_paths;
-    const collides = key !== handoff.idempotency_key && (!theirs || pathsOverlap(ours, theirs));
-    return collides ? [reason("claim_conflict", `the live claim on ${key} may own the same paths`)] : [];
-  });
+  const rivals = claims
+    .rivals(arenasOf({ to: handoff.to, arenas }), ours)
+    .filter((key) => key !== handoff.idempotency_key);
+  // Held against all rivals at once, our patterns are prepared once. Only a collision needs its rival named.
+  const theirs = rivals.map((key) => claims.claim(key)?.owned_paths);
+  if (theirs.every(Array.isArray) && !pathsOverlap(ours, theirs.flat())) return [];
+  return rivals
+    .filter((key) => collidesWith(ours, claims.claim(key)))
+    .map((key) => reason("claim_conflict", `the live claim on ${key} may own the same paths`));
 }
