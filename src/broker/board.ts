@@ -17,15 +17,6 @@ import { briefOf, viewOf } from "./views.ts";
 const DEFAULT_PAGE = 50;
 const MAX_RELATIVES = 1000;
 
-/** What has waited longest comes first. */
-export function inboxEntries({ broker, caller }: Request, pageSize = 16): AsyncGenerator<IndexEntry> {
-  return entriesIn(
-    broker.ledger,
-    [INDEX.inState("orphaned", caller.name), INDEX.inState("queued", caller.name)],
-    pageSize,
-  );
-}
-
 async function pageOf(
   { broker }: Request,
   entries: AsyncIterable<IndexEntry>,
@@ -53,7 +44,8 @@ export function inbox(
   request: Request,
   { limit = DEFAULT_PAGE }: InputOf<"inbox">,
 ): Promise<OutputOf<"inbox">> {
-  return pageOf(request, inboxEntries(request, limit + 1), limit, ({ to }) => to === request.caller.name);
+  const entries = entriesIn(request.broker.ledger, INDEX.inboxOf(request.caller.name), limit + 1);
+  return pageOf(request, entries, limit, ({ to }) => to === request.caller.name);
 }
 
 export function queue(

@@ -1,15 +1,19 @@
 import type { InputOf } from "../api/endpoints.ts";
 import type { ClaimAnswer } from "../api/views.ts";
 import { type ClaimRequest, claim as claimRule } from "../decide/claim.ts";
+import { INDEX } from "../decide/indexes.ts";
 import { unknownOperation } from "../decide/journal.ts";
 import type { Operation } from "../decide/operation.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
 import { SECOND } from "../protocol/time.ts";
 import { presumingSignatures } from "../store/presume.ts";
-import { inboxEntries } from "./board.ts";
 import { decide, findVisible, type Request, refuseFor } from "./context.ts";
+import { pagesIn } from "./paging.ts";
+import { PassedOver } from "./passed-over.ts";
 import { recheckerOf } from "./recheck.ts";
 import { briefOf } from "./views.ts";
+
+const INBOX_PAGE = 64;
 
 export async function claim(
   request: Request,
@@ -69,29 +73,46 @@ export async function claimNext(
   const { broker } = request;
   const earlier = (await broker.ledger.get("request", broker.crypto.sha256(claim_token)))?.key;
   if (earlier !== undefined) return claim(request, { key: earlier, claim_token });
-  const trying = contested.get(broker) ?? new Set<string>();
-  contested.set(broker, trying);
-
-  async function takeFirstFree(): Promise<ClaimAnswer | undefined> {
-    if ((await broker.roster.current()).hold) return undefined;
-    for await (const { key } of inboxEntries(request)) {
-      if (trying.has(key)) continue;
-      trying.add(key);
-      try {
-        const operation = await broker.ledger.get("operation", key);
-        const isOurs = operation?.to === request.caller.name;
-        const answer =
-          operation && isOurs ? await tryClaim(request, operation, claim_token, "next") : undefined;
-        if (answer?.decision === "ACCEPT") return answer;
-      } finally {
-        trying.delete(key);
-      }
-    }
-    return undefined;
-  }
-
   const watch = { timeoutMs: wait_seconds * SECOND, signal: wait_seconds > 0 ? request.signal() : undefined };
-  const answer = await broker.watchers.until(takeFirstFree, watch);
+  const passedOver = new PassedOver(request);
+  const answer = await broker.watchers
+    .until(() => takeFirstFree(request, claim_token, passedOver), watch)
+    .finally(passedOver.close);
   // An idle worker asks all day, and finding nothing is no decision, so it leaves no receipt.
   return answer ?? refusal([reason("nothing_to_claim", `nothing is ready for ${request.caller.name}`)]);
+}
+
+async function takeFirstFree(
+  request: Request,
+  token: string,
+  passedOver: PassedOver,
+): Promise<ClaimAnswer | undefined> {
+  const { broker, caller } = request;
+  if (!(await passedOver.mayHaveMissedWork())) return undefined;
+  passedOver.isWholeInbox = false;
+  if ((await broker.roster.current()).hold) return undefined;
+  const trying = contested.get(broker) ?? new Set<string>();
+  contested.set(broker, trying);
+  let isAllKnown = true;
+  for await (const page of pagesIn(broker.ledger, INDEX.inboxOf(caller.name), INBOX_PAGE)) {
+    const keys = page.map(({ key }) => key).filter((key) => !passedOver.has(key));
+    let isSifted = false;
+    for (const key of keys) {
+      if (trying.has(key) || passedOver.has(key)) continue;
+      trying.add(key);
+      const answer = await tryIfOurs(request, key, token).finally(() => trying.delete(key));
+      if (answer?.decision === "ACCEPT") return answer;
+      // The first is usually free. Where it is not, its neighbours seldom are.
+      if (!isSifted) await passedOver.sift(keys);
+      isSifted = true;
+    }
+    isAllKnown &&= keys.every((key) => passedOver.has(key));
+  }
+  passedOver.isWholeInbox = isAllKnown;
+  return undefined;
+}
+
+async function tryIfOurs(request: Request, key: string, token: string): Promise<ClaimAnswer | undefined> {
+  const operation = await request.broker.ledger.get("operation", key);
+  return operation?.to === request.caller.name ? tryClaim(request, operation, token, "next") : undefined;
 }

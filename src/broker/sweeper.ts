@@ -9,7 +9,7 @@ import { messageOf } from "../protocol/errors.ts";
 import { SECOND } from "../protocol/time.ts";
 import { commitStage, followUp } from "./commit.ts";
 import { type Broker, decide } from "./context.ts";
-import { entriesIn } from "./paging.ts";
+import { pagesIn } from "./paging.ts";
 import { findingFor, lookAgain } from "./reconcile.ts";
 import type { Roster } from "./roster.ts";
 import { verifyOutcome } from "./verifiers.ts";
@@ -18,14 +18,19 @@ const POLL_MS = 250;
 const PAGE = 256;
 /** Jobs that wait on one target cannot use up those of another. */
 const JOBS_PER_LANE = 8;
+/** Work that waits for room in a lane is read again this often, in case something else of it has fallen due. */
+const REREAD_MS = 5 * SECOND;
 const PAUSE_AFTER_ERROR_MS = 5 * SECOND;
 
 /** Does what falls due without anybody asking. Its cost follows what is due, which it finds by the index. */
 export class Sweeper {
   readonly #broker: Broker;
   readonly #jobs = new Map<string, { lane: string; done: Promise<void> }>();
+  /** By lane, the keys that found it full, in order, and when each was last read. */
+  readonly #backlogs = new Map<string, Map<string, number>>();
   readonly #stopping = new AbortController();
   #running: Promise<void> = Promise.resolve();
+  #refilling: Promise<void> = Promise.resolve();
   #pass: Promise<void> | undefined;
   /** The recovery rules that work already in trouble was last held against. */
   #rulesInForce = "[]";
@@ -42,7 +47,7 @@ export class Sweeper {
 
   async stop(): Promise<void> {
     this.#stopping.abort();
-    await this.#running;
+    await Promise.all([this.#running, this.#refilling]);
     await Promise.all([this.#pass?.catch(() => {}), ...[...this.#jobs.values()].map(({ done }) => done)]);
   }
 
@@ -121,27 +126,30 @@ export class Sweeper {
 
   #sweep(): Promise<void> {
     const now = this.#broker.ledger.now();
-    this.#pass ??= this.#forEach([INDEX.dueBy(now)], (operation) => this.#attend(operation, now)).finally(
-      () => {
-        this.#pass = undefined;
-      },
-    );
+    const isInLine = (key: string) =>
+      [...this.#backlogs.values()].some((backlog) => (backlog.get(key) ?? 0) > now - REREAD_MS);
+    this.#pass ??= this.#forEach(
+      [INDEX.dueBy(now)],
+      (operation) => this.#attend(operation, now),
+      isInLine,
+    ).finally(() => {
+      this.#pass = undefined;
+    });
     return this.#pass;
   }
 
-  async #forEach(ranges: TermRange[], visit: (operation: Operation) => Promise<void>): Promise<void> {
+  async #forEach(
+    ranges: TermRange[],
+    visit: (operation: Operation) => Promise<void>,
+    isSkipped = (_key: string) => false,
+  ): Promise<void> {
     const { ledger } = this.#broker;
-    let keys: string[] = [];
-    const flush = async () => {
-      const operations = keys.length > 0 ? await ledger.getMany("operation", keys) : [];
-      keys = [];
-      await Promise.all(operations.map((operation) => operation && visit(operation)));
-    };
-    for await (const { key } of entriesIn(ledger, ranges, PAGE)) {
+    for await (const page of pagesIn(ledger, ranges, PAGE)) {
       if (this.#stopping.signal.aborted) return;
-      if (keys.push(key) === PAGE) await flush();
+      const keys = page.map(({ key }) => key).filter((key) => !isSkipped(key));
+      const operations = keys.length > 0 ? await ledger.getMany("operation", keys) : [];
+      await Promise.all(operations.map((operation) => operation && visit(operation)));
     }
-    await flush();
   }
 
   async #attend(operation: Operation, now: number): Promise<void> {
@@ -173,14 +181,41 @@ export class Sweeper {
   /** Jobs that reach outside run beside the sweep, so that a slow target delays nothing else. */
   #launch(key: string, lane: string, job: () => Promise<unknown>): void {
     const { signal } = this.#stopping;
-    const inLane = [...this.#jobs.values()].filter((other) => other.lane === lane).length;
-    if (signal.aborted || this.#jobs.has(key) || inLane >= JOBS_PER_LANE) return;
+    if (signal.aborted || this.#jobs.has(key)) return;
+    if (this.#isFull(lane)) {
+      const backlog = this.#backlogs.get(lane) ?? new Map<string, number>();
+      this.#backlogs.set(lane, backlog.set(key, this.#broker.ledger.now()));
+      return;
+    }
+    this.#backlogs.get(lane)?.delete(key);
+    const logFailure = (error: unknown) =>
+      this.#broker.log.error({ key, cause: messageOf(error) }, "a background job failed");
     const done = job()
       .catch(async (error) => {
-        this.#broker.log.error({ key, cause: messageOf(error) }, "a background job failed");
+        logFailure(error);
         await sleep(PAUSE_AFTER_ERROR_MS, undefined, { signal }).catch(() => {});
       })
-      .then(() => void this.#jobs.delete(key));
+      .then(() => {
+        this.#jobs.delete(key);
+        this.#refilling = this.#refilling.then(() => this.#refill(lane)).catch(logFailure);
+      });
     this.#jobs.set(key, { lane, done });
+  }
+
+  #isFull(lane: string): boolean {
+    return [...this.#jobs.values()].filter((job) => job.lane === lane).length >= JOBS_PER_LANE;
+  }
+
+  /** The next in line starts without waiting for a sweep, if it is still due. */
+  async #refill(lane: string): Promise<void> {
+    const { ledger } = this.#broker;
+    const backlog = this.#backlogs.get(lane) ?? new Map<string, number>();
+    for (const key of backlog.keys()) {
+      if (this.#stopping.signal.aborted || this.#isFull(lane)) return;
+      backlog.delete(key);
+      const operation = await ledger.get("operation", key);
+      if (operation) await this.#attend(operation, ledger.now());
+      if (this.#jobs.get(key)?.lane === lane) return;
+    }
   }
 }

@@ -7,6 +7,7 @@ import { isCancelled, isVerified, type Operation, stagesToReview } from "./opera
 
 const rank = (state: OperationState) => String(STATES.indexOf(state));
 const END_OF_TIME = 1e14;
+export const INBOX_STATES: readonly OperationState[] = ["orphaned", "queued"];
 
 /** Open work lists oldest first, and ended work newest first. */
 function place({ state, since }: Operation["status"]): string[] {
@@ -68,6 +69,8 @@ export const INDEX = {
   /** One state's operations: everybody's, or those of one party. */
   inState: (state: OperationState, party?: string) =>
     startingWith(party === undefined ? term("board", rank(state)) : term("party", party, rank(state))),
+  /** What has waited longest comes first. It includes what the agent has sent to others. */
+  inboxOf: (agent: string): TermRange[] => INBOX_STATES.map((state) => INDEX.inState(state, agent)),
   dueBy: (now: number) => until("due", now),
   uploadsExpiredBy: (now: number) => until("upload", now),
   grants: startingWith(term("grant")),

@@ -1,4 +1,4 @@
-import { conflicts, pathsOverlap } from "../checker/duplicates.ts";
+import { collidesWith, conflicts, pathsOverlap } from "../checker/duplicates.ts";
 import type { Claims } from "../ledger/claim.ts";
 import type { Handoff } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
@@ -10,35 +10,52 @@ function ancestorsOf(draft: Draft, terms: Terms | undefined): string[] {
   return parent === undefined ? [] : [parent, ...ancestorsOf(draft, draft.get("operation", parent)?.terms)];
 }
 
+/** Work that was passed on lies within its parent's paths by design. */
+function kinshipWith(draft: Draft, key: string, terms: Terms): (other: string) => boolean {
+  const ancestors = ancestorsOf(draft, terms);
+  return (other) =>
+    ancestors.includes(other) || ancestorsOf(draft, draft.get("operation", other)?.terms).includes(key);
+}
+
 /** Why exclusive paths keep this handoff from holding its paths now. */
 export function territoryFaults(draft: Draft, handoff: Handoff, terms: Terms): Reason[] {
-  // Work that was passed on lies within its parent's paths by design.
-  const ancestors = ancestorsOf(draft, terms);
-  const isKin = (key: string) =>
-    ancestors.includes(key) ||
-    ancestorsOf(draft, draft.get("operation", key)?.terms).includes(handoff.idempotency_key);
+  const isKin = kinshipWith(draft, handoff.idempotency_key, terms);
   const strangers: Claims = {
     claim: (key) => draft.claim(key),
     rivals: (arenas, patterns) => draft.rivals(arenas, patterns).filter((key) => !isKin(key)),
   };
   const held = conflicts(handoff, strangers, terms.arenas);
-  return held.length > 0 ? held : deadlocks(draft, terms);
+  if (held.length > 0) return held;
+  const deadlock = deadlockOf(draft, terms);
+  return deadlock ? [deadlock.fault] : [];
+}
+
+/** If exclusive paths keep this work back, keys of which one must change before it can be free. */
+export function blockersOf(draft: Draft, key: string, terms: Terms): string[] | undefined {
+  const { arenas, ownedPaths } = terms;
+  if (ownedPaths.length === 0) return undefined;
+  const isKin = kinshipWith(draft, key, terms);
+  const holder = draft
+    .rivals(arenas, ownedPaths)
+    .find((rival) => rival !== key && collidesWith(ownedPaths, draft.claim(rival)) && !isKin(rival));
+  return holder === undefined ? deadlockOf(draft, terms)?.awaited : [holder];
 }
 
 /** Holding paths that an unfinished dependency needs would leave each waiting for the other. */
-function deadlocks(draft: Draft, terms: Terms): Reason[] {
+function deadlockOf(draft: Draft, terms: Terms): { fault: Reason; awaited: string[] } | undefined {
   const awaited = new Set(terms.ownedPaths.length > 0 ? terms.dependsOn : []);
+  const found = (fault: Reason) => ({ fault, awaited: [...awaited] });
   for (const key of awaited) {
     if (draft.claim(key)?.state === "COMPLETED") continue;
     const dependency = draft.get("operation", key);
     if (!dependency?.terms)
-      return [reason("dependency_unknown", `${key} has not been sent, so its paths are not known`)];
+      return found(reason("dependency_unknown", `${key} has not been sent, so its paths are not known`));
     if (isVerified(dependency)) continue;
     const { arenas, ownedPaths, dependsOn } = dependency.terms;
     if (arenas.some((arena) => terms.arenas.includes(arena)) && pathsOverlap(terms.ownedPaths, ownedPaths)) {
-      return [reason("claim_conflict", `it depends on ${key}, which needs the same paths first`)];
+      return found(reason("claim_conflict", `it depends on ${key}, which needs the same paths first`));
     }
     for (const next of dependsOn) awaited.add(next);
   }
-  return [];
+  return undefined;
 }

@@ -11,7 +11,7 @@ export class BrokerProcess {
   readonly broker;
   readonly sequencer;
   readonly #world;
-  readonly #listeners = [];
+  readonly #listeners = new Set();
 
   constructor(world, sequencer) {
     this.#world = world;
@@ -65,7 +65,10 @@ export class BrokerProcess {
         ["get", "getMany", "scan", "blob", "receipts", "head"].map((name) => [name, read(name)]),
       ),
       now: () => sequencer.now(),
-      onCommit: (listener) => this.#listeners.push(listener),
+      onCommit: (listener) => {
+        this.#listeners.add(listener);
+        return () => this.#listeners.delete(listener);
+      },
       submit: async (rule, command, needs) => {
         const commit = () => this.#commit(rule, command, needs);
         const answer = await scheduler.gate(this, scheduler.pause(0.3), commit, "submit");
