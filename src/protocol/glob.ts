@@ -67,24 +67,35 @@ export function foldName(text: string): string {
 
 /**
  * Whether some path might match both lists, ignoring case. It errs only towards yes.
- * Literal paths meet in a set, so long lists of them stay cheap.
+ * Literal paths meet in a set, and globs by how they start, so long lists stay cheap.
  */
 export function anyMayOverlap(ours: readonly string[], theirs: readonly string[]): boolean {
   const [a, b] = [ours.map(foldCase), theirs.map(foldCase)];
-  const endsOf = (patterns: string[]) =>
-    patterns
-      .filter(isWild)
-      .map((pattern) => ({ prefix: literalPrefix(pattern), suffix: literalSuffix(pattern) }));
-  const theirEnds = endsOf(b);
-  const globsMeet = endsOf(a).some((x) =>
-    theirEnds.some(
-      (y) =>
-        (x.prefix.startsWith(y.prefix) || y.prefix.startsWith(x.prefix)) &&
-        (x.suffix.endsWith(y.suffix) || y.suffix.endsWith(x.suffix)),
-    ),
-  );
+  const [ourEnds, theirEnds] = [endsOf(a), endsOf(b)];
+  const globsMeet = startWithin(ourEnds, theirEnds) || startWithin(theirEnds, ourEnds);
   // Folding makes two letters of ß, which `?` then misses, so the patterns are also tried as written.
   return globsMeet || literalsMeet(a, b) || literalsMeet(ours, theirs);
+}
+
+type Ends = { prefix: string; suffix: string }[];
+
+const endsOf = (patterns: readonly string[]): Ends =>
+  patterns
+    .filter(isWild)
+    .map((pattern) => ({ prefix: literalPrefix(pattern), suffix: literalSuffix(pattern) }));
+
+/** Whether an inner glob starts as an outer one does, and may end as it does. Only those that start alike are compared. */
+function startWithin(inner: Ends, outer: Ends): boolean {
+  const suffixes = new Map(outer.map(({ prefix }): [string, string[]] => [prefix, []]));
+  for (const { prefix, suffix } of outer) suffixes.get(prefix)?.push(suffix);
+  const lengths = [...new Set(outer.map(({ prefix }) => prefix.length))];
+  return inner.some(({ prefix, suffix }) =>
+    lengths.some((length) =>
+      suffixes
+        .get(prefix.slice(0, length))
+        ?.some((other) => suffix.endsWith(other) || other.endsWith(suffix)),
+    ),
+  );
 }
 
 function literalsMeet(a: readonly string[], b: readonly string[]): boolean {
