@@ -50,6 +50,8 @@ const approval = z.object({
 });
 
 const claimAnswer = z.union([acceptedSchema, refusalSchema]);
+/** `after` is the `next` of the page before. */
+const paging = { limit: pageSize, after: z.optional(text) };
 const page = z.object({ operations: z.array(operationSchema), next: z.optional(text) });
 
 /** What senders, receivers and approvers ask of a broker. */
@@ -102,12 +104,7 @@ export const WORK = {
     }),
     answerSchema,
   ),
-  inbox: endpoint(
-    "GET /v1/inbox",
-    "List the work that the caller can take",
-    z.strictObject({ limit: pageSize }),
-    page,
-  ),
+  inbox: endpoint("GET /v1/inbox", "List the work that the caller can take", z.strictObject(paging), page),
   claim: endpoint(
     "POST /v1/operations/:key/claim",
     "Claim a handoff",
@@ -171,12 +168,7 @@ export const WORK = {
       refusalSchema,
     ]),
   ),
-  queue: endpoint(
-    "GET /v1/reviews",
-    "List the work that waits for review",
-    z.strictObject({ limit: pageSize }),
-    page,
-  ),
+  queue: endpoint("GET /v1/reviews", "List the work that waits for review", z.strictObject(paging), page),
   review: endpoint(
     "POST /v1/operations/:key/review",
     "Inspect what is staged against the live target, for a person to read",
@@ -201,8 +193,7 @@ export const WORK = {
     z.strictObject({
       state: z.optional(z.union([z.enum(STATES), z.array(z.enum(STATES))])),
       agent: z.optional(text),
-      limit: pageSize,
-      after: z.optional(text),
+      ...paging,
     }),
     z.extend(page, {
       now: text,

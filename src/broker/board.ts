@@ -17,67 +17,71 @@ import { briefOf, viewOf } from "./views.ts";
 const DEFAULT_PAGE = 50;
 const MAX_RELATIVES = 1000;
 
+interface Paging {
+  limit?: number | undefined;
+  after?: string | undefined;
+}
+
+function startOf(after: string | undefined): IndexEntry | undefined {
+  if (after === undefined) return undefined;
+  const [, term, key] = /^([^|]*)\|(.*)$/s.exec(after) ?? [];
+  if (term !== undefined && key !== undefined) return { term, key };
+  throw new WaybillError("request_malformed", "after: expected the next of an earlier page");
+}
+
+/** It reads on past what it does not keep, so a page is short only if it is the last. */
 async function pageOf(
-  { broker }: Request,
-  entries: AsyncIterable<IndexEntry>,
-  limit: number,
+  { broker: { ledger } }: Request,
+  ranges: TermRange[],
+  { limit = DEFAULT_PAGE, after }: Paging,
   keep: (operation: Operation) => boolean,
 ) {
-  const taken: IndexEntry[] = [];
-  for await (const entry of entries) if (taken.push(entry) > limit) break;
-  const page = taken.slice(0, limit);
-  const last = taken.length > limit ? page.at(-1) : undefined;
-  const operations = await broker.ledger.getMany(
-    "operation",
-    page.map(({ key }) => key),
-  );
-  const now = broker.ledger.now();
+  const unread: IndexEntry[] = [];
+  const kept: { entry: IndexEntry; operation: Operation }[] = [];
+  async function read(): Promise<number> {
+    const operations = await ledger.getMany(
+      "operation",
+      unread.map(({ key }) => key),
+    );
+    for (const [index, entry] of unread.splice(0).entries()) {
+      const operation = operations[index];
+      if (operation && keep(operation)) kept.push({ entry, operation });
+    }
+    return kept.length;
+  }
+  for await (const entry of entriesIn(ledger, ranges, limit + 1, startOf(after)))
+    if (unread.push(entry) > limit && (await read()) > limit) break;
+  const last = (await read()) > limit ? kept[limit - 1]?.entry : undefined;
+  const now = ledger.now();
   return {
-    operations: operations.flatMap((operation) =>
-      operation && keep(operation) ? [viewOf(operation, now)] : [],
-    ),
+    operations: kept.slice(0, limit).map(({ operation }) => viewOf(operation, now)),
     next: last && `${last.term}|${last.key}`,
   };
 }
 
-export function inbox(
-  request: Request,
-  { limit = DEFAULT_PAGE }: InputOf<"inbox">,
-): Promise<OutputOf<"inbox">> {
-  const entries = entriesIn(request.broker.ledger, INDEX.inboxOf(request.caller.name), limit + 1);
-  return pageOf(request, entries, limit, ({ to }) => to === request.caller.name);
+export function inbox(request: Request, paging: InputOf<"inbox">): Promise<OutputOf<"inbox">> {
+  const { name } = request.caller;
+  return pageOf(request, INDEX.inboxOf(name), paging, ({ to }) => to === name);
 }
 
-export function queue(
-  request: Request,
-  { limit = DEFAULT_PAGE }: InputOf<"queue">,
-): Promise<OutputOf<"queue">> {
-  const entries = entriesIn(request.broker.ledger, [INDEX.toReview], limit + 1);
-  return pageOf(
-    request,
-    entries,
-    limit,
-    (operation) => maySee(operation, request.caller) && operation.to !== request.caller.name,
-  );
+export function queue(request: Request, paging: InputOf<"queue">): Promise<OutputOf<"queue">> {
+  const { caller } = request;
+  const mayList = (operation: Operation) => maySee(operation, caller) && operation.to !== caller.name;
+  return pageOf(request, [INDEX.toReview], paging, mayList);
 }
 
 export async function status(request: Request, input: InputOf<"status">): Promise<OutputOf<"status">> {
   const { broker, caller } = request;
-  const { limit = DEFAULT_PAGE, after } = input;
   await broker.catchUp();
   const seesAll = caller.isHuman || caller.isOperator;
   const wanted: OperationState[] = [input.state ?? STATES].flat();
   const party = seesAll ? input.agent : caller.name;
   const ranges = STATES.filter((state) => wanted.includes(state)).map((state) => INDEX.inState(state, party));
-  const [, term, key] = /^([^|]*)\|(.*)$/s.exec(after ?? "") ?? [];
-  const start = term === undefined || key === undefined ? undefined : { term, key };
-  if (after !== undefined && !start)
-    throw new WaybillError("request_malformed", "after: expected the next of an earlier page");
   const isOfAgent = ({ from, to }: Operation) =>
     input.agent === undefined || [from, to].includes(input.agent);
   const { hold } = await broker.roster.current();
   return {
-    ...(await pageOf(request, entriesIn(broker.ledger, ranges, limit + 1, start), limit, isOfAgent)),
+    ...(await pageOf(request, ranges, input, isOfAgent)),
     now: formatTime(broker.ledger.now()),
     counts: seesAll ? ((await broker.ledger.get("tally", TALLY))?.states ?? {}) : undefined,
     hold: hold && { by: hold.by, since: formatTime(hold.since), restored: hold.restored !== undefined },

@@ -90,3 +90,20 @@ test("a backlog of verifications is not read again for every few that start", as
   await expect.poll(verified, { timeout: 30_000 }).toBe(KEYS.length);
   expect(reads.mock.calls.flatMap(([, keys]) => keys).length).toBeLessThan(3 * KEYS.length);
 });
+
+test("an inbox is not hidden behind what its agent has sent to others, and its pages follow on", async () => {
+  const world = await makeWorld({ agents: ["builder", "tester"] });
+  await world.editRegistry(({ policy }) => policy.trusted_senders.push("builder"));
+  const [owner, builder] = [world.client("owner"), world.client("builder")];
+  const delegate = async (client, key, to) =>
+    expect((await client.call("report", { key, event: "delegated", to })).decision).toBe("RECORDED");
+  for (const round of ["a", "b", "c"]) {
+    for (let index = 0; index < 5; index++) await delegate(builder, `${round}-sent-${index}`, "tester");
+    await delegate(owner, `${round}-work`, "builder");
+  }
+  const keysOf = ({ operations }) => operations.map(({ operation_id }) => operation_id);
+  const first = await builder.call("inbox", { limit: 2 });
+  expect(keysOf(first)).toEqual(["a-work", "b-work"]);
+  const last = await builder.call("inbox", { limit: 2, after: first.next });
+  expect([keysOf(last), last.next]).toEqual([["c-work"], undefined]);
+});
