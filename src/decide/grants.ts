@@ -124,7 +124,8 @@ export const revokeGrant = requestRule((draft, { caller, id }: { caller: Caller;
 
 /** Ends one receiver's grants, or everybody's. */
 export function endGrants(draft: Draft, actor: string, receiver?: string): void {
-  for (const id of draft.find(INDEX.unrevokedGrants(receiver))) {
+  const ranges = receiver === undefined ? [INDEX.grants] : INDEX.grantsOf(receiver);
+  for (const id of ranges.flatMap((range) => draft.find(range))) {
     const grant = draft.get("grant", id);
     if (grant && !grant.revoked) endGrant(draft, grant, actor);
   }

@@ -53,9 +53,9 @@ export function operationTerms(operation: Operation): string[] {
 }
 
 export function grantTerms({ signed, used, revoked }: Grant): string[] {
-  if (revoked) return [term("grant", "revoked")];
-  const uses = used < signed.uses ? "open" : "spent";
-  return [term("grant", "kept", signed.receiver, uses, ordinal(parseTime(signed.expires_at) ?? 0))];
+  const { receiver, uses, expires_at } = signed;
+  if (revoked || used >= uses) return [term("grant", "spent", receiver)];
+  return [term("grant", "open", receiver), term("usable", receiver, ordinal(parseTime(expires_at) ?? 0))];
 }
 
 export const uploadTerm = (expiresAt: number) => term("upload", ordinal(expiresAt));
@@ -74,12 +74,10 @@ export const INDEX = {
   dueBy: (now: number) => until("due", now),
   uploadsExpiredBy: (now: number) => until("upload", now),
   grants: startingWith(term("grant")),
-  /** Everybody's, or those of one receiver. */
-  unrevokedGrants: (receiver?: string) =>
-    startingWith(receiver === undefined ? term("grant", "kept") : term("grant", "kept", receiver)),
+  grantsOf: (receiver: string) => ["open", "spent"].map((uses) => exactly(term("grant", uses, receiver))),
   usableGrantsOf: (receiver: string, now: number): TermRange => ({
-    ...startingWith(term("grant", "kept", receiver, "open")),
-    from: term("grant", "kept", receiver, "open", ordinal(now)),
+    ...startingWith(term("usable", receiver)),
+    from: term("usable", receiver, ordinal(now)),
   }),
   toReview: startingWith(term("review")),
   underWay: exactly(term("intent")),

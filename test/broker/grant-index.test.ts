@@ -16,16 +16,17 @@ const GRANTS = {
   revoked: grant("bot", { revoked: true }),
   longerName: grant("bot-2"),
 };
-const within = (range) =>
+const within = (ranges) =>
   Object.keys(GRANTS).filter((key) =>
-    grantTerms(GRANTS[key]).some((term) => isInRange(entryText({ term, key }), range)),
+    grantTerms(GRANTS[key]).some((term) =>
+      ranges.some((range) => isInRange(entryText({ term, key }), range)),
+    ),
   );
 
 test.each([
-  ["a push", INDEX.usableGrantsOf("bot", NOW), ["live"]],
-  ["revoking an agent", INDEX.unrevokedGrants("bot"), ["live", "expired", "usedUp"]],
-  ["a restore", INDEX.unrevokedGrants(), ["live", "expired", "usedUp", "longerName"]],
-  ["the list", INDEX.grants, Object.keys(GRANTS)],
-])("%s reads only the grants that concern it", (_, range, keys) => {
-  expect(within(range)).toEqual(keys);
+  ["a push", [INDEX.usableGrantsOf("bot", NOW)], ["live"]],
+  ["revoking an agent", INDEX.grantsOf("bot"), ["live", "expired", "usedUp", "revoked"]],
+  ["the list", [INDEX.grants], Object.keys(GRANTS)],
+])("%s reads only the grants that concern it", (_, ranges, keys) => {
+  expect(within(ranges)).toEqual(keys);
 });

@@ -49,6 +49,8 @@ test.each(formats)(
     const { commit } = operations.find(({ staged }) => staged).staged[0].pins;
     expect((await owner("approve", "staged", "--commit", commit)).json.decision).toBe("EXECUTED");
     expect(await git(join(cwd, "upstream.git"), "show", "agent/staged:staged.md")).toBe("staged.md");
+    await owner("agent", "revoke", "builder");
+    expect((await owner("grant", "list")).json.grants).toMatchObject([{ state: "revoked" }]);
     const input = (await owner("receipts", "export")).stdout;
     expect(
       (await waybill(["receipts", "verify", "-", "--key", "home/broker.pub.json"], { cwd, input })).code,
