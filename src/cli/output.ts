@@ -28,7 +28,11 @@ function stopWriting({ code, message }: NodeJS.ErrnoException): never {
 }
 
 export function say(text: string): void {
-  const bytes = Buffer.from(`${text}\n`);
+  print(Buffer.from(`${text}\n`));
+}
+
+/** Waits for a slow reader if it can, where the stream would keep all that is unread in memory. */
+export function print(bytes: Buffer): void {
   let written = 0;
   try {
     if (!isStreaming) written = writeSync(1, bytes);

@@ -9,7 +9,7 @@ import { parseRegistry } from "../protocol/registry.ts";
 import { formatTime } from "../protocol/time.ts";
 import { secondsArgument } from "./arguments.ts";
 import { EXIT } from "./command.ts";
-import { type OutputOptions, output, paint, say } from "./output.ts";
+import { type OutputOptions, paint, print, say } from "./output.ts";
 import { exitCodeFor, statusTable } from "./status-table.ts";
 import { timeArgument } from "./time-argument.ts";
 
@@ -71,7 +71,7 @@ function printJson({ operations, problems, unchecked }: Collected, now: number):
     for (let start = 0; start < items.length; start += ITEMS_PER_WRITE) {
       const piece = JSON.stringify(items.slice(start, start + ITEMS_PER_WRITE)).slice(1, -1);
       const lines = piece.replaceAll(`,${opening}`, `,\n${opening}`);
-      output().write(utf8Of(`${lines}${start + ITEMS_PER_WRITE < items.length ? "," : ""}\n`));
+      print(utf8Of(`${lines}${start + ITEMS_PER_WRITE < items.length ? "," : ""}\n`));
     }
   };
   say(`{"now":"${formatTime(now)}","unchecked":${JSON.stringify(unchecked)},"operations":[`);

@@ -36,6 +36,22 @@ test("the outside sample classifies as it says", ({ skip }) => {
   expect([statesOf(result), result.status]).toEqual([states, 2]);
 });
 
+test("JSON for a pipe is written as it is made, and does not queue in memory", () => {
+  const many = ndjson(Array.from({ length: 5000 }, (_, index) => story("0 delegated", `op-${index}`)).flat());
+  const spy = saved(
+    "spy.cjs",
+    `const { write } = require("node:net").Socket.prototype;
+    require("node:net").Socket.prototype.write = function (...args) {
+      const hasRoom = write.apply(this, args);
+      if (this.writableLength > 0) process.kill(process.pid);
+      return hasRoom;
+    };`,
+  );
+  const script = `"$0" -r ./${spy} "$1" status ${saved("many.jsonl", many)} --json | cat`;
+  const result = spawnSync("sh", ["-c", script, process.execPath, COMMAND], { cwd, maxBuffer: 2 ** 24 });
+  expect(Object.keys(statesOf(result))).toHaveLength(5000);
+});
+
 test("each limit moves its own state, and trouble sets the exit code", () => {
   const run = (...flags) => {
     const result = status(["-", "--json", "--now", timeAt(100), ...flags], THREE);
