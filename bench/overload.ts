@@ -69,6 +69,8 @@ async function press(
   return replies;
 }
 
+const isRefusal = ({ status, hasRetryAfter }: Reply) => [429, 503].includes(status) && hasRetryAfter;
+
 const timingOver = (replies: Reply[], ms: number) =>
   timingOf([{ count: replies.length, ms, latencies: replies.map((reply) => reply.ms) }]);
 
@@ -77,7 +79,9 @@ async function floor(bench: Bench): Promise<void> {
   const { url, stop } = await startServer(bench, ["-e", REFUSING_ALL]);
   const open = await connect(bench, url, BURST);
   const began = performance.now();
-  const timing = timingOver(await press(bench, ["token"], open, 1), performance.now() - began);
+  const replies = await press(bench, ["token"], open, 1);
+  const timing = timingOver(replies, performance.now() - began);
+  if (!replies.every(isRefusal)) throw new Error("the bare server did not refuse every request");
   const name = `${counted(BURST)} at once at a bare server: all refused`;
   bench.report({ name, timing, value: timing.p99Ms, unit: "ms at p99" });
   await stop();
@@ -97,7 +101,7 @@ async function judge(
   const ms = performance.now() - began;
   const timingFor = (some: Reply[]) => timingOver(some, ms);
   const admitted = replies.filter(({ status }) => status === 200);
-  const refused = replies.filter(({ status, hasRetryAfter }) => [429, 503].includes(status) && hasRetryAfter);
+  const refused = replies.filter(isRefusal);
 
   bench.report({
     name: `${what}: ${counted(admitted.length)} admitted`,
