@@ -5,7 +5,7 @@ import type { Repository } from "./repository.ts";
 
 const PIECE_BYTES = 2 ** 20;
 /** Git holds each entry against every path that it is given, so for more it is quicker to list them all. */
-const MOST_NAMED = 100;
+const MOST_NAMED_CHARACTERS = 4096;
 /** No tree holds such a path, and git would fail on some of them. */
 const OUTSIDE_ANY_TREE = /(^|\/)\.{0,2}(\/|$)|\0/;
 
@@ -26,7 +26,7 @@ export async function digestFiles(repository: Repository, commit: string, paths:
 async function regularFiles(repository: Repository, commit: string, wanted: ReadonlySet<string>) {
   const files: { path: string; id: string }[] = [];
   if (wanted.size === 0) return files;
-  const named = wanted.size <= MOST_NAMED ? wanted : [];
+  const named = [...wanted].join().length <= MOST_NAMED_CHARACTERS ? wanted : [];
   const git = repository.start(["ls-tree", "-r", "-z", commit, "--", ...named], {
     env: { GIT_LITERAL_PATHSPECS: "1" },
   });

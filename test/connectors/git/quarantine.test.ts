@@ -362,8 +362,7 @@ describe("reading the upstream", () => {
     const digests = new Map(
       Object.entries(files).map(([path, text]) => [path, createHash("sha256").update(text).digest("hex")]),
     );
-    const many = Array.from({ length: 200 }, (_, index) => `absent-${index}`);
-    for (const more of [others, [...others, ...many]])
+    for (const more of [others, [...others, "long".repeat(40_000)]])
       expect(await remote.fileDigests("main", [...Object.keys(files), ...more])).toEqual(digests);
     expect(await remote.fileDigests("absent", ["README.md"])).toEqual(new Map());
   });
