@@ -54,13 +54,9 @@ export function cycleFaults(handoff: Handoff, waitsFor: (key: string) => string[
   return [];
 }
 
-export function pathsOverlap(ours: readonly string[], theirs: readonly string[]): boolean {
-  return anyMayOverlap(ours, theirs);
-}
-
 /** Whether a live claim may own some of these paths. One that records none owns everything. */
 export function collidesWith(ours: readonly string[], claim: Claim | undefined): boolean {
-  return !claim?.owned_paths || pathsOverlap(ours, claim.owned_paths);
+  return !claim?.owned_paths || anyMayOverlap(ours, claim.owned_paths);
 }
 
 export function conflicts(handoff: Handoff, claims: Claims, arenas: string[] | undefined): Reason[] {
@@ -71,7 +67,7 @@ export function conflicts(handoff: Handoff, claims: Claims, arenas: string[] | u
     .filter((key) => key !== handoff.idempotency_key);
   // Held against all rivals at once, our patterns are prepared once. Only a collision needs its rival named.
   const theirs = rivals.map((key) => claims.claim(key)?.owned_paths);
-  if (theirs.every(Array.isArray) && !pathsOverlap(ours, theirs.flat())) return [];
+  if (theirs.every(Array.isArray) && !anyMayOverlap(ours, theirs.flat())) return [];
   return rivals
     .filter((key) => collidesWith(ours, claims.claim(key)))
     .map((key) => reason("claim_conflict", `the live claim on ${key} may own the same paths`));

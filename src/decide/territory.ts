@@ -1,5 +1,6 @@
-import { collidesWith, conflicts, pathsOverlap } from "../checker/duplicates.ts";
+import { collidesWith, conflicts } from "../checker/duplicates.ts";
 import type { Claims } from "../ledger/claim.ts";
+import { anyMayOverlap } from "../protocol/glob.ts";
 import type { Handoff } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import type { Draft } from "./draft.ts";
@@ -52,7 +53,7 @@ function deadlockOf(draft: Draft, terms: Terms): { fault: Reason; awaited: strin
       return found(reason("dependency_unknown", `${key} has not been sent, so its paths are not known`));
     if (isVerified(dependency)) continue;
     const { arenas, ownedPaths, dependsOn } = dependency.terms;
-    if (arenas.some((arena) => terms.arenas.includes(arena)) && pathsOverlap(terms.ownedPaths, ownedPaths)) {
+    if (arenas.some((arena) => terms.arenas.includes(arena)) && anyMayOverlap(terms.ownedPaths, ownedPaths)) {
       return found(reason("claim_conflict", `it depends on ${key}, which needs the same paths first`));
     }
     for (const next of dependsOn) awaited.add(next);
