@@ -8,7 +8,7 @@ import { MINUTE } from "../src/protocol/time.ts";
 import { type Bench, counted, MEMORY_LIMIT_MB, type Suite } from "./frame.ts";
 import { makeHome, type Served, serve } from "./home.ts";
 import { expectDecision, timeEach, times, timingOf } from "./measure.ts";
-import { startServer } from "./processes.ts";
+import { bareServer, startServer } from "./processes.ts";
 
 const RATE_LIMIT = 1000;
 /** Far more than one token may have under way, which is the limit that they meet. */
@@ -16,9 +16,7 @@ const BURST = 12_000;
 /** So many that none meets that limit, which leaves the one for a crowd. */
 const CROWD = 30;
 const QUICK_MS = 1000;
-const REFUSING_ALL = `const server = http.createServer((_, response) => response.writeHead(503, { "retry-after": 1 }).end("{}"));
-server.keepAliveTimeout = 0;
-server.listen(0, "127.0.0.1", () => console.log(JSON.stringify({ url: "http://127.0.0.1:" + server.address().port })));`;
+const REFUSING_ALL = bareServer('response.writeHead(503, { "retry-after": 1 }).end("{}")');
 
 interface Reply {
   status: number;
@@ -76,7 +74,7 @@ const timingOver = (replies: Reply[], ms: number) =>
 
 /** What the burst costs by itself, at a server that reads nothing and admits nobody. */
 async function floor(bench: Bench): Promise<void> {
-  const { url, stop } = await startServer(bench, ["-e", REFUSING_ALL]);
+  const { url, stop } = await startServer(bench, REFUSING_ALL);
   const open = await connect(bench, url, BURST);
   const began = performance.now();
   const replies = await press(bench, ["token"], open, 1);

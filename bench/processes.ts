@@ -73,6 +73,13 @@ export async function startServer(bench: Bench, args: string[], env: NodeJS.Proc
   return { url, pid, stop, peakMb };
 }
 
+/** For `startServer`: Node alone, giving every request the answer that this code writes to `response`. */
+export const bareServer = (answer: string) => [
+  "-e",
+  `const server = http.createServer({ keepAliveTimeout: 0 }, (_, response) => ${answer});
+server.listen(0, "127.0.0.1", () => console.log(JSON.stringify({ url: "http://127.0.0.1:" + server.address().port })));`,
+];
+
 export const git = async (cwd: string, ...args: string[]) => (await run("git", args, { cwd })).stdout.trim();
 
 function megabytesIn(status: string, field: string): number | undefined {

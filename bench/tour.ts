@@ -4,14 +4,10 @@ import { BARE_NODE, commandCase, compareWith, longCommandCase, startCase, summed
 import type { Bench, Suite } from "./frame.ts";
 import { timeOnce } from "./measure.ts";
 import { load, newPage, startBrowser } from "./pages.ts";
-import { BIN, startServer } from "./processes.ts";
+import { BIN, bareServer, startServer } from "./processes.ts";
 
 const PLAYGROUND = [BIN, "playground", "--json"];
-const ONE_LINE = [
-  "-e",
-  `const server = http.createServer((_, response) => response.end("<!doctype html><h1>Waybill</h1>"));
-server.listen(0, "127.0.0.1", () => console.log(JSON.stringify({ url: "http://127.0.0.1:" + server.address().port })));`,
-];
+const ONE_LINE = bareServer('response.end("<!doctype html><h1>Waybill</h1>")');
 
 /** A demo checks each of its own steps, and fails if one goes otherwise. */
 async function demos(bench: Bench): Promise<void> {
