@@ -1,3 +1,5 @@
+import { distinct } from "./values.ts";
+
 const TOKEN = /\*\*\/|\*\*|[\s\S]/gu;
 const WILDCARD = /\*\*\/|\*\*|[*?]/g;
 
@@ -88,7 +90,7 @@ const endsOf = (patterns: readonly string[]): Ends =>
 function startWithin(inner: Ends, outer: Ends): boolean {
   const suffixes = new Map(outer.map(({ prefix }): [string, string[]] => [prefix, []]));
   for (const { prefix, suffix } of outer) suffixes.get(prefix)?.push(suffix);
-  const lengths = [...new Set(outer.map(({ prefix }) => prefix.length))];
+  const lengths = distinct(outer.map(({ prefix }) => prefix.length));
   return inner.some(({ prefix, suffix }) =>
     lengths.some((length) =>
       suffixes
