@@ -1,19 +1,15 @@
 import type { InputOf } from "../api/endpoints.ts";
 import type { ClaimAnswer } from "../api/views.ts";
 import { type ClaimRequest, claim as claimRule } from "../decide/claim.ts";
-import { INDEX } from "../decide/indexes.ts";
 import { unknownOperation } from "../decide/journal.ts";
 import type { Operation } from "../decide/operation.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
 import { SECOND } from "../protocol/time.ts";
 import { presumingSignatures } from "../store/presume.ts";
 import { decide, findVisible, type Request, refuseFor } from "./context.ts";
-import { pagesIn } from "./paging.ts";
 import { PassedOver } from "./passed-over.ts";
 import { recheckerOf } from "./recheck.ts";
 import { briefOf } from "./views.ts";
-
-const INBOX_PAGE = 64;
 
 export async function claim(
   request: Request,
@@ -87,15 +83,10 @@ async function takeFirstFree(
   token: string,
   passedOver: PassedOver,
 ): Promise<ClaimAnswer | undefined> {
-  const { broker, caller } = request;
-  if (!(await passedOver.mayHaveMissedWork())) return undefined;
-  passedOver.isWholeInbox = false;
-  if ((await broker.roster.current()).hold) return undefined;
+  const { broker } = request;
   const trying = contested.get(broker) ?? new Set<string>();
   contested.set(broker, trying);
-  let isAllKnown = true;
-  for await (const page of pagesIn(broker.ledger, INDEX.inboxOf(caller.name), INBOX_PAGE)) {
-    const keys = page.map(({ key }) => key).filter((key) => !passedOver.has(key));
+  for await (const keys of passedOver.candidates()) {
     let isSifted = false;
     for (const key of keys) {
       if (trying.has(key) || passedOver.has(key)) continue;
@@ -106,9 +97,7 @@ async function takeFirstFree(
       if (!isSifted) await passedOver.sift(keys);
       isSifted = true;
     }
-    isAllKnown &&= keys.every((key) => passedOver.has(key));
   }
-  passedOver.isWholeInbox = isAllKnown;
   return undefined;
 }
 

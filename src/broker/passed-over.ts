@@ -1,14 +1,17 @@
-import { INBOX_STATES } from "../decide/indexes.ts";
+import { INBOX_STATES, INDEX } from "../decide/indexes.ts";
 import { CONTROL } from "../decide/records.ts";
 import { sift } from "../decide/sift.ts";
 import type { Request } from "./context.ts";
+import { pagesIn } from "./paging.ts";
+
+const INBOX_PAGE = 64;
 
 /** What one request for the next handoff has found it cannot take, for as long as no commit may have freed it. */
 export class PassedOver {
   /** Stops listening for commits. */
   readonly close: () => void;
   /** The latest look went through the whole inbox, and all of it is known here. */
-  isWholeInbox = false;
+  #isWholeInbox = false;
   readonly #request: Request;
   readonly #blockers = new Map<string, string[]>();
   /** Since the latest look began. Undefined if anything may have. */
@@ -26,10 +29,25 @@ export class PassedOver {
     return this.#blockers.has(key);
   }
 
-  /** Begins a look: forgets what commits may have freed, and says whether the inbox must be read. */
-  async mayHaveMissedWork(): Promise<boolean> {
+  /** One look: the inbox's keys that may be free, a page at a time. */
+  async *candidates(): AsyncGenerator<string[]> {
     const { broker, caller } = this.#request;
-    const [changed, known, wasWholeInbox] = [this.#changed, this.#blockers.size, this.isWholeInbox];
+    if (!(await this.#mayHaveMissedWork())) return;
+    this.#isWholeInbox = false;
+    if ((await broker.roster.current()).hold) return;
+    let isAllKnown = true;
+    for await (const page of pagesIn(broker.ledger, INDEX.inboxOf(caller.name), INBOX_PAGE)) {
+      const keys = page.map(({ key }) => key).filter((key) => !this.has(key));
+      yield keys;
+      isAllKnown &&= keys.every((key) => this.has(key));
+    }
+    this.#isWholeInbox = isAllKnown;
+  }
+
+  /** Begins a look: forgets what commits may have freed, and says whether the inbox must be read. */
+  async #mayHaveMissedWork(): Promise<boolean> {
+    const { broker, caller } = this.#request;
+    const [changed, known, wasWholeInbox] = [this.#changed, this.#blockers.size, this.#isWholeInbox];
     this.#changed = new Set();
     for (const [key, blockers] of this.#blockers) {
       if (!changed || changed.has(key) || blockers.some((blocker) => changed.has(blocker)))
