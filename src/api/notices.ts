@@ -1,5 +1,6 @@
 import { printable, printableLines } from "../protocol/printable.ts";
-import type { Notice } from "./views.ts";
+import type { OutputOf } from "./endpoints.ts";
+import type { Notice, RefusalAnswer } from "./views.ts";
 import { describeEffect, describeReasons, keyArgument } from "./wording.ts";
 
 /** Somebody's words, set off so that they cannot pass for the program's. */
@@ -24,7 +25,24 @@ export function describeNotice(notice: Notice, key: string): string {
   return [...(notice.earlier ?? []), notice].map((news) => describeNews(news, key)).join("\n");
 }
 
-function describeNews({ kind, by, text, reasons, effect }: Omit<Notice, "receipt">, key: string): string {
+/** What a wait has heard. A landing is not told as news once its target has lost it. */
+export function describeWaitNews({
+  decision,
+  operation,
+  unseen,
+}: Exclude<OutputOf<"wait">, RefusalAnswer>): string[] {
+  const { notice, operation_id: key } = operation;
+  const isOutdated = unseen && notice?.kind === "executed";
+  const news = notice && !isOutdated ? [describeNotice(notice, key)] : [];
+  if (unseen)
+    news.push(`What landed earlier cannot be seen at its target now:\n${describeReasons(unseen, key)}`);
+  return news.length > 0 || decision === "PENDING" ? news : ["Nothing is pending."];
+}
+
+function describeNews(
+  { kind, by, text, reasons, effect, question }: Omit<Notice, "receipt">,
+  key: string,
+): string {
   const headline = [HEADLINES[kind], effect && describeEffect(effect), by && `by ${printable(by)}`]
     .filter(Boolean)
     .join(" ");
@@ -33,5 +51,6 @@ function describeNews({ kind, by, text, reasons, effect }: Omit<Notice, "receipt
       ? `Act on their reason, then propose it again: \`waybill propose ${keyArgument(key)} ${keyArgument(effect.action)}\`.`
       : undefined;
   const details = [text && quoted(text), reasons && describeReasons(reasons, key, advice)].filter(Boolean);
-  return [`${headline}${details.length > 0 ? ":" : "."}`, ...details].join("\n");
+  const asked = question === undefined ? [] : ["You asked:", quoted(question)];
+  return [...asked, `${headline}${details.length > 0 ? ":" : "."}`, ...details].join("\n");
 }

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { resultSchema } from "./result.ts";
 import { EVENTS, STATES } from "./vocabulary.ts";
 
 const text = z.string();
@@ -22,8 +23,23 @@ const reasons = reasonsSchema;
 export const pinsSchema = z.record(text, text);
 export type Pins = z.infer<typeof pinsSchema>;
 
+const effectSchema = z.object({ action: text, type: text, pins: pinsSchema });
+export type EffectView = z.infer<typeof effectSchema>;
+
+/** An effect that has not been settled, with the key of its work. */
+export const openEffectSchema = z.extend(effectSchema, { key: text, waiting_for: maybeText });
+export type OpenEffect = z.infer<typeof openEffectSchema>;
+const openEffects = z.optional(z.array(openEffectSchema));
+
+/** The API and MCP add it to every answer that has one of these decisions. */
+const result = z.optional(resultSchema);
+
+/** Also the answer when an outcome is unknown, so that no caller takes that for success. `result` tells the two apart. */
 export const refusalSchema = z.object({
   decision: z.literal("REJECT"),
+  result,
+  /** What earlier requests have staged under the key. This refusal leaves it as it is. */
+  still_kept: openEffects,
   state: reasonState,
   reasons,
   key: maybeText,
@@ -35,6 +51,13 @@ export type RefusalAnswer = z.infer<typeof refusalSchema>;
 /** UNCHANGED means that it was so already, and nothing was written. */
 export const recordedSchema = z.object({
   decision: z.enum(["RECORDED", "UNCHANGED"]),
+  result,
+  /** After a stop: what had been sent already, and may still land. It is watched and receipted. */
+  in_flight: openEffects,
+  /** After a stop: what had landed already, and stays. */
+  landed: openEffects,
+  /** What was approved earlier, and is tried again because of this request. */
+  going_out: openEffects,
   key: maybeText,
   /** The present attempt. */
   handoff_id: maybeText,
@@ -46,12 +69,11 @@ export type Recorded = z.infer<typeof recordedSchema>;
 export const answerSchema = z.union([recordedSchema, refusalSchema]);
 export type Answer = Recorded | RefusalAnswer;
 
-const effectSchema = z.object({ action: text, type: text, pins: pinsSchema });
-
 /** EXECUTED is given only for an effect that was observed. */
 export const effectAnswerSchema = z.union([
   z.object({
     decision: z.literal("EXECUTED"),
+    result,
     key: text,
     effect: effectSchema,
     receipt: count,
@@ -59,6 +81,7 @@ export const effectAnswerSchema = z.union([
   }),
   z.object({
     decision: z.literal("STAGED"),
+    result,
     key: text,
     effect: effectSchema,
     waiting_for: text,
@@ -105,9 +128,13 @@ export const noticeSchema = z.object({
   text: maybeText,
   reasons: z.optional(reasons),
   effect: z.optional(effectSchema),
+  /** The question that `text` answers. */
+  question: maybeText,
   /** What people said before this, and since the receiver last asked, proposed or completed. Oldest first. */
   earlier: z.optional(
-    z.array(z.object({ kind: z.enum(["answered", "denied"]), by: maybeText, text: maybeText })),
+    z.array(
+      z.object({ kind: z.enum(["answered", "denied"]), by: maybeText, text: maybeText, question: maybeText }),
+    ),
   ),
 });
 export type Notice = z.infer<typeof noticeSchema>;
@@ -124,7 +151,8 @@ export const operationSchema = z.extend(statusSchema, {
   grant: maybeText,
   traceparent: maybeText,
   staged: z.optional(z.array(z.extend(effectSchema, { lacks: reasons }))),
-  question: z.optional(z.object({ to: text, text })),
+  /** An answer names it by its `id`. */
+  question: z.optional(z.object({ id: count, to: text, text })),
   notice: z.optional(noticeSchema),
   escalated: z.optional(z.boolean()),
 });
@@ -162,6 +190,7 @@ export type Brief = z.infer<typeof briefSchema>;
 
 export const acceptedSchema = z.object({
   decision: z.literal("ACCEPT"),
+  result,
   key: text,
   handoff_id: text,
   trace_id: text,

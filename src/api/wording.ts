@@ -1,6 +1,8 @@
 import { printable } from "../protocol/printable.ts";
 import { explain, type Reason } from "../protocol/reasons.ts";
-import type { EffectAnswer, OperationView, Pins } from "./views.ts";
+import { own } from "../protocol/values.ts";
+import { type Result, resultOf } from "./result.ts";
+import type { EffectAnswer, OpenEffect, OperationView, Pins, Recorded, RefusalAnswer } from "./views.ts";
 
 /** A key as one argument of a pasted command, which neither the shell nor the option parser will act on. */
 export function keyArgument(key: string): string {
@@ -27,29 +29,77 @@ export function describeEffect({ action, pins }: { action: string; pins: Pins })
 
 /** `approval:owner` as "approval by owner". */
 export function describeWait(awaited: string): string {
-  const [, what, who = ""] = /^(approval|review|answer|dependency):(.*)$/s.exec(awaited) ?? [];
-  if (what === undefined) return printable(awaited);
-  if (what === "dependency") return `${printable(who.replaceAll(",", ", "))} to complete`;
-  return `${what === "answer" ? "an answer from" : `${what} by`} ${printable(who.replaceAll(",", " or ")) || "somebody"}`;
+  const [, what = "", given = ""] = /^(\w+):(.*)$/s.exec(awaited) ?? [];
+  const who = printable(given.replaceAll(",", what === "dependency" ? ", " : " or ")) || "somebody";
+  const phrases = {
+    approval: `approval by ${who}`,
+    review: `review by ${who}`,
+    answer: `an answer from ${who}`,
+    dependency: `${who} to complete`,
+    resume: `the end of the hold by ${who}`,
+    retry: `another try after ${who}`,
+    operator: `an operator's waybill resolve, after ${who}`,
+  };
+  return own(phrases, what) ?? (printable(awaited) || "its turn");
 }
 
 export function describeSummary({ state, summary, waiting_for = "" }: OperationView): string {
   return state === "waiting" ? `waiting for ${describeWait(waiting_for)}` : summary;
 }
 
+export const RESULT_HEADLINES: Record<Result, string> = {
+  done: "Done",
+  kept: "Kept",
+  refused: "Refused",
+  unknown: "Outcome unknown",
+};
+
+export const howToWithdraw = (key: string) =>
+  `To withdraw it, a person runs: waybill deny --reason TEXT ${printable(keyArgument(key))}`;
+
+function describeOpen(heading: string, effects: readonly OpenEffect[] = []): string[] {
+  const lines = effects.map(({ key, waiting_for, ...effect }) => {
+    const wait = waiting_for === undefined ? "" : `, waiting for ${describeWait(waiting_for)}`;
+    return `  ${printable(key)}: ${describeEffect(effect)}${wait}`;
+  });
+  return lines.length > 0 ? [heading, ...lines] : [];
+}
+
+/** The effects that a request bears on without being about them, as lines to follow its answer. */
+export function describeSideEffects(answer: Pick<Recorded, "in_flight" | "landed" | "going_out">): string[] {
+  return [
+    ...describeOpen("This had landed already, and stays:", answer.landed),
+    ...describeOpen(
+      "This had been sent already, and may still land. The broker watches for it:",
+      answer.in_flight,
+    ),
+    ...describeOpen(
+      "This was approved earlier, and the broker sends it if every check still passes:",
+      answer.going_out,
+    ),
+  ];
+}
+
+export function describeRefusal(answer: RefusalAnswer, key = answer.key): string {
+  return [
+    `${RESULT_HEADLINES[resultOf(answer)]}:`,
+    describeReasons(answer.reasons, key),
+    ...describeOpen("What was staged before is still kept:", answer.still_kept),
+  ].join("\n");
+}
+
 export function describeEffectAnswer(answer: EffectAnswer, key: string): string {
-  const advice = "advice" in answer && answer.advice ? [printable(answer.advice)] : [];
-  switch (answer.decision) {
-    case "EXECUTED":
-      return [`Landed ${describeEffect(answer.effect)} (receipt ${answer.receipt}).`, ...advice].join("\n");
-    case "STAGED":
-      return [
-        `Staged ${describeEffect(answer.effect)}: waiting for ${describeWait(answer.waiting_for)}.`,
-        "Do not retry. The broker keeps it, and performs it once that has come.",
-        `To hear how it ends: waybill wait ${printable(keyArgument(key))}`,
-        ...advice,
-      ].join("\n");
-    default:
-      return `${answer.state === "unknown" ? "Outcome unknown" : "Refused"}:\n${describeReasons(answer.reasons, key)}`;
-  }
+  if (answer.decision === "REJECT") return describeRefusal(answer, key);
+  const advice = answer.advice ? [printable(answer.advice)] : [];
+  if (answer.decision === "EXECUTED")
+    return [`Landed ${describeEffect(answer.effect)} (receipt ${answer.receipt}).`, ...advice].join("\n");
+  const faults = answer.reasons.filter(({ state }) => state === "retryable");
+  return [
+    `Staged ${describeEffect(answer.effect)}: waiting for ${describeWait(answer.waiting_for)}.`,
+    ...(faults.length > 0 ? [describeReasons(faults, key)] : []),
+    "Do not retry. It is kept, and the broker performs it once that has come.",
+    `To hear how it ends: waybill wait ${printable(keyArgument(key))}`,
+    howToWithdraw(key),
+    ...advice,
+  ].join("\n");
 }

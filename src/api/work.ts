@@ -2,13 +2,16 @@ import * as z from "zod/mini";
 import { lifecycleLimitsSchema } from "../protocol/policy.ts";
 import { keySchema, sha256Schema, traceparentSchema } from "../protocol/scalars.ts";
 import { endpoint } from "./endpoint.ts";
+import { resultSchema } from "./result.ts";
 import { reviewSchema } from "./review.ts";
 import {
   acceptedSchema,
   answerSchema,
   detailSchema,
   effectAnswerSchema,
+  openEffectSchema,
   operationSchema,
+  reasonsSchema,
   recordedSchema,
   recoveryStepSchema,
   refusalSchema,
@@ -68,6 +71,8 @@ export const WORK = {
       ),
       /** The sender means to approve the push up front, so it is refused now if that would not count. */
       approving: z.optional(z.boolean()),
+      /** The kinds of effect that the broker is to perform. It refuses one that it has no connector for. */
+      effect_types: z.optional(z.array(text).check(z.maxLength(1000))),
     }),
     z.union([
       z.object({
@@ -75,6 +80,8 @@ export const WORK = {
         /** The packets in force under the key and its parent, as JSON text. */
         existing: z.optional(text),
         parent: z.optional(text),
+        /** Once the ledger has been restored, a packet and an approval count only if they repeat this. */
+        restored_at: z.optional(text),
         /** The receiver's ceilings. */
         budget: z.object({
           tokens: z.optional(z.number()),
@@ -156,7 +163,8 @@ export const WORK = {
   answer: endpoint(
     "POST /v1/operations/:key/answer",
     "Answer the open question",
-    z.strictObject({ key, text: prose }),
+    /** `question` is its `id`. It may be left out only where no other question could be meant. */
+    z.strictObject({ key, text: prose, question: z.optional(z.int()) }),
     answerSchema,
   ),
   wait: endpoint(
@@ -164,11 +172,23 @@ export const WORK = {
     "Wait until nothing is pending, or there is news",
     z.strictObject({ ...holder, seconds, after: z.optional(z.int()) }),
     z.union([
-      z.object({ decision: z.enum(["SETTLED", "PENDING"]), operation: operationSchema }),
+      z.object({
+        decision: z.enum(["SETTLED", "PENDING"]),
+        result: z.optional(resultSchema),
+        operation: operationSchema,
+        /** Present if something landed earlier, and its target does not show it now or cannot be read. */
+        unseen: z.optional(reasonsSchema),
+      }),
       refusalSchema,
     ]),
   ),
   queue: endpoint("GET /v1/reviews", "List the work that waits for review", z.strictObject(paging), page),
+  outgoing: endpoint(
+    "GET /v1/outgoing",
+    "List the effects that have been sent and not yet seen, and those that go out with no further decision",
+    z.strictObject({}),
+    z.object({ in_flight: z.array(openEffectSchema), going_out: z.array(openEffectSchema) }),
+  ),
   review: endpoint(
     "POST /v1/operations/:key/review",
     "Inspect what is staged against the live target, for a person to read",

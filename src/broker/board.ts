@@ -2,7 +2,7 @@ import type { InputOf, OutputOf } from "../api/endpoints.ts";
 import { type OperationState, STATES } from "../api/vocabulary.ts";
 import { INDEX } from "../decide/indexes.ts";
 import { maySee } from "../decide/journal.ts";
-import { fileBlob, type Operation } from "../decide/operation.ts";
+import type { Operation } from "../decide/operation.ts";
 import { TALLY } from "../decide/records.ts";
 import type { TermRange } from "../ledger/terms.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -12,6 +12,7 @@ import type { IndexEntry } from "../store/types.ts";
 import { type Request, requireVisible } from "./context.ts";
 import { entriesIn } from "./paging.ts";
 import { loadHandoff, packetBytes } from "./recheck.ts";
+import { storedFile } from "./stored-files.ts";
 import { briefOf, viewOf } from "./views.ts";
 
 const DEFAULT_PAGE = 50;
@@ -110,7 +111,7 @@ export async function show(request: Request, { key }: InputOf<"show">): Promise<
 export async function file(request: Request, { key, sha256 }: InputOf<"file">): Promise<OutputOf<"file">> {
   const { terms, handedIn = [] } = await requireVisible(request, key);
   const isOfOperation = [...(terms?.files ?? []), ...handedIn].some((each) => each.sha256 === sha256);
-  const bytes = isOfOperation ? await request.broker.ledger.blob(fileBlob(sha256)) : undefined;
+  const bytes = isOfOperation ? await storedFile(request.broker.ledger, key, sha256) : undefined;
   if (!bytes) throw new WaybillError("not_found", `${key} has no such file`);
   return { base64: Buffer.from(bytes).toString("base64") };
 }

@@ -1,20 +1,26 @@
 import type { EffectAnswer } from "../api/views.ts";
-import type { Inspected } from "../connectors/connector.ts";
+import type { Inspected, SendResult } from "../connectors/connector.ts";
 import { paramsPayload } from "../connectors/request.ts";
-import { effectOnly } from "../decide/effect.ts";
+import { StaleCheck } from "../decide/draft.ts";
+import { type Asked, effectOnly, isRepeatOf } from "../decide/effect.ts";
 import { type Intent, type Operation, type Payload, type Stage, stageOf } from "../decide/operation.ts";
 import { type ProposalOutcome, type ProposalRequest, propose } from "../decide/propose.ts";
-import { type Finding, isSameEffect, settle } from "../decide/settle.ts";
+import { CONTROL } from "../decide/records.ts";
+import { type Finding, settle } from "../decide/settle.ts";
 import { endFollowUp, followersDue } from "../decide/staging.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
+import { type Reason, reason, refusal } from "../protocol/reasons.ts";
 import { type Broker, decide, withFreshChecks } from "./context.ts";
 import { type Candidate, Judge, type Judgement } from "./judge.ts";
 import { readPayload, storePayload } from "./payloads.ts";
-import { findingFor, lookForLateLandings } from "./reconcile.ts";
+import { findingFor, lookForLateLandings, unseenFault } from "./reconcile.ts";
 import type { Roster } from "./roster.ts";
 import { limitsOf } from "./settings.ts";
 
 type Origin = ProposalRequest["origin"];
+
+/** How many proposals of one key are taken in at once. */
+const UPLOAD_LANES = [1, 2, 3, 4];
 
 /** The holder of a claim proposes an effect. It is performed, staged or refused. */
 export async function proposeEffect(
@@ -23,10 +29,18 @@ export async function proposeEffect(
   tokenSha256: string,
   candidate: Candidate,
 ): Promise<EffectAnswer> {
-  const origin = { tokenSha256, reviewSecrets: candidate.reviewSecrets };
-  const answer = await broker.turns.take(key, () => commit(broker, key, origin, candidate));
+  const asked = { pins: candidate.proposed, paramsSha256: candidate.paramsSha256 };
+  const origin = { tokenSha256, asked, reviewSecrets: candidate.reviewSecrets };
+  const judge = new Judge(broker, candidate);
+  // Outside the key's turn, so that an upload which stalls holds up no approval.
+  const lanes = UPLOAD_LANES.map((lane) => `\0upload ${lane} ${key}`);
+  await broker.turns.take(lanes.find((lane) => !broker.turns.isBusy(lane)) ?? lanes[0] ?? key, async () =>
+    judge.receive(await broker.roster.current(), await requireOperation(broker, key)),
+  );
+  const answer = await broker.turns.take(key, () => commit(broker, key, origin, judge));
   if (!answer) throw new Error("a holder's proposal cannot be superseded");
-  if (answer.decision === "STAGED") await followUp(broker, key);
+  // The sweeper does it if this fails, and the proposal is kept either way.
+  if (answer.decision === "STAGED") await followUp(broker, key).catch(() => {});
   return answer;
 }
 
@@ -42,7 +56,7 @@ export function followUp(broker: Broker, key: string): Promise<void> {
         proposed: {},
         payload: paramsPayload({}),
       };
-      await commit(broker, key, { follower: action }, candidate);
+      await commit(broker, key, { follower: action }, new Judge(broker, candidate));
     }
     await decide(broker, endFollowUp, { key, dueAt: operation.followUpAt });
   });
@@ -53,7 +67,7 @@ export function commitStage(broker: Broker, key: string, action: string): Promis
   return broker.turns.take(key, async () => {
     const operation = await broker.ledger.get("operation", key);
     const stage = operation && !operation.intent ? stageOf(operation, action) : undefined;
-    return stage && commit(broker, key, { stage }, candidateOf(broker, stage));
+    return stage && commit(broker, key, { stage }, new Judge(broker, candidateOf(broker, stage)));
   });
 }
 
@@ -77,7 +91,7 @@ export function submitJudgement(
   broker: Broker,
   { version }: Roster,
   { key, revision }: Operation,
-  rest: { origin: Origin; judgement: Judgement; payload?: Payload | undefined },
+  rest: { origin: Origin; judgement: Judgement; lookedFor: number[]; payload?: Payload | undefined },
 ): Promise<ProposalOutcome> {
   return decide(broker, propose, {
     key,
@@ -93,37 +107,38 @@ async function commit(
   broker: Broker,
   key: string,
   origin: Origin,
-  candidate: Candidate,
+  judge: Judge,
 ): Promise<EffectAnswer | undefined> {
-  const judge = new Judge(broker, candidate);
   let payload: Payload | undefined;
   let askedAt = 0;
   try {
     const outcome = await withFreshChecks(broker, async (roster) => {
       const operation = await requireOperation(broker, key);
-      const finished = "tokenSha256" in origin ? finishedBefore(operation, candidate) : undefined;
-      if (finished) return finished;
-      let judgement = await judge.judge(roster, operation);
+      const finished = "asked" in origin ? await firstResult(broker, operation, origin.asked) : undefined;
+      if (finished && "decision" in finished) return finished;
+      let judgement = finished ?? (await judge.judge(roster, operation));
       // After the inspection: an abandoned try that has not landed by now can only land on the tip it saw.
-      const unseen = await lookForLateLandings(broker, operation);
-      if (unseen.length > 0) judgement = { faults: unseen, proposal: judgement.proposal };
+      const { lookedFor, faults } = await lookForLateLandings(broker, operation);
+      if (faults.length > 0) judgement = { faults, proposal: judgement.proposal };
       for (;;) {
         askedAt = Date.now();
-        const decided = await submitJudgement(broker, roster, operation, { origin, judgement, payload });
+        const decided = await submitJudgement(broker, roster, operation, {
+          origin,
+          judgement,
+          lookedFor,
+          payload,
+        });
+        if (decided.decision === "CHECK_AGAIN") throw new StaleCheck();
         if (decided.decision !== "NEEDS_PAYLOAD") return decided;
         payload = await storePayload(broker.ledger, (await judge.inspected()).payload());
       }
     });
     if (outcome.decision === "SUPERSEDED") return undefined;
     if (outcome.decision === "REJECT" || outcome.decision === "EXECUTED") return outcome;
-    const inspected = await judge.inspected();
-    const { advice } = inspected;
-    if (outcome.decision === "STAGED") return { ...outcome, advice };
+    if (outcome.decision === "STAGED") return { ...outcome, advice: await judge.advice() };
     // By this host's clock from before the intent, so a broker that was paused since starts no send.
     const deadline = askedAt + limitsOf(broker.home.settings).sendMs;
-    const finding = await perform(broker, key, inspected, outcome.intent, deadline);
-    const settled = await decide(broker, settle, { key, intent: outcome.intent, finding });
-    return settled.decision === "REJECT" ? settled : { ...settled, advice };
+    return await perform(broker, key, await judge.inspected(), outcome.intent, deadline);
   } finally {
     // Not awaited, since removing files is no reason to keep git waiting.
     judge
@@ -132,15 +147,17 @@ async function commit(
   }
 }
 
-/** A retry of a proposal that was executed gets the first result. */
-function finishedBefore(
+/** A repeat of a proposal that was executed gets the first result, for as long as the target shows exactly that. */
+async function firstResult(
+  broker: Broker,
   { key, executed }: Operation,
-  { proposed, paramsSha256 }: Candidate,
-): EffectAnswer | undefined {
-  const done = executed?.find(
-    (effect) => effect.paramsSha256 === paramsSha256 && isSameEffect(effect, { pins: proposed }),
-  );
-  return done && { decision: "EXECUTED", key, effect: effectOnly(done), receipt: done.receipt };
+  asked: Asked,
+): Promise<EffectAnswer | { faults: Reason[]; proposal?: undefined } | undefined> {
+  const done = executed?.findLast((effect) => isRepeatOf(effect, asked));
+  if (!done) return undefined;
+  const fault = await unseenFault(broker, done, { exactly: true });
+  if (!fault) return { decision: "EXECUTED", key, effect: effectOnly(done), receipt: done.receipt };
+  return fault.code === "effect_undone" ? undefined : { faults: [fault] };
 }
 
 /** Sends once, and then believes only what it reads from the target. */
@@ -150,14 +167,40 @@ async function perform(
   inspected: Inspected,
   intent: Intent,
   deadline: number,
-): Promise<Finding> {
-  const sent = await inspected
-    .execute(deadline)
-    .catch((error) => ({ outcome: "unknown", message: messageOf(error) }) as const);
+): Promise<EffectAnswer> {
+  try {
+    const sent = await inspected
+      .execute(deadline, () => isStopped(broker, key, intent))
+      .catch((error) => ({ outcome: "unknown", message: messageOf(error) }) as const);
+    const settled = await decide(broker, settle, {
+      key,
+      intent,
+      finding: await findingOf(broker, key, intent, sent),
+    });
+    const wasThere = sent.outcome === "confirmed" && sent.wasThere;
+    const advice = wasThere ? "The target showed it already, so nothing was sent." : inspected.advice;
+    return settled.decision === "REJECT" ? settled : { ...settled, advice };
+  } catch (error) {
+    // The intent is durable, so the sweeper settles it later. Until then, nobody may hear that it failed.
+    broker.log.error({ key, cause: messageOf(error) }, "the outcome of an effect could not be recorded");
+    const message = `${intent.action} may have been sent, and the broker could not record how that ended`;
+    return { ...refusal([reason("effect_unconfirmed", message)]), key };
+  }
+}
+
+async function findingOf(broker: Broker, key: string, intent: Intent, sent: SendResult): Promise<Finding> {
   if (sent.outcome === "refused") return sent;
-  if (sent.outcome === "confirmed") return { outcome: "landed" };
+  if (sent.outcome === "confirmed") return { outcome: "landed", wasThere: sent.wasThere };
   const finding = await findingFor(broker, key, intent);
   return finding.outcome === "unseen" && sent.outcome === "unknown"
     ? { ...finding, message: `${sent.message}; ${finding.message}` }
     : finding;
+}
+
+async function isStopped({ ledger }: Broker, key: string, { id }: Intent): Promise<boolean> {
+  const [control, operation] = await Promise.all([
+    ledger.get("control", CONTROL),
+    ledger.get("operation", key),
+  ]);
+  return control?.hold !== undefined || operation?.intent?.id !== id || operation.intent.isStopped === true;
 }

@@ -4,6 +4,7 @@ import { gitConnector, type Remotes } from "../connectors/git/connector.ts";
 import { type GitHubRemotes, pullRequestConnector } from "../connectors/github/connector.ts";
 import { httpConnector } from "../connectors/http/connector.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
+import type { Params } from "../protocol/packet.ts";
 import { own } from "../protocol/values.ts";
 import type { Home } from "./home.ts";
 import { remoteOptions } from "./remotes.ts";
@@ -47,13 +48,14 @@ async function loadConnector(home: Home, { module, options = {} }: ConnectorSett
 }
 
 export async function openConnectors(home: Home, remotes: Remotes): Promise<Map<string, Connector>> {
-  const connectors = [
-    gitConnector(remotes),
+  const address = ({ remote }: Params) => own(home.settings.remotes, String(remote))?.url;
+  const connectors: Connector[] = [
+    { ...gitConnector(remotes), address },
     httpConnector({
       find: (name) => own(home.settings.endpoints, name),
       secret: (file) => home.secret(file),
     }),
-    pullRequestConnector(gitHubRemotes(home)),
+    { ...pullRequestConnector(gitHubRemotes(home)), address },
     ...(await Promise.all((home.settings.connectors ?? []).map((settings) => loadConnector(home, settings)))),
   ];
   const byType = new Map(connectors.map((connector) => [connector.type, connector]));

@@ -1,3 +1,4 @@
+import type { RefusalAnswer } from "../api/views.ts";
 import type { Connector } from "../connectors/connector.ts";
 import type { Remotes } from "../connectors/git/connector.ts";
 import { refuseRequest } from "../decide/deliver.ts";
@@ -9,7 +10,7 @@ import { type Rule, unchanged } from "../decide/state.ts";
 import type { CryptoSuite } from "../node/crypto.ts";
 import type { VerifyAside } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
-import { type Reason, refusal } from "../protocol/reasons.ts";
+import type { Reason } from "../protocol/reasons.ts";
 import type { Sequencer } from "../store/types.ts";
 import type { Home } from "./home.ts";
 import type { Keyring } from "./keyring.ts";
@@ -98,8 +99,7 @@ export async function refuseFor(
   reasons: Reason[],
 ) {
   const command = { caller: { ...caller, requestId: undefined }, kind, key, reasons };
-  const { receipt } = await broker.ledger.submit(refuseRequest, command);
-  return { ...refusal(reasons), key, receipt };
+  return (await broker.ledger.submit(refuseRequest, command)) as RefusalAnswer;
 }
 
 export async function findVisible({ broker, caller }: Request, key: string): Promise<Operation | undefined> {

@@ -1,5 +1,6 @@
 import type { ENROLMENT } from "../api/admin.ts";
 import type { EndpointName, InputOf, OutputOf } from "../api/endpoints.ts";
+import { type Decided, resultOf } from "../api/result.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import {
@@ -18,22 +19,14 @@ import { claim, claimNext } from "./claim.ts";
 import { type Broker, type Request, withFreshChecks } from "./context.ts";
 import { feedback, propose } from "./effects.ts";
 import { grant, grants, revokeGrant } from "./grants.ts";
-import {
-  answer,
-  ask,
-  cancel,
-  complete,
-  previewRecovery,
-  recover,
-  release,
-  report,
-  wait,
-} from "./lifecycle.ts";
+import { answer, ask, cancel, complete, previewRecovery, recover, release, report } from "./lifecycle.ts";
+import { outgoing } from "./outgoing.ts";
 import { prepare } from "./prepare.ts";
 import { reconcile } from "./reconcile.ts";
 import { approve, deny, review } from "./review.ts";
 import { callerWith } from "./roster.ts";
 import { send } from "./send.ts";
+import { wait } from "./wait.ts";
 
 /** The endpoints that an enrolled identity calls. */
 export type HandlerName = Exclude<EndpointName, keyof typeof ENROLMENT>;
@@ -41,7 +34,7 @@ export type HandlerName = Exclude<EndpointName, keyof typeof ENROLMENT>;
 // biome-ignore format: grouped as in the API
 export const HANDLERS: { [N in HandlerName]: (request: Request, input: InputOf<N>) => Promise<OutputOf<N>> } = {
   prepare, send, inbox, claim, claimNext, report, complete, cancel, ask, answer, wait,
-  queue, review, approve, deny, status, show, file,
+  queue, review, approve, deny, status, show, file, outgoing,
   propose, feedback, grant, grants, revokeGrant,
   release, reconcile, previewRecovery, recover,
   whoami, registry, applyRegistry, rotate, invite, rotateBrokerKey, hold, resume, checkpoint,
@@ -59,6 +52,16 @@ export const unauthorized = () =>
     "unauthorized",
     "the broker does not know this token; it may have been revoked or rotated",
   );
+
+/** These answers only show something, so they promise nothing. */
+const READINGS = ["DRAFT", "REVIEW", "FEEDBACK"];
+
+function withResult<Output>(output: Output): Output {
+  const answer = output as Decided;
+  return answer.decision && !READINGS.includes(answer.decision)
+    ? { ...output, result: resultOf(answer) }
+    : output;
+}
 
 const neverAborted = () => new AbortController().signal;
 
@@ -83,12 +86,12 @@ export function handle<N extends HandlerName>(
   input: InputOf<N>,
 ): Promise<OutputOf<N>> {
   const { idempotencyKey } = credentials;
-  return asCaller(broker, credentials, (request) => {
+  return asCaller(broker, credentials, async (request) => {
     if (idempotencyKey !== undefined) {
       request.caller.requestId = broker.crypto.sha256(
         canonical([request.caller.name, name, idempotencyKey, input]),
       );
     }
-    return HANDLERS[name](request, input);
+    return withResult(await HANDLERS[name](request, input));
   });
 }

@@ -10,7 +10,7 @@ import type { PlannedAction } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { signedText } from "../protocol/signatures.ts";
 import type { Broker } from "./context.ts";
-import { groundsFor, lineageOf, type Plan, recheck } from "./recheck.ts";
+import { addressOf, groundsFor, lineageOf, type Plan, recheck } from "./recheck.ts";
 import type { Roster } from "./roster.ts";
 
 const PATHS_IN_RECEIPT = 100;
@@ -39,7 +39,9 @@ export type Judgement = ProposalRequest["judgement"];
 export class Judge {
   readonly #broker: Broker;
   readonly #candidate: Candidate;
-  #inspection: { planned: string; inspected: Promise<Inspected> } | undefined;
+  #inspection:
+    | { target: string; address: string | undefined; landings: number; inspected: Promise<Inspected> }
+    | undefined;
 
   constructor(broker: Broker, candidate: Candidate) {
     this.#broker = broker;
@@ -50,6 +52,12 @@ export class Judge {
   inspected(): Promise<Inspected> {
     if (!this.#inspection) throw new Error("nothing has been inspected");
     return this.#inspection.inspected;
+  }
+
+  /** Takes the payload in and inspects it, which lasts as long as its sender likes. `judge` reports any fault. */
+  async receive(roster: Roster, operation: Operation): Promise<void> {
+    const plan = await this.#plan(roster, operation);
+    if (!("faults" in plan)) await this.#inspect(plan).catch(() => {});
   }
 
   async judge(roster: Roster, operation: Operation): Promise<Judgement> {
@@ -68,6 +76,10 @@ export class Judge {
       if (error instanceof EffectRefusal) return { faults: [error.reason], proposal: effect };
       throw error;
     }
+  }
+
+  async advice(): Promise<string | undefined> {
+    return (await this.#inspection?.inspected.catch(() => undefined))?.advice;
   }
 
   async discard(): Promise<void> {
@@ -110,20 +122,40 @@ export class Judge {
     );
   }
 
-  #inspect({ operation, planned, connector }: Plan): Promise<Inspected> {
-    const { proposed, payload } = this.#candidate;
+  async #inspect({ operation, planned, connector }: Plan): Promise<Inspected> {
+    const { crypto, home } = this.#broker;
     const params = planned.params ?? {};
-    const id = this.#broker.crypto.sha256(
-      canonical([this.#broker.home.settings.broker, operation.key, planned.name]),
+    const address = addressOf(this.#broker, planned.tool, params);
+    const target = canonical([params, address ?? null]);
+    const landings = operation.executed?.length ?? 0;
+    // Work that was passed on performs its parent's action, so a target that knows repeats by this id sees one.
+    const id = crypto.sha256(
+      canonical([home.settings.broker, operation.terms?.root ?? operation.key, planned.name]),
     );
-    this.#inspection ??= {
-      planned: canonical(params),
-      inspected: connector.inspect({ id, planned: params, pins: proposed, payload }),
+    const inspect = (payload: AsyncIterable<Uint8Array>) =>
+      connector.inspect({ id, planned: params, pins: this.#candidate.proposed, payload });
+    const earlier = this.#inspection ?? {
+      target,
+      address,
+      landings,
+      inspected: inspect(this.#candidate.payload),
     };
-    if (this.#inspection.planned === canonical(params)) return this.#inspection.inspected;
-    throw new EffectRefusal(
-      reason("proposal_changed", "the plan was amended while this was inspected; propose it again"),
-    );
+    this.#inspection = earlier;
+    if (earlier.target !== target)
+      throw new EffectRefusal(
+        reason(
+          "proposal_changed",
+          "the plan or its target changed while this was inspected; propose it again",
+        ),
+      );
+    if (earlier.landings !== landings) {
+      // Another effect of this work has landed since, so the target is no longer as it was seen.
+      const inspected = earlier.inspected.then((old) =>
+        inspect(old.payload()).finally(() => old.discard?.()),
+      );
+      this.#inspection = { ...earlier, landings, inspected };
+    }
+    return this.#inspection.inspected;
   }
 
   #proposalOf(
@@ -137,6 +169,7 @@ export class Judge {
       type: tool,
       pins,
       memo,
+      address: this.#inspection?.address,
       paramsSha256: this.#candidate.paramsSha256,
       fingerprint: `sha256:${sha256(signedText("effect", canonical({ action: name, effect_type: tool, params: pins })))}`,
       observed: {

@@ -1,20 +1,18 @@
 import type { InputOf, OutputOf } from "../api/endpoints.ts";
 import type { Answer } from "../api/views.ts";
-import { cancel as cancelRule } from "../decide/cancel.ts";
 import { complete as completeRule } from "../decide/complete.ts";
-import { isPending } from "../decide/operation.ts";
 import { answer as answerRule, ask as askRule } from "../decide/questions.ts";
 import { release as releaseRule } from "../decide/reconcile.ts";
 import { patientOf, recover as recoverRule } from "../decide/recover.ts";
 import { delegate, report as reportRule } from "../decide/report.ts";
-import { tokenFault } from "../decide/rights.ts";
+import { cancel as cancelRule } from "../decide/stop.ts";
 import { fittingStep } from "../lifecycle/recovery.ts";
 import { WaybillError } from "../protocol/errors.ts";
-import { reason, refusal } from "../protocol/reasons.ts";
-import { SECOND } from "../protocol/time.ts";
+import { reason } from "../protocol/reasons.ts";
 import { readAttachments } from "./attachments.ts";
 import { decide, digestOf, type Request, refuseFor, requireVisible } from "./context.ts";
 import { lifecycleLimits } from "./send.ts";
+import { limitsOf } from "./settings.ts";
 import { verifierFaults } from "./verifiers.ts";
 import { viewOf } from "./views.ts";
 
@@ -64,6 +62,7 @@ export async function complete(request: Request, input: InputOf<"complete">): Pr
   return decide(request.broker, completeRule, {
     ...holderOf(request, input),
     files,
+    byteLimit: limitsOf(request.broker.home.settings).attachmentBytes,
     noChange: input.no_change === true,
   });
 }
@@ -84,8 +83,11 @@ export function ask(request: Request, { text, to: name, ...holder }: InputOf<"as
   });
 }
 
-export function answer({ broker, caller }: Request, { key, text }: InputOf<"answer">): Promise<Answer> {
-  return decide(broker, answerRule, { caller, key, text, textSha256: broker.crypto.sha256(text) });
+export function answer(
+  { broker, caller }: Request,
+  { key, text, question }: InputOf<"answer">,
+): Promise<Answer> {
+  return decide(broker, answerRule, { caller, key, text, question, textSha256: broker.crypto.sha256(text) });
 }
 
 export function release({ broker, caller }: Request, { key, force }: InputOf<"release">): Promise<Answer> {
@@ -103,32 +105,4 @@ export async function previewRecovery(
 
 export function recover({ broker, caller }: Request, input: InputOf<"recover">): Promise<Answer> {
   return decide(broker, recoverRule, { caller, ...input });
-}
-
-/** Answers once nothing is pending, or there is a notice later than `after`. A former holder is told that it is one. */
-export async function wait(request: Request, input: InputOf<"wait">): Promise<OutputOf<"wait">> {
-  const { broker } = request;
-  const { key, tokenSha256 } = holderOf(request, input);
-  async function look(): Promise<OutputOf<"wait"> | undefined> {
-    const operation = await requireVisible(request, key);
-    const fault = tokenSha256 && tokenFault(operation, await broker.ledger.get("claim", key), tokenSha256);
-    if (fault) return { ...refusal([fault]), key };
-    const view = viewOf(operation, broker.ledger.now());
-    const { notice } = operation;
-    const hasNews = notice !== undefined && notice.receipt > (input.after ?? Number.POSITIVE_INFINITY);
-    const isAwaited = isPending(operation) && view.state !== "uncertain";
-    return isAwaited && !hasNews ? undefined : { decision: "SETTLED", operation: view };
-  }
-  const seconds = input.seconds ?? 0;
-  const settled = await broker.watchers.until(look, {
-    key,
-    timeoutMs: seconds * SECOND,
-    signal: seconds > 0 ? request.signal() : undefined,
-  });
-  return (
-    settled ?? {
-      decision: "PENDING",
-      operation: viewOf(await requireVisible(request, key), broker.ledger.now()),
-    }
-  );
 }

@@ -1,9 +1,12 @@
 import type { InputOf, OutputOf } from "../api/endpoints.ts";
 import { GIT_PUSH } from "../api/roster.ts";
+import { trustFault } from "../checker/approvals.ts";
 import { EffectRefusal } from "../connectors/connector.ts";
 import { requireRemote } from "../connectors/git/connector.ts";
 import { outsiderFault } from "../decide/authorise.ts";
-import { notPermitted } from "../decide/rights.ts";
+import { isCancelled } from "../decide/operation.ts";
+import { CONTROL } from "../decide/records.ts";
+import { cancelledFault, notPermitted, restoreMark } from "../decide/rights.ts";
 import { decodeText } from "../protocol/json.ts";
 import type { Amount } from "../protocol/packet.ts";
 import { reason } from "../protocol/reasons.ts";
@@ -35,10 +38,22 @@ export async function prepare(request: Request, input: InputOf<"prepare">): Prom
       input.push &&
       outsiderFault(caller.name, broker.remotes(input.push.remote)?.approvers);
     if (outsider) throw new EffectRefusal(outsider);
+    const untrusted = input.approving && trustFault(caller.name, input.to ?? "", policy, roster.registry);
+    if (untrusted) throw new EffectRefusal(untrusted);
+    const unknown = input.effect_types?.find((type) => !broker.connectors.has(type));
+    if (unknown !== undefined) {
+      const known = [...broker.connectors.keys()].join(", ");
+      throw new EffectRefusal(
+        reason("effect_type_unknown", `the broker performs no ${unknown}, only ${known}`),
+      );
+    }
+    const existing = await findVisible(request, input.key);
+    if (existing && isCancelled(existing)) throw new EffectRefusal(cancelledFault(existing));
     return {
       decision: "DRAFT",
       existing: await packetOf(input.key),
       parent: await packetOf(input.parent),
+      restored_at: restoreMark(await broker.ledger.get("control", CONTROL)),
       budget: {
         tokens: amount(policy.budget.tokens),
         usd: amount(policy.budget.usd),

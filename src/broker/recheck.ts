@@ -6,11 +6,13 @@ import { quorumFor } from "../checker/quorum.ts";
 import { readPacket, type UncheckedPacket } from "../checker/read.ts";
 import type { Connector, Inspected } from "../connectors/connector.ts";
 import { type Endorsement, type Grounds, outsiderFault } from "../decide/authorise.ts";
-import { excessOverParent } from "../decide/narrowing.ts";
+import { excessOverParent, sameOrNarrowerThan } from "../decide/narrowing.ts";
 import { type GivenApproval, type Operation, packetBlob, type Terms } from "../decide/operation.ts";
+import { CONTROL } from "../decide/records.ts";
+import { restoreMark } from "../decide/rights.ts";
 import type { Crypto } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
-import type { Approval, ApprovalSubject, Handoff, PlannedAction } from "../protocol/packet.ts";
+import type { Approval, ApprovalSubject, Handoff, Params, PlannedAction } from "../protocol/packet.ts";
 import type { Policy } from "../protocol/policy.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { approvalText } from "../protocol/signatures.ts";
@@ -23,6 +25,12 @@ const MAX_GENERATIONS = 8;
 
 export function isMediated(broker: Broker): (action: PlannedAction) => boolean {
   return ({ tool }) => broker.connectors.has(tool);
+}
+
+/** A digest of where the operator's settings point a target now. */
+export function addressOf(broker: Broker, type: string, target: Params): string | undefined {
+  const address = broker.connectors.get(type)?.address?.(target);
+  return address === undefined ? undefined : broker.crypto.sha256(address).slice(0, 32);
 }
 
 /** The checks of a packet, under today's registry and time. Its attachments are its workspace. */
@@ -94,7 +102,7 @@ export interface Lineage {
   policies: Policy[];
   faults: Reason[];
   sponsor?: string | undefined;
-  ancestors: Grounds["ancestors"];
+  ancestors: { key: string; packetSha256: string; handoff: Handoff }[];
 }
 
 /** Work that was passed on has only what each handoff above it has, as those stand now. */
@@ -134,7 +142,7 @@ export async function lineageOf(
       message: `its parent ${key}: ${fault.message}`,
     }));
     if (!parent.handoff || own.length > 0) return { ...lineage, faults: own };
-    lineage.ancestors.push([key, terms.packetSha256]);
+    lineage.ancestors.push({ key, packetSha256: terms.packetSha256, handoff: parent.handoff });
     lineage.policies.push(parent.policy);
     lineage.faults.push(...excessOverParent(child, parent.handoff, isMediated(broker)));
     child = parent.handoff;
@@ -200,7 +208,7 @@ export interface Plan {
   operation: Operation;
   examined: Examined;
   policies: Policy[];
-  ancestors: Grounds["ancestors"];
+  ancestors: Lineage["ancestors"];
   planned: PlannedAction;
   connector: Connector;
 }
@@ -213,14 +221,20 @@ export async function groundsFor(
 ): Promise<Grounds> {
   const { operation, examined, policies, ancestors, planned, connector } = plan;
   const forTarget = connector.approvers?.(planned.params ?? {});
-  const approvals = [
-    ...(operation.approvals ?? []).toReversed(),
-    ...embeddedApprovals(broker, examined.handoff),
-  ];
+  const embedded = embeddedApprovals(broker, examined.handoff);
+  const approvals = [...(operation.approvals ?? []).toReversed(), ...embedded];
   return {
     planned,
     packetSha256: examined.packetSha256,
-    ancestors,
+    ancestors: ancestors.map(({ key, packetSha256, handoff }) => ({
+      key,
+      packetSha256,
+      actions: (handoff.planned_actions ?? [])
+        .filter((above) => sameOrNarrowerThan([above])(planned))
+        .map(({ name }) => name),
+    })),
+    restoredAt: restoreMark(await broker.ledger.get("control", CONTROL)),
+    embedded: embedded.map(({ digest }) => digest),
     // Only a push can go without: not one that an agent started, nor where the operator has named its approvers.
     needsApproval:
       planned.tool !== GIT_PUSH ||
@@ -234,7 +248,7 @@ export async function groundsFor(
     ),
     follows: connector.follows,
     findings: inspected.findings ?? [],
-    grants: operation.wasDenied ? [] : await coveringGrants(broker, roster, plan, inspected),
+    grants: await coveringGrants(broker, roster, plan, inspected),
     requireStatePins: policies.some((policy) => policy.requireApprovalCommitPin),
     pinning: connector.pinning,
     approvers: approversFor(roster, operation.to, policies).filter(

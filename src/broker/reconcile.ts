@@ -1,18 +1,49 @@
 import type { InputOf } from "../api/endpoints.ts";
 import type { Answer } from "../api/views.ts";
 import { EffectRefusal } from "../connectors/connector.ts";
+import { INDEX } from "../decide/indexes.ts";
 import type { Effect, Intent, Operation } from "../decide/operation.ts";
 import { reconcile as reconcileRule } from "../decide/reconcile.ts";
 import { type Finding, settle } from "../decide/settle.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { type Broker, decide, findVisible, type Request } from "./context.ts";
+import { entriesIn } from "./paging.ts";
+import { addressOf } from "./recheck.ts";
 
 type Sighting = { seen: "landed" | "absent" } | { seen: "unreadable"; fault: Reason };
 
-async function shows(broker: Broker, { type, pins, memo = {} }: Effect): Promise<boolean> {
+async function shows(broker: Broker, { type, pins, memo = {}, address }: Effect): Promise<boolean> {
   const connector = Object.keys(pins).length > 0 ? broker.connectors.get(type) : undefined;
-  if (connector) return connector.hasLanded(pins, memo);
-  throw new EffectRefusal(reason("reconcile_needs_finding", "the broker has nothing to look for"));
+  const cannotTell = (cause: string) => new EffectRefusal(reason("reconcile_needs_finding", cause));
+  if (!connector) throw cannotTell("the broker has nothing to look for");
+  if (address !== undefined && address !== addressOf(broker, type, pins))
+    throw cannotTell("the target has been pointed elsewhere since this was sent");
+  return connector.hasLanded(pins, memo);
+}
+
+/** Why an effect that landed earlier cannot be called done now. With `exactly`, the target must not have moved on. */
+export async function unseenFault(
+  broker: Broker,
+  done: Effect & { receipt: number },
+  { exactly = false } = {},
+): Promise<Reason | undefined> {
+  const connector = broker.connectors.get(done.type);
+  // With nothing to look it up by, it was an event that cannot be taken back.
+  if (!connector || (!connector.isCurrent && !done.memo)) return undefined;
+  try {
+    const isShown =
+      exactly && connector.isCurrent
+        ? connector.isCurrent(done.pins)
+        : connector.hasLanded(done.pins, done.memo ?? {});
+    if (await isShown) return undefined;
+    return reason(
+      "effect_undone",
+      `${done.action} landed (receipt ${done.receipt}), and its target does not show it now`,
+    );
+  } catch (error) {
+    if (!(error instanceof EffectRefusal)) throw error;
+    return error.reason.code === "reconcile_needs_finding" ? undefined : error.reason;
+  }
 }
 
 /** Reads the target. If it shows an intent through another try that landed, that try is settled first. */
@@ -70,15 +101,34 @@ export async function lookAgain(broker: Broker, key: string, intent: Intent): Pr
   return settleBy(broker, key, intent, await lookFor(broker, key, intent));
 }
 
-/** Receipts any abandoned intent that has landed after all. Gives the faults that kept it from looking. */
+/** Receipts any abandoned try at this plan that has landed after all. `faults` are those that kept it from looking. */
 export async function lookForLateLandings(
   broker: Broker,
-  { key, abandoned = [] }: Operation,
-): Promise<Reason[]> {
-  const sightings = await Promise.all(abandoned.map((intent) => lookAgain(broker, key, intent)));
-  return sightings.flatMap((sighting) =>
+  operation: Operation,
+): Promise<{ lookedFor: number[]; faults: Reason[] }> {
+  const tries = (await sharersOfPlan(broker, operation)).flatMap(({ key, abandoned = [] }) =>
+    abandoned.map((intent) => ({ key, intent })),
+  );
+  const sightings = await Promise.all(tries.map(({ key, intent }) => lookAgain(broker, key, intent)));
+  const faults = sightings.flatMap((sighting) =>
     sighting.seen === "unreadable" && sighting.fault.state === "retryable" ? [sighting.fault] : [],
   );
+  return { lookedFor: tries.map(({ intent }) => intent.id), faults };
+}
+
+/** The operation, those above it, and any others of its family that have sent something of the same plan. */
+async function sharersOfPlan({ ledger }: Broker, operation: Operation): Promise<Operation[]> {
+  const line = [operation];
+  for (let above = operation.terms?.parent; above !== undefined; ) {
+    const parent = await ledger.get("operation", above);
+    if (parent) line.push(parent);
+    above = parent?.terms?.parent;
+  }
+  for await (const { key } of entriesIn(ledger, [INDEX.sendingFor(line.at(-1)?.key ?? "")], 100)) {
+    const sender = line.some((each) => each.key === key) ? undefined : await ledger.get("operation", key);
+    if (sender) line.push(sender);
+  }
+  return line;
 }
 
 /** Where a second send could have a second effect, not seeing the first is no ground to send again. */

@@ -1,18 +1,25 @@
 import type { InputOf, OutputOf } from "../api/endpoints.ts";
+import { resultOf } from "../api/result.ts";
 import type { Review } from "../api/review.ts";
-import type { EffectAnswer, RefusalAnswer } from "../api/views.ts";
+import type { EffectAnswer, Pins, RefusalAnswer } from "../api/views.ts";
 import { EffectRefusal } from "../connectors/connector.ts";
-import { approve as approveRule, deny as denyRule, OUTCOME } from "../decide/approve.ts";
+import { approve as approveRule, OUTCOME, pinsWholly } from "../decide/approve.ts";
 import { authorise } from "../decide/authorise.ts";
 import { StaleCheck } from "../decide/draft.ts";
+import { INDEX } from "../decide/indexes.ts";
 import { unknownOperation } from "../decide/journal.ts";
-import { type Operation, principalOf, type Stage, stageOf } from "../decide/operation.ts";
-import { notPermitted } from "../decide/rights.ts";
+import { isCancelled, type Operation, principalOf, type Stage, stageOf } from "../decide/operation.ts";
+import { CONTROL } from "../decide/records.ts";
+import { notPermitted, restoreMark } from "../decide/rights.ts";
+import { deny as denyRule } from "../decide/stop.ts";
+import { keptAnswer } from "../decide/turn-down.ts";
+import { messageOf } from "../protocol/errors.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
 import { MINUTE } from "../protocol/time.ts";
 import { candidateOf, commitStage, submitJudgement } from "./commit.ts";
 import { type Broker, decide, findVisible, type Request, refuseFor } from "./context.ts";
 import { Judge } from "./judge.ts";
+import { pagesIn } from "./paging.ts";
 import {
   approversFor,
   embeddedApprovals,
@@ -49,21 +56,26 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
       reason("nothing_to_review", `nothing is waiting under ${key}`),
     ]);
 
+  if (operation.intent) {
+    const unseen = reason("effect_unconfirmed", `${operation.intent.action} has been sent, and not yet seen`);
+    return refuseFor(request, "review", key, [unseen]);
+  }
   const examination = terms && (await recheck(broker, roster, terms));
-  // The stage outlives its handoff's expiry, so that more time from the sender is all that it needs.
   const expired = examination?.findings.freshness?.filter(({ code }) => code === "handoff_expired") ?? [];
   if (expired.length > 0 && stages.length > 0) return refuseFor(request, "review", key, expired);
+  const restoredAt = restoreMark(await broker.ledger.get("control", CONTROL));
+  const ofPacket = {
+    ...(terms && { packet_sha256: terms.packetSha256 }),
+    ...(restoredAt && { restored_at: restoredAt }),
+  };
   const proposals: Review["proposals"] = [];
   const place = ({ action }: Stage) => terms?.effects.findIndex((effect) => effect.action === action) ?? 0;
   for (const stage of stages.toSorted((a, b) => place(a) - place(b))) {
-    const described = await describeStage(request, operation, stage);
+    const described = await describeStage(request, operation, stage, ofPacket);
     if ("decision" in described) return described;
     proposals.push(described);
   }
-  const params = {
-    completion: String(outcome?.completion),
-    ...(terms && { packet_sha256: terms.packetSha256 }),
-  };
+  const params = { completion: String(outcome?.completion), ...ofPacket };
   return {
     decision: "REVIEW",
     key,
@@ -85,13 +97,17 @@ async function describeStage(
   request: Request,
   operation: Operation,
   stage: Stage,
+  ofPacket: Pins,
 ): Promise<Review["proposals"][number] | RefusalAnswer> {
   const { broker, roster } = request;
   const judge = new Judge(broker, candidateOf(broker, stage));
   try {
     const judgement = await judge.judge(roster, operation);
-    if ("grounds" in judgement) {
-      const params = { ...stage.pins, packet_sha256: judgement.grounds.packetSha256 };
+    if (
+      "grounds" in judgement &&
+      judgement.proposal.address === (stage.address ?? judgement.proposal.address)
+    ) {
+      const params = { ...stage.pins, ...ofPacket };
       const description = await (await judge.inspected()).describe();
       const { findings, quorum, follows } = judgement.grounds;
       const standing = authorise(
@@ -113,10 +129,15 @@ async function describeStage(
         automatic: follows !== undefined,
       };
     }
-    if (operation.intent || judgement.faults[0]?.state === "retryable")
-      return await refuseFor(request, "review", operation.key, judgement.faults);
+    const faults =
+      "faults" in judgement ? judgement.faults : [reason("target_changed", "the target is not where it was")];
+    if (faults[0]?.state === "retryable") return await refuseFor(request, "review", operation.key, faults);
     // Nobody should read what can no longer land, so a stage gone stale returns to its agent now.
-    const outcome = await submitJudgement(broker, roster, operation, { origin: { stage }, judgement });
+    const outcome = await submitJudgement(broker, roster, operation, {
+      origin: { stage },
+      judgement,
+      lookedFor: [],
+    });
     if (outcome.decision === "REJECT") return outcome;
     throw new StaleCheck();
   } catch (error) {
@@ -153,10 +174,19 @@ export async function approve(request: Request, input: InputOf<"approve">): Prom
 
   const stage = operation.stages?.find(({ action, type }) => [action, type].includes(approval.action));
   if (!stage) return recorded;
-  return (
-    (await commitStage(broker, key, stage.action)) ??
-    outcomeElsewhere(broker, key, stage, recorded.receipt ?? 0)
-  );
+  const since = recorded.receipt ?? 0;
+  const committed = await commitStage(broker, key, stage.action).catch((error) => {
+    // The approval is durable, so the sweeper carries on with it.
+    broker.log.error({ key, cause: messageOf(error) }, "an approved stage could not be tried");
+    return keptAnswer(key, { ...stage, lacks: [], awaits: "retry:broker_error" }, since);
+  });
+  const answer = committed ?? (await outcomeElsewhere(broker, key, stage, since));
+  // An approval that was not of this very stage stands, whatever became of the stage.
+  const isRefused = resultOf(answer) === "refused";
+  const after = isRefused ? await broker.ledger.get("operation", key) : undefined;
+  const stands =
+    after && !isCancelled(after) && after.approvals?.some(({ digest }) => digest === endorsement.digest);
+  return stands && !pinsWholly(approval, stage) ? recorded : answer;
 }
 
 /** Another broker, or this one's sweeper, took the stage up first. */
@@ -168,8 +198,9 @@ async function outcomeElsewhere(
 ): Promise<EffectAnswer> {
   async function look(): Promise<EffectAnswer | undefined> {
     const operation = await broker.ledger.get("operation", key);
-    const lacks = operation && !operation.intent ? stageOf(operation, stage.action)?.lacks : undefined;
-    return stageOutcome(operation, stage, since) ?? (lacks?.length ? { ...refusal(lacks), key } : undefined);
+    const isBehindAnother = operation?.intent?.action !== stage.action;
+    const waiting = operation && isBehindAnother ? stageOf(operation, stage.action) : undefined;
+    return stageOutcome(operation, stage, since) ?? (waiting && keptAnswer(key, waiting, since));
   }
   const unseen = [reason("effect_unconfirmed", `${stage.action} has been sent and not yet seen`)];
   return (await broker.watchers.until(look, { key, timeoutMs: MINUTE })) ?? { ...refusal(unseen), key };
@@ -181,15 +212,27 @@ export async function deny(
 ): Promise<OutputOf<"deny">> {
   const { broker, caller } = request;
   const operation = await findVisible(request, key);
-  const handoff = operation?.terms && (await loadHandoff(broker, operation.terms));
-  const digests = handoff ? embeddedApprovals(broker, handoff).map(({ digest }) => digest) : [];
+  const embedded = new Map<string, string[]>();
+  const family = operation ? [operation] : [];
+  for (const { key, terms } of family) {
+    if (!terms) continue;
+    const digests = embeddedApprovals(broker, await loadHandoff(broker, terms)).map(({ digest }) => digest);
+    embedded.set(terms.packetSha256, digests);
+    for await (const page of pagesIn(broker.ledger, [INDEX.childrenOf(key)], 100)) {
+      const children = await broker.ledger.getMany(
+        "operation",
+        page.map((entry) => entry.key),
+      );
+      family.push(...children.filter((child) => child !== undefined));
+    }
+  }
   return decide(broker, denyRule, {
     caller,
     key,
     text,
     commit,
+    embedded,
     textSha256: broker.crypto.sha256(text),
     mayReview: operation !== undefined && mayReview(request, operation),
-    embedded: { revision: operation?.revision ?? 0, digests },
   });
 }

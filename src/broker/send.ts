@@ -23,7 +23,7 @@ import { distinct } from "../protocol/values.ts";
 import { readAttachments } from "./attachments.ts";
 import { type Broker, decide, digestOf, findVisible, type Request, refuseFor } from "./context.ts";
 import { isPushTo } from "./git-access.ts";
-import { examineAtBroker, isMediated, lineageOf, loadHandoff } from "./recheck.ts";
+import { addressOf, examineAtBroker, isMediated, lineageOf, loadHandoff } from "./recheck.ts";
 import { verifierFaults } from "./verifiers.ts";
 
 const SUMMARY_LENGTH = 120;
@@ -56,7 +56,11 @@ export async function send(request: Request, input: InputOf<"send">): Promise<An
 
   const { handoff } = examined;
   const lineage = await lineageOf(broker, roster, examined, extension.parent);
-  const terms = { ...termsOf(broker, examined, extension, files), sponsor: lineage.sponsor };
+  const terms = {
+    ...termsOf(broker, examined, extension, files),
+    sponsor: lineage.sponsor,
+    root: present ? present.root : lineage.ancestors.at(-1)?.key,
+  };
   const faults = [
     ...sizeFaults(handoff),
     ...lineage.faults,
@@ -70,13 +74,20 @@ export async function send(request: Request, input: InputOf<"send">): Promise<An
     handoff,
     terms,
     traceparent: extension.traceparent,
+    restoredAt: extension.restored_at,
+    addresses: Object.fromEntries(
+      (handoff.planned_actions ?? []).flatMap(({ name, tool, params }) => {
+        const address = addressOf(broker, tool, params ?? {});
+        return address === undefined ? [] : [[name, address]];
+      }),
+    ),
     sentByAgent: !roster.registry.agents.get(handoff.from)?.isHuman,
     packet: Buffer.from(canonical(packet)),
     blobs: attachments
       .filter(({ sha256 }) => terms.files.some((file) => file.sha256 === sha256))
       .map(({ sha256, content }) => [fileBlob(sha256), content]),
     parent: lineage.ancestors[0] && {
-      packetSha256: lineage.ancestors[0][1],
+      packetSha256: lineage.ancestors[0].packetSha256,
       tokenSha256: digestOf(broker, input.claim_token),
     },
   };

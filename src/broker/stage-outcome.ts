@@ -1,7 +1,6 @@
 import type { EffectAnswer } from "../api/views.ts";
-import { effectOnly } from "../decide/effect.ts";
+import { effectOnly, isSameEffect } from "../decide/effect.ts";
 import { type Effect, type Operation, stageOf } from "../decide/operation.ts";
-import { isSameEffect } from "../decide/settle.ts";
 import { type Reason, reason, refusal } from "../protocol/reasons.ts";
 
 /** How a proposal that was staged by receipt `since` has ended, or undefined while it has not. */
@@ -17,6 +16,11 @@ export function stageOutcome(
   const done = operation.executed?.find(isThis);
   if (done) return { decision: "EXECUTED", key, effect: effectOnly(done), receipt: done.receipt };
   if (isThis(intent) ? !intent?.unknown : isThis(stageOf(operation, effect.action))) return undefined;
+  if (isThis(intent))
+    return {
+      ...refusal([reason("effect_unconfirmed", `${effect.action} has been sent, and not yet seen`)]),
+      key,
+    };
   return { ...refusal(reasonsIn(operation, since)), key };
 }
 

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { exchange, judgeAnswer } from "../connectors/exchange.ts";
 import { expectedOf, recordVerdict, takeVerification, type VerifierFinding } from "../decide/complete.ts";
-import { fileBlob, type Operation } from "../decide/operation.ts";
+import type { Operation } from "../decide/operation.ts";
 import { type Expectation, parseExpectation } from "../lifecycle/expectation.ts";
 import { causeOf } from "../node/files.ts";
 import { openWorkspace, resolveInside } from "../node/workspace.ts";
@@ -13,6 +13,7 @@ import { SECOND } from "../protocol/time.ts";
 import { own } from "../protocol/values.ts";
 import { type Broker, decide } from "./context.ts";
 import { type HttpVerifier, millisecondsOf, type Settings, type TestVerifier } from "./settings.ts";
+import { storedFile } from "./stored-files.ts";
 
 const VERIFIED: VerifierFinding = { outcome: "verified", cause: "observed" };
 const failed = (cause: string): VerifierFinding => ({ outcome: "failed", cause });
@@ -111,7 +112,7 @@ async function runTest(
   try {
     for (const { path, sha256 } of operation.handedIn ?? []) {
       const target = resolveInside(files, path);
-      const content = await broker.ledger.blob(fileBlob(sha256));
+      const content = await storedFile(broker.ledger, operation.key, sha256);
       if (target === undefined || !content) continue;
       mkdirSync(dirname(target), { recursive: true });
       writeFileSync(target, content);

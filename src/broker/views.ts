@@ -20,7 +20,7 @@ export function viewOf(operation: Operation, now: number): OperationView {
     grant: terms?.grant,
     traceparent,
     staged: stages?.map((stage) => ({ ...effectOnly(stage), lacks: stage.lacks })),
-    question,
+    question: question && { id: question.id ?? 0, to: question.to, text: question.text },
     notice,
     escalated: operation.recovery?.escalated,
   };

@@ -1,19 +1,23 @@
 import { quoted } from "../api/notices.ts";
-import type { Answer, Brief, EffectAnswer, Recorded, RefusalAnswer } from "../api/views.ts";
-import { describeReasons, keyArgument } from "../api/wording.ts";
+import { type Decided, resultOf } from "../api/result.ts";
+import type { Answer, Brief, Recorded, RefusalAnswer } from "../api/views.ts";
+import { describeRefusal, describeSideEffects, keyArgument } from "../api/wording.ts";
 import { printable } from "../protocol/printable.ts";
-import { EXIT, type ExitCode } from "./command.ts";
+import { EXIT } from "./command.ts";
 import { finish, type OutputOptions, paint, table } from "./output.ts";
 
 /** A key as it can be pasted into a command. */
 export const pasteable = (key: string) => printable(keyArgument(key));
 
+/** Ends a command with the exit code of its answer's result. */
+export function finishDecided(options: OutputOptions, answer: Decided, text: () => string): void {
+  const result = resultOf(answer);
+  finish(options, { ...answer, result }, text, EXIT[result]);
+}
+
 export function finishRefused(options: OutputOptions, answer: RefusalAnswer): void {
-  finish(
-    options,
-    answer,
-    () => `${paint("red", "Refused:")}\n${describeReasons(answer.reasons, answer.key)}`,
-    EXIT.refused,
+  finishDecided(options, answer, () =>
+    describeRefusal(answer).replace(/^.*/, (headline) => paint("red", headline)),
   );
 }
 
@@ -23,12 +27,7 @@ export function finishAnswer(
   done: (recorded: Recorded) => string,
 ): void {
   if (answer.decision === "REJECT") finishRefused(options, answer);
-  else finish(options, answer, () => done(answer));
-}
-
-export function exitCodeOf({ decision }: EffectAnswer | Answer): ExitCode {
-  if (decision === "REJECT") return EXIT.refused;
-  return decision === "STAGED" ? EXIT.staged : EXIT.done;
+  else finishDecided(options, answer, () => [done(answer), ...describeSideEffects(answer)].join("\n"));
 }
 
 export function describeBrief({

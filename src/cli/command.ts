@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 
-export const EXIT = { done: 0, couldNotRun: 1, refused: 2, staged: 3 } as const;
+export const EXIT = { done: 0, couldNotRun: 1, refused: 2, kept: 3, unknown: 4 } as const;
 
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 

@@ -16,7 +16,10 @@ function buildProgram(specs: NamedSpec[]): Command {
     .description("The commit barrier for AI agents.")
     .version(manifest.version)
     .enablePositionalOptions()
-    .addHelpText("after", "\nExit codes: 0 done, 2 refused or a problem found, 3 staged, 1 could not run.");
+    .addHelpText(
+      "after",
+      "\nExit codes: 0 done, 2 refused or a problem found, 3 kept for later, 4 outcome unknown, 1 could not run.",
+    );
   for (const [name, spec] of specs) {
     const command = program.command(name).description(spec.summary).helpGroup(GROUPS[spec.group]);
     command.addHelpText("after", `\nExamples:\n${spec.examples.map((line) => `  ${line}`).join("\n")}`);

@@ -12,10 +12,14 @@ function rowOf({
   events = [],
   effect,
   status,
+  approval,
+  grant,
+  granted_by,
 }: BrokerReceipt): string[] {
   const isOnlyEvents = kind === "event" && decision === "recorded";
   const details = [
     effect?.commit?.slice(0, 12),
+    granted_by && `under grant ${grant} of ${granted_by}`,
     ...(decision === "staged" ? [] : reasons.map(({ code }) => code)),
     ...events.map(({ event, reason }) =>
       reason && !reasons.some(({ code }) => code === reason) ? `${event} (${reason})` : event,
@@ -25,7 +29,7 @@ function rowOf({
   const cells = [
     `  ${time.slice(0, 19).replace("T", " ")}Z`,
     `#${seq}`,
-    actor,
+    approval?.approver ?? actor,
     what,
     details.filter(Boolean).join(", "),
   ];

@@ -88,13 +88,19 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
     next = withAction(next, plannedPullRequest(present.purpose, params, await parentHandoff()));
   if (canonical(next) === canonical(present)) return { decision: "UNCHANGED", key };
 
+  const fresh = await client.call("prepare", { key });
+  if (fresh.decision === "REJECT") return fresh;
   const handoff = {
     ...next,
     authority: {
       ...next.authority,
       approvals: next.authority.approvals?.filter(({ action }) => !isOfPush(present, action)),
     },
-    waybill: { ...extensionOf(next), amends: builtinCrypto.sha256(canonical(present)) },
+    waybill: {
+      ...extensionOf(next),
+      restored_at: fresh.restored_at,
+      amends: builtinCrypto.sha256(canonical(present)),
+    },
   };
   return client.call("send", {
     packet: canonical(signHandoff(handoff, await client.signer())),

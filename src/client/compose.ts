@@ -65,6 +65,7 @@ export interface Stamp {
   id: string;
   traceId: string;
   issuedAt: number;
+  restoredAt: string | undefined;
   traceparent: string | undefined;
   pushParams: Params | undefined;
 }
@@ -167,6 +168,7 @@ export function composeHandoff(
   const dependsOn = distinct([...(assignment.after ?? []), ...(parent?.depends_on ?? [])]);
   const extension: Extension = {
     issued_at: formatTime(issuedAt),
+    restored_at: stamp.restoredAt,
     expect: assignment.expect,
     parent: assignment.parent?.key,
     grant: assignment.grant?.id,

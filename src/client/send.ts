@@ -62,6 +62,7 @@ export async function sendHandoff(
     parent: parent?.key,
     push: push && !parent && !assignment.grant ? { ...push, base, inputs } : undefined,
     approving: approve,
+    effect_types: assignment.actions?.map(({ tool }) => tool),
   });
   if (draft.decision === "REJECT") return draft;
 
@@ -75,14 +76,17 @@ export async function sendHandoff(
   const [first] = pushesOf(handoff);
   if (!approve || !first || !push || answer.decision === "REJECT") return answer;
 
-  const packet_sha256 = builtinCrypto.sha256(canonical(handoff));
+  const ofPacket = {
+    packet_sha256: builtinCrypto.sha256(canonical(handoff)),
+    ...(draft.restored_at && { restored_at: draft.restored_at }),
+  };
   const approvals: { action: string; params: Pins }[] = [
-    { action: first.name, params: { ...push, expected_old: draft.push?.tip ?? "new", packet_sha256 } },
+    { action: first.name, params: { ...push, expected_old: draft.push?.tip ?? "new", ...ofPacket } },
   ];
   if (assignment.pullRequest)
     approvals.push({
       action: "pull-request",
-      params: { ...push, base: String(first.params?.base), packet_sha256 },
+      params: { ...push, base: String(first.params?.base), ...ofPacket },
     });
   for (const terms of approvals) {
     const approval = await signedApproval(client, handoff, {
@@ -90,7 +94,10 @@ export async function sendHandoff(
       expires_at: handoff.acceptance.expires_at,
     });
     const approved = await client.call("approve", { key, approval });
-    if (approved.decision === "REJECT") return approved;
+    if (approved.decision !== "REJECT") continue;
+    // A refusal means that nothing of the request stays, so the handoff that it made goes too.
+    if (!isRepeat) await client.call("cancel", { key, reason: "its approval was refused" });
+    return approved;
   }
   return answer;
 }
@@ -101,7 +108,7 @@ function compose(client: Client, assignment: Assignment, draft: Draft, stamp: St
 
 /** The parts of an earlier packet that a repeat of its assignment would not reproduce. */
 function stampOf(earlier: Handoff, { push, base, inputs = [] }: Assignment): Stamp {
-  const { issued_at, traceparent } = extensionOf(earlier);
+  const { issued_at, restored_at: restoredAt, traceparent } = extensionOf(earlier);
   const params = pushesOf(earlier)[0]?.params;
   const pinned = isObject(params?.inputs) ? Object.keys(params.inputs) : [];
   const isSameInputs =
@@ -116,6 +123,7 @@ function stampOf(earlier: Handoff, { push, base, inputs = [] }: Assignment): Sta
     id: earlier.id,
     traceId: earlier.trace_id,
     issuedAt: parseTime(issued_at) ?? 0,
+    restoredAt,
     traceparent,
     pushParams,
   };
@@ -144,6 +152,7 @@ async function deliver(
       id,
       traceId,
       issuedAt: Date.now(),
+      restoredAt: draft.restored_at,
       traceparent: origin.traceparent,
       pushParams: pushParamsFor(assignment, draft),
     };

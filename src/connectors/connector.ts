@@ -25,8 +25,8 @@ export class EffectRefusal extends Error {
 export type SendResult =
   /** The target took it. The broker still reads the target before it believes that. */
   | { outcome: "accepted" }
-  /** The target's answer is itself the observation, and there is nothing else to read. */
-  | { outcome: "confirmed" }
+  /** The target has been seen to show it. `wasThere` says that it did so already, and nothing was sent. */
+  | { outcome: "confirmed"; wasThere?: true | undefined }
   /** Definite: the target said no, or provably nothing was sent. `retryAfterMs` is for a rate limit. */
   | { outcome: "refused"; reason: Reason; retryAfterMs?: number | undefined }
   | { outcome: "unknown"; message: string };
@@ -60,8 +60,11 @@ export interface Inspected {
   /** What `inspect` must be given to inspect it again, at any broker. */
   payload(): AsyncIterable<Uint8Array>;
   describe(): Promise<Description>;
-  /** Has the effect at most once, and does not start after `deadline`, in epoch milliseconds by this host's clock. */
-  execute(deadline: number): Promise<SendResult>;
+  /**
+   * Has the effect at most once, and does not start after `deadline`, in epoch milliseconds by this host's clock.
+   * One that waits or tries again asks `isStopped` before it sends.
+   */
+  execute(deadline: number, isStopped?: () => Promise<boolean>): Promise<SendResult>;
   discard?(): Promise<void>;
 }
 
@@ -78,9 +81,13 @@ export interface Connector {
   arena?(planned: Params): string;
   /** Who may approve for this target, if the operator has narrowed that. */
   approvers?(planned: Params): readonly string[] | undefined;
+  /** Where the operator's settings point the target now. Approvals lapse when that changes. */
+  address?(target: Params): string | undefined;
   inspect(proposed: Proposed): Promise<Inspected>;
   /** Reads the target: is the effect there? It confirms a send, and reconciles one whose answer was lost. */
   hasLanded(pins: Pins, memo: Pins): Promise<boolean>;
+  /** For a target that moves on, such as a branch: is it exactly as this effect left it? */
+  isCurrent?(pins: Pins): Promise<boolean>;
   /** Of two tries that the target shows: does `outer` hold all of `inner` and more, so that it shows both? */
   buildsOn?(outer: Pins, inner: Pins): Promise<boolean>;
   /** True if the target itself lets only one of two sends take effect. If not, only a person gives a send up. */

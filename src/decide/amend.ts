@@ -6,6 +6,7 @@ import { withApprovalsVoided } from "./approve.ts";
 import { redelivery, tellDependants, unjudged } from "./attempts.ts";
 import { type Consignment, conditionsOf, consignmentFaults, keepFiles } from "./deliver.ts";
 import { type Draft, requestRule, StaleCheck } from "./draft.ts";
+import { triesAt } from "./family.ts";
 import { about, type EventDraft, journal, unchangedAnswer } from "./journal.ts";
 import { isCancelled, isClosed, isVerified, type Operation } from "./operation.ts";
 import { cancelledFault, unresolvedFault } from "./rights.ts";
@@ -36,7 +37,11 @@ export const amend = requestRule((draft, amendment: Amendment) => {
     if (faults.length > 0) return deny(...faults);
 
     keepFiles(draft, amendment);
-    let amended: Operation = { ...unjudged(withApprovalsVoided(operation)), terms };
+    let amended: Operation = {
+      ...unjudged(withApprovalsVoided(operation)),
+      terms,
+      addresses: amendment.addresses,
+    };
     for (const { action } of operation.stages ?? []) {
       if (targetOf(handoff, action) !== targetOf(amendment.present.handoff, action))
         amended = unstaged(draft, amended, action);
@@ -101,11 +106,18 @@ function continuityFault(draft: Draft, operation: Operation, amendment: Amendmen
   const planOf = ({ planned_actions }: Handoff, action: string) =>
     canonical(planned_actions?.find(({ name }) => name === action) ?? null);
   const isStarted = (action: string) =>
-    effectOf(claim, action) !== undefined || operation.abandoned?.some((intent) => intent.action === action);
+    effectOf(claim, action) !== undefined || triesAt(draft, operation, action).length > 0;
   const rewritten = operation.terms?.effects.find(
     ({ action }) => isStarted(action) && planOf(handoff, action) !== planOf(present.handoff, action),
   );
   if (rewritten) return invalid(`${rewritten.action} has been carried out, so its plan must stay as it is`);
+  const dropped = operation.terms?.effects.find(
+    ({ action, type }) =>
+      handoff.planned_actions?.some(({ name, tool }) => name === action && tool === type) &&
+      !terms.effects.some((effect) => effect.action === action),
+  );
+  if (dropped)
+    return reason("effect_type_unknown", `the broker has no connector for ${dropped.type} any more`);
   if (isVerified(operation) && terms.effects.every(({ action }) => isExecuted(claim, action))) {
     return reason(
       "operation_ended",

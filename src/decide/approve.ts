@@ -1,18 +1,23 @@
-import { GIT_PUSH } from "../api/roster.ts";
 import type { Answer } from "../api/views.ts";
 import { expiryFault } from "../checker/approvals.ts";
 import type { Approval } from "../protocol/packet.ts";
 import { reason } from "../protocol/reasons.ts";
 import { formatTime, SECOND } from "../protocol/time.ts";
 import { distinct, own } from "../protocol/values.ts";
-import { unjudged, verified } from "./attempts.ts";
+import { verified } from "./attempts.ts";
 import { type Endorsement, pinsHold } from "./authorise.ts";
-import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
-import { effectOnly } from "./effect.ts";
+import { type Caller, type Draft, requestRule } from "./draft.ts";
 import { about, type Deny, journal, unchangedAnswer } from "./journal.ts";
-import { isCancelled, type Operation, principalOf, stageOf } from "./operation.ts";
-import { cancelledFault, notPermitted, unresolvedFault } from "./rights.ts";
-import { retried, unstaged } from "./staging.ts";
+import {
+  type Effect,
+  type GivenApproval,
+  isCancelled,
+  type Operation,
+  principalOf,
+  stageOf,
+} from "./operation.ts";
+import { cancelledFault, notPermitted, restoreFault } from "./rights.ts";
+import { retried } from "./staging.ts";
 
 /** The action that an approval names when it confirms a reported outcome rather than allows an effect. */
 export const OUTCOME = "waybill:outcome";
@@ -29,6 +34,21 @@ export function withApprovalsVoided(operation: Operation, digests: readonly stri
     ...digests,
   ]);
   return { ...operation, approvals: undefined, voided, revision: operation.revision + 1 };
+}
+
+export const pinsWholly = ({ params }: Approval, { pins }: Effect) =>
+  Object.entries(pins).every(([name, value]) => own(params, name) === value);
+
+/** An approval of exactly this effect ends with it, so that nothing which was refused lands later on that approval. */
+export function withApprovalsOfVoided(operation: Operation, effect: Effect): Operation {
+  const isOfIt = ({ approval }: GivenApproval) => pinsWholly(approval, effect);
+  const lapsed = operation.approvals?.filter(isOfIt) ?? [];
+  if (lapsed.length === 0) return operation;
+  const others = operation.approvals?.filter((given) => !isOfIt(given));
+  return {
+    ...withApprovalsVoided({ ...operation, approvals: lapsed }),
+    approvals: others?.length ? others : undefined,
+  };
 }
 
 export function receiptedApproval(approval: Approval) {
@@ -61,6 +81,8 @@ export const approve = requestRule((draft, { caller, key, endorsement, reviewed 
     if (faults.length > 0) return deny(...faults);
     const expired = expiryFault(approval, draft.now);
     if (expired) return deny(expired);
+    const outdated = restoreFault(draft, "the approval", "params", own(approval.params, "restored_at"));
+    if (outdated) return deny(outdated);
     if (isCancelled(operation)) return deny(cancelledFault(operation));
     if (approvals.some((given) => given.digest === digest)) return unchangedAnswer(operation);
     if (operation.voided?.includes(digest))
@@ -91,8 +113,12 @@ export const approve = requestRule((draft, { caller, key, endorsement, reviewed 
     return journal(draft, retried(given, draft.now + HANDOVER), {
       kind: "approval",
       decision: "approval_accepted",
-      actor: caller.name,
-      details: { approval: receiptedApproval(approval), waited_ms: stage && draft.now - stage.since },
+      actor: approval.approver,
+      details: {
+        approval: receiptedApproval(approval),
+        handed_in_by: caller.name === approval.approver ? undefined : caller.name,
+        waited_ms: stage && draft.now - stage.since,
+      },
     });
   }),
 );
@@ -116,57 +142,3 @@ function confirmOutcome(draft: Draft, operation: Operation, approval: Approval, 
     details: { approval: receiptedApproval(approval), no_change: review.noChange },
   });
 }
-
-export interface Denial {
-  caller: Caller;
-  key: string;
-  /** Whether the caller is the sender or one of the receiver's approvers. */
-  mayReview: boolean;
-  text: string;
-  textSha256: string;
-  /** Deny only this commit, if it is given. */
-  commit: string | undefined;
-  /** The approvals inside the packet at this revision, which a denial overrules like any others. */
-  embedded: { revision: number; digests: string[] };
-}
-
-/** Sends the work back. The claim stays; the text goes to the agent, and only its digest into the chain. */
-export const deny = requestRule((draft, denial: Denial) =>
-  about(draft, { kind: "review", key: denial.key, caller: denial.caller }, (operation, refuse) => {
-    const { caller, key, text, commit } = denial;
-    const { stages, review } = operation;
-    if (operation.revision !== denial.embedded.revision) throw new StaleCheck();
-    if (!denial.mayReview) return refuse(notPermitted("the sender or an approver", "deny it"));
-    if (!stages && !review) return refuse(reason("nothing_to_review", `nothing is waiting under ${key}`));
-    if (commit !== undefined && !stages?.some(({ pins }) => pins.commit === commit)) {
-      return refuse(reason("proposal_changed", `${commit} is not what is staged under ${key}`));
-    }
-    const unresolved = unresolvedFault(draft.claim(key));
-    if (unresolved) return refuse(unresolved);
-    const reasons = [reason("approval_denied", `${caller.name} sent it back`)];
-    // A new push brings what follows it along. With none to make, the agent must hear what to propose.
-    const request = stages?.some(({ type }) => type === GIT_PUSH) ? undefined : stages?.[0];
-    return journal(
-      draft,
-      withApprovalsVoided(
-        unjudged(unstaged(draft, { ...operation, wasDenied: true })),
-        denial.embedded.digests,
-      ),
-      {
-        kind: "review",
-        decision: "sent_back",
-        actor: caller.name,
-        reasons,
-        events:
-          review && !review.noChange
-            ? [{ event: "outcome_failed", reason: "denied" }]
-            : [{ event: "progress", reason: "denied" }],
-        notice: { kind: "denied", by: caller.name, text, reasons, effect: request && effectOnly(request) },
-        details: {
-          text_sha256: denial.textSha256,
-          effects: stages?.map(({ action, type, pins }) => ({ ...pins, action, type })),
-        },
-      },
-    );
-  }),
-);

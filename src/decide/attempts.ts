@@ -1,10 +1,12 @@
 import { BARRIER } from "../api/vocabulary.ts";
-import { completed, released } from "../ledger/holding.ts";
+import type { Claim } from "../ledger/claim.ts";
+import { completed, dependencyFaults, released } from "../ledger/holding.ts";
+import type { Reason } from "../protocol/reasons.ts";
 import { merged } from "../protocol/values.ts";
 import type { Draft } from "./draft.ts";
 import { INDEX } from "./indexes.ts";
 import { type Entry, type EventDraft, journal } from "./journal.ts";
-import { isClosed, type Operation } from "./operation.ts";
+import { isClosed, isVerified, type Operation } from "./operation.ts";
 import { retried, unstaged } from "./staging.ts";
 
 /** A redelivery leaves the signed packet alone, and is told apart by its number. */
@@ -38,11 +40,9 @@ export function verified(
   verifier: string,
 ): { operation: Operation; entry: Partial<Entry> } {
   const claim = operation.terms && draft.claim(operation.key);
-  if (claim) {
-    draft.put("claim", operation.key, completed(claim, draft.now));
-    for (const dependant of dependantsOf(draft, operation.key)) {
-      if (dependant.stages) draft.put("operation", dependant.key, retried(dependant, draft.now));
-    }
+  if (claim) draft.put("claim", operation.key, completed(claim, draft.now));
+  for (const dependant of dependantsOf(draft, operation.key)) {
+    if (dependant.stages) draft.put("operation", dependant.key, retried(dependant, draft.now));
   }
   return {
     operation: { ...unjudged(operation), question: undefined },
@@ -55,6 +55,16 @@ export function verified(
 
 function dependantsOf(draft: Draft, key: string): Operation[] {
   return draft.find(INDEX.dependantsOf(key)).flatMap((each) => draft.get("operation", each) ?? []);
+}
+
+/** Why work that depends on these keys must wait. Work with no packet has no claim, so its verdict says. */
+export function unmetDependencies(draft: Draft, keys: readonly string[]): Reason[] {
+  const claim = (key: string): Claim | undefined => {
+    const operation = draft.get("operation", key);
+    if (!operation || operation.terms) return draft.claim(key);
+    return { state: isVerified(operation) ? "COMPLETED" : "RESERVED" };
+  };
+  return dependencyFaults(keys, { claim });
 }
 
 export function closedDependency(draft: Draft, dependsOn: readonly string[]): string | null {

@@ -5,6 +5,7 @@ import { COMMIT_PINS, expiryFault, fitsPlan } from "../checker/approvals.ts";
 import type { Approval, PlannedAction } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { own } from "../protocol/values.ts";
+import type { Ancestor } from "./family.ts";
 import { listed } from "./narrowing.ts";
 import type { GivenApproval } from "./operation.ts";
 
@@ -30,7 +31,11 @@ export interface Grounds {
   planned: PlannedAction;
   packetSha256: string;
   /** The handoffs that it was passed on from, each with the packet that it was found to lie within. */
-  ancestors: [key: string, packetSha256: string][];
+  ancestors: Ancestor[];
+  /** Present once the ledger has been restored. An approval counts only if it names it. */
+  restoredAt: string | undefined;
+  /** The digests of the approvals inside the packet. */
+  embedded: string[];
   needsApproval: boolean;
   /** The distinct approvers that policy demands for it, or 0 if no quorum applies. */
   quorum: number;
@@ -122,6 +127,8 @@ function endorsementFault(
   const { approver, params } = approval;
   const fault = faults[0] ?? expiryFault(approval, now);
   if (fault) return fault;
+  if (grounds.restoredAt !== undefined && own(params, "restored_at") !== grounds.restoredAt)
+    return reason("signed_before_restore", `${approver} approved it before the ledger was restored`);
   const outsider = outsiderFault(approver, grounds.approvers);
   if (outsider) return outsider;
   if (!pinsHold(approval, { ...pins, packet_sha256: grounds.packetSha256 }, grounds.planned)) {
@@ -146,7 +153,8 @@ function endorsementFault(
 /** Whatever an approval names must be so: its pins of the effect, and the rest of the plan. */
 export function pinsHold({ params }: Approval, pins: Pins, planned?: PlannedAction): boolean {
   const actual: Pins = { ...pins, ...OVERRIDE };
-  return Object.entries(params ?? {}).every(([name, value]) =>
+  const { restored_at: _checkedApart, ...named } = params ?? {};
+  return Object.entries(named).every(([name, value]) =>
     Object.hasOwn(actual, name) || COMMIT_PINS.includes(name)
       ? value === own(actual, name)
       : !planned || fitsPlan({ [name]: value }, planned.params),

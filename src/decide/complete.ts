@@ -1,12 +1,11 @@
 import type { StoredFile } from "../api/views.ts";
 import { BARRIER } from "../api/vocabulary.ts";
-import { dependencyFaults } from "../ledger/holding.ts";
 import { hasVerifier, parseExpectation } from "../lifecycle/expectation.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
-import { unjudged, verified } from "./attempts.ts";
+import { unjudged, unmetDependencies, verified } from "./attempts.ts";
 import { type Draft, requestRule, rule } from "./draft.ts";
 import { about, type Entry, type EventDraft, journal, unchangedAnswer } from "./journal.ts";
-import { fileBlob, isClosed, isVerified, type Operation } from "./operation.ts";
+import { isClosed, isVerified, type Operation, resultBlob } from "./operation.ts";
 import { type HolderRequest, unresolvedFault, workerFault } from "./rights.ts";
 
 export function expectedOf({ terms, history }: Operation): string | undefined {
@@ -64,7 +63,23 @@ export function completion(
 export interface CompletionRequest extends HolderRequest {
   noChange: boolean;
   files: (StoredFile & { content: Uint8Array })[];
+  /** For the files of one request. */
+  byteLimit?: number | undefined;
   report?: Partial<EventDraft> | undefined;
+}
+
+/** An operation keeps this many full requests' worth of files. */
+const HAND_INS_KEPT = 10;
+const MAX_FILES_KEPT = 1000;
+
+function excessOf(kept: readonly StoredFile[], byteLimit = Number.POSITIVE_INFINITY): Reason | undefined {
+  const limit = HAND_INS_KEPT * byteLimit;
+  return kept.length > MAX_FILES_KEPT || kept.reduce((sum, { bytes }) => sum + bytes, 0) > limit
+    ? reason(
+        "limit_exceeded",
+        `all that is handed in for one key is at most ${limit} bytes in ${MAX_FILES_KEPT} files`,
+      )
+    : undefined;
 }
 
 export const complete = requestRule((draft, request: CompletionRequest) => decideCompletion(draft, request));
@@ -78,10 +93,16 @@ export function decideCompletion(draft: Draft, request: CompletionRequest) {
     const faults = completionFaults(draft, operation, noChange);
     if (faults.length > 0) return deny(...faults);
 
-    for (const { sha256, content } of files) draft.putBlob(fileBlob(sha256), content);
     const stored = files.map(({ path, sha256, bytes }) => ({ path, sha256, bytes }));
     const earlier = operation.handedIn?.filter(({ path }) => !files.some((file) => file.path === path)) ?? [];
     const handedIn = stored.length > 0 ? [...earlier, ...stored] : operation.handedIn;
+    const excess = excessOf(handedIn ?? [], request.byteLimit);
+    if (excess) return deny(excess);
+    const replaced = operation.handedIn?.filter(
+      ({ sha256 }) => !handedIn?.some((file) => file.sha256 === sha256),
+    );
+    for (const { sha256 } of replaced ?? []) draft.putBlob(resultBlob(key, sha256), null);
+    for (const { sha256, content } of files) draft.putBlob(resultBlob(key, sha256), content);
     const { operation: next, entry } = completion(draft, { ...operation, handedIn }, request);
     return journal(draft, next, {
       ...entry,
@@ -116,7 +137,7 @@ function completionFaults(draft: Draft, operation: Operation, noChange: boolean)
       reason("effect_incomplete", `${owed.map(({ action }) => action).join(", ")} has not been executed`),
     ];
   }
-  return dependencyFaults(terms.dependsOn, draft);
+  return unmetDependencies(draft, terms.dependsOn);
 }
 
 /** One broker takes a verification that is due, for as long as the verifier may run. */

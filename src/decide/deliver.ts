@@ -1,4 +1,4 @@
-import type { Answer } from "../api/views.ts";
+import type { Answer, Pins } from "../api/views.ts";
 import { cycleFaults } from "../checker/duplicates.ts";
 import type { Conditions } from "../lifecycle/history.ts";
 import type { Handoff } from "../protocol/packet.ts";
@@ -8,9 +8,9 @@ import { closedDependency } from "./attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
 import { sponsorFault } from "./grants.ts";
 import { INDEX } from "./indexes.ts";
-import { journal, refuse, unchangedAnswer } from "./journal.ts";
-import { isClosed, isVerified, packetBlob, type Terms } from "./operation.ts";
-import { notPermitted, revokedFault, tokenFault } from "./rights.ts";
+import { journal, maySee, refuse, stillKept, unchangedAnswer } from "./journal.ts";
+import { isCancelled, isClosed, isVerified, packetBlob, type Terms } from "./operation.ts";
+import { cancelledFault, notPermitted, restoreFault, revokedFault, tokenFault } from "./rights.ts";
 
 /** A packet that has passed every check that needs no lock. */
 export interface Consignment {
@@ -19,6 +19,10 @@ export interface Consignment {
   terms: Terms;
   traceparent: string | undefined;
   sentByAgent: boolean;
+  /** As the packet states it. */
+  restoredAt: string | undefined;
+  /** See `Operation`. */
+  addresses: Pins;
   packet: Uint8Array;
   /** Its attachments, by their keys in the ledger. */
   blobs: [string, Uint8Array][];
@@ -30,20 +34,22 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
   const { caller, handoff, terms } = consignment;
   const { idempotency_key: key, from, to } = handoff;
   const existing = draft.get("operation", key);
-  if (existing?.terms?.packetSha256 === terms.packetSha256) return unchangedAnswer(existing);
+  const deny = (...faults: Reason[]) =>
+    refuse(draft, { kind: "send", actor: caller.name, subject: { key, from, to, terms } }, ...faults);
+  if (existing?.terms?.packetSha256 === terms.packetSha256)
+    return isCancelled(existing) ? deny(cancelledFault(existing)) : unchangedAnswer(existing);
 
   // A claim with no operation came from another ledger, and only the packet that it was made for continues it.
   const claim = draft.claim(key);
   const isContinued = claim?.state === "RESERVED" && claim.packet_sha256 === terms.packetSha256;
   const isFree =
     !existing &&
-    !isAwaitedOfAnother(draft, consignment) &&
+    !isAwaitedOfAnother(draft, caller, key) &&
     (!claim || ((isContinued || claim.state === "RELEASED") && isFalsy(claim.effects)));
   const faults = isFree
     ? consignmentFaults(draft, consignment)
     : [reason("key_in_use", `other content was sent under ${key}`)];
-  if (faults.length > 0)
-    return refuse(draft, { kind: "send", actor: caller.name, subject: { key, from, to, terms } }, ...faults);
+  if (faults.length > 0) return deny(...faults);
 
   keepFiles(draft, consignment);
   const { traceparent, sentByAgent } = consignment;
@@ -57,6 +63,7 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
       traceparent,
       sentByAgent: sentByAgent || undefined,
       revision: 0,
+      addresses: consignment.addresses,
       claimedUnder: isContinued ? caller.registryVersion : undefined,
     },
     {
@@ -84,9 +91,9 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
 });
 
 /** Work that waits for a key not yet sent must not be freed by whatever an agent chooses to put under it. */
-function isAwaitedOfAnother(draft: Draft, { caller, handoff }: Consignment): boolean {
-  const isOfAnother = (key: string) => draft.get("operation", key)?.from !== handoff.from;
-  return !caller.isHuman && draft.find(INDEX.dependantsOf(handoff.idempotency_key)).some(isOfAnother);
+export function isAwaitedOfAnother(draft: Draft, caller: Caller, key: string): boolean {
+  const isOfAnother = (dependant: string) => draft.get("operation", dependant)?.from !== caller.name;
+  return !caller.isHuman && draft.find(INDEX.dependantsOf(key)).some(isOfAnother);
 }
 
 export function keepFiles(draft: Draft, { terms, packet, blobs }: Consignment): void {
@@ -103,7 +110,9 @@ export function consignmentFaults(draft: Draft, consignment: Consignment): Reaso
     const operation = draft.get("operation", key);
     return operation && !isVerified(operation) ? operation.terms?.dependsOn : undefined;
   };
-  const fault = senderFault(draft, consignment);
+  const fault =
+    restoreFault(draft, "the packet", "handoff.waybill", consignment.restoredAt) ??
+    senderFault(draft, consignment);
   return fault ? [fault] : cycleFaults(consignment.handoff, waitsFor);
 }
 
@@ -129,14 +138,16 @@ function senderFault(draft: Draft, { caller, handoff, terms, parent }: Consignme
 
 /** Receipts a refusal that was reached before the lock, so that the chain holds every decision. */
 export const refuseRequest = requestRule(
-  (
-    draft,
-    {
-      caller,
-      kind,
-      key,
-      reasons,
-    }: { caller: Caller; kind: string; key?: string | undefined; reasons: Reason[] },
-  ) =>
-    refuse(draft, { kind, actor: caller.name, subject: key === undefined ? undefined : { key } }, ...reasons),
+  (draft, request: { caller: Caller; kind: string; key?: string | undefined; reasons: Reason[] }) => {
+    const { caller, kind, key, reasons } = request;
+    const operation = key === undefined ? undefined : draft.get("operation", key);
+    return {
+      ...refuse(
+        draft,
+        { kind, actor: caller.name, subject: key === undefined ? undefined : { key } },
+        ...reasons,
+      ),
+      ...(operation && maySee(operation, caller) && stillKept(operation)),
+    };
+  },
 );

@@ -69,6 +69,9 @@ export function sponsorFault(
     : reason("grant_ended", `grant ${id} is ${state.replace("_", " ")}`);
 }
 
+export const signerOf = (draft: Draft, id: string | undefined) =>
+  id === undefined ? undefined : draft.get("grant", id)?.signed.approver;
+
 /** In the transaction of the intent that uses it, or of the definite refusal that gives the use back. */
 export function countUse(draft: Draft, id: string | undefined, uses: 1 | -1): void {
   const grant = id === undefined ? undefined : draft.get("grant", id);
@@ -84,7 +87,10 @@ export const recordGrant = requestRule(
     const existing = draft.get("grant", signed.id);
     if (existing && (existing.revoked || existing.signed.sig !== signed.sig))
       return refuse(draft, request, reason("grant_ended", `the id ${signed.id} has been used`));
-    if (existing) return { decision: "UNCHANGED" };
+    if (existing) {
+      const ended = sponsorFault(draft, signed.id, { isNew: true });
+      return ended ? refuse(draft, request, ended) : { decision: "UNCHANGED" };
+    }
     // Its uses and its revocation may lie in the time that the ledger lost.
     const { wentBack } = draft.control;
     if (wentBack && (parseTime(signed.signed_at) ?? 0) <= wentBack.at)

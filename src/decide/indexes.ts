@@ -44,6 +44,8 @@ export function operationTerms(operation: Operation): string[] {
   if (operation.review || stagesToReview(operation).length > 0)
     found.push(term("review", ordinal(status.since)));
   if (operation.intent) found.push(term("intent"));
+  const sentFor = [operation.intent, ...(operation.abandoned ?? [])].flatMap((each) => each?.standsFor ?? []);
+  found.push(...distinct(sentFor.map(({ key }) => term("sending", key))));
   if (operation.doubts?.length) found.push(term("doubt"));
   if (terms?.parent !== undefined) found.push(term("child", terms.parent));
   if (terms && !isVerified(operation) && !isCancelled(operation)) {
@@ -82,6 +84,8 @@ export const INDEX = {
   toReview: startingWith(term("review")),
   underWay: exactly(term("intent")),
   inDoubt: exactly(term("doubt")),
+  /** Work passed on from this key that has sent one of its planned actions, and not seen it land. */
+  sendingFor: (key: string) => exactly(term("sending", key)),
   childrenOf: (key: string) => exactly(term("child", key)),
   dependantsOf: (key: string) => exactly(term("after", key)),
 };

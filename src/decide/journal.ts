@@ -8,6 +8,7 @@ import { type Reason, reason, refusal } from "../protocol/reasons.ts";
 import { formatTime } from "../protocol/time.ts";
 import { type JsonObject, merged } from "../protocol/values.ts";
 import type { Caller, Draft } from "./draft.ts";
+import { listEffects } from "./effect.ts";
 import { awaitedBy, type Operation } from "./operation.ts";
 import { TALLY } from "./records.ts";
 
@@ -74,8 +75,10 @@ export function journal(draft: Draft, operation: NewOperation, entry: Entry): Re
 /** A person's words are kept nowhere else, so later news must not push them out. */
 export function wordsIn(notice: Notice | undefined): Notice["earlier"] {
   if (!notice) return undefined;
-  const { kind, by, text, earlier } = notice;
-  return kind === "answered" || kind === "denied" ? [...(earlier ?? []), { kind, by, text }] : earlier;
+  const { kind, by, text, question, earlier } = notice;
+  return kind === "answered" || kind === "denied"
+    ? [...(earlier ?? []), { kind, by, text, question }]
+    : earlier;
 }
 
 /** The entry's own events, and those that say when the barrier starts or stops holding the work. */
@@ -166,6 +169,11 @@ export function refuse(
   return { ...refusal(reasons), key: subject?.key, receipt };
 }
 
+/** A refusal must not read as if nothing under its key could happen any more. */
+export function stillKept(operation: Operation | undefined): Pick<RefusalAnswer, "still_kept"> {
+  return operation?.stages ? { still_kept: listEffects([operation], ({ stages }) => stages) } : {};
+}
+
 export function unchangedAnswer({ key, status, history }: Operation): Recorded {
   return { decision: "UNCHANGED", key, handoff_id: history.attempt.id, status: status.state };
 }
@@ -186,7 +194,9 @@ export function about<A>(
 ): A | RefusalAnswer {
   const operation = draft.get("operation", key);
   const isVisible = operation !== undefined && maySee(operation, caller);
-  const deny: Deny = (...reasons) =>
-    refuse(draft, { kind, actor: caller.name, subject: isVisible ? operation : { key } }, ...reasons);
+  const deny: Deny = (...reasons) => ({
+    ...refuse(draft, { kind, actor: caller.name, subject: isVisible ? operation : { key } }, ...reasons),
+    ...(isVisible && stillKept(operation)),
+  });
   return isVisible ? decide(operation, deny) : deny(unknownOperation(key));
 }

@@ -41,7 +41,7 @@ export function pathFaults(
 const kindOf = ({ tool, name }: PlannedAction) => canonical([tool, tool === GIT_PUSH ? null : name]);
 
 /** A request that fixes further parameters is narrower; for another tool they might mean anything. */
-function sameOrNarrowerThan(targets: readonly PlannedAction[]): (action: PlannedAction) => boolean {
+export function sameOrNarrowerThan(targets: readonly PlannedAction[]): (action: PlannedAction) => boolean {
   const spelling = (action: PlannedAction) => kindOf(action) + canonical(action.params ?? {});
   const spellings = new Set(targets.map(spelling));
   const narrows = ({ name, params }: PlannedAction, outer: PlannedAction) =>

@@ -27,6 +27,8 @@ export interface Operation {
   /** Counts changes to the packet and the approvals, whose signatures are checked outside the lock. */
   revision: number;
   approvals?: GivenApproval[] | undefined;
+  /** A digest of where each action's target was when its approvals were given. */
+  addresses?: Pins | undefined;
   /** Digests of approvals that no longer count, and can never be given again. */
   voided?: string[] | undefined;
 
@@ -35,7 +37,7 @@ export interface Operation {
   stages?: Stage[] | undefined;
   /** When the broker should propose the effects that follow one that was staged or executed. */
   followUpAt?: number | undefined;
-  /** A person has sent it back, so from then on no grant stands in for one. */
+  /** A person has sent it back, so from then on a person approves each effect. */
   wasDenied?: boolean | undefined;
   /** At most one effect is under way at a time. */
   intent?: Intent | undefined;
@@ -45,7 +47,12 @@ export interface Operation {
   doubts?: Effect[] | undefined;
   executed?: (Effect & { receipt: number })[] | undefined;
 
-  question?: { to: string; text: string } | undefined;
+  /** Its `id` is the receipt that recorded it. `replacesOpen` says that an earlier one was never answered. */
+  question?:
+    | { id?: number | undefined; to: string; text: string; replacesOpen?: boolean | undefined }
+    | undefined;
+  /** By these a late answer to the last question is told from an answer to the next. */
+  lastAnswer?: { by: string; textSha256: string } | undefined;
   /** `completion` is the receipt of the report that is to be judged. */
   review?: { completion: number; noChange: boolean } | undefined;
   verification?: { completion: number; dueAt: number } | undefined;
@@ -75,6 +82,8 @@ export interface Terms {
   ownedPaths: string[];
   arenas: string[];
   parent?: string | undefined;
+  /** For work that was passed on: the key of the first handoff in its line. */
+  root?: string | undefined;
   /** The grant that its agent started it under, and the person who made that. */
   grant?: string | undefined;
   sponsor?: string | undefined;
@@ -96,6 +105,10 @@ export interface Effect {
   memo?: Pins | undefined;
   /** Of what the agent asked for, by which a retry is known. */
   paramsSha256?: string | undefined;
+  /** A digest of where its target was when it was inspected. */
+  address?: string | undefined;
+  /** For work that was passed on: the planned action that it uses up in each handoff above. */
+  standsFor?: { key: string; action: string }[] | undefined;
 }
 
 /** An effect that has been inspected. */
@@ -133,10 +146,14 @@ export interface Intent extends Proposal {
   /** When to look at the target next. */
   checkAt: number;
   unknown?: boolean | undefined;
+  /** The work was cancelled or denied after this was recorded, so it is not sent again. */
+  isStopped?: boolean | undefined;
 }
 
 export const packetBlob = (packetSha256: string) => `packet/${packetSha256}`;
 export const fileBlob = (sha256: string) => `file/${sha256}`;
+/** What is handed in belongs to one operation, so it can be dropped when a later copy replaces it. */
+export const resultBlob = (key: string, sha256: string) => `result/${sha256}/${key}`;
 export const chunkBlob = (payloadId: string, index: number) => `chunk/${payloadId}/${index}`;
 
 export function isVerified({ history }: Operation): boolean {

@@ -4,9 +4,9 @@ import { reason } from "../protocol/reasons.ts";
 import { formatTime } from "../protocol/time.ts";
 import { fencedOut, redelivery } from "./attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
-import { describe } from "./effect.ts";
+import { describe, listEffects, outgoingOf } from "./effect.ts";
 import { about, journal, unchangedAnswer } from "./journal.ts";
-import type { Effect, Operation } from "./operation.ts";
+import { type Effect, isCancelled, type Operation } from "./operation.ts";
 import { notPermitted } from "./rights.ts";
 import { cleared, executed, stillUnknown } from "./settle.ts";
 import { retried } from "./staging.ts";
@@ -70,18 +70,24 @@ function abandon(draft: Draft, operation: Operation, effect: Effect, caller: Cal
   const watched = isIntent
     ? { ...next, abandoned: [...abandoned, intent], revision: next.revision + 1 }
     : next;
-  return journal(draft, watched, {
+  const answer = journal(draft, watched, {
     kind: "effect",
     decision: "abandoned",
     actor: caller.name,
     events:
       draft.claim(operation.key)?.state === "RESERVED" ? [{ event: "progress", reason: "reconciled" }] : [],
     conditions: stillUnknown(next),
-    notice: next.stages
-      ? undefined
-      : { kind: "refused", by: caller.name, text: `${effect.action} did not land; propose it again` },
+    notice:
+      next.stages || isCancelled(operation)
+        ? undefined
+        : {
+            kind: "refused",
+            by: caller.name,
+            text: `${effect.action} did not land, and may be proposed again`,
+          },
     details: { ...describe(effect), intent: isIntent ? intent.id : undefined },
   });
+  return { ...answer, going_out: listEffects([watched], outgoingOf) };
 }
 
 /** Takes a claim from its holder, who can then no longer push, report or complete, and delivers the work again. */

@@ -17,6 +17,7 @@ import { type Caller, type Draft, requestRule, rule } from "./draft.ts";
 import { about, type Entry, journal } from "./journal.ts";
 import type { Operation } from "./operation.ts";
 import { holdFault, notPermitted, unresolvedFault } from "./rights.ts";
+import { dropExpiredStages } from "./turn-down.ts";
 
 export function patientOf(operation: Operation, now: number): Patient {
   const { terms, history, idempotent, recovery } = operation;
@@ -50,6 +51,7 @@ export const recover = requestRule(
 
 /** What the passing of time does to an operation: its change of state, and any step under an operator's rule. */
 export const tend = rule((draft, { key, rules }: { key: string; rules: readonly RecoveryRule[] }): void => {
+  dropExpiredStages(draft, key);
   const before = draft.get("operation", key);
   if (!before) return;
   const { state, changesAt } = classify(before.history, draft.now);

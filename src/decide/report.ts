@@ -4,13 +4,15 @@ import { hasVerifier } from "../lifecycle/expectation.ts";
 import type { LifecycleLimits } from "../protocol/policy.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { fencedOut, tellDependants, unjudged, verified } from "./attempts.ts";
-import { decideCancellation } from "./cancel.ts";
 import { decideCompletion, expectedOf } from "./complete.ts";
+import { isAwaitedOfAnother } from "./deliver.ts";
 import { type Caller, type Draft, requestRule } from "./draft.ts";
+import { listEffects, outgoingOf } from "./effect.ts";
 import { about, type Entry, type EventDraft, journal, refuse, unchangedAnswer } from "./journal.ts";
 import { isCancelled, isClosed, isPending, isVerified, type Operation } from "./operation.ts";
 import { type HolderRequest, notPermitted, workerFault } from "./rights.ts";
 import { retried } from "./staging.ts";
+import { decideCancellation } from "./stop.ts";
 
 export const MAX_ATTEMPTS = 1000;
 
@@ -34,9 +36,10 @@ export const delegate = requestRule((draft, delegation: Delegation): Answer => {
   const id = delegation.event.handoff_id ?? attemptIds[0] ?? key;
   const deny = (fault: Reason) =>
     refuse(draft, { kind: "event", actor: caller.name, subject: { key } }, fault);
-  if (existing ? existing.terms || existing.from !== caller.name || existing.to !== to : draft.claim(key)) {
-    return deny(reason("key_in_use", `${key} names other work`));
-  }
+  const isTaken = existing
+    ? existing.terms || existing.from !== caller.name || existing.to !== to
+    : draft.claim(key) || isAwaitedOfAnother(draft, caller, key);
+  if (isTaken) return deny(reason("key_in_use", `${key} names other work`));
   if (existing && attemptIds.includes(id)) {
     const isSame =
       id !== existing.history.attempt.id || delegation.event.expected_artifact === expectedOf(existing);
@@ -175,11 +178,11 @@ function record(draft: Draft, operation: Operation, event: EventName, entry: Ent
       const verification = verifiesAgain
         ? { completion: draft.nextSeq, dueAt: draft.now }
         : operation.verification;
-      return journal(
-        draft,
-        { ...retried(operation, draft.now), verification },
-        { ...entry, conditions: settled },
-      );
+      const next = { ...retried(operation, draft.now), verification };
+      return {
+        ...journal(draft, next, { ...entry, conditions: settled }),
+        going_out: listEffects([next], outgoingOf),
+      };
     }
     default:
       return journal(draft, operation, entry);

@@ -2,8 +2,10 @@ import type { Claim } from "../ledger/claim.ts";
 import { unresolvedActions } from "../ledger/effects.ts";
 import { heldBy } from "../ledger/holding.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
+import { formatTime } from "../protocol/time.ts";
 import type { Caller, Draft } from "./draft.ts";
 import { isCancelled, type Operation } from "./operation.ts";
+import type { Control } from "./records.ts";
 
 export const notPermitted = (who: string, what: string) => reason("not_permitted", `only ${who} may ${what}`);
 
@@ -11,6 +13,21 @@ export const cancelledFault = ({ key }: Operation) => reason("operation_ended", 
 
 export function holdFault({ control }: Draft): Reason | undefined {
   return control.hold && reason("broker_on_hold", `${control.hold.by} put the broker on hold`);
+}
+
+/** What a signature must name to show that it was made since the ledger last went back. Undefined if it never has. */
+export const restoreMark = (control: Control | undefined) =>
+  control?.wentBack && formatTime(control.wentBack.at);
+
+/** What was signed before a restore may have been used in the time that the ledger lost. */
+export function restoreFault(draft: Draft, what: string, place: string, stated: unknown): Reason | undefined {
+  const mark = restoreMark(draft.control);
+  if (mark === undefined || stated === mark) return undefined;
+  const remedy = `one that is signed elsewhere needs "restored_at": "${mark}" in its ${place}`;
+  return reason(
+    "signed_before_restore",
+    `${what} does not show that it was signed after the restore; ${remedy}`,
+  );
 }
 
 export function unresolvedFault(claim: Claim | undefined): Reason | undefined {

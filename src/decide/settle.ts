@@ -1,6 +1,6 @@
 import type { EffectAnswer, RefusalAnswer } from "../api/views.ts";
 import { BARRIER } from "../api/vocabulary.ts";
-import { withEffect } from "../ledger/effects.ts";
+import { isExecuted, withEffect } from "../ledger/effects.ts";
 import { ledgerTime } from "../ledger/holding.ts";
 import { type Reason, reason, refusal } from "../protocol/reasons.ts";
 import { DAY, HOUR, SECOND } from "../protocol/time.ts";
@@ -8,8 +8,9 @@ import type { JsonObject } from "../protocol/values.ts";
 import { receiptedApproval } from "./approve.ts";
 import { completion, endsWithItsEffects } from "./complete.ts";
 import { type Draft, rule } from "./draft.ts";
-import { describe, effectOnly } from "./effect.ts";
-import { countUse } from "./grants.ts";
+import { describe, effectOnly, isSameEffect } from "./effect.ts";
+import { ancestorsOf } from "./family.ts";
+import { countUse, signerOf } from "./grants.ts";
 import { journal } from "./journal.ts";
 import { type Effect, type Intent, type Operation, stageOf } from "./operation.ts";
 import { retried, unstaged, withFollowUp } from "./staging.ts";
@@ -19,8 +20,8 @@ import { turnDown } from "./turn-down.ts";
 const WATCH = 7 * DAY;
 
 export type Finding =
-  /** The target was read, and shows the effect. */
-  | { outcome: "landed" }
+  /** The target was read, and shows the effect. `wasThere` says that it did so before anything was sent. */
+  | { outcome: "landed"; wasThere?: true | undefined }
   /** The one send was turned down for certain. Nothing else clears an intent. */
   | { outcome: "refused"; reason: Reason; retryAfterMs?: number | undefined }
   /** The target was silent, could not be read, or does not show the effect. */
@@ -45,6 +46,8 @@ export const settle = rule((draft, { key, intent: sent, finding }: Settlement): 
       ...describe(intent),
       approvals: intent.approvals.map(receiptedApproval),
       grant: intent.grant,
+      granted_by: signerOf(draft, intent.grant),
+      already_there: finding.wasThere,
       intent: intent.id,
       late: !isLive || undefined,
     };
@@ -77,11 +80,6 @@ function settledBefore({ key, executed }: Operation, sent: Intent): EffectAnswer
       };
 }
 
-/** Whether `a` has every pin of `b`. */
-export function isSameEffect(a: Pick<Effect, "pins">, b: Pick<Effect, "pins">): boolean {
-  return Object.entries(b.pins).every(([name, value]) => a.pins[name] === value);
-}
-
 /** The operation with no record that this action was started. */
 export function cleared(draft: Draft, operation: Operation, action: string): Operation {
   const claim = draft.claim(operation.key);
@@ -103,11 +101,44 @@ export function stillUnknown({ intent, doubts }: Operation) {
   return intent || doubts ? undefined : { effect_unknown_from: null };
 }
 
+type Landing = Effect & { fingerprint?: string };
+
+/** Records that an effect has happened, for its own work and for each handoff that it was passed on from. */
 export function executed(
   draft: Draft,
+  operation: Operation,
+  effect: Landing,
+  entry: { actor: string; details: JsonObject },
+): EffectAnswer {
+  const answer = recordLanding(draft, operation, effect, { ...entry, decision: "executed", followsUp: true });
+  const followsUp = !operation.terms?.effects.some(({ automatic }) => automatic);
+  for (const ancestor of ancestorsOf(draft, operation)) {
+    // What a restore has put in doubt does not say what it stands for.
+    const { action } = effect.standsFor?.find(({ key }) => key === ancestor.key) ?? effect;
+    const isPlanned = ancestor.terms?.effects.some(
+      (each) => each.action === action && each.type === effect.type,
+    );
+    if (!isPlanned || isExecuted(draft.claim(ancestor.key), action)) continue;
+    const details = {
+      ...describe({ ...effect, action }),
+      performed_under: operation.key,
+      executed: answer.receipt,
+    };
+    recordLanding(
+      draft,
+      ancestor,
+      { ...effect, action },
+      { actor: BARRIER, decision: "performed_by_child", details, followsUp },
+    );
+  }
+  return answer;
+}
+
+function recordLanding(
+  draft: Draft,
   before: Operation,
-  effect: Effect & { fingerprint?: string },
-  { actor, details }: { actor: string; details: JsonObject },
+  effect: Landing,
+  { followsUp, ...heading }: { actor: string; decision: string; details: JsonObject; followsUp: boolean },
 ): EffectAnswer {
   const { key } = before;
   const { action } = effect;
@@ -128,26 +159,30 @@ export function executed(
     abandoned: abandoned?.length ? abandoned : undefined,
     executed: [
       ...(before.executed ?? []),
-      { ...effectOnly(effect), paramsSha256: effect.paramsSha256, receipt },
+      {
+        ...effectOnly(effect),
+        memo: effect.memo ?? {},
+        address: effect.address,
+        paramsSha256: effect.paramsSha256,
+        receipt,
+      },
     ],
   };
   const isHeld = claim.state === "RESERVED";
   const { operation, entry } = endsWithItsEffects(landed)
     ? completion(draft, landed, { noChange: false })
     : {
-        operation: isHeld ? withFollowUp(landed, draft.now) : landed,
+        operation: isHeld && followsUp ? withFollowUp(landed, draft.now) : landed,
         entry: { events: isHeld ? [{ event: "progress", reason: "executed" } as const] : [] },
       };
   // The agent had no part in this completion, so it may not have heard the last notice.
   const unheard = { ...operation, notice: before.notice };
   journal(draft, unheard, {
     ...entry,
+    ...heading,
     kind: "effect",
-    decision: "executed",
-    actor,
     conditions: { ...stillUnknown(operation), evidence_unreachable: false },
     notice: { kind: "executed", effect: effectOnly(effect) },
-    details,
   });
   return { decision: "EXECUTED", key, effect: effectOnly(effect), receipt };
 }

@@ -1,17 +1,18 @@
-import type { RefusalAnswer } from "../api/views.ts";
+import type { EffectAnswer } from "../api/views.ts";
 import { BARRIER } from "../api/vocabulary.ts";
-import { type Reason, refusal } from "../protocol/reasons.ts";
-import { HOUR, SECOND } from "../protocol/time.ts";
+import { type Reason, reason, refusal } from "../protocol/reasons.ts";
+import { formatTime, HOUR, SECOND } from "../protocol/time.ts";
+import { withApprovalsOfVoided } from "./approve.ts";
 import { unjudged } from "./attempts.ts";
 import type { Draft } from "./draft.ts";
-import { describe } from "./effect.ts";
-import { type Entry, journal } from "./journal.ts";
-import type { Operation, Proposal, Stage } from "./operation.ts";
+import { describe, effectOnly } from "./effect.ts";
+import { type Entry, journal, stillKept } from "./journal.ts";
+import { isCancelled, type Operation, type Proposal, type Stage } from "./operation.ts";
 import { unstaged, withoutStrandedFollowers, withStage } from "./staging.ts";
 
 /** After this many passing faults in a row, the broker stops trying a stage and waits for an operator. */
 const MAX_STAGE_FAILURES = 8;
-const LONGEST_PAUSE = 2 * HOUR;
+export const LONGEST_PAUSE = 2 * HOUR;
 
 export interface Rejection {
   faults: Reason[];
@@ -29,16 +30,33 @@ function backedOff(stage: Stage, { faults, retryAfterMs = 0 }: Rejection, now: n
   return { ...stage, failures, awaits, lacks: faults, retryAt: givesUp ? undefined : now + pause };
 }
 
+export function keptAnswer(
+  key: string,
+  stage: Stage,
+  receipt: number,
+): EffectAnswer & { decision: "STAGED" } {
+  const staged = reason("staged", `${stage.action} is staged, waiting for ${stage.awaits ?? "its turn"}`);
+  const reasons = [...stage.lacks, staged];
+  return {
+    decision: "STAGED",
+    key,
+    effect: effectOnly(stage),
+    waiting_for: stage.awaits ?? "",
+    reasons,
+    receipt,
+  };
+}
+
 /**
- * Refuses a proposal that was the holder's to make. A stage returns to its agent, unless the fault may pass:
- * then the broker tries again, a bounded number of times.
+ * Ends a try that met a fault. A stage is kept if the fault may pass, and the broker tries again a bounded number
+ * of times. Anything else is refused, and returns to its agent.
  */
 export function turnDown(
   draft: Draft,
   operation: Operation,
   rejection: Rejection,
   extra?: Partial<Entry>,
-): RefusalAnswer {
+): EffectAnswer {
   const { faults, proposal, stage } = rejection;
   const answer = refusal(faults);
   const mayPass = answer.state === "retryable";
@@ -50,19 +68,37 @@ export function turnDown(
     reasons: faults,
     details: describe(proposal ?? stage),
   };
-  const { receipt } =
-    stage && mayPass
-      ? journal(draft, withStage(operation, backedOff(stage, rejection, draft.now)), entry)
-      : journal(
-          draft,
-          unjudged(
-            withoutStrandedFollowers(draft, stage ? unstaged(draft, operation, stage.action) : operation),
-          ),
-          {
-            ...entry,
-            events: [{ event: "progress", reason: faults[0]?.code }],
-            notice: { kind: "refused", reasons: faults },
-          },
-        );
-  return { ...answer, key: operation.key, receipt };
+  if (stage && mayPass) {
+    const kept = backedOff(stage, rejection, draft.now);
+    return keptAnswer(operation.key, kept, journal(draft, withStage(operation, kept), entry).receipt);
+  }
+  const dropped = stage ? withApprovalsOfVoided(unstaged(draft, operation, stage.action), stage) : operation;
+  const returned = unjudged(withoutStrandedFollowers(draft, dropped));
+  const news: Partial<Entry> = {
+    events: [{ event: "progress", reason: faults[0]?.code }],
+    notice: { kind: "refused", reasons: faults },
+  };
+  const { receipt } = journal(draft, returned, { ...entry, ...(!isCancelled(operation) && news) });
+  return { ...answer, ...stillKept(returned), key: operation.key, receipt };
+}
+
+/** Frees what was staged under a handoff that has expired, which could otherwise fill the space for ever. */
+export function dropExpiredStages(draft: Draft, key: string): void {
+  const operation = draft.get("operation", key);
+  if (!operation?.terms || !operation.stages || operation.terms.expiresAt > draft.now) return;
+  const { terms, stages } = operation;
+  const reasons = [
+    reason(
+      "handoff_expired",
+      `${key} expired at ${formatTime(terms.expiresAt)}, so what was staged is dropped`,
+    ),
+  ];
+  journal(draft, unstaged(draft, operation), {
+    kind: "effect",
+    decision: "denied",
+    actor: BARRIER,
+    reasons,
+    notice: { kind: "refused", reasons },
+    details: describe(stages[0]),
+  });
 }

@@ -17,6 +17,10 @@ export interface BrokerReceipt extends LifecycleNews {
   effect?: Record<string, string>;
   /** Present when the operation's state changed. */
   status?: { state: OperationState; cause: Cause; was: OperationState | null };
+  approval?: { approver: string };
+  /** The grant that an effect counts against, and who signed it. */
+  grant?: unknown;
+  granted_by?: string;
   latency?: { accept?: number; verify?: number };
   recovery?: { limit?: string };
 }

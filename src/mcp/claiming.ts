@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { resultOf } from "../api/result.ts";
 import { GIT_PUSH } from "../api/roster.ts";
 import type { Brief } from "../api/views.ts";
 import { describeEffectAnswer } from "../api/wording.ts";
@@ -60,5 +61,10 @@ export async function proposePlanned(
   const claim_token = desk.tokenFor(proposal);
   const answer = await desk.call("propose", { key, claim_token, action: effect.action, params });
   if (answer.decision === "REJECT") return refused(desk, answer);
-  return restated(desk, key, { decision: answer.decision, text: describeEffectAnswer(answer, key) }, answer);
+  return restated(
+    desk,
+    key,
+    { decision: answer.decision, result: resultOf(answer), text: describeEffectAnswer(answer, key) },
+    answer,
+  );
 }

@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
 import { describeFeedback } from "../api/feedback-text.ts";
-import { describeNotice, quoted } from "../api/notices.ts";
+import { describeNotice, describeWaitNews, quoted } from "../api/notices.ts";
+import { resultOf } from "../api/result.ts";
 import type { Brief, OperationView } from "../api/views.ts";
 import { ENDED_STATES, MAX_REASON_LENGTH, STATES } from "../api/vocabulary.ts";
 
@@ -169,10 +170,16 @@ export function commonTools(holder: Holder): Tool[] {
       const answer = await desk.call("wait", { key, seconds, claim_token: desk.tokenFor(input) }, { signal });
       if (answer.decision === "REJECT") return refused(desk, answer);
       const { decision, operation } = answer;
-      if (decision === "PENDING") return restated(desk, key, { decision, text: "Still pending." }, answer);
-      const { notice } = operation;
-      const text = notice ? describeNotice(notice, key) : "Nothing is pending.";
-      return restated(desk, key, { decision, text, codes: codesOf(notice?.reasons) }, answer);
+      const result = resultOf(answer);
+      if (decision === "PENDING")
+        return restated(desk, key, { decision, result, text: "Still pending." }, answer);
+      const codes = codesOf(answer.unseen ?? operation.notice?.reasons);
+      return restated(
+        desk,
+        key,
+        { decision, result, text: linesOf(...describeWaitNews(answer)), codes },
+        answer,
+      );
     },
   });
 

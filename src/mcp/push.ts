@@ -1,9 +1,9 @@
 import type { OperationDetail } from "../api/views.ts";
-import { describeEffect, describeReasons, describeWait } from "../api/wording.ts";
+import { describeEffect, describeReasons, describeWait, howToWithdraw } from "../api/wording.ts";
 import { git, tryGit } from "../client/git.ts";
 import { printableLines } from "../protocol/printable.ts";
-import { type ReasonCode, reason } from "../protocol/reasons.ts";
-import { codesOf, type Desk, type Reply } from "./tool.ts";
+import { type ReasonCode, reason, refusal } from "../protocol/reasons.ts";
+import { codesOf, type Desk, type Reply, refusalReply } from "./tool.ts";
 import type { PushSource } from "./workplace.ts";
 
 /** The broker's words where git relayed any. Git refuses some pushes by itself, without asking. */
@@ -29,14 +29,20 @@ export async function pushHead(
   const args = ["push", "--no-follow-tags", "--", remote, `${commit}:refs/heads/${branch}`];
   const { isOk, stderr } = await tryGit(dir, args);
   const operation = await desk.call("show", { key });
-  const effect = operation.brief?.effects.find(({ pins }) => pins?.commit === commit);
+  const tries = operation.brief?.effects.filter(({ pins }) => pins?.commit === commit) ?? [];
+  const effect = tries.find(({ state }) => state !== "executed") ?? tries.at(-1);
   const name = effect?.pins && describeEffect({ action: effect.action, pins: effect.pins });
-  if (effect?.state === "executed")
-    return { operation, reply: { decision: "EXECUTED", text: `Landed ${name}.` } };
+  // The ledger says that it landed once. Only git's success says that the branch is still there.
+  if (effect?.state === "executed" && isOk)
+    return { operation, reply: { decision: "EXECUTED", result: "done", text: `Landed ${name}.` } };
   if (effect?.state === "staged") {
-    const text = `Staged ${name}: waiting for ${describeWait(operation.waiting_for ?? "")}. It has not landed.`;
+    const text = `Staged ${name}: waiting for ${describeWait(operation.waiting_for ?? "")}. It has not landed.\n${howToWithdraw(key)}`;
     const codes = codesOf(operation.staged?.find(({ action }) => action === effect.action)?.lacks);
-    return { operation, reply: { decision: "STAGED", text, codes } };
+    return { operation, reply: { decision: "STAGED", result: "kept", text, codes } };
   }
-  return { operation, reply: { decision: "REJECT", ...refusalIn(isOk, stderr) } };
+  if (effect?.state === "unknown") {
+    const reasons = [reason("effect_unconfirmed", `${name} has been sent, and not yet seen`)];
+    return { operation, reply: refusalReply({ ...refusal(reasons), key }) };
+  }
+  return { operation, reply: { decision: "REJECT", result: "refused", ...refusalIn(isOk, stderr) } };
 }

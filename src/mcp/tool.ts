@@ -2,6 +2,7 @@ import type * as z from "zod/mini";
 import type { ENROLMENT } from "../api/admin.ts";
 import type { EndpointName, InputOf, OutputOf } from "../api/endpoints.ts";
 import { type JsonSchema, jsonSchemaOf } from "../api/openapi.ts";
+import { type Result, resultOf } from "../api/result.ts";
 import type { Answer, OperationDetail, Recorded, RefusalAnswer } from "../api/views.ts";
 import type { OperationState } from "../api/vocabulary.ts";
 import { describeEffectAnswer } from "../api/wording.ts";
@@ -27,6 +28,8 @@ export interface Desk {
 export interface Reply {
   /** As in the HTTP API, with `OK` for a reading and `ERROR` for a call that could not run. */
   decision: string;
+  /** What it promises, unless it is a reading or could not run. */
+  result?: Result | undefined;
   text: string;
   key?: string | undefined;
   state?: OperationState | undefined;
@@ -111,7 +114,7 @@ export async function restated(desk: Desk, key: string, reply: Reply, answer: ob
 
 export function refusalReply(refusal: RefusalAnswer): Reply {
   const text = describeEffectAnswer(refusal, refusal.key ?? "KEY");
-  return { decision: "REJECT", codes: codesOf(refusal.reasons), text };
+  return { decision: "REJECT", result: resultOf(refusal), codes: codesOf(refusal.reasons), text };
 }
 
 export async function refused(desk: Desk, refusal: RefusalAnswer): Promise<Reply> {
@@ -127,5 +130,5 @@ export function recorded(
 ): Promise<Reply> {
   return answer.decision === "REJECT"
     ? refused(desk, answer)
-    : restated(desk, key, { decision: answer.decision, text: done(answer) }, answer);
+    : restated(desk, key, { decision: answer.decision, result: "done", text: done(answer) }, answer);
 }

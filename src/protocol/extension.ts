@@ -5,6 +5,8 @@ import { keySchema, sha256Schema, traceparentSchema } from "./scalars.ts";
 /** `handoff.waybill`: signed terms that only a Waybill broker reads. Strict, so that none goes unenforced. */
 export const extensionSchema = z.strictObject({
   issued_at: z.optional(z.string()),
+  /** When the broker's ledger was last restored. It shows that the packet was signed since. */
+  restored_at: z.optional(z.string()),
   /** The `expected_artifact`. */
   expect: z.optional(z.string().check(z.minLength(1), z.maxLength(1024))),
   /** The handoff under which an agent passes this work on. */

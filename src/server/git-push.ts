@@ -1,3 +1,4 @@
+import { resultOf } from "../api/result.ts";
 import type { EffectAnswer } from "../api/views.ts";
 import { describeEffectAnswer, describeWait } from "../api/wording.ts";
 import { proposeEffect } from "../broker/commit.ts";
@@ -42,6 +43,7 @@ export async function decidePush(
 /** Git fails for all but a push that was seen to land, and prints this beside the ref. */
 function refusalOf(answer: EffectAnswer): string | undefined {
   if (answer.decision === "EXECUTED") return undefined;
+  if (resultOf(answer) === "unknown") return "outcome unknown: effect_unconfirmed";
   return answer.decision === "STAGED"
     ? `staged: waiting for ${describeWait(answer.waiting_for)}`
     : answer.reasons[0]?.code;

@@ -1,5 +1,6 @@
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
+import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
 
@@ -8,9 +9,18 @@ export const spec: CommandSpec = {
   summary: "reply to an agent's question",
   examples: ['waybill answer version-flag "Use the short form"'],
   define(command) {
-    addBrokerOptions(command.argument("<key>").argument("<text>", "it stays out of the chain")).action(
-      async (key: string, text: string, options: BrokerOptions) => {
-        const answer = await connect(options, "human", "agent").call("answer", { key, text });
+    command
+      .argument("<key>")
+      .argument("<text>", "it stays out of the chain")
+      .option(
+        "--question <id>",
+        "the question that it answers, as waybill show numbers it",
+        wholeNumber(0, Number.MAX_SAFE_INTEGER),
+      );
+    addBrokerOptions(command).action(
+      async (key: string, text: string, options: BrokerOptions & { question?: number }) => {
+        const { question } = options;
+        const answer = await connect(options, "human", "agent").call("answer", { key, text, question });
         finishAnswer(options, answer, () => `Answered ${printable(key)}.`);
       },
     );

@@ -1,6 +1,8 @@
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
+import { overallResult, resultOf } from "../../api/result.ts";
 import type { Review } from "../../api/review.ts";
-import { describeEffectAnswer } from "../../api/wording.ts";
+import type { Pins, Recorded, RefusalAnswer } from "../../api/views.ts";
+import { describeEffectAnswer, howToWithdraw } from "../../api/wording.ts";
 import { approveReview } from "../../client/approve.ts";
 import type { Client } from "../../client/client.ts";
 import { builtinCrypto } from "../../node/crypto.ts";
@@ -10,7 +12,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
 import { isObject, isText } from "../../protocol/values.ts";
-import { exitCodeOf, finishAnswer, finishRefused, pasteable } from "../answers.ts";
+import { finishAnswer, finishDecided, finishRefused, pasteable } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { answered, hasTerminal } from "../confirm.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
@@ -31,7 +33,7 @@ function describeApproval(key: string, answer: OutputOf<"approve">): string {
   if ("effect" in answer || "reasons" in answer) return describeEffectAnswer(answer, key);
   return answer.status === "verified"
     ? `${printable(key)} is verified.`
-    : `The approval of ${printable(key)} is recorded.`;
+    : `The approval of ${printable(key)} is recorded. What it covers lands when its agent proposes it.\n${howToWithdraw(key)}`;
 }
 
 /** The option that says, with no terminal, exactly what is approved. A commit covers what follows its push. */
@@ -59,12 +61,13 @@ async function approveAll(client: Client, review: Review, options: Options): Pro
   const answers = await approveReview(client, review, options);
   const last = answers.at(-1);
   if (!last) return;
-  const result = answers.length > 1 ? { ...last, earlier: answers.slice(0, -1) } : last;
-  finish(
-    options,
-    result,
-    () => answers.map((answer) => describeApproval(review.key, answer)).join("\n"),
-    exitCodeOf(last),
+  const whole = {
+    ...last,
+    result: overallResult(answers.map(resultOf)),
+    earlier: answers.length > 1 ? answers.slice(0, -1) : undefined,
+  };
+  finishDecided(options, whole, () =>
+    answers.map((answer) => describeApproval(review.key, answer)).join("\n"),
   );
 }
 
@@ -92,21 +95,49 @@ async function decideAtTerminal(client: Client, review: Review, options: Options
   );
 }
 
-/** A repeat of a command that worked gets its result again. */
-async function landedBefore(client: Client, key: string, commit: string | undefined): Promise<boolean> {
-  const effects = commit === undefined ? [] : ((await client.call("show", { key })).brief?.effects ?? []);
-  return effects.some(({ state, pins }) => state === "executed" && pins?.commit === commit);
+/** There is nothing to read. A repeat of a command that was taken is told where that approval stands now. */
+async function finishUnread(
+  client: Client,
+  key: string,
+  unread: RefusalAnswer,
+  options: Options,
+): Promise<void> {
+  const isNamed = ({ pins }: { pins?: Pins | undefined }) =>
+    options.commit === undefined || pins?.commit === options.commit;
+  const approved = unread.still_kept?.find(
+    (each) => isNamed(each) && !each.waiting_for?.startsWith("approval:"),
+  );
+  if (approved && unread.state === "retryable") {
+    const { action, type, pins, waiting_for = "" } = approved;
+    const { reasons, receipt = 0 } = unread;
+    const kept = {
+      decision: "STAGED" as const,
+      key,
+      effect: { action, type, pins },
+      waiting_for,
+      reasons,
+      receipt,
+    };
+    return finishDecided(options, kept, () => describeEffectAnswer(kept, key));
+  }
+  const mayBeRepeat = options.commit !== undefined && unread.reasons[0]?.code === "nothing_to_review";
+  const effects = mayBeRepeat ? (await client.call("show", { key })).brief?.effects : undefined;
+  if (!effects?.some((each) => each.state === "executed" && isNamed(each)))
+    return finishRefused(options, unread);
+  const standing = await client.call("wait", { key });
+  if (standing.decision === "REJECT") return finishRefused(options, standing);
+  if (standing.unseen)
+    return finishRefused(options, { ...refusal(standing.unseen), key, result: standing.result });
+  finishDecided(
+    options,
+    { decision: "UNCHANGED", key } as Recorded,
+    () => `${options.commit} has landed already.`,
+  );
 }
 
 async function approveOne(client: Client, key: string, options: Options): Promise<void> {
   const review = await client.call("review", { key });
-  if (review.decision === "REJECT") {
-    const isRepeat =
-      review.reasons[0]?.code === "nothing_to_review" && (await landedBefore(client, key, options.commit));
-    return isRepeat
-      ? finish(options, { decision: "UNCHANGED", key }, () => `${options.commit} has landed already.`)
-      : finishRefused(options, review);
-  }
+  if (review.decision === "REJECT") return finishUnread(client, key, review, options);
   if (!options.json) say(`${describeReview(review)}\n`);
   const { option, value } = pinOf(review);
   if (PINS.some((name) => options[name] !== undefined)) {
@@ -148,7 +179,7 @@ async function handIn(
   if (!isText(key))
     throw new WaybillError("bad_option", `${file} is no detached approval: it names no idempotency_key`);
   const answer = await client.call("approve", { key, approval: approval as InputOf<"approve">["approval"] });
-  finish(options, answer, () => describeApproval(key, answer), exitCodeOf(answer));
+  finishDecided(options, answer, () => describeApproval(key, answer));
 }
 
 function approve(key: string | undefined, options: Options): Promise<void> {

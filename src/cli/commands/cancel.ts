@@ -11,9 +11,9 @@ export const spec: CommandSpec = {
     command.argument("<key>").option("--reason <text>", "a few words, which go into the chain");
     addBrokerOptions(command).action(async (key: string, options: BrokerOptions & { reason?: string }) => {
       const answer = await connect(options, "human", "agent").call("cancel", { key, reason: options.reason });
-      finishAnswer(options, answer, ({ status }) =>
+      finishAnswer(options, answer, ({ decision, status }) =>
         status === "verified"
-          ? `${printable(key)} is verified and stays so; the work passed on from it is cancelled.`
+          ? `${printable(key)} is verified and stays so; ${decision === "RECORDED" ? "the work passed on from it is cancelled" : "nothing of it was left to stop"}.`
           : `${printable(key)} is cancelled.`,
       );
     });

@@ -5,7 +5,7 @@ import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "send work back to its agent, who keeps the claim",
+  summary: "send work back to its agent, who keeps the claim; what was approved is withdrawn",
   examples: ['waybill deny version-flag --reason "Print the version from package.json"'],
   define(command) {
     command
@@ -19,10 +19,10 @@ export const spec: CommandSpec = {
           text: options.reason,
           commit: options.commit,
         });
-        finishAnswer(
-          options,
-          answer,
-          () => `Sent ${printable(key)} back. Its agent keeps the claim, and hears why.`,
+        finishAnswer(options, answer, ({ decision, status }) =>
+          decision === "UNCHANGED"
+            ? `${printable(key)} is ${status}, and nothing of it was left to stop.`
+            : `Sent ${printable(key)} back. Its agent keeps the claim, and hears why. Nothing more is sent without a new approval.`,
         );
       },
     );

@@ -1,4 +1,4 @@
-import { finishAnswer } from "../answers.ts";
+import { finishAnswer, finishRefused } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
 
@@ -8,10 +8,13 @@ export const spec: CommandSpec = {
   examples: ["waybill hold"],
   define(command) {
     addBrokerOptions(command).action(async (options: BrokerOptions) => {
-      const answer = await connect(options, "human").call("hold", {});
+      const client = connect(options, "human");
+      const answer = await client.call("hold", {});
+      if (answer.decision === "REJECT") return finishRefused(options, answer);
+      const { in_flight } = await client.call("outgoing", {});
       finishAnswer(
         options,
-        answer,
+        { ...answer, in_flight },
         () => "The broker is on hold: no new effect starts. Lift it with: waybill resume",
       );
     });

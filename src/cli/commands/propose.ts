@@ -4,10 +4,9 @@ import { readJson } from "../../node/files.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { isObject } from "../../protocol/values.ts";
-import { exitCodeOf } from "../answers.ts";
+import { finishDecided } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
-import { finish } from "../output.ts";
 
 type Param = [name: string, value: unknown];
 
@@ -37,7 +36,7 @@ async function propose(
     params,
     claim_token: claimTokenFor(client, key),
   });
-  finish(options, answer, () => describeEffectAnswer(answer, key), exitCodeOf(answer));
+  finishDecided(options, answer, () => describeEffectAnswer(answer, key));
 }
 
 export const spec: CommandSpec = {

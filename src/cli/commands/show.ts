@@ -31,7 +31,7 @@ function describeDetail(detail: OperationDetail): string[] {
       detail.handed_in.map(({ path }) => path),
     ),
     question &&
-      `\nA question for ${printable(question.to)}, who replies with waybill answer:\n${quoted(question.text)}`,
+      `\nA question for ${printable(question.to)}, who replies with waybill answer --question ${question.id}:\n${quoted(question.text)}`,
     notice && `\n${describeNotice(notice, key)}`,
   ].filter((line) => typeof line === "string");
 }

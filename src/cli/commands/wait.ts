@@ -1,26 +1,12 @@
-import { describeNotice } from "../../api/notices.ts";
-import type { Notice, OperationView } from "../../api/views.ts";
-import { TROUBLED_STATES } from "../../api/vocabulary.ts";
-import { describeSummary } from "../../api/wording.ts";
+import { describeWaitNews } from "../../api/notices.ts";
+import { describeSummary, howToWithdraw } from "../../api/wording.ts";
 import { waitFor } from "../../client/following.ts";
 import { printable } from "../../protocol/printable.ts";
 import { SECOND } from "../../protocol/time.ts";
-import { finishRefused } from "../answers.ts";
+import { finishDecided, finishRefused } from "../answers.ts";
 import { secondsArgument } from "../arguments.ts";
-import { type CommandSpec, EXIT } from "../command.ts";
+import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
-import { finish } from "../output.ts";
-
-const GOOD_NEWS: Notice["kind"][] = ["executed", "verified", "answered", "amended"];
-
-/** Exit 0 is for something that was seen to go well, never for there being nothing to wait for. */
-function wentWell({ notice, state }: OperationView): boolean {
-  if (TROUBLED_STATES.includes(state) || state === "closed") return false;
-  if (state === "verified") return true;
-  return (
-    notice !== undefined && [notice, ...(notice.earlier ?? [])].every(({ kind }) => GOOD_NEWS.includes(kind))
-  );
-}
 
 async function wait(key: string, options: BrokerOptions & { timeout?: number }): Promise<void> {
   const client = connect(options, "agent", "human");
@@ -29,15 +15,8 @@ async function wait(key: string, options: BrokerOptions & { timeout?: number }):
   if (answer.decision === "REJECT") return finishRefused(options, answer);
   const { operation } = answer;
   const standing = printable(`${key} is ${operation.state}: ${describeSummary(operation)}.`);
-  const news = operation.notice && describeNotice(operation.notice, key);
-  if (answer.decision === "PENDING")
-    return finish(options, answer, () => (news ? `${news}\n${standing}` : standing), EXIT.staged);
-  finish(
-    options,
-    answer,
-    () => `${news ?? "Nothing is pending."}\n${standing}`,
-    wentWell(operation) ? EXIT.done : EXIT.refused,
-  );
+  const withdrawal = operation.staged ? [howToWithdraw(key)] : [];
+  finishDecided(options, answer, () => [...describeWaitNews(answer), standing, ...withdrawal].join("\n"));
 }
 
 export const spec: CommandSpec = {

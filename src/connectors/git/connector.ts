@@ -135,6 +135,8 @@ export function gitConnector(remotes: Remotes): Connector {
     isSafeToRepeat: () => true,
     hasLanded: async ({ remote = "", branch = "", commit = "" }) =>
       (await requireRemote(remotes, remote).observe(branch, commit)).landed,
+    isCurrent: async ({ remote = "", branch = "", commit }) =>
+      (await requireRemote(remotes, remote).tips([branch])).get(branch) === commit,
     buildsOn: async ({ remote = "", commit = "" }, { commit: inner = "" }) =>
       inner !== commit && requireRemote(remotes, remote).isAncestor(inner, commit),
   };

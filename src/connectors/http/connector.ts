@@ -8,7 +8,13 @@ import type { Params } from "../../protocol/packet.ts";
 import { type ReasonCode, reason } from "../../protocol/reasons.ts";
 import { parseDuration, SECOND } from "../../protocol/time.ts";
 import { own } from "../../protocol/values.ts";
-import type { Connector, Inspected, Proposed, SendResult } from "../connector.ts";
+import {
+  type Connector,
+  EffectRefusal,
+  type Inspected,
+  type Proposed,
+  type SendResult,
+} from "../connector.ts";
 import { type Exchanged, exchange, judgeAnswer } from "../exchange.ts";
 import { assertPinsHold, paramsPayload, readParams, refuseEffect } from "../request.ts";
 import { composeRequest, type ExactRequest, fill, urlFor } from "./compose.ts";
@@ -105,7 +111,21 @@ export function httpConnector(endpoints: Endpoints): Connector {
     const params = paramsOf(proposed.planned, await readParams(proposed));
     const request = await composeRequest(endpoint, proposed.id, params);
     const { credential, headers } = authorisation(endpoint);
-    async function execute(deadline: number): Promise<SendResult> {
+    const pins = assertPinsHold(proposed, {
+      endpoint: name,
+      request_sha256: hash("sha256", canonical(request)),
+    });
+    const memo = lookUpFor(endpoint, request, params);
+    async function execute(deadline: number, isStopped?: () => Promise<boolean>): Promise<SendResult> {
+      // A ledger that was put back from a copy has forgotten what it sent, and the target has not.
+      try {
+        if (memo.url !== undefined && (await hasLanded(pins, memo)))
+          return { outcome: "confirmed", wasThere: true };
+      } catch (error) {
+        if (error instanceof EffectRefusal) return { outcome: "refused", reason: error.reason };
+        throw error;
+      }
+      if (await isStopped?.()) return refused("request_failed", "the work was stopped, so nothing was sent");
       if (Date.now() > deadline)
         return refused("request_failed", "the time to send ran out, so nothing was sent");
       const outgoing = {
@@ -120,7 +140,7 @@ export function httpConnector(endpoints: Endpoints): Connector {
         tries++
       ) {
         await sleep((tries * SECOND) / 2);
-        if (Date.now() > deadline) break;
+        if (Date.now() > deadline || (await isStopped?.())) break;
         // A refusal of a repeat says nothing of the first, so only success counts.
         const again = resultOf(await exchange(outgoing), endpoint, credential);
         if (again.outcome === "accepted" || again.outcome === "confirmed") return again;
@@ -128,8 +148,8 @@ export function httpConnector(endpoints: Endpoints): Connector {
       return first;
     }
     return {
-      pins: assertPinsHold(proposed, { endpoint: name, request_sha256: hash("sha256", canonical(request)) }),
-      memo: lookUpFor(endpoint, request, params),
+      pins,
+      memo,
       paths: [],
       observed: {},
       payload: () => paramsPayload(params),
@@ -145,6 +165,8 @@ export function httpConnector(endpoints: Endpoints): Connector {
     }
     const headers = { ...endpoint.headers, ...authorisation(endpoint).headers };
     const answer = await exchange({ method: "GET", url, headers, timeoutMs: timeoutOf(endpoint) });
+    if (answer.status === 401)
+      throw refuseEffect("broker_credentials_missing", "the endpoint refused the broker's credential");
     const { holds, cause } = judgeAnswer(answer, { status: Number(status), contains });
     if (holds === undefined) throw refuseEffect("request_failed", `the result cannot be looked up: ${cause}`);
     return holds;

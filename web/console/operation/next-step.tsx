@@ -49,9 +49,10 @@ function Recovery({ id }: { id: string }) {
   );
 }
 
-function Question({ id, text }: { id: string; text: string }) {
+function Question({ id, question }: { id: string; question: { id: number; text: string } }) {
+  const { text } = question;
   const answer = useMutation({
-    mutationFn: (words: string) => call("answer", { key: id, text: words }),
+    mutationFn: (words: string) => call("answer", { key: id, text: words, question: question.id }),
     onSettled: refresh,
   });
   return (
@@ -77,7 +78,7 @@ export function NextStep({ operation }: { operation: OperationDetail }) {
           <Hint id={id}>{response}</Hint>
         </p>
       )}
-      {question && <Question key={question.text} id={id} text={question.text} />}
+      {question && <Question key={question.id} id={id} question={question} />}
       {isInReview && (
         <a className="button primary" href={to("review", { key: id })}>
           Review

@@ -16,6 +16,8 @@ const TITLES: Record<string, string> = {
   "effect staged": "Staged",
   "effect intended": "About to send",
   "effect executed": "Landed",
+  "effect performed_by_child": "Landed under work that was passed on",
+  "approval lapsed": "Approvals lapsed",
 };
 
 function titleOf({ kind, decision, events }: BrokerReceipt): string {
@@ -39,7 +41,8 @@ export function ReceiptRow({ receipt, showKey = false }: { receipt: BrokerReceip
           <Text>{titleOf(receipt)}</Text>
         </strong>
         <span className="muted">
-          by <Text>{actor}</Text>
+          by <Text>{receipt.approval?.approver ?? actor}</Text>
+          {receipt.granted_by && <Text>{`, under a grant from ${receipt.granted_by}`}</Text>}
         </span>
         {showKey && key !== undefined && (
           <a href={to("operation", { key })}>

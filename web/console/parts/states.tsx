@@ -1,5 +1,8 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { type ReactNode, useEffect } from "react";
+import { resultOf } from "../../../src/api/result.ts";
+import type { RefusalAnswer } from "../../../src/api/views.ts";
+import { describeEffect, describeWait } from "../../../src/api/wording.ts";
 import { messageOf } from "../../../src/protocol/errors.ts";
 import { explain, type Reason } from "../../../src/protocol/reasons.ts";
 import { Code, Hint, sentence, Text, visible } from "../../shared/text.tsx";
@@ -113,17 +116,22 @@ export function Reasons({ reasons, id }: { reasons: readonly Reason[]; id?: stri
 
 interface Attempted {
   error: unknown;
-  data: { decision: string; state?: string; reasons?: Reason[]; key?: string | undefined } | undefined;
+  data: (Partial<Omit<RefusalAnswer, "decision">> & { decision: string }) | undefined;
 }
 
 /** Why a write did not go through, if it did not. */
 export function Setback({ of: { error, data } }: { of: Attempted }) {
   if (error) return <Failure error={error} />;
   if (data?.decision !== "REJECT") return null;
-  const isUnknown = data.state === "unknown";
+  const isUnknown = resultOf(data) === "unknown";
   return (
     <Notice tone={isUnknown ? "doubt" : "bad"} title={isUnknown ? "The outcome is not known" : "Refused"}>
       <Reasons reasons={data.reasons ?? []} id={data.key} />
+      {data.still_kept?.map((kept) => (
+        <p key={kept.action}>
+          <Text>{`${describeEffect(kept)} is still kept, waiting for ${describeWait(kept.waiting_for ?? "")}.`}</Text>
+        </p>
+      ))}
     </Notice>
   );
 }

@@ -1,9 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import type { Review } from "../../../src/api/review.ts";
-import { describeEffect, describeWait } from "../../../src/api/wording.ts";
+import type { Recorded } from "../../../src/api/views.ts";
+import { describeEffect, describeSideEffects, describeWait } from "../../../src/api/wording.ts";
 import { OVERRIDE } from "../../../src/decide/authorise.ts";
-import { Code, Hint, Text } from "../../shared/text.tsx";
+import { Code, Hint, Prose, Text } from "../../shared/text.tsx";
 import { call, type Output } from "../api.ts";
 import { Reply } from "../parts/reply.tsx";
 import { Notice, Setback } from "../parts/states.tsx";
@@ -55,10 +56,29 @@ function Approved({ answer }: { answer: Answer }) {
       <Notice
         tone="warn"
         title={<Text>{`Approved, and still waiting for ${describeWait(answer.waiting_for)}`}</Text>}
-      />
+      >
+        <p>
+          <Hint id={answer.key}>
+            It is kept, and goes out by itself then. To withdraw it, run `waybill deny KEY --reason TEXT`.
+          </Hint>
+        </p>
+      </Notice>
     );
   }
   return <Notice tone="info" title="Your approval is recorded" />;
+}
+
+function SentBack({ answer }: { answer: Recorded }) {
+  const title =
+    answer.decision === "RECORDED"
+      ? "Sent back. The agent has your reason, and keeps its claim."
+      : "This work had ended, so nothing was left to send back.";
+  const details = describeSideEffects(answer);
+  return (
+    <Notice tone={details.length > 0 ? "warn" : "info"} title={title}>
+      {details.length > 0 && <Prose>{details.join("\n")}</Prose>}
+    </Notice>
+  );
 }
 
 function Signing({ review, session }: Props) {
@@ -94,7 +114,7 @@ export function Decision(props: Props) {
   const holdsSecrets = review.proposals.some(({ findings }) => findings.length > 0);
   const canApprove = session.passkeys.length > 0 && (isOverriding || !holdsSecrets);
   const isBusy = approve.isPending || deny.isPending;
-  const isDenied = deny.data?.decision === "RECORDED";
+  const isDenied = deny.data !== undefined && deny.data.decision !== "REJECT";
   const isDone = isDenied || (approve.isSuccess && approve.data === undefined);
   const isOvertaken =
     approve.data?.decision === "REJECT" && approve.data.reasons[0]?.code === "proposal_changed";
@@ -106,7 +126,7 @@ export function Decision(props: Props) {
       {answers.map((answer) => (
         <Approved key={answer.receipt} answer={answer} />
       ))}
-      {isDenied && <Notice tone="info" title="Sent back. The agent has your reason, and keeps its claim." />}
+      {deny.data && deny.data.decision !== "REJECT" && <SentBack answer={deny.data} />}
       {!isOvertaken && <Setback of={approve} />}
       <Setback of={deny} />
       {isStale && (

@@ -129,6 +129,8 @@ export class Race {
       packet: new TextEncoder().encode(canonical(signHandoff(handoff, exampleSigner(handoff.from)))),
       blobs: [],
       sentByAgent: true,
+      restoredAt: undefined,
+      addresses: {},
       traceparent: undefined,
       parent: undefined,
     });
@@ -147,7 +149,8 @@ export class Race {
 
   push(racer: Racer, path: string) {
     const { id } = this.branch.write(`Agent ${racer}`, path);
-    return this.#propose({ tokenSha256: crypto.sha256(this.#tokens[racer]) }, { commit: id });
+    const pins = { commit: id };
+    return this.#propose({ tokenSha256: crypto.sha256(this.#tokens[racer]), asked: { pins } }, pins);
   }
 
   /** The owner signs for exactly what is staged. */
@@ -204,6 +207,7 @@ export class Race {
       origin,
       judgement,
       payload,
+      lookedFor: [],
       limits: LIMITS,
       ...checkedAgainst,
     });
