@@ -5,7 +5,6 @@ import type { Answer } from "../api/views.ts";
 import { trustFault } from "../checker/approvals.ts";
 import type { Inspected } from "../connectors/connector.ts";
 import {
-  coversPaths,
   coversTarget,
   excessOverGrant,
   type Grant,
@@ -15,11 +14,13 @@ import {
 } from "../decide/grants.ts";
 import { INDEX } from "../decide/indexes.ts";
 import type { TermRange } from "../ledger/terms.ts";
+import { branchPatternFault, pathPatternFault } from "../protocol/glob-spelling.ts";
 import type { Handoff } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { isSignedBy } from "../protocol/signatures.ts";
 import type { Broker, Request } from "./context.ts";
 import { entriesIn } from "./paging.ts";
+import { grantsCovering, paced } from "./path-checks.ts";
 import type { Plan } from "./recheck.ts";
 import type { Roster } from "./roster.ts";
 
@@ -60,15 +61,14 @@ export async function coveringGrants(
 ): Promise<SignedGrant[]> {
   if (planned.tool !== GIT_PUSH) return [];
   const now = broker.ledger.now();
-  const fitting = (await grantsIn(broker, INDEX.usableGrantsOf(operation.to, now)))
+  const forTarget = (await grantsIn(broker, INDEX.usableGrantsOf(operation.to, now)))
     .filter((grant) => grantState(grant, now) === "live")
     .map(({ signed }) => signed)
-    .filter(
-      (grant) => !grant.review && coversTarget(grant, inspected.pins) && coversPaths(grant, inspected.paths),
-    )
+    .filter((grant) => !grant.review && coversTarget(grant, inspected.pins))
     .filter((grant) => grantFaults(broker, roster, grant).length === 0);
+  const fitting = await grantsCovering(forTarget, inspected.paths);
   const plainPaths = fitting.length > 0 ? ((await inspected.plainPaths?.()) ?? []) : [];
-  return fitting.filter((grant) => coversPaths(grant, plainPaths));
+  return grantsCovering(fitting, plainPaths);
 }
 
 /** Holds a handoff that an agent wrote for itself against its grant, and gives the person who stands behind it. */
@@ -82,8 +82,19 @@ export async function sponsorOf(
   if (!signed) return { faults: [reason("grant_unknown", `there is no grant ${id}`)] };
   return {
     sponsor: signed.approver,
-    faults: [...grantFaults(broker, roster, signed), ...excessOverGrant(handoff, signed)],
+    faults: [
+      ...grantFaults(broker, roster, signed),
+      ...(await paced((steps) => excessOverGrant(handoff, signed, steps))),
+    ],
   };
+}
+
+/** Only a grant that is being handed in is held to this. A stored one keeps what it matches. */
+function spellingFaults({ branches, paths }: SignedGrant): Reason[] {
+  const faults = { branches: branchPatternFault(branches), paths: paths.map(pathPatternFault).find(Boolean) };
+  return Object.entries(faults).flatMap(([field, fault]) =>
+    fault ? [reason("malformed", fault, field)] : [],
+  );
 }
 
 export function grant(
@@ -93,7 +104,7 @@ export function grant(
   const isUnknown = !broker.remotes(signed.remote);
   const faults = isUnknown
     ? [reason("remote_unknown", `the broker has no remote called ${signed.remote}`)]
-    : grantFaults(broker, roster, signed);
+    : [...spellingFaults(signed), ...grantFaults(broker, roster, signed)];
   return broker.ledger.submit(recordGrant, { caller, signed, faults });
 }
 

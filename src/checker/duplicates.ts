@@ -1,9 +1,10 @@
 import { type Claim, type Claims, stateOf } from "../ledger/claim.ts";
 import { isWithinLimit } from "../ledger/holding.ts";
-import { arenasOf } from "../ledger/territory.ts";
+import { arenasOf, payForSearch } from "../ledger/territory.ts";
 import { anyMayOverlap } from "../protocol/glob.ts";
 import type { Handoff } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
+import { Steps, tooSlow, unlessOutOfSteps } from "../protocol/steps.ts";
 
 export interface ClaimRules {
   now: number;
@@ -24,7 +25,7 @@ export function checkDuplicates(handoff: Handoff, claims: Claims, rules: ClaimRu
   return [
     ...(existing ? keyFaults(handoff, existing, rules) : []),
     ...cycleFaults(handoff, waitsFor),
-    ...(rules.exclusivePaths ? conflicts(handoff, claims, rules.arenas) : []),
+    ...(rules.exclusivePaths ? conflicts(handoff, claims, rules.arenas, new Steps()) : []),
   ];
 }
 
@@ -55,20 +56,37 @@ export function cycleFaults(handoff: Handoff, waitsFor: (key: string) => string[
 }
 
 /** Whether a live claim may own some of these paths. One that records none owns everything. */
-export function collidesWith(ours: readonly string[], claim: Claim | undefined): boolean {
-  return !claim?.owned_paths || anyMayOverlap(ours, claim.owned_paths);
+export function collidesWith(ours: readonly string[], claim: Claim | undefined, steps: Steps): boolean {
+  return !claim?.owned_paths || anyMayOverlap(ours, claim.owned_paths, steps);
 }
 
-export function conflicts(handoff: Handoff, claims: Claims, arenas: string[] | undefined): Reason[] {
+export const overlapTooSlow = () => [tooSlow("comparing its paths with those of other work")];
+
+export function conflicts(
+  handoff: Handoff,
+  claims: Claims,
+  arenas: string[] | undefined,
+  steps: Steps,
+): Reason[] {
   const ours = handoff.scope.owned_paths;
   if (ours.length === 0) return [];
-  const rivals = claims
-    .rivals(arenasOf({ to: handoff.to, arenas }), ours)
-    .filter((key) => key !== handoff.idempotency_key);
-  // Held against all rivals at once, our patterns are prepared once. Only a collision needs its rival named.
-  const theirs = rivals.map((key) => claims.claim(key)?.owned_paths);
-  if (theirs.every(Array.isArray) && !anyMayOverlap(ours, theirs.flat())) return [];
-  return rivals
-    .filter((key) => collidesWith(ours, claims.claim(key)))
-    .map((key) => reason("claim_conflict", `the live claim on ${key} may own the same paths`));
+  const conflict = (holder: string) => reason("claim_conflict", `${holder} may own the same paths`);
+  return unlessOutOfSteps(() => {
+    const searched = arenasOf({ to: handoff.to, arenas });
+    payForSearch(searched, ours, steps);
+    const rivals = claims.rivals(searched, ours).filter((key) => key !== handoff.idempotency_key);
+    const theirs = rivals.map((key) => {
+      const paths = claims.claim(key)?.owned_paths;
+      // Reading a claim takes time too.
+      for (const path of paths ?? []) steps.spend(path.length);
+      return paths;
+    });
+    // Held against all rivals at once, our patterns are prepared once. Only a collision needs its rival named.
+    if (theirs.every(Array.isArray) && !anyMayOverlap(ours, theirs.flat(), steps)) return [];
+    const named = () =>
+      rivals
+        .filter((key) => collidesWith(ours, claims.claim(key), steps))
+        .map((key) => conflict(`the live claim on ${key}`));
+    return unlessOutOfSteps(named, [conflict("a live claim")]);
+  }, overlapTooSlow());
 }

@@ -1,24 +1,14 @@
-import { guardedMatcher } from "../protocol/glob.ts";
 import type { Approval, Handoff, PlannedAction } from "../protocol/packet.ts";
 import type { Policy, Quorum } from "../protocol/policy.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { faultsOfApproval, fitsPlan } from "./approvals.ts";
 import type { CheckContext } from "./context.ts";
 
-/** The distinct approvers that these quorums demand for an action that touches these paths, or 0. */
-export function quorumFor(
-  { name, tool, params }: PlannedAction,
-  paths: readonly string[],
-  quorums: readonly Quorum[],
-): number {
+/** The quorums that apply to an action, if it touches their paths. */
+export function quorumsOf({ name, tool, params }: PlannedAction, { quorums }: Policy): Quorum[] {
   // The sender chooses the name, and only the operator the endpoint.
   const names = [name, tool, params?.endpoint];
-  const applying = quorums.filter(
-    (quorum) =>
-      (quorum.actions?.some((action) => names.includes(action)) ?? true) &&
-      (!quorum.paths || paths.some(guardedMatcher(quorum.paths))),
-  );
-  return Math.max(0, ...applying.map(({ approvers }) => approvers));
+  return quorums.filter(({ actions }) => actions?.some((action) => names.includes(action)) ?? true);
 }
 
 /** With no broker nothing knows an action's paths, so only a quorum that names it, and no paths, is counted. */
@@ -29,11 +19,8 @@ export function quorumFaults(
   context: CheckContext,
   examined: Map<Approval, Reason[]>,
 ): Reason[] {
-  const needed = quorumFor(
-    action,
-    [],
-    policy.quorums.filter(({ actions }) => actions),
-  );
+  const counted = quorumsOf(action, policy).filter(({ actions, paths }) => actions && !paths);
+  const needed = Math.max(0, ...counted.map(({ approvers }) => approvers));
   if (needed === 0) return [];
   const sound = (handoff.authority.approvals ?? []).filter((approval) => {
     if (![action.name, action.tool].includes(approval.action) || !fitsPlan(approval.params, action.params))

@@ -1,11 +1,14 @@
 import { GIT_PUSH, HTTP_REQUEST } from "../api/roster.ts";
 import { REPORT_TOOL } from "../api/vocabulary.ts";
 import { canonical } from "../protocol/canonical.ts";
-import { anyGlobMatcher, guardedMatcher, isWild, liesWithin } from "../protocol/glob.ts";
+import { anyGlobMatcher, withinAny } from "../protocol/glob.ts";
+import { guardedMatcher } from "../protocol/glob-guarded.ts";
 import type { Handoff, PlannedAction } from "../protocol/packet.ts";
 import type { Policy } from "../protocol/policy.ts";
 import { type Reason, type ReasonCode, reason } from "../protocol/reasons.ts";
+import { Steps, tooSlow, unlessOutOfSteps } from "../protocol/steps.ts";
 import { parseTime } from "../protocol/time.ts";
+import { distinct } from "../protocol/values.ts";
 
 const PATHS_SHOWN = 10;
 
@@ -14,27 +17,54 @@ export function listed(names: readonly string[]): string {
   return names.slice(0, PATHS_SHOWN).join(", ") + more;
 }
 
-/** Judges touched paths against the handoff's scope, and the policy of everybody whose hands it went through. */
-export function pathFaults(
-  paths: readonly string[],
+/** Judges a touched path against the handoff's scope, and the policy of everybody whose hands it went through. */
+export function pathRule(
   ownedPaths: readonly string[],
   policies: readonly Policy[],
-): Reason[] {
-  const isOwned = anyGlobMatcher(ownedPaths);
-  const ceilings = policies.flatMap(({ allowedPaths }) => allowedPaths).map(anyGlobMatcher);
-  const isForbidden = guardedMatcher(policies.flatMap(({ forbiddenPaths }) => forbiddenPaths));
-  const faults: [ReasonCode, string, string[]][] = [
-    ["path_forbidden", "policy forbids", []],
-    ["path_outside_receiver_policy", "the receiver may not change", []],
-    ["path_outside_scope", `the handoff owns only ${listed(ownedPaths) || "nothing"}, not`, []],
-  ];
-  for (const path of paths) {
-    const broken = [isForbidden(path), !ceilings.every((allows) => allows(path)), !isOwned(path)];
-    faults[broken.indexOf(true)]?.[2].push(path);
-  }
-  return faults.flatMap(([code, words, found]) =>
-    found.length > 0 ? [reason(code, `${words} ${listed(found)}`)] : [],
+  steps: Steps,
+): (path: string) => ReasonCode | undefined {
+  const isOwned = anyGlobMatcher(ownedPaths, steps);
+  const ceilings = policies
+    .flatMap(({ allowedPaths }) => allowedPaths)
+    .map((each) => anyGlobMatcher(each, steps));
+  const isForbidden = guardedMatcher(
+    distinct(policies.flatMap(({ forbiddenPaths }) => forbiddenPaths)),
+    steps,
   );
+  return (path) => {
+    if (isForbidden(path)) return "path_forbidden";
+    if (!ceilings.every((allows) => allows(path))) return "path_outside_receiver_policy";
+    return isOwned(path) ? undefined : "path_outside_scope";
+  };
+}
+
+/** Words what `pathRule` said of each path. */
+export function pathFaults(
+  paths: readonly string[],
+  codes: readonly (ReasonCode | undefined)[],
+  ownedPaths: readonly string[],
+): Reason[] {
+  const wordings: [ReasonCode, string][] = [
+    ["path_forbidden", "policy forbids"],
+    ["path_outside_receiver_policy", "the receiver may not change"],
+    ["path_outside_scope", `the handoff owns only ${listed(ownedPaths) || "nothing"}, not`],
+  ];
+  return wordings.flatMap(([code, words]) => {
+    const found = paths.filter((_, index) => codes[index] === code);
+    return found.length > 0 ? [reason(code, `${words} ${listed(found)}`)] : [];
+  });
+}
+
+/** The patterns that may reach beyond the outer ones, or undefined if it takes too long to tell. */
+export function patternsBeyond(
+  patterns: readonly string[],
+  outers: readonly string[],
+  steps: Steps,
+): string[] | undefined {
+  return unlessOutOfSteps(() => {
+    const isWithin = withinAny(outers, steps);
+    return patterns.filter((pattern) => !isWithin(pattern));
+  }, undefined);
 }
 
 /** Policy can name an action, so only pushes, which are numbered, may be called anything else. */
@@ -58,17 +88,16 @@ export function excessOverParent(
   child: Handoff,
   parent: Handoff,
   isMediated: (action: PlannedAction) => boolean,
+  steps = new Steps(),
 ): Reason[] {
+  const widePaths = patternsBeyond(child.scope.owned_paths, parent.scope.owned_paths, steps);
+  if (!widePaths) return [tooSlow(`comparing its paths with those of ${parent.idempotency_key}`)];
   const lacking = (needed: readonly string[], among: readonly string[]) =>
     needed.filter((name) => !among.includes(name));
   const isPlanned = sameOrNarrowerThan(parent.planned_actions ?? []);
-  const owned = parent.scope.owned_paths;
-  const isOwned = anyGlobMatcher(owned);
-  const isInherited = (path: string) =>
-    isWild(path) ? owned.includes(path) || owned.some((outer) => liesWithin(path, outer)) : isOwned(path);
   const expiry = (handoff: Handoff) => parseTime(handoff.acceptance.expires_at) ?? Number.NaN;
   const excesses: [string, string[]][] = [
-    ["paths", child.scope.owned_paths.filter((path) => !isInherited(path))],
+    ["paths", widePaths],
     ["tools", lacking(child.authority.allowed_tools, [...parent.authority.allowed_tools, REPORT_TOOL])],
     ["actions that it forbids", lacking(parent.scope.forbidden, child.scope.forbidden)],
     [

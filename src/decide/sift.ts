@@ -1,9 +1,7 @@
 import type { Policy } from "../protocol/policy.ts";
+import { Steps, unlessOutOfSteps } from "../protocol/steps.ts";
 import { assertRegistryVersion, type Caller, rule } from "./draft.ts";
 import { blockersOf } from "./territory.ts";
-
-/** One command weighs no more paths than a claim may, so that it holds the lock no longer. */
-const MAX_PATHS_WEIGHED = 1000;
 
 export interface Sifting {
   caller: Caller;
@@ -20,13 +18,14 @@ export const sift = rule((draft, { caller, policy, keys }: Sifting): Map<string,
   // Paths that come from the receiver's defaults may no longer be those that the terms were stored with.
   const weighsPaths = policy.exclusivePaths && policy.defaults.owned_paths === undefined;
   const blocked = new Map<string, string[]>();
-  let weighed = 0;
+  // All the keys share the steps of one claim, so that this holds the lock no longer.
+  const steps = new Steps();
   for (const key of keys) {
     const operation = draft.get("operation", key);
-    if (!operation?.terms || operation.to !== caller.name) blocked.set(key, []);
-    else if (weighsPaths && weighed < MAX_PATHS_WEIGHED) {
-      weighed += operation.terms.ownedPaths.length;
-      const blockers = blockersOf(draft, key, operation.terms);
+    const terms = operation?.terms;
+    if (!terms || operation.to !== caller.name) blocked.set(key, []);
+    else if (weighsPaths) {
+      const blockers = unlessOutOfSteps(() => blockersOf(draft, key, terms, steps), undefined);
       if (blockers) blocked.set(key, blockers);
     }
   }

@@ -1,8 +1,10 @@
-import { collidesWith, conflicts } from "../checker/duplicates.ts";
+import { collidesWith, conflicts, overlapTooSlow } from "../checker/duplicates.ts";
 import type { Claims } from "../ledger/claim.ts";
+import { payForSearch } from "../ledger/territory.ts";
 import { anyMayOverlap } from "../protocol/glob.ts";
 import type { Handoff } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
+import { Steps, unlessOutOfSteps } from "../protocol/steps.ts";
 import type { Draft } from "./draft.ts";
 import { isVerified, type Terms } from "./operation.ts";
 
@@ -25,25 +27,33 @@ export function territoryFaults(draft: Draft, handoff: Handoff, terms: Terms): R
     claim: (key) => draft.claim(key),
     rivals: (arenas, patterns) => draft.rivals(arenas, patterns).filter((key) => !isKin(key)),
   };
-  const held = conflicts(handoff, strangers, terms.arenas);
+  const steps = new Steps();
+  const held = conflicts(handoff, strangers, terms.arenas, steps);
   if (held.length > 0) return held;
-  const deadlock = deadlockOf(draft, terms);
-  return deadlock ? [deadlock.fault] : [];
+  return unlessOutOfSteps(() => {
+    const deadlock = deadlockOf(draft, terms, steps);
+    return deadlock ? [deadlock.fault] : [];
+  }, overlapTooSlow());
 }
 
 /** If exclusive paths keep this work back, keys of which one must change before it can be free. */
-export function blockersOf(draft: Draft, key: string, terms: Terms): string[] | undefined {
+export function blockersOf(draft: Draft, key: string, terms: Terms, steps: Steps): string[] | undefined {
   const { arenas, ownedPaths } = terms;
   if (ownedPaths.length === 0) return undefined;
   const isKin = kinshipWith(draft, key, terms);
+  payForSearch(arenas, ownedPaths, steps);
   const holder = draft
     .rivals(arenas, ownedPaths)
-    .find((rival) => rival !== key && collidesWith(ownedPaths, draft.claim(rival)) && !isKin(rival));
-  return holder === undefined ? deadlockOf(draft, terms)?.awaited : [holder];
+    .find((rival) => rival !== key && collidesWith(ownedPaths, draft.claim(rival), steps) && !isKin(rival));
+  return holder === undefined ? deadlockOf(draft, terms, steps)?.awaited : [holder];
 }
 
 /** Holding paths that an unfinished dependency needs would leave each waiting for the other. */
-function deadlockOf(draft: Draft, terms: Terms): { fault: Reason; awaited: string[] } | undefined {
+function deadlockOf(
+  draft: Draft,
+  terms: Terms,
+  steps: Steps,
+): { fault: Reason; awaited: string[] } | undefined {
   const awaited = new Set(terms.ownedPaths.length > 0 ? terms.dependsOn : []);
   const found = (fault: Reason) => ({ fault, awaited: [...awaited] });
   for (const key of awaited) {
@@ -53,7 +63,10 @@ function deadlockOf(draft: Draft, terms: Terms): { fault: Reason; awaited: strin
       return found(reason("dependency_unknown", `${key} has not been sent, so its paths are not known`));
     if (isVerified(dependency)) continue;
     const { arenas, ownedPaths, dependsOn } = dependency.terms;
-    if (arenas.some((arena) => terms.arenas.includes(arena)) && anyMayOverlap(terms.ownedPaths, ownedPaths)) {
+    if (
+      arenas.some((arena) => terms.arenas.includes(arena)) &&
+      anyMayOverlap(terms.ownedPaths, ownedPaths, steps)
+    ) {
       return found(reason("claim_conflict", `it depends on ${key}, which needs the same paths first`));
     }
     for (const next of dependsOn) awaited.add(next);

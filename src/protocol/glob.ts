@@ -1,60 +1,112 @@
+import { automatonOf, isNotSlash, type Token } from "./glob-automaton.ts";
+import { type Steps, unlimited } from "./steps.ts";
 import { distinct } from "./values.ts";
 
-const TOKEN = /\*\*\/|\*\*|[\s\S]/gu;
-const WILDCARD = /\*\*\/|\*\*|[*?]/g;
+export type Matcher = (path: string) => boolean;
+
+/** A pattern with a wildcard, and the literal text that it starts and ends with. */
+export interface Glob {
+  pattern: string;
+  prefix: string;
+  suffix: string;
+  /** Reads what follows the prefix. */
+  tokensOf(text: string): Token[];
+}
 
 export function isWild(pattern: string): boolean {
-  return /[*?]/.test(pattern);
+  return pattern.includes("*") || pattern.includes("?");
 }
 
 /** The literal text before the first wildcard. */
 export function literalPrefix(pattern: string): string {
-  return pattern.split(/[*?]/, 1)[0] ?? "";
+  const wildcards = [pattern.indexOf("*"), pattern.indexOf("?")].filter((index) => index >= 0);
+  return pattern.slice(0, Math.min(pattern.length, ...wildcards));
 }
 
 function literalSuffix(pattern: string): string {
-  return pattern.split(WILDCARD).at(-1) ?? "";
+  const end = Math.max(pattern.lastIndexOf("*"), pattern.lastIndexOf("?")) + 1;
+  let stars = 0;
+  while (pattern[end - stars - 1] === "*") stars++;
+  // Stars pair up from the left, and a pair takes the slash after it.
+  return pattern.slice(stars > 0 && stars % 2 === 0 && pattern[end] === "/" ? end + 1 : end);
+}
+
+export function tokenOf(text: string): Token {
+  if (text.startsWith("*")) return text;
+  return text === "?" ? isNotSlash : (text.codePointAt(0) as number);
+}
+
+const tokensOf = (text: string) => (text.match(/\*\*\/|\*\*|./gsu) ?? []).map(tokenOf);
+
+export function globOf(pattern: string): Glob {
+  return { pattern, prefix: literalPrefix(pattern), suffix: literalSuffix(pattern), tokensOf };
+}
+
+function sorted(patterns: readonly string[], steps: Steps) {
+  for (const pattern of patterns) steps.spend(100 + pattern.length);
+  return { literals: patterns.filter((each) => !isWild(each)), globs: patterns.filter(isWild).map(globOf) };
+}
+
+/** Tests only the items whose prefix a text starts with, so that long lists stay cheap. */
+function byPrefix<Item extends { prefix: string }>(items: readonly Item[], steps: Steps) {
+  const groups = new Map(items.map(({ prefix }): [string, Item[]] => [prefix, []]));
+  for (const item of items) groups.get(item.prefix)?.push(item);
+  const lengths = distinct(items.map(({ prefix }) => prefix.length)).sort((a, b) => a - b);
+  return (text: string, holds: (item: Item) => boolean): boolean => {
+    for (const length of lengths) {
+      if (length > text.length) break;
+      steps.spend(20 + length);
+      if (groups.get(text.slice(0, length))?.some(holds)) return true;
+    }
+    return false;
+  };
+}
+
+function endsWith(text: string, suffix: string, steps: Steps): boolean {
+  steps.spend(6 + Math.min(text.length, suffix.length));
+  return text.endsWith(suffix);
+}
+
+/** Tests a path that starts with the glob's prefix. Most fail on a literal part, before the automaton is even built. */
+function restMatcher({ pattern, prefix, suffix, tokensOf }: Glob, steps: Steps): Matcher {
+  const rest = pattern.slice(prefix.length);
+  if (rest === "**") return () => true;
+  let inner: string | undefined;
+  let automaton: ReturnType<typeof automatonOf> | undefined;
+  return (path) => {
+    if (!endsWith(path, suffix, steps)) return false;
+    inner ??= /^(?:\*\*\/|[*?]){1,8}([\w.-]{1,16})/.exec(rest)?.[1] ?? "";
+    steps.spend(6 + path.length);
+    if (!path.includes(inner)) return false;
+    if (!automaton) steps.spend(500 + 30 * rest.length);
+    automaton ??= automatonOf(tokensOf(rest), steps);
+    return automaton(path, prefix.length);
+  };
+}
+
+export function matcherOf(literals: readonly string[], globs: readonly Glob[], steps: Steps): Matcher {
+  const exact = new Set(literals);
+  const someGlob = byPrefix(
+    globs.map((glob) => ({ prefix: glob.prefix, matches: restMatcher(glob, steps) })),
+    steps,
+  );
+  return (path) => {
+    steps.spend(20 + path.length);
+    return exact.has(path) || someGlob(path, ({ matches }) => matches(path));
+  };
 }
 
 /**
  * A test for whole paths. `*` and `?` stop at a slash, `**` does not, and `**` with its slash may match
- * nothing. All else is literal. It takes time in proportion to pattern times path, never exponential.
+ * nothing. All else is literal. Like all here that takes `steps`, it throws `OutOfSteps` when they are spent.
  */
-export function globMatcher(pattern: string): (path: string) => boolean {
-  if (!isWild(pattern)) return (path) => path === pattern;
-  const prefix = literalPrefix(pattern);
-  const suffix = literalSuffix(pattern);
-  const rest = pattern.slice(prefix.length);
-  if (rest === "**") return (path) => path.startsWith(prefix);
-  const tokens = rest.match(TOKEN) ?? [];
-  return (path) =>
-    path.startsWith(prefix) && path.endsWith(suffix) && matchesTokens(tokens, [...path.slice(prefix.length)]);
+export function anyGlobMatcher(patterns: readonly string[], steps = unlimited()): Matcher {
+  const { literals, globs } = sorted(patterns, steps);
+  return matcherOf(literals, globs, steps);
 }
 
-/** After each token, `reached[n]` says whether the tokens so far can match the first n characters. */
-function matchesTokens(tokens: readonly string[], characters: readonly string[]): boolean {
-  let reached = [true];
-  for (const token of tokens) {
-    const next: boolean[] = [];
-    let reachedEarlier = false;
-    for (let end = 0; end <= characters.length; end++) {
-      const last = characters[end - 1];
-      const here = reached[end] === true;
-      if (token === "**") next[end] = here || reachedEarlier;
-      else if (token === "**/") next[end] = here || (reachedEarlier && last === "/");
-      else if (token === "*") next[end] = here || (next[end - 1] === true && last !== "/");
-      else next[end] = reached[end - 1] === true && (token === "?" ? last !== "/" : last === token);
-      reachedEarlier ||= here;
-    }
-    reached = next;
-  }
-  return reached[characters.length] === true;
-}
-
-export function anyGlobMatcher(patterns: readonly string[]): (path: string) => boolean {
-  const literals = new Set(patterns.filter((pattern) => !isWild(pattern)));
-  const matchers = patterns.filter(isWild).map(globMatcher);
-  return (path) => literals.has(path) || matchers.some((matches) => matches(path));
+export function globMatcher(pattern: string, steps = unlimited()): Matcher {
+  return anyGlobMatcher([pattern], steps);
 }
 
 /** Full case folding: the round trip takes ẞ and ß to ss, and the last step undoes the final sigma. */
@@ -62,72 +114,74 @@ export function foldCase(text: string): string {
   return text.toLowerCase().toUpperCase().toLowerCase().replaceAll("ς", "σ");
 }
 
-/** Names that a macOS or Windows checkout treats as one become equal. */
-export function foldName(text: string): string {
-  return foldCase(text.replace(/\p{Default_Ignorable_Code_Point}/gu, "").normalize("NFD")).normalize("NFC");
+export const isAscii = (text: string) => !/[\u0080-\uffff]/.test(text);
+
+/** Whether some path might match both lists, ignoring case. It errs only towards yes. */
+export function anyMayOverlap(
+  ours: readonly string[],
+  theirs: readonly string[],
+  steps = unlimited(),
+): boolean {
+  const folded = (patterns: readonly string[]) =>
+    patterns.map((pattern) => {
+      steps.spend(30 + pattern.length * (isAscii(pattern) ? 1 : 30));
+      return foldCase(pattern);
+    });
+  const [a, b] = [sorted(folded(ours), steps), sorted(folded(theirs), steps)];
+  if (startWithin(a.globs, b.globs, steps) || startWithin(b.globs, a.globs, steps)) return true;
+  if (literalsMeet(a, b, steps)) return true;
+  // Folding makes two letters of ß, which `?` then misses, so such patterns are also tried as written.
+  return (
+    [...a.globs, ...b.globs].some(({ pattern }) => pattern.includes("?")) &&
+    literalsMeet(sorted(ours, steps), sorted(theirs, steps), steps)
+  );
 }
 
-/**
- * Whether some path might match both lists, ignoring case. It errs only towards yes.
- * Literal paths meet in a set, and globs by how they start, so long lists stay cheap.
- */
-export function anyMayOverlap(ours: readonly string[], theirs: readonly string[]): boolean {
-  const [a, b] = [ours.map(foldCase), theirs.map(foldCase)];
-  const [ourEnds, theirEnds] = [endsOf(a), endsOf(b)];
-  const globsMeet = startWithin(ourEnds, theirEnds) || startWithin(theirEnds, ourEnds);
-  // Folding makes two letters of ß, which `?` then misses, so the patterns are also tried as written.
-  return globsMeet || literalsMeet(a, b) || literalsMeet(ours, theirs);
-}
-
-type Ends = { prefix: string; suffix: string }[];
-
-const endsOf = (patterns: readonly string[]): Ends =>
-  patterns
-    .filter(isWild)
-    .map((pattern) => ({ prefix: literalPrefix(pattern), suffix: literalSuffix(pattern) }));
-
-/** Whether an inner glob starts as an outer one does, and may end as it does. Only those that start alike are compared. */
-function startWithin(inner: Ends, outer: Ends): boolean {
-  const suffixes = new Map(outer.map(({ prefix }): [string, string[]] => [prefix, []]));
-  for (const { prefix, suffix } of outer) suffixes.get(prefix)?.push(suffix);
-  const lengths = distinct(outer.map(({ prefix }) => prefix.length));
+/** Whether an inner glob starts as an outer one does, and may end as it does. */
+function startWithin(inner: Glob[], outer: Glob[], steps: Steps): boolean {
+  const someOuter = byPrefix(outer, steps);
   return inner.some(({ prefix, suffix }) =>
-    lengths.some((length) =>
-      suffixes
-        .get(prefix.slice(0, length))
-        ?.some((other) => suffix.endsWith(other) || other.endsWith(suffix)),
+    someOuter(prefix, (other) =>
+      suffix.length > other.suffix.length
+        ? endsWith(suffix, other.suffix, steps)
+        : endsWith(other.suffix, suffix, steps),
     ),
   );
 }
 
-function literalsMeet(a: readonly string[], b: readonly string[]): boolean {
-  const isLiteral = (pattern: string) => !isWild(pattern);
-  return a.filter(isLiteral).some(anyGlobMatcher(b)) || b.filter(isLiteral).some(anyGlobMatcher(a));
-}
+type Sorted = ReturnType<typeof sorted>;
 
-/** Whether every path that `inner` matches is sure to match `outer`. It errs only towards no. */
-export function liesWithin(inner: string, outer: string): boolean {
-  if (inner === outer) return true;
-  if (!isWild(inner)) return globMatcher(outer)(inner);
-  const prefix = literalPrefix(outer);
-  const rest = outer.slice(prefix.length);
-  if (!literalPrefix(inner).startsWith(prefix)) return false;
-  if (rest === "**") return true;
-  const suffix = literalSuffix(outer);
-  const endsAlike = literalSuffix(inner).endsWith(suffix) && !suffix.includes("/");
-  if (rest === `**/*${suffix}`) return endsAlike;
-  return rest === `*${suffix}` && endsAlike && !/\/|\*\*/.test(inner.slice(prefix.length));
-}
-
-/**
- * A test for paths that are guarded, which errs towards yes: it ignores case and Unicode form, and a folder's
- * pattern also matches the folder's own name, where a symlink or a submodule would supply its whole content.
- */
-export function guardedMatcher(patterns: readonly string[]): (path: string) => boolean {
-  const matches = anyGlobMatcher(
-    patterns
-      .map(foldName)
-      .flatMap((pattern) => (pattern.endsWith("/**") ? [pattern, pattern.slice(0, -3)] : [pattern])),
+function literalsMeet(a: Sorted, b: Sorted, steps: Steps): boolean {
+  return (
+    a.literals.some(matcherOf(b.literals, b.globs, steps)) || b.literals.some(matcherOf([], a.globs, steps))
   );
-  return (path) => matches(foldName(path));
+}
+
+/** A test of whether every path that a pattern matches is sure to match one of `outers`. It errs only towards no. */
+export function withinAny(outers: readonly string[], steps = unlimited()): (inner: string) => boolean {
+  const { literals, globs } = sorted(outers, steps);
+  const same = new Set(outers);
+  const matches = matcherOf(literals, globs, steps);
+  const someOuter = byPrefix(globs, steps);
+  return (pattern) => {
+    steps.spend(100 + pattern.length);
+    if (same.has(pattern)) return true;
+    if (!isWild(pattern)) return matches(pattern);
+    const inner = globOf(pattern);
+    return someOuter(inner.prefix, (outer) => endsWithin(inner, outer, steps));
+  };
+}
+
+/** For an inner glob that starts as the outer one does. */
+function endsWithin(inner: Glob, { pattern, prefix, suffix }: Glob, steps: Steps): boolean {
+  if (!endsWith(inner.suffix, suffix, steps)) return false;
+  steps.spend(20 + inner.pattern.length);
+  const wildcards = pattern.slice(prefix.length, pattern.length - suffix.length);
+  if (wildcards === "**") return suffix === "";
+  if (suffix.includes("/")) return false;
+  return wildcards === "**/*" || (wildcards === "*" && !/\/|\*\*/.test(inner.pattern.slice(prefix.length)));
+}
+
+export function liesWithin(inner: string, outer: string): boolean {
+  return withinAny([outer])(inner);
 }

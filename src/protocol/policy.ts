@@ -1,6 +1,7 @@
 import * as z from "zod/mini";
+import { branchPatternFault, guardedPatternFault, pathPatternFault } from "./glob-spelling.ts";
 import type { Budget } from "./packet.ts";
-import { distinct, isAbsent, type JsonObject } from "./values.ts";
+import { distinct, isAbsent, isStringList, type JsonObject } from "./values.ts";
 
 const names = z.nullish(z.array(z.string()));
 const flag = z.nullish(z.boolean());
@@ -50,6 +51,23 @@ export const policyLayerSchema = z.strictObject({
 });
 
 export type PolicyLayer = z.infer<typeof policyLayerSchema>;
+
+/** What is wrong with the spelling of each of a layer's patterns. */
+export function patternFaults(layer: PolicyLayer): string[] {
+  const lists = [
+    ["allowed_paths", layer.allowed_paths, pathPatternFault],
+    ["allowed_branches", layer.allowed_branches, branchPatternFault],
+    ["defaults.owned_paths", layer.defaults?.owned_paths, pathPatternFault],
+    ["forbidden_paths", layer.forbidden_paths, guardedPatternFault],
+    ["quorums", layer.quorums?.flatMap(({ paths }) => paths ?? []), guardedPatternFault],
+  ] as const;
+  return lists.flatMap(([key, patterns, faultOf]) =>
+    (isStringList(patterns) ? patterns : []).flatMap((pattern) => {
+      const fault = faultOf(pattern);
+      return fault ? [`${key}: ${fault}`] : [];
+    }),
+  );
+}
 
 /** A receiver's ceiling. An undefined list or number sets no limit. */
 export interface Policy {

@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { BASE64URL_32_BYTES, BASE64URL_64_BYTES, isSmallOrder, toBase64url } from "./crypto.ts";
 import { WaybillError } from "./errors.ts";
 import type { Passkey } from "./passkey.ts";
-import { mergePolicy, type Policy, type PolicyLayer, policyLayerSchema } from "./policy.ts";
+import { mergePolicy, type Policy, type PolicyLayer, patternFaults, policyLayerSchema } from "./policy.ts";
 import { parseWith } from "./schema.ts";
 import { isAbsent, isFalsy, isObject, type JsonObject } from "./values.ts";
 
@@ -125,6 +125,31 @@ export function parseRegistry(document: unknown, floor?: PolicyLayer): Registry 
     },
   ]);
   return new Registry(new Map(parsed), basePolicy);
+}
+
+const layersSchema = z.object({
+  policy: z.nullish(policyLayerSchema),
+  agents: z.optional(z.record(z.string(), agentSchema)),
+});
+
+function patternFaultsIn(document: unknown): string[] {
+  const { policy, agents = {} } = parseWith(layersSchema, document, malformed);
+  return [
+    ...patternFaults(policy ?? {}).map((fault) => `policy.${fault}`),
+    ...Object.entries(agents).flatMap(([name, agent]) =>
+      patternFaults(agent.policy ?? {}).map((fault) => `agents.${name}.policy.${fault}`),
+    ),
+  ];
+}
+
+/**
+ * Throws `registry_malformed` if `next` brings in a misspelt pattern. One that is in force may stay, so that it
+ * never stands in the way of another change, such as removing a key.
+ */
+export function assertNewPatternsSound(next: unknown, present: unknown): void {
+  const known = new Set(patternFaultsIn(present));
+  const fault = patternFaultsIn(next).find((each) => !known.has(each));
+  if (fault) throw malformed(fault);
 }
 
 /** With no kid, a lone key is meant; among several, the signer must say which. */

@@ -54,6 +54,14 @@ test("matches as a regular expression does", () => {
   fc.assert(property, runs(3000));
 });
 
+test("matches as a regular expression does, with patterns longer than a machine word", () => {
+  const property = fc.property(fc.nat(70), related, (length, { name, a, b }) => {
+    const [stem, start] = ["?".repeat(length), "x".repeat(length)];
+    return [a + b, b].every((each) => globMatcher(stem + each)(start + name) === oracle(each, name));
+  });
+  fc.assert(property, runs(1000));
+});
+
 test.each([
   ["src/**", "docs/**", false],
   ["**/*.ts", "**/*.md", false],

@@ -1,6 +1,7 @@
 import type { Target } from "../../client/compose.ts";
 import { grantPushes } from "../../client/grants.ts";
 import { WaybillError } from "../../protocol/errors.ts";
+import { branchPatternFault } from "../../protocol/glob-spelling.ts";
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import { targetArgument, wholeNumber } from "../arguments.ts";
@@ -23,6 +24,8 @@ async function add(receiver: string, options: Options): Promise<void> {
   const { push, paths, uses, start, review } = options;
   if (review && !start)
     throw new WaybillError("bad_option", "--review goes with --start: by itself it would grant nothing");
+  const fault = branchPatternFault(push.branch);
+  if (fault) throw new WaybillError("bad_option", `--push: ${fault}`);
   const answer = await grantPushes(connect(options, "human"), {
     ...options,
     receiver,
