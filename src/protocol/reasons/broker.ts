@@ -61,5 +61,6 @@ export const BROKER_REASONS = {
   request_failed: entry("retryable", "operator", "The target could not be reached or is limiting its rate, and nothing took effect.", "Wait: the broker tries what is staged again."),
   remote_not_github: entry("blocked", "operator", "The remote has no GitHub API that the broker can use.", "Give it a token, and `github_api` unless it is on github.com."),
   pull_request_missing: entry("incomplete", "nobody", "The handoff has not opened a pull request.", "Push and `waybill wait KEY`; the sender plans one with `waybill send --pr`."),
+  time_limit_exceeded: entry("blocked", "receiver", "Checking the request takes longer than the broker allows.", "Make smaller what the message names, and try again."),
   limit_exceeded: entry("invalid", "sender", "The request is past a stated limit.", "Keep within the limit that the message names."),
 };
