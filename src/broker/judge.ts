@@ -2,7 +2,7 @@ import { GIT_PUSH } from "../api/roster.ts";
 import type { Pins } from "../api/views.ts";
 import { reasonsIn } from "../checker/examine.ts";
 import { EffectRefusal, type Inspected } from "../connectors/connector.ts";
-import { listed, pathFaults } from "../decide/narrowing.ts";
+import { listed } from "../decide/narrowing.ts";
 import type { Operation, Proposal } from "../decide/operation.ts";
 import type { ProposalRequest } from "../decide/propose.ts";
 import { canonical } from "../protocol/canonical.ts";
@@ -10,6 +10,7 @@ import type { PlannedAction } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { signedText } from "../protocol/signatures.ts";
 import type { Broker } from "./context.ts";
+import { touchedPathFaults } from "./path-checks.ts";
 import { addressOf, groundsFor, lineageOf, type Plan, recheck } from "./recheck.ts";
 import type { Roster } from "./roster.ts";
 
@@ -68,7 +69,7 @@ export class Judge {
     try {
       const inspected = await this.#inspect(plan);
       const proposal = this.#proposalOf(planned, inspected);
-      const faults = pathFaults(inspected.paths, examined.handoff.scope.owned_paths, policies);
+      const faults = await touchedPathFaults(inspected.paths, examined.handoff.scope.owned_paths, policies);
       return faults.length > 0
         ? { faults, proposal }
         : { proposal, grounds: await groundsFor(this.#broker, roster, plan, inspected) };

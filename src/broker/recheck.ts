@@ -2,7 +2,6 @@ import { GIT_PUSH } from "../api/roster.ts";
 import type { StoredFile } from "../api/views.ts";
 import { faultsOfApproval, needsApproval, trustFault } from "../checker/approvals.ts";
 import { type Examination, type Examined, examine, reasonsIn } from "../checker/examine.ts";
-import { quorumFor } from "../checker/quorum.ts";
 import { readPacket, type UncheckedPacket } from "../checker/read.ts";
 import type { Connector, Inspected } from "../connectors/connector.ts";
 import { type Endorsement, type Grounds, outsiderFault } from "../decide/authorise.ts";
@@ -19,6 +18,7 @@ import { approvalText } from "../protocol/signatures.ts";
 import { isObject, isText } from "../protocol/values.ts";
 import type { Broker } from "./context.ts";
 import { coveringGrants, sponsorOf } from "./grants.ts";
+import { paced, quorumForPaths } from "./path-checks.ts";
 import type { Roster } from "./roster.ts";
 
 const MAX_GENERATIONS = 8;
@@ -144,7 +144,9 @@ export async function lineageOf(
     if (!parent.handoff || own.length > 0) return { ...lineage, faults: own };
     lineage.ancestors.push({ key, packetSha256: terms.packetSha256, handoff: parent.handoff });
     lineage.policies.push(parent.policy);
-    lineage.faults.push(...excessOverParent(child, parent.handoff, isMediated(broker)));
+    lineage.faults.push(
+      ...(await paced((steps) => excessOverParent(child, parent.handoff, isMediated(broker), steps))),
+    );
     child = parent.handoff;
     key = terms.parent;
   }
@@ -241,11 +243,7 @@ export async function groundsFor(
       operation.terms?.grant !== undefined ||
       forTarget !== undefined ||
       policies.some((policy) => needsApproval(planned, examined.handoff, policy)),
-    quorum: quorumFor(
-      planned,
-      inspected.paths,
-      policies.flatMap(({ quorums }) => quorums),
-    ),
+    quorum: await quorumForPaths(planned, inspected.paths, policies),
     follows: connector.follows,
     findings: inspected.findings ?? [],
     grants: await coveringGrants(broker, roster, plan, inspected),

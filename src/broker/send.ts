@@ -23,6 +23,7 @@ import { distinct } from "../protocol/values.ts";
 import { readAttachments } from "./attachments.ts";
 import { type Broker, decide, digestOf, findVisible, type Request, refuseFor } from "./context.ts";
 import { isPushTo } from "./git-access.ts";
+import { ownedPathFaults } from "./path-checks.ts";
 import { addressOf, examineAtBroker, isMediated, lineageOf, loadHandoff } from "./recheck.ts";
 import { verifierFaults } from "./verifiers.ts";
 
@@ -66,6 +67,7 @@ export async function send(request: Request, input: InputOf<"send">): Promise<An
     ...lineage.faults,
     ...planFaults(broker, handoff, terms, lineage.policies),
   ];
+  if (faults.length === 0) faults.push(...(await ownedPathFaults(broker, examined, terms)));
   if (faults.length > 0) return refuse(faults);
 
   const consignment: Consignment & { key: string } = {

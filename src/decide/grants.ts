@@ -1,14 +1,15 @@
 import type { GrantView, SignedGrant } from "../api/effects.ts";
 import { GIT_PUSH } from "../api/roster.ts";
 import type { Answer } from "../api/views.ts";
-import { anyGlobMatcher, globMatcher, liesWithin } from "../protocol/glob.ts";
+import { globMatcher } from "../protocol/glob.ts";
 import type { Handoff, Params } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
+import { type Steps, tooSlow, unlessOutOfSteps } from "../protocol/steps.ts";
 import { parseTime } from "../protocol/time.ts";
 import { type Caller, type Draft, requestRule } from "./draft.ts";
 import { INDEX } from "./indexes.ts";
 import { note, refuse } from "./journal.ts";
-import { listed } from "./narrowing.ts";
+import { listed, patternsBeyond } from "./narrowing.ts";
 import { notPermitted } from "./rights.ts";
 
 export interface Grant {
@@ -26,27 +27,27 @@ export function grantState(
   return used >= signed.uses ? "used_up" : "live";
 }
 
-export function coversTarget({ remote, branches }: SignedGrant, target: Params): boolean {
+export function coversTarget({ remote, branches }: SignedGrant, target: Params, steps?: Steps): boolean {
   return (
-    target.remote === remote && typeof target.branch === "string" && globMatcher(branches)(target.branch)
+    target.remote === remote &&
+    typeof target.branch === "string" &&
+    globMatcher(branches, steps)(target.branch)
   );
 }
 
-export const coversPaths = (grant: SignedGrant, paths: readonly string[]) =>
-  paths.every(anyGlobMatcher(grant.paths));
-
 /** Every way in which a handoff that an agent wrote for itself goes beyond the grant that lets it. */
-export function excessOverGrant(handoff: Handoff, grant: SignedGrant): Reason[] {
+export function excessOverGrant(handoff: Handoff, grant: SignedGrant, steps: Steps): Reason[] {
   const { from, to, planned_actions, scope, acceptance } = handoff;
   const isInside = ({ tool, params }: { tool: string; params?: Params | null }) =>
-    tool === GIT_PUSH && coversTarget(grant, params ?? {}) && params?.base === grant.base;
-  const widePaths = scope.owned_paths.filter((path) => !grant.paths.some((outer) => liesWithin(path, outer)));
+    tool === GIT_PUSH && coversTarget(grant, params ?? {}, steps) && params?.base === grant.base;
+  const widePaths = patternsBeyond(scope.owned_paths, grant.paths, steps);
+  const isAllInside = unlessOutOfSteps(() => (planned_actions ?? []).every(isInside), undefined);
+  if (!widePaths || isAllInside === undefined) return [tooSlow(`comparing it with grant ${grant.id}`)];
   const excesses = [
     !(grant.start && from === grant.receiver && to === grant.receiver) &&
       `does not let ${from} start work for ${to}`,
     widePaths.length > 0 && `does not cover ${listed(widePaths)}`,
-    !(planned_actions?.length && planned_actions.every(isInside)) &&
-      `covers only pushes to ${grant.remote}:${grant.branches}`,
+    !(planned_actions?.length && isAllInside) && `covers only pushes to ${grant.remote}:${grant.branches}`,
     !((parseTime(acceptance.expires_at) ?? Number.NaN) <= (parseTime(grant.expires_at) ?? Number.NaN)) &&
       `ends at ${grant.expires_at}`,
   ];
