@@ -17,6 +17,7 @@ import { BASE64URL_32_BYTES } from "../protocol/crypto.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/json.ts";
 import { reason } from "../protocol/reasons.ts";
+import { assertNewPatternsSound } from "../protocol/registry.ts";
 import { isSignedBy } from "../protocol/signatures.ts";
 import { SECOND } from "../protocol/time.ts";
 import { signHead } from "./checkpoints.ts";
@@ -98,7 +99,12 @@ async function install(
 }
 
 export function applyRegistry(request: Request, input: InputOf<"applyRegistry">): Promise<Answer> {
-  const build = () => nextRegistry(parseJson(input.registry), request.roster.tokens, input.tokens ?? []);
+  const build = () => {
+    const document = parseJson(input.registry);
+    const change = nextRegistry(document, request.roster.tokens, input.tokens ?? []);
+    assertNewPatternsSound(document, request.roster.document);
+    return change;
+  };
   return signed(request, "applyRegistry", input, () => install(request, "applied", input.proof, build));
 }
 

@@ -7,6 +7,7 @@ import { pushAccess, transportOf } from "../connectors/git/push-access.ts";
 import { assertGitVersion } from "../connectors/git/remote.ts";
 import { writeDurably } from "../node/files.ts";
 import { WaybillError } from "../protocol/errors.ts";
+import { branchPatternFault } from "../protocol/glob-spelling.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import { nameSchema } from "../protocol/scalars.ts";
 import { parseWith } from "../protocol/schema.ts";
@@ -73,6 +74,8 @@ export async function addRemote(home: Home, remote: NewRemote): Promise<string[]
   );
   if (own(home.settings.remotes, name))
     throw new WaybillError("name_taken", `there is a remote called ${name} already`);
+  const misspelt = remote.branches?.map(branchPatternFault).find(Boolean);
+  if (misspelt) throw new WaybillError("bad_option", `the branches of ${name}: ${misspelt}`);
   await assertGitVersion();
   const { url, credential } = locate(remote);
   assertFitting(remote, credential);

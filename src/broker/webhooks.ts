@@ -6,10 +6,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Webhook } from "standardwebhooks";
 import { follow } from "../decide/follow.ts";
 import type { Cursor } from "../decide/records.ts";
-import { announcementOf, type BrokerReceipt } from "../lifecycle/announcement.ts";
+import { ANNOUNCEMENT_TYPES, announcementOf, type BrokerReceipt } from "../lifecycle/announcement.ts";
 import { causeOf } from "../node/files.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { anyGlobMatcher } from "../protocol/glob.ts";
+import { namePatternFault } from "../protocol/glob-spelling.ts";
 import { MINUTE, SECOND } from "../protocol/time.ts";
 import type { Broker } from "./context.ts";
 import type { WebhookSettings } from "./settings.ts";
@@ -47,6 +48,7 @@ export class WebhookSender {
   /** A new webhook hears of everything from this moment on. */
   async start(): Promise<void> {
     this.#signer();
+    await this.#checkTypes();
     await this.#follow(0);
     this.#running = this.#run();
   }
@@ -54,6 +56,20 @@ export class WebhookSender {
   async stop(): Promise<void> {
     this.#stopping.abort();
     await this.#running;
+  }
+
+  /** A webhook that has run before is only complained of, so that a home that worked goes on working. */
+  async #checkTypes(): Promise<void> {
+    const fault = this.#settings.types
+      ?.map((type) => namePatternFault(type, ANNOUNCEMENT_TYPES))
+      .find(Boolean);
+    if (!fault) return;
+    if (!(await this.#broker.ledger.get("cursor", this.#name)))
+      throw new WaybillError("settings_malformed", `the types of ${this.#name}: ${fault}`);
+    this.#broker.log.error(
+      { webhook: this.#name, cause: fault },
+      "a webhook asks for a type that never comes",
+    );
   }
 
   #signer(): Webhook {

@@ -7,14 +7,6 @@ import { parseDuration, SECOND } from "../protocol/time.ts";
 /** For an option that repeats. */
 export const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
-/** For an option of paths that repeats. Git's own paths never look like these, so they would match nothing. */
-export function collectGlobs(glob: string, earlier?: string[]): string[] {
-  if (glob.includes("*,")) throw new InvalidArgumentError("It is one pattern; repeat the option for each.");
-  const meant = glob.replace(/^(?:\.?\/)+|^\.$/, "").replace(/(^|\/)$/, "$1**");
-  if (meant === glob) return collect(glob, earlier);
-  throw new InvalidArgumentError(`It would match no file; from the repository's top, write '${meant}'.`);
-}
-
 export function wholeNumber(least: number, most: number): (text: string) => number {
   return (text) => {
     if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);

@@ -1,4 +1,4 @@
-import type { OperationState } from "../api/vocabulary.ts";
+import { type OperationState, STATES } from "../api/vocabulary.ts";
 import { keyArgument } from "../api/wording.ts";
 import { printable } from "../protocol/printable.ts";
 import { CAUSES, type Cause } from "./causes.ts";
@@ -25,8 +25,17 @@ export interface BrokerReceipt extends LifecycleNews {
   recovery?: { limit?: string };
 }
 
+export const ANNOUNCEMENT_TYPES = [
+  "approval.requested",
+  "question.asked",
+  "recovery.escalated",
+  "broker.held",
+  "broker.resumed",
+  ...STATES.map((state) => `operation.${state}` as const),
+] as const;
+
 export interface Announcement {
-  type: string;
+  type: (typeof ANNOUNCEMENT_TYPES)[number];
   /** One line for a person. It holds ids and codes, and nobody's prose. */
   text: string;
 }

@@ -5,7 +5,7 @@ import { formatJson } from "../../protocol/canonical.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
-import { parseRegistry } from "../../protocol/registry.ts";
+import { assertNewPatternsSound, parseRegistry } from "../../protocol/registry.ts";
 import { finishAnswer, finishRefused } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { confirmed, hasTerminal } from "../confirm.ts";
@@ -18,12 +18,13 @@ async function apply(
 ): Promise<void> {
   const client = connect(options, "human");
   const next = readJson(file, "the registry");
+  const present = await readRegistry(client);
   try {
     parseRegistry(next);
+    assertNewPatternsSound(next, present.document);
   } catch (error) {
     return finishRefused(options, refusal([reason("registry_malformed", messageOf(error))]));
   }
-  const present = await readRegistry(client);
   const changes = differences(present.document, next);
   if (changes.length === 0)
     return finish(options, { decision: "UNCHANGED", changes }, () => "That is the registry in force.");
