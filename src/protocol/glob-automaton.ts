@@ -26,7 +26,7 @@ export function automatonOf(
   const end = characters.length;
   const words = (end >> 5) + 1;
   const placesWhere = (holds: (place: number) => boolean) => {
-    steps.spend(100 + 4 * end);
+    steps.spend(100 + 10 * end);
     const bits = new Int32Array(words);
     for (let place = 0; place <= end; place++)
       if (holds(place)) bits[place >> 5] = (bits[place >> 5] as number) | (1 << place);

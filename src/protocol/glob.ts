@@ -78,7 +78,7 @@ function restMatcher({ pattern, prefix, suffix, tokensOf }: Glob, steps: Steps):
     inner ??= /^(?:\*\*\/|[*?]){1,8}([\w.-]{1,16})/.exec(rest)?.[1] ?? "";
     steps.spend(6 + path.length);
     if (!path.includes(inner)) return false;
-    if (!automaton) steps.spend(500 + 30 * rest.length);
+    if (!automaton) steps.spend(500 + 100 * rest.length);
     automaton ??= automatonOf(tokensOf(rest), steps);
     return automaton(path, prefix.length);
   };

@@ -92,6 +92,14 @@ test("100,000 paths fit under 1,000 ordinary globs, and others have turns meanwh
   expect(hadTurn).toBe(true);
 });
 
+test("paths that are each within the limit are refused when together they are not", async () => {
+  const path = "a".repeat(2_500_000);
+  expect(await touchedPathFaults([path], ["**"], [])).toEqual([]);
+  await expect(touchedPathFaults(Array(1000).fill(path), ["**"], [])).rejects.toMatchObject({
+    reason: { code: "time_limit_exceeded" },
+  });
+});
+
 test("a push whose paths take too long to match is refused by name", async () => {
   const world = await makeWorld();
   await assign(world, "x", slowGlobs(1000));
