@@ -15,7 +15,7 @@ import { deny as denyRule } from "../decide/stop.ts";
 import { keptAnswer } from "../decide/turn-down.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
-import { MINUTE } from "../protocol/time.ts";
+import { formatTime, MINUTE } from "../protocol/time.ts";
 import { candidateOf, commitStage, submitJudgement } from "./commit.ts";
 import { type Broker, decide, findVisible, type Request, refuseFor } from "./context.ts";
 import { Judge } from "./judge.ts";
@@ -31,7 +31,7 @@ import {
   subjectOf,
 } from "./recheck.ts";
 import { stageOutcome } from "./stage-outcome.ts";
-import { briefOf } from "./views.ts";
+import { briefOf, viewOf } from "./views.ts";
 
 function mayReview({ caller, roster }: Request, operation: Operation): boolean {
   const [from, to] = [principalOf(operation), operation.to];
@@ -51,6 +51,10 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
   if (!mayReview(request, operation))
     return refuseFor(request, "review", key, [notPermitted("the sender or an approver", "review it")]);
   const { from, to, terms, stages = [], review: outcome } = operation;
+  if (terms && !outcome && viewOf(operation, broker.ledger.now()).cause === "expired") {
+    const expired = reason("handoff_expired", `${key} expired at ${formatTime(terms.expiresAt)}`);
+    return refuseFor(request, "review", key, [expired]);
+  }
   if (stages.length === 0 && !outcome)
     return refuseFor(request, "review", key, [
       reason("nothing_to_review", `nothing is waiting under ${key}`),
@@ -61,8 +65,6 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
     return refuseFor(request, "review", key, [unseen]);
   }
   const examination = terms && (await recheck(broker, roster, terms));
-  const expired = examination?.findings.freshness?.filter(({ code }) => code === "handoff_expired") ?? [];
-  if (expired.length > 0 && stages.length > 0) return refuseFor(request, "review", key, expired);
   const restoredAt = restoreMark(await broker.ledger.get("control", CONTROL));
   const ofPacket = {
     ...(terms && { packet_sha256: terms.packetSha256 }),

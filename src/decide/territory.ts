@@ -59,9 +59,9 @@ function deadlockOf(
   for (const key of awaited) {
     if (draft.claim(key)?.state === "COMPLETED") continue;
     const dependency = draft.get("operation", key);
+    if (dependency && (isVerified(dependency) || !dependency.terms)) continue;
     if (!dependency?.terms)
       return found(reason("dependency_unknown", `${key} has not been sent, so its paths are not known`));
-    if (isVerified(dependency)) continue;
     const { arenas, ownedPaths, dependsOn } = dependency.terms;
     if (
       arenas.some((arena) => terms.arenas.includes(arena)) &&

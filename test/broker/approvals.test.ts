@@ -39,6 +39,7 @@ test("a request outlives the broker and its mirrors, and expired reads different
     "operation_unknown",
   ]);
   await world.must("owner", "amend", "brief", "--expires", "1h");
+  expect((await tryGit(join(world.dir, "brief"), ["push"])).stderr).toContain("Staged");
   expect((await world.ask("owner", "approve", "brief", "--commit", brief.commit)).json.decision).toBe(
     "EXECUTED",
   );
@@ -257,7 +258,9 @@ test("an approved push waits out an expired credential, counting its tries acros
   const review = await owner.call("review", { key: "lapsed" });
   const credential = join(world.home, "credentials/origin/token");
   writeFileSync(credential, "expired");
-  expect((await approveReview(owner, review)).map(codesOf)).toEqual([["broker_credentials_missing"]]);
+  expect((await approveReview(owner, review)).map(codesOf)).toEqual([
+    ["broker_credentials_missing", "staged"],
+  ]);
   await world.restart();
   expect(await world.show("lapsed")).toMatchObject({
     state: "waiting",

@@ -107,7 +107,7 @@ test("an answer or a denial reaches the agent though other news follows it", asy
   await world.must("owner", "approve", "words", "--commit", commit);
   expect(await wait()).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(/^Answered.*\n.*The second\nLanded/),
+    stdout: expect.stringMatching(/^You asked:\n.*Which version\?\nAnswered.*\n.*The second\nLanded/),
   });
 });
 

@@ -100,6 +100,7 @@ test("a hold stops claims and effects until it is lifted, and what was approved 
   expect((await world.push(work, { "src/a.js": "1" })).stderr).toContain("broker_on_hold");
   expect(codesOf(await world.ask("owner", "approve", "staged", "--commit", commit))).toEqual([
     "broker_on_hold",
+    "staged",
   ]);
   expect([(await world.run("owner", ["status"])).stdout, await world.tip("agent/staged")]).toEqual([
     expect.stringContaining("on hold"),

@@ -80,7 +80,8 @@ test("when one of the planned effects fails the work is not complete, and its de
   expect(codesOf(await approveWhatWaits(world, "feature"))).toEqual(["request_rejected"]);
   expect(codesOf(await world.ask("builder", "complete", "feature"))).toEqual(["effect_incomplete"]);
   expect([await world.stateOf("feature"), await world.stateOf("then")]).toEqual(["working", "waiting"]);
-  await world.must("builder", "propose", "feature", "pull-request");
+  expect((await world.ask("builder", "propose", "feature", "pull-request")).code).toBe(3);
+  await approveWhatWaits(world, "feature");
   await world.reaches("then", "verified");
 });
 
@@ -98,7 +99,7 @@ test.each([
 test("a rate limit is waited out, with no call in between", async () => {
   const { world, hub } = await stagedWithPullRequest();
   hub.next = [403, { message: "You have exceeded a secondary rate limit" }, { "retry-after": "4" }];
-  expect(codesOf(await approveWhatWaits(world, "feature"))).toEqual(["request_failed"]);
+  expect(codesOf(await approveWhatWaits(world, "feature"))).toEqual(["request_failed", "staged"]);
   await world.reaches("feature", "verified");
   expect(hub.calls.map(({ method }) => method)).toEqual(["POST", "POST", "GET"]);
   expect(hub.calls[1].at - hub.calls[0].at).toBeGreaterThanOrEqual(4000);

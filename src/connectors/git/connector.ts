@@ -11,6 +11,8 @@ import type { GitRemote, PushInspection, PushTarget } from "./remote-types.ts";
 /** `expected_old` for a branch that does not exist yet. */
 export const NEW_BRANCH = "new";
 
+const LONGEST_BRANCH = 1024;
+
 export interface ConfiguredRemote {
   git: GitRemote;
   branches?: readonly string[] | undefined;
@@ -38,6 +40,8 @@ function targetFaults(remotes: Remotes, planned: Params, policies: readonly Poli
   }
   const configured = remotes(remote);
   if (!configured) return [unknownRemote(remote)];
+  if (branch.length > LONGEST_BRANCH)
+    return [reason("bad_branch", `a branch's name has at most ${LONGEST_BRANCH} characters`)];
   if (!isBranchName(branch)) return [reason("bad_branch", `${branch} cannot name a branch`)];
   if (!isAbsent(base) && !(isText(base) && isBranchName(base)))
     return [reason("bad_branch", "the base cannot name a branch")];
