@@ -1,3 +1,4 @@
+import { createHmac } from "node:crypto";
 import { existsSync, mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
@@ -17,6 +18,8 @@ const identitySchema = z.object({
   broker: z.string(),
   token: z.string().check(z.regex(/^[!-~]+$/, "expected a token with no spaces")),
   key: storedKeySchema,
+  /** What default keys are made with. It is first derived from the token, and outlasts it. */
+  naming_secret: z.optional(z.string()),
 });
 
 /** Who somebody is at one broker: a bearer token for the API, and a key to sign with. */
@@ -42,10 +45,16 @@ export function newIdentity(holder: {
   return { name, role, url, broker, token: newToken("wb"), key: newStoredKey(name, undefined, passphrase) };
 }
 
+export function namingSecretOf({ naming_secret, token }: Identity): string {
+  return naming_secret ?? createHmac("sha256", "waybill naming secret").update(token).digest("base64url");
+}
+
 export function readIdentity(path: string): Identity {
   const malformed = (fault: string) =>
     new WaybillError("identity_malformed", `${path} is not an identity file: ${fault}`);
-  return parseWith(identitySchema, readJson(path, "the identity"), malformed);
+  const identity = parseWith(identitySchema, readJson(path, "the identity"), malformed);
+  // Filled in here, so that whatever writes the identity back with a new token keeps it.
+  return { ...identity, naming_secret: namingSecretOf(identity) };
 }
 
 /** A person's login and an agent's are kept apart, so that neither's commands run as the other by accident. */
