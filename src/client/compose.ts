@@ -75,15 +75,6 @@ export const extensionOf = (handoff: Handoff) => (handoff.waybill ?? {}) as Exte
 export const pushesOf = (handoff: Handoff | undefined) =>
   handoff?.planned_actions?.filter(({ tool }) => tool === GIT_PUSH) ?? [];
 
-/** With no key given, the same words make the same key, so that a repeated command is still sent once. */
-export function keyFor(purpose: string): string {
-  const words = purpose
-    .normalize("NFC")
-    .toLowerCase()
-    .match(/[\p{L}\p{N}]+/gu) ?? ["task"];
-  return [...words.join("-")].slice(0, 60).join("").replace(/-$/, "");
-}
-
 export function expiryOf(expires: string, now: number): number {
   const time = parseDeadline(expires, now);
   if (time !== undefined) return time;

@@ -8,7 +8,8 @@ import { DAY, formatTime } from "../protocol/time.ts";
 import { checkFolder } from "./checkout.ts";
 import { type Claimed, type ClaimOptions, claimHandoff } from "./claim.ts";
 import type { Client } from "./client.ts";
-import { expiryOf, keyFor } from "./compose.ts";
+import { expiryOf } from "./compose.ts";
+import { newKey } from "./default-key.ts";
 import { git } from "./git.ts";
 import { sendHandoff } from "./send.ts";
 
@@ -60,7 +61,7 @@ export async function grantPushes(client: Client, request: GrantRequest): Promis
 export interface StartOptions extends Pick<ClaimOptions, "folder" | "tokens" | "clone"> {
   purpose: string;
   key?: string | undefined;
-  /** By default the branch that is checked out, if the grant covers it, and else a new one named for the purpose. */
+  /** By default the branch that is checked out, if the grant covers it, and else a new one named for the key. */
   branch?: string | undefined;
   /** By default, all of the grant's. */
   paths?: string[] | undefined;
@@ -88,7 +89,7 @@ export async function startHandoff(client: Client, options: StartOptions): Promi
   const grant = grants.find((each) => each.receiver === to && fits(each, options));
   if (!grant) return refusal([reason("grant_unknown", `${to} has no live grant that lets it start this`)]);
 
-  const key = options.key ?? `${keyFor(purpose)}-${randomBytes(3).toString("hex")}`;
+  const key = options.key ?? newKey();
   const current = clone === undefined ? await git(folder, ["branch", "--show-current"]) : "";
   const named = /[*?]/.test(grant.branches) ? literalPrefix(grant.branches) + key : grant.branches;
   const branch = options.branch ?? (current && globMatcher(grant.branches)(current) ? current : named);

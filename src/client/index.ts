@@ -18,6 +18,7 @@ export { type Claimed, type ClaimOptions, claimHandoff } from "./claim.ts";
 export { ClaimTokens } from "./claim-tokens.ts";
 export { Client, type ClientOptions } from "./client.ts";
 export type { Assignment, Attachment } from "./compose.ts";
+export { keyFor } from "./default-key.ts";
 export { fetchFile, saveFiles } from "./files.ts";
 export { followReceipts, receiptsOf, waitFor } from "./following.ts";
 export { grantPushes, startHandoff } from "./grants.ts";

@@ -4,6 +4,7 @@ import { type Checkout, checkFolder, checkOut } from "../client/checkout.ts";
 import { claimHandoff } from "../client/claim.ts";
 import { ClaimTokens } from "../client/claim-tokens.ts";
 import type { Client } from "../client/client.ts";
+import { keyFor, newKey } from "../client/default-key.ts";
 import { startHandoff } from "../client/grants.ts";
 import { sendHandoff } from "../client/send.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
@@ -93,6 +94,11 @@ const hereField = optional(
   "Switch the present checkout to the branch, instead of making a clone",
 );
 
+const newKeyField = optional(
+  keySchema,
+  "Leave it out unless you were given one. It stays in the receipts for good",
+);
+
 const claim = tool({
   name: "claim",
   description:
@@ -119,11 +125,11 @@ const start = tool({
   description:
     "Start and claim a handoff of your own, when none was sent. It needs a standing grant from a person.",
   input: z.strictObject({
-    key: described(keySchema, "A new key: a few words that name the work"),
+    key: newKeyField,
     purpose: z.string().check(z.minLength(1)),
     here: hereField,
   }),
-  async run(desk: LocalDesk, { key, purpose, here }) {
+  async run(desk: LocalDesk, { key = newKey(), purpose, here }) {
     const { client, folder } = desk;
     const clone = here ? undefined : workFolderOf(folder, key);
     const answer = await startHandoff(client, { key, purpose, folder, clone });
@@ -165,10 +171,10 @@ const propose = tool({
 const send = tool({
   name: "send",
   description:
-    "Pass part of a handoff that you hold to another agent, if that agent's policy trusts you. It can grant only what yours does.",
+    "Pass part of a handoff that you hold to another agent, if that agent's policy trusts you. It can grant only what yours does. Sending the same again changes nothing.",
   input: z.strictObject({
     parent: described(keySchema, "The key of the handoff that you hold"),
-    key: described(keySchema, "A new key. Sending the same again changes nothing"),
+    key: newKeyField,
     to: z.string(),
     purpose: z.string().check(z.minLength(1)),
     task: optional(z.string(), "The full instructions"),
@@ -177,13 +183,15 @@ const send = tool({
     expect: optional(z.string(), "The outcome to check: a file's path, review, test:NAME or http:NAME"),
     files: optional(textFiles, "Attachments"),
   }),
-  async run(desk: LocalDesk, { parent, files, ...assignment }) {
-    const answer = await sendHandoff(desk.client, {
-      ...assignment,
+  async run(desk: LocalDesk, { parent, files, ...terms }) {
+    const assignment = {
+      ...terms,
       attachments: attachmentsOf(files),
       parent: { key: parent, claimToken: desk.tokenFor({ key: parent }) },
-    });
-    return recorded(desk, assignment.key, answer, () => "Sent.");
+    };
+    const key = terms.key ?? (await keyFor(desk.client, assignment));
+    const answer = await sendHandoff(desk.client, { ...assignment, key });
+    return recorded(desk, key, answer, () => "Sent.");
   },
 });
 

@@ -5,7 +5,7 @@ import { evidencePath } from "../../checker/evidence.ts";
 import { readPacket } from "../../checker/read.ts";
 import type { Client } from "../../client/client.ts";
 import type { Attachment, Target } from "../../client/compose.ts";
-import { keyFor } from "../../client/compose.ts";
+import { keyFor } from "../../client/default-key.ts";
 import { encodeFiles, sendHandoff } from "../../client/send.ts";
 import { readBytes, readText } from "../../node/files.ts";
 import { openWorkspace, resolveInside } from "../../node/workspace.ts";
@@ -63,23 +63,17 @@ function readTask(file: string): string {
   throw new WaybillError("bad_option", `the task ${file} is empty; write it, or leave out --task`);
 }
 
-function sendAssignment(client: Client, to: string, purpose: string, options: Options): Promise<Answer> {
+async function sendAssignment(
+  client: Client,
+  to: string,
+  purpose: string,
+  options: Options,
+): Promise<Answer> {
   if (options.workspace !== undefined)
     throw new WaybillError("bad_option", "--workspace goes only with --packet; use --attach FILE");
-  const {
-    key = keyFor(purpose),
-    push,
-    pushes,
-    paths,
-    base,
-    after,
-    expect,
-    expires,
-    onFailure,
-    parent,
-  } = options;
+  const { push, pushes, paths, base, after, expect, expires, onFailure, parent } = options;
   const assignment = {
-    ...{ key, to, purpose, push, pushes, paths, base, after, expect, expires, onFailure },
+    ...{ to, purpose, push, pushes, paths, base, after, expect, expires, onFailure },
     inputs: options.input,
     pullRequest: options.pr,
     actions: options.action,
@@ -89,7 +83,8 @@ function sendAssignment(client: Client, to: string, purpose: string, options: Op
     limits: limitsFrom(options),
     parent: parent === undefined ? undefined : { key: parent, claimToken: claimTokenFor(client, parent) },
   };
-  return sendHandoff(client, assignment, options);
+  const key = options.key ?? (await keyFor(client, assignment));
+  return sendHandoff(client, { ...assignment, key }, options);
 }
 
 /** The files that a packet names and the workspace has. The broker's checks say what is wrong with any others. */
@@ -169,7 +164,10 @@ export const spec: CommandSpec = {
     command
       .argument("[receiver]", "the agent")
       .argument("[purpose]", "what it is to do")
-      .option("--key <key>", "names the work, which is done once (default: from the purpose)")
+      .option(
+        "--key <key>",
+        "names the work in every receipt; it is done once (default: a digest of this send)",
+      )
       .option("--push <remote:branch>", "the branch that it may push to", targetArgument)
       .option(
         "--paths <glob>",

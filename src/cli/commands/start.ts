@@ -19,7 +19,7 @@ export const spec: CommandSpec = {
       .option("--branch <name>", "default: the one checked out if the grant covers it, else a new one")
       .option("--paths <glob>", "fewer paths than the grant's; repeats", collectPaths)
       .option("--pushes <n>", "allow up to this many pushes (default: 1)", wholeNumber(1, 100))
-      .option("--key <key>", "default: a new one, from the purpose")
+      .option("--key <key>", "names the work in every receipt (default: a random one)")
       .option("--grant <id>", "default: the first that fits")
       .option("--clone <dir>", "make a new clone, instead of using this checkout");
     addBrokerOptions(command).action(start);
