@@ -1,5 +1,6 @@
 import { writeSync } from "node:fs";
 import { stripVTControlCharacters, styleText } from "node:util";
+import { printableJson } from "../protocol/printable.ts";
 import { EXIT, type ExitCode } from "./command.ts";
 
 export interface OutputOptions {
@@ -27,8 +28,9 @@ function stopWriting({ code, message }: NodeJS.ErrnoException): never {
   return process.exit(code === "EPIPE" ? undefined : EXIT.couldNotRun);
 }
 
+/** All JSON is printed through here, so none reaches a terminal with the controls that JSON leaves raw. */
 export function say(text: string): void {
-  print(Buffer.from(`${text}\n`));
+  print(Buffer.from(`${printableJson(text)}\n`));
 }
 
 /** Waits for a slow reader if it can, where the stream would keep all that is unread in memory. */

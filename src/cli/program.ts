@@ -1,8 +1,9 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { messageOf, WaybillError } from "../protocol/errors.ts";
-import { printable } from "../protocol/printable.ts";
+import { printable, printableLines } from "../protocol/printable.ts";
 import { type CommandSpec, EXIT, GROUPS } from "./command.ts";
+import { say } from "./output.ts";
 
 export type NamedSpec = [name: string, spec: CommandSpec];
 
@@ -15,6 +16,8 @@ function buildProgram(specs: NamedSpec[]): Command {
   const program = new Command("waybill")
     .description("The commit barrier for AI agents.")
     .version(manifest.version)
+    // A mistaken argument is quoted, and may have been pasted from somebody else.
+    .configureOutput({ outputError: (text, write) => write(printableLines(text)) })
     .enablePositionalOptions()
     .addHelpText(
       "after",
@@ -31,8 +34,7 @@ function buildProgram(specs: NamedSpec[]): Command {
 
 function reportFailure(error: unknown): void {
   const failure = { code: error instanceof WaybillError ? error.code : "error", message: messageOf(error) };
-  if (process.argv.includes("--json"))
-    process.stdout.write(`${JSON.stringify({ error: failure }, null, 2)}\n`);
+  if (process.argv.includes("--json")) say(JSON.stringify({ error: failure }, null, 2));
   process.stderr.write(`waybill: ${printable(failure.message)}\n`);
   process.exitCode = EXIT.couldNotRun;
 }

@@ -4,7 +4,7 @@ import { DEFAULT_LIMITS } from "../lifecycle/classify.ts";
 import type { Collected, Problem } from "../lifecycle/collector.ts";
 import { classifyEventFiles } from "../node/event-files.ts";
 import { readJson } from "../node/files.ts";
-import { printable } from "../protocol/printable.ts";
+import { printable, printableJson } from "../protocol/printable.ts";
 import { parseRegistry } from "../protocol/registry.ts";
 import { formatTime } from "../protocol/time.ts";
 import { secondsArgument } from "./arguments.ts";
@@ -70,7 +70,7 @@ function printJson({ operations, problems, unchecked }: Collected, now: number):
     const opening = `{"${firstMember}":`;
     for (let start = 0; start < items.length; start += ITEMS_PER_WRITE) {
       const piece = JSON.stringify(items.slice(start, start + ITEMS_PER_WRITE)).slice(1, -1);
-      const lines = piece.replaceAll(`,${opening}`, `,\n${opening}`);
+      const lines = printableJson(piece).replaceAll(`,${opening}`, `,\n${opening}`);
       print(utf8Of(`${lines}${start + ITEMS_PER_WRITE < items.length ? "," : ""}\n`));
     }
   };

@@ -8,6 +8,7 @@ import { limitsOf } from "../broker/settings.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/json.ts";
+import { printableJson } from "../protocol/printable.ts";
 import { parseWith } from "../protocol/schema.ts";
 import { isObject } from "../protocol/values.ts";
 import { bearerOf, credentialsOf, requireIdentity } from "./authenticate.ts";
@@ -33,7 +34,7 @@ function answer(reply: FastifyReply, output: object): FastifyReply {
     const isForbidden = (output.reasons as { code: string }[])[0]?.code === "not_permitted";
     reply.code(isForbidden ? 403 : 409);
   }
-  return reply.type("application/json").send(serialise(output));
+  return reply.type("application/json").send(printableJson(serialise(output)));
 }
 
 /** As its caller may see it. The answer stands even when that cannot be read. */

@@ -1,5 +1,6 @@
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { WaybillError } from "../protocol/errors.ts";
+import { printableJson, printableLines } from "../protocol/printable.ts";
 import { own } from "../protocol/values.ts";
 
 const STATUS_OF: Record<string, number> = {
@@ -52,6 +53,12 @@ export function answerFailure(error: unknown, request: FastifyRequest, reply: Fa
   if (status === 503) reply.header("retry-after", "1");
   // Git prints a plain text answer, and nothing of any other.
   if (request.url.startsWith("/git/"))
-    return reply.code(status).type("text/plain").send(`waybill: ${message}\n`);
-  return reply.code(status).send({ error: { code, message } });
+    return reply
+      .code(status)
+      .type("text/plain")
+      .send(`waybill: ${printableLines(message)}\n`);
+  return reply
+    .code(status)
+    .type("application/json")
+    .send(printableJson(JSON.stringify({ error: { code, message } })));
 }

@@ -1,3 +1,4 @@
+import { Duplex } from "node:stream";
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { type AuthInfo, createMcpHandler, type McpHttpHandler } from "@modelcontextprotocol/server";
 import type { FastifyReply, FastifyRequest } from "fastify";
@@ -7,7 +8,9 @@ import type { Broker } from "../broker/context.ts";
 import { asCaller, handle } from "../broker/handlers.ts";
 import { REMOTE_TOOLS, type RemoteDesk } from "../mcp/remote-tools.ts";
 import { mcpServer } from "../mcp/server.ts";
+import { printableJsonStream } from "../node/printable-stream.ts";
 import { WaybillError } from "../protocol/errors.ts";
+import { printableJson } from "../protocol/printable.ts";
 import { parseWith } from "../protocol/schema.ts";
 import { isObject } from "../protocol/values.ts";
 import { malformed } from "./api-routes.ts";
@@ -62,9 +65,15 @@ async function serveCall(
   const headers = Object.entries(request.headers).map(([name, value]) => [name, String(value)]);
   const head = new Request("http://localhost/mcp", { method: "POST", headers });
   const response = await handler.fetch(head, { authInfo, parsedBody: request.body });
-  const body = await response.text();
+  const body = printableJson(await response.text());
   raw.statusCode = response.status;
   raw.setHeaders(response.headers).end(body);
+}
+
+/** The SDK answers older protocols with a stream of events, each of which is JSON. */
+function printableResponse(response: Response): Response {
+  const body = response.body?.pipeThrough(Duplex.toWeb(printableJsonStream()));
+  return body ? new Response(body, response) : response;
 }
 
 /** Streamable HTTP with no sessions, so that any broker can answer any call. */
@@ -73,7 +82,9 @@ export function mcpRoute(broker: Broker): McpRoute {
     const { tools, desk } = (authInfo?.extra ?? {}) as { tools: typeof REMOTE_TOOLS; desk: RemoteDesk };
     return mcpServer(tools, desk);
   });
-  const serveNode = toNodeHandler(handler);
+  const serveNode = toNodeHandler({
+    fetch: async (request, options) => printableResponse(await handler.fetch(request, options)),
+  });
   return {
     close: handler.close,
     async serve(request, reply, url) {

@@ -1,4 +1,5 @@
 import { pipeline } from "node:stream/promises";
+import { printableJsonStream } from "../../node/printable-stream.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
@@ -8,7 +9,9 @@ import { defineVerify } from "../receipts-verify.ts";
 async function exportReceipts(options: BrokerOptions & { key?: string; after?: number }): Promise<void> {
   const client = connect(options, "human", "agent");
   const receipts = await client.receipts({ key: options.key, after: options.after });
-  await pipeline(receipts, output(), { end: false }).catch((error) =>
+  // A file or a pipe gets the signed bytes. A terminal gets the same values, which verify too.
+  const escaping = output().isTTY ? [printableJsonStream()] : [];
+  await pipeline([receipts, ...escaping, output()], { end: false }).catch((error) =>
     Promise.reject(client.transport.unreachable(error)),
   );
 }
