@@ -10,6 +10,7 @@ import { assertGitVersion } from "../connectors/git/remote.ts";
 import { causeOf, readText } from "../node/files.ts";
 import { isLoopback } from "../node/loopback.ts";
 import { WaybillError } from "../protocol/errors.ts";
+import { printableJson } from "../protocol/printable.ts";
 import { MINUTE, SECOND } from "../protocol/time.ts";
 import { limitRequestsUnderWay } from "./admission.ts";
 import { agentRoutes } from "./agent-routes.ts";
@@ -53,7 +54,10 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     );
   }
   await assertGitVersion();
-  const log = pino({ level: options.logLevel ?? "info", base: undefined }, process.stderr);
+  const log = pino(
+    { level: options.logLevel ?? "info", base: undefined, hooks: { streamWrite: printableJson } },
+    process.stderr,
+  );
   const broker = await openBroker(home, { log, clock: options.clock });
   try {
     const app = await buildApp(broker, log);

@@ -1,13 +1,19 @@
 import { resolve } from "node:path";
+import { printableJsonStream } from "../../node/printable-stream.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { output } from "../output.ts";
 
 async function serve(options: BrokerOptions & { dir: string }): Promise<void> {
   const { LOCAL_TOOLS, localDesk } = await import("../../mcp/local-tools.ts");
   const desk = localDesk(connect(options, "agent"), resolve(options.dir));
   const { mcpServer } = await import("../../mcp/server.ts");
-  const { serveStdio } = await import("@modelcontextprotocol/server/stdio");
-  serveStdio(() => mcpServer(LOCAL_TOOLS, desk));
+  const { serveStdio, StdioServerTransport } = await import("@modelcontextprotocol/server/stdio");
+  const answers = printableJsonStream();
+  answers.pipe(output());
+  serveStdio(() => mcpServer(LOCAL_TOOLS, desk), {
+    transport: new StdioServerTransport(process.stdin, answers),
+  });
 }
 
 export const spec: CommandSpec = {
