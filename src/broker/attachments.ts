@@ -1,30 +1,70 @@
-import type { StoredFile } from "../api/views.ts";
+import { randomUUID } from "node:crypto";
+import { open, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { chunkBlob, fileBlob } from "../decide/operation.ts";
 import { WaybillError } from "../protocol/errors.ts";
-import type { Broker } from "./context.ts";
+import type { Broker, Request } from "./context.ts";
+import { inOwnTurn } from "./own-turn.ts";
 import { limitsOf } from "./settings.ts";
+import { filesTooLarge, PIECE_BYTES, type Received } from "./uploads.ts";
 
-export type Attachment = StoredFile & { content: Uint8Array };
+export type Attachment = Received & { path: string };
 
-/** Files as a request carries them, decoded, hashed and held to the limit. */
+/** A request's files, held to the limit. One that was received as it arrived has its digest in place of its base64. */
 export function readAttachments(
-  broker: Broker,
+  { broker, received }: Request,
   files: readonly { path: string; base64: string }[] = [],
 ): Attachment[] {
   if (files.length === 0) return [];
-  const attachments = files.map(({ path, base64 }) => {
+  function decoded(base64: string): Received {
     const content = Buffer.from(base64, "base64");
-    return { path, content, bytes: content.length, sha256: broker.crypto.sha256(content) };
-  });
-  const { attachmentBytes } = limitsOf(broker.home.settings);
-  if (attachments.reduce((sum, { bytes }) => sum + bytes, 0) > attachmentBytes) {
-    throw new WaybillError(
-      "request_too_large",
-      `the files are over the limit of ${attachmentBytes} bytes (limits.attachment_bytes)`,
-    );
+    return { content, bytes: content.length, sha256: broker.crypto.sha256(content) };
   }
+  const attachments = files.map(({ path, base64 }) => ({
+    path,
+    ...(received?.get(base64) ?? decoded(base64)),
+  }));
+  const { attachmentBytes } = limitsOf(broker.home.settings);
+  if (attachments.reduce((sum, { bytes }) => sum + bytes, 0) > attachmentBytes)
+    throw filesTooLarge(attachmentBytes);
   const repeated = attachments.find(
     ({ path }, index) => attachments.findIndex((other) => other.path === path) !== index,
   );
   if (repeated) throw new WaybillError("request_malformed", `two files are called ${repeated.path}`);
   return attachments;
+}
+
+/** A stored file, a piece at a time. */
+export async function* readStoredFile({ ledger }: Broker, sha256: string): AsyncGenerator<Uint8Array> {
+  async function blob(key: string): Promise<Uint8Array> {
+    const bytes = await ledger.blob(key);
+    if (bytes) return bytes;
+    throw new WaybillError("not_found", "the file is no longer in the ledger");
+  }
+  const pieces = await ledger.get("pieces", sha256);
+  if (pieces) {
+    for (let index = 0; index < pieces.chunks; index++)
+      yield await inOwnTurn(() => blob(chunkBlob(pieces.id, index)));
+    return;
+  }
+  // Earlier versions stored even a large file as one blob, which must not stay in memory for a slow reader.
+  yield* await inOwnTurn(async () => {
+    const whole = await blob(fileBlob(sha256));
+    return whole.length > PIECE_BYTES ? spooled(whole) : [whole];
+  });
+}
+
+/** The same bytes from a file that has no name, and so is gone once the stream closes. */
+async function spooled(bytes: Uint8Array): Promise<AsyncIterable<Uint8Array>> {
+  const path = join(tmpdir(), `waybill-${randomUUID()}`);
+  const file = await open(path, "wx+", 0o600);
+  try {
+    await rm(path);
+    await file.writeFile(bytes);
+  } catch (error) {
+    await file.close();
+    throw error;
+  }
+  return file.createReadStream({ start: 0 });
 }

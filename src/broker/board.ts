@@ -1,3 +1,4 @@
+import { buffer } from "node:stream/consumers";
 import type { InputOf, OutputOf } from "../api/endpoints.ts";
 import { type OperationState, STATES } from "../api/vocabulary.ts";
 import { INDEX } from "../decide/indexes.ts";
@@ -9,10 +10,10 @@ import { WaybillError } from "../protocol/errors.ts";
 import { decodeText } from "../protocol/json.ts";
 import { formatTime } from "../protocol/time.ts";
 import type { IndexEntry } from "../store/types.ts";
+import { readStoredFile } from "./attachments.ts";
 import { type Request, requireVisible } from "./context.ts";
 import { entriesIn } from "./paging.ts";
 import { loadHandoff, packetBytes } from "./recheck.ts";
-import { storedFile } from "./stored-files.ts";
 import { briefOf, viewOf } from "./views.ts";
 
 const DEFAULT_PAGE = 50;
@@ -108,10 +109,18 @@ export async function show(request: Request, { key }: InputOf<"show">): Promise<
   };
 }
 
-export async function file(request: Request, { key, sha256 }: InputOf<"file">): Promise<OutputOf<"file">> {
+/** A file of an operation that the caller can see, a piece at a time. */
+export async function openFile(
+  request: Request,
+  { key, sha256 }: InputOf<"file">,
+): Promise<AsyncIterable<Uint8Array>> {
   const { terms, handedIn = [] } = await requireVisible(request, key);
   const isOfOperation = [...(terms?.files ?? []), ...handedIn].some((each) => each.sha256 === sha256);
-  const bytes = isOfOperation ? await storedFile(request.broker.ledger, key, sha256) : undefined;
-  if (!bytes) throw new WaybillError("not_found", `${key} has no such file`);
-  return { base64: Buffer.from(bytes).toString("base64") };
+  if (!isOfOperation) throw new WaybillError("not_found", `${key} has no such file`);
+  return readStoredFile(request.broker, sha256);
+}
+
+/** Whole, for the small files that MCP quotes. The HTTP route streams instead. */
+export async function file(request: Request, input: InputOf<"file">): Promise<OutputOf<"file">> {
+  return { base64: (await buffer(await openFile(request, input))).toString("base64") };
 }

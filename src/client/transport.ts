@@ -94,6 +94,10 @@ export class Transport {
       };
       const outgoing = request(this.url + path, options, resolve);
       outgoing.on("error", reject).on("timeout", () => outgoing.destroy(new Error("it fell silent")));
+      // A refusal can come while the body is on its way, and the rest is then not wanted.
+      outgoing.on("response", (response) =>
+        response.on("end", () => outgoing.writableFinished || outgoing.destroy()),
+      );
       outgoing.end(body);
     });
   }

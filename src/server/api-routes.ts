@@ -1,22 +1,24 @@
+import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { type Endpoint, WITH_DETAIL } from "../api/endpoint.ts";
 import { ENDPOINTS, type EndpointName, type InputOf } from "../api/endpoints.ts";
 import { findInvitation, join } from "../broker/admin.ts";
+import { openFile } from "../broker/board.ts";
 import type { Broker } from "../broker/context.ts";
-import { HANDLERS, type HandlerName, handle } from "../broker/handlers.ts";
-import { limitsOf } from "../broker/settings.ts";
+import { asCaller, type Credentials, HANDLERS, type HandlerName, handle } from "../broker/handlers.ts";
+import { withUploads } from "../broker/uploads.ts";
 import { canonical } from "../protocol/canonical.ts";
-import { messageOf, WaybillError } from "../protocol/errors.ts";
-import { parseJson } from "../protocol/json.ts";
+import { WaybillError } from "../protocol/errors.ts";
 import { printableJson } from "../protocol/printable.ts";
 import { parseWith } from "../protocol/schema.ts";
 import { isObject } from "../protocol/values.ts";
 import { bearerOf, credentialsOf, requireIdentity } from "./authenticate.ts";
-
-export const BODY_LIMIT = 2.5 * 1024 * 1024;
-const TAKES_FILES: EndpointName[] = ["send", "complete"];
+import { base64Answer } from "./base64.ts";
+import { parseBody, readBodyWithFiles } from "./bodies.ts";
 
 export const malformed = (fault: string) => new WaybillError("request_malformed", fault);
+
+const TAKES_FILES: HandlerName[] = ["send", "complete"];
 
 function inputOf<N extends EndpointName>(
   name: N,
@@ -56,28 +58,57 @@ function serialise(output: object): string {
 
 export async function apiRoutes(app: FastifyInstance, { broker }: { broker: Broker }): Promise<void> {
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body: Buffer, done) => {
-    try {
-      done(null, body.length === 0 ? {} : parseJson(body));
-    } catch (error) {
-      done(malformed(`the body cannot be read: ${messageOf(error)}`));
-    }
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request: FastifyRequest, body: Buffer) =>
+    parseBody(body),
+  );
+  const routeOf = (name: HandlerName) => ({
+    method: ENDPOINTS[name].method,
+    url: ENDPOINTS[name].path,
+    onRequest: requireIdentity(broker),
   });
 
-  const withFiles = BODY_LIMIT + Math.ceil((limitsOf(broker.home.settings).attachmentBytes * 4) / 3);
+  async function run(name: HandlerName, request: FastifyRequest, credentials: Credentials): Promise<object> {
+    const output = await handle(broker, name, credentials, inputOf(name, request));
+    const wantsDetail = request.method === "POST" && request.headers.prefer === WITH_DETAIL;
+    return wantsDetail ? { ...output, detail: await detailFor(broker, request) } : output;
+  }
+
   for (const name of Object.keys(HANDLERS) as HandlerName[]) {
+    if (name === "file" || TAKES_FILES.includes(name)) continue;
     app.route({
-      method: ENDPOINTS[name].method,
-      url: ENDPOINTS[name].path,
-      bodyLimit: Math.ceil(TAKES_FILES.includes(name) ? withFiles : BODY_LIMIT),
-      onRequest: requireIdentity(broker),
-      async handler(request, reply) {
-        const output = await handle(broker, name, credentialsOf(request, reply), inputOf(name, request));
-        const wantsDetail = request.method === "POST" && request.headers.prefer === WITH_DETAIL;
-        return answer(reply, wantsDetail ? { ...output, detail: await detailFor(broker, request) } : output);
-      },
+      ...routeOf(name),
+      handler: async (request, reply) =>
+        answer(reply, await run(name, request, credentialsOf(request, reply))),
     });
   }
+
+  app.route({
+    ...routeOf("file"),
+    async handler(request, reply) {
+      const input = inputOf("file", request);
+      const pieces = await asCaller(broker, credentialsOf(request, reply), (asking) =>
+        openFile(asking, input),
+      );
+      return reply.type("application/json").send(Readable.from(base64Answer(pieces), { objectMode: false }));
+    },
+  });
+
+  await app.register(async (unparsed) => {
+    unparsed.removeAllContentTypeParsers();
+    unparsed.addContentTypeParser("*", (_request, _body, done) => done(null));
+    for (const name of TAKES_FILES) {
+      unparsed.route({
+        ...routeOf(name),
+        async handler(request, reply) {
+          const output = await withUploads(broker, async (uploads) => {
+            request.body = await readBodyWithFiles(request, uploads);
+            return run(name, request, { ...credentialsOf(request, reply), received: uploads.received });
+          });
+          return answer(reply, output);
+        },
+      });
+    }
+  });
 
   async function invitationOf(request: FastifyRequest) {
     request.tokenSha256 = broker.crypto.sha256(bearerOf(request));

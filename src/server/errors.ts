@@ -1,6 +1,8 @@
+import { PassThrough } from "node:stream";
 import type { FastifyError, FastifyReply, FastifyRequest } from "fastify";
 import { WaybillError } from "../protocol/errors.ts";
 import { printableJson, printableLines } from "../protocol/printable.ts";
+import { SECOND } from "../protocol/time.ts";
 import { own } from "../protocol/values.ts";
 
 const STATUS_OF: Record<string, number> = {
@@ -17,6 +19,9 @@ const STATUS_OF: Record<string, number> = {
   commit_unknown: 503,
   ledger_unavailable: 503,
 };
+
+/** How long a caller may go on sending a body that has been refused. */
+const LINGER_MS = 30 * SECOND;
 
 export interface Failure {
   status: number;
@@ -57,8 +62,25 @@ export function answerFailure(error: unknown, request: FastifyRequest, reply: Fa
       .code(status)
       .type("text/plain")
       .send(`waybill: ${printableLines(message)}\n`);
+  const body = printableJson(JSON.stringify({ error: { code, message } }));
+  const isStillSending = request.tokenSha256 && request.method === "POST" && !request.raw.complete;
   return reply
     .code(status)
     .type("application/json")
-    .send(printableJson(JSON.stringify({ error: { code, message } })));
+    .send(isStillSending ? lingering(body, reply) : body);
+}
+
+/**
+ * Gives the whole answer at once, and ends it only when the rest of the request has been read and thrown away.
+ * To close sooner would break the pipe of a caller that is still writing, before it had read why.
+ */
+function lingering(body: string, reply: FastifyReply): PassThrough {
+  const { raw } = reply.request;
+  const answer = new PassThrough();
+  reply.header("content-length", Buffer.byteLength(body));
+  answer.write(body);
+  const patience = setTimeout(() => raw.destroy(), LINGER_MS);
+  answer.once("close", () => clearTimeout(patience));
+  raw.once("end", () => answer.end()).resume();
+  return answer;
 }

@@ -6,6 +6,7 @@ import type { Endpoint } from "../api/endpoint.ts";
 import { ENDPOINTS, type InputOf } from "../api/endpoints.ts";
 import type { Broker } from "../broker/context.ts";
 import { asCaller, handle } from "../broker/handlers.ts";
+import { withUploads } from "../broker/uploads.ts";
 import { REMOTE_TOOLS, type RemoteDesk } from "../mcp/remote-tools.ts";
 import { mcpServer } from "../mcp/server.ts";
 import { printableJsonStream } from "../node/printable-stream.ts";
@@ -31,12 +32,16 @@ function deskFor(broker: Broker, request: FastifyRequest, reply: FastifyReply, u
     async call(name, input) {
       const { input: schema }: Endpoint = ENDPOINTS[name];
       try {
-        return await handle(
-          broker,
-          name,
-          credentials,
-          parseWith(schema, input, malformed) as InputOf<typeof name>,
-        );
+        const valid = parseWith(schema, input, malformed) as InputOf<typeof name> &
+          Pick<InputOf<"complete">, "files">;
+        return await withUploads(broker, async (uploads) => {
+          for (const file of valid.files ?? []) {
+            const writer = uploads.begin();
+            await writer.write(Buffer.from(file.base64, "base64"));
+            file.base64 = await writer.end();
+          }
+          return handle(broker, name, { ...credentials, received: uploads.received }, valid);
+        });
       } catch (error) {
         const { code, message } = failureOf(error, request);
         throw new WaybillError(code, message);
