@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { open, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { chunkBlob, fileBlob } from "../decide/operation.ts";
+import { chunkBlob, fileBlob, resultBlob } from "../decide/operation.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import type { Broker, Request } from "./context.ts";
 import { inOwnTurn } from "./own-turn.ts";
@@ -35,14 +35,19 @@ export function readAttachments(
   return attachments;
 }
 
-/** A stored file, a piece at a time. */
-export async function* readStoredFile({ ledger }: Broker, sha256: string): AsyncGenerator<Uint8Array> {
-  async function blob(key: string): Promise<Uint8Array> {
-    const bytes = await ledger.blob(key);
+/** A file that was handed in for this key, or attached to a handoff, a piece at a time. */
+export async function* readStoredFile(
+  { ledger }: Broker,
+  key: string,
+  sha256: string,
+): AsyncGenerator<Uint8Array> {
+  async function blob(name: string): Promise<Uint8Array> {
+    const bytes = await ledger.blob(name);
     if (bytes) return bytes;
     throw new WaybillError("not_found", "the file is no longer in the ledger");
   }
-  const pieces = await ledger.get("pieces", sha256);
+  const [result, attached] = [resultBlob(key, sha256), fileBlob(sha256)];
+  const pieces = (await ledger.get("pieces", result)) ?? (await ledger.get("pieces", attached));
   if (pieces) {
     for (let index = 0; index < pieces.chunks; index++)
       yield await inOwnTurn(() => blob(chunkBlob(pieces.id, index)));
@@ -50,7 +55,7 @@ export async function* readStoredFile({ ledger }: Broker, sha256: string): Async
   }
   // Earlier versions stored even a large file as one blob, which must not stay in memory for a slow reader.
   yield* await inOwnTurn(async () => {
-    const whole = await blob(fileBlob(sha256));
+    const whole = (await ledger.blob(result)) ?? (await blob(attached));
     return whole.length > PIECE_BYTES ? spooled(whole) : [whole];
   });
 }

@@ -117,7 +117,7 @@ export async function openFile(
   const { terms, handedIn = [] } = await requireVisible(request, key);
   const isOfOperation = [...(terms?.files ?? []), ...handedIn].some((each) => each.sha256 === sha256);
   if (!isOfOperation) throw new WaybillError("not_found", `${key} has no such file`);
-  return readStoredFile(request.broker, sha256);
+  return readStoredFile(request.broker, key, sha256);
 }
 
 /** Whole, for the small files that MCP quotes. The HTTP route streams instead. */

@@ -16,6 +16,7 @@ import type { Home } from "./home.ts";
 import type { Keyring } from "./keyring.ts";
 import type { Roster, RosterCache } from "./roster.ts";
 import type { Turns } from "./turns.ts";
+import type { Received } from "./uploads.ts";
 import type { Watchers } from "./watchers.ts";
 
 export interface Log {
@@ -50,6 +51,8 @@ export interface Request {
   roster: Roster;
   /** Aborts when the caller has gone. It is made on demand, as few requests wait. */
   signal(): AbortSignal;
+  /** The files that were taken in as they arrived, by digest. */
+  received?: ReadonlyMap<string, Received> | undefined;
 }
 
 const MAX_RECHECKS = 20;

@@ -45,6 +45,7 @@ export interface Credentials {
   /** A write that is repeated under the same one is stored once. */
   idempotencyKey?: string | undefined;
   signal?: (() => AbortSignal) | undefined;
+  received?: Request["received"];
 }
 
 export const unauthorized = () =>
@@ -74,7 +75,13 @@ export function asCaller<T>(
   return withFreshChecks(broker, (roster) => {
     const caller = callerWith(roster, credentials.tokenSha256);
     if (!caller) throw unauthorized();
-    return work({ broker, caller, roster, signal: credentials.signal ?? neverAborted });
+    return work({
+      broker,
+      caller,
+      roster,
+      signal: credentials.signal ?? neverAborted,
+      received: credentials.received,
+    });
   });
 }
 

@@ -58,7 +58,7 @@ export async function report(request: Request, input: InputOf<"report">): Promis
 }
 
 export async function complete(request: Request, input: InputOf<"complete">): Promise<Answer> {
-  const files = readAttachments(request.broker, input.files);
+  const files = readAttachments(request, input.files);
   return decide(request.broker, completeRule, {
     ...holderOf(request, input),
     files,

@@ -46,7 +46,7 @@ export async function send(request: Request, input: InputOf<"send">): Promise<An
       ? (await findVisible(request, key))?.terms
       : undefined;
   if (extension.amends !== undefined && !present) return refuse([unknownOperation(key ?? "that key")]);
-  const attachments = readAttachments(broker, input.files);
+  const attachments = readAttachments(request, input.files);
   const files = [
     ...attachments.map(({ path, sha256, bytes }) => ({ path, sha256, bytes })),
     ...(present?.files ?? []),

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, statSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { exchange, judgeAnswer } from "../connectors/exchange.ts";
@@ -11,9 +12,9 @@ import { openWorkspace, resolveInside } from "../node/workspace.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { SECOND } from "../protocol/time.ts";
 import { own } from "../protocol/values.ts";
+import { readStoredFile } from "./attachments.ts";
 import { type Broker, decide } from "./context.ts";
 import { type HttpVerifier, millisecondsOf, type Settings, type TestVerifier } from "./settings.ts";
-import { storedFile } from "./stored-files.ts";
 
 const VERIFIED: VerifierFinding = { outcome: "verified", cause: "observed" };
 const failed = (cause: string): VerifierFinding => ({ outcome: "failed", cause });
@@ -112,10 +113,9 @@ async function runTest(
   try {
     for (const { path, sha256 } of operation.handedIn ?? []) {
       const target = resolveInside(files, path);
-      const content = await storedFile(broker.ledger, operation.key, sha256);
-      if (target === undefined || !content) continue;
+      if (target === undefined) continue;
       mkdirSync(dirname(target), { recursive: true });
-      writeFileSync(target, content);
+      await writeFile(target, readStoredFile(broker, operation.key, sha256));
     }
     const { key, branch, commit } = factsOf(operation);
     const env = {

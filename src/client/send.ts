@@ -23,8 +23,16 @@ import {
 } from "./compose.ts";
 import { inDelegatingSpan } from "./tracing.ts";
 
-export const encodeFiles = (files: readonly Attachment[]) =>
-  files.map(({ path, content }) => ({ path, base64: Buffer.from(content).toString("base64") }));
+/** A request is one string, which has room for this much in base64 beside its packet. */
+const MAX_FILE_BYTES = 380 * 1024 * 1024;
+
+export function encodeFiles(files: readonly Attachment[]): { path: string; base64: string }[] {
+  if (files.reduce((sum, { content }) => sum + content.length, 0) > MAX_FILE_BYTES) {
+    const limits = `${MAX_FILE_BYTES} bytes for any request, and the broker's own is limits.attachment_bytes`;
+    throw new WaybillError("request_too_large", `the files are over the limit of ${limits}`);
+  }
+  return files.map(({ path, content }) => ({ path, base64: Buffer.from(content).toString("base64") }));
+}
 
 export const handoffIn = (packet: string | undefined) =>
   packet === undefined ? undefined : (parseJson(packet) as Packet).handoff;

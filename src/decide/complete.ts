@@ -4,6 +4,7 @@ import { hasVerifier, parseExpectation } from "../lifecycle/expectation.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { unjudged, unmetDependencies, verified } from "./attempts.ts";
 import { type Draft, requestRule, rule } from "./draft.ts";
+import { dropFile, type FileContent, keepFile } from "./files.ts";
 import { about, type Entry, type EventDraft, journal, unchangedAnswer } from "./journal.ts";
 import { isClosed, isVerified, type Operation, resultBlob } from "./operation.ts";
 import { type HolderRequest, unresolvedFault, workerFault } from "./rights.ts";
@@ -62,7 +63,7 @@ export function completion(
 
 export interface CompletionRequest extends HolderRequest {
   noChange: boolean;
-  files: (StoredFile & { content: Uint8Array })[];
+  files: (StoredFile & { content: FileContent })[];
   /** For the files of one request. */
   byteLimit?: number | undefined;
   report?: Partial<EventDraft> | undefined;
@@ -101,8 +102,8 @@ export function decideCompletion(draft: Draft, request: CompletionRequest) {
     const replaced = operation.handedIn?.filter(
       ({ sha256 }) => !handedIn?.some((file) => file.sha256 === sha256),
     );
-    for (const { sha256 } of replaced ?? []) draft.putBlob(resultBlob(key, sha256), null);
-    for (const { sha256, content } of files) draft.putBlob(resultBlob(key, sha256), content);
+    for (const { sha256 } of replaced ?? []) dropFile(draft, resultBlob(key, sha256));
+    for (const { sha256, content } of files) keepFile(draft, resultBlob(key, sha256), content);
     const { operation: next, entry } = completion(draft, { ...operation, handedIn }, request);
     return journal(draft, next, {
       ...entry,

@@ -6,6 +6,7 @@ import { type Reason, reason } from "../protocol/reasons.ts";
 import { isFalsy } from "../protocol/values.ts";
 import { closedDependency } from "./attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
+import { type FileContent, keepFile } from "./files.ts";
 import { sponsorFault } from "./grants.ts";
 import { INDEX } from "./indexes.ts";
 import { journal, maySee, refuse, stillKept, unchangedAnswer } from "./journal.ts";
@@ -25,7 +26,7 @@ export interface Consignment {
   addresses: Pins;
   packet: Uint8Array;
   /** Its attachments, by their keys in the ledger. */
-  blobs: [string, Uint8Array][];
+  blobs: [string, FileContent][];
   /** The parent's packet that it was found to lie within, and the token that holds the parent. */
   parent: { packetSha256: string; tokenSha256: string | undefined } | undefined;
 }
@@ -98,7 +99,7 @@ export function isAwaitedOfAnother(draft: Draft, caller: Caller, key: string): b
 
 export function keepFiles(draft: Draft, { terms, packet, blobs }: Consignment): void {
   draft.putBlob(packetBlob(terms.packetSha256), packet);
-  for (const [key, bytes] of blobs) draft.putBlob(key, bytes);
+  for (const [key, content] of blobs) keepFile(draft, key, content);
 }
 
 export function conditionsOf(draft: Draft, { limits, expiresAt, dependsOn }: Terms): Conditions {

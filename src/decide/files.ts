@@ -1,9 +1,8 @@
 // A small file is one blob. A large one goes into the ledger in pieces, ahead of the decision that keeps it.
 import { WaybillError } from "../protocol/errors.ts";
 import { type Draft, rule } from "./draft.ts";
-import { fileBlob } from "./operation.ts";
 import type { Records } from "./records.ts";
-import { dropUpload, keepUploadChunk } from "./staging.ts";
+import { dropChunks, dropUpload, keepUploadChunk } from "./staging.ts";
 
 /** A file's bytes, or the upload that holds them. */
 export type FileContent = Uint8Array | Records["pieces"];
@@ -22,13 +21,22 @@ export const keepPiece = rule((draft, piece: { id: string; index: number; bytes:
 /** Leaves alone an upload that a decision has kept. */
 export const discardUpload = rule((draft, id: string) => dropUpload(draft, id));
 
-export function keepFile(draft: Draft, sha256: string, content: FileContent): void {
-  if (draft.get("pieces", sha256)) return;
+export function keepFile(draft: Draft, blob: string, content: FileContent): void {
+  if (draft.get("pieces", blob)) return;
   if (content instanceof Uint8Array) {
-    draft.putBlob(fileBlob(sha256), content);
+    draft.putBlob(blob, content);
     return;
   }
   assertWhole(draft, content);
   draft.put("upload", content.id, null);
-  draft.put("pieces", sha256, content);
+  draft.put("pieces", blob, content);
+}
+
+export function dropFile(draft: Draft, blob: string): void {
+  const pieces = draft.get("pieces", blob);
+  if (pieces) {
+    dropChunks(draft, pieces);
+    draft.put("pieces", blob, null);
+  }
+  draft.putBlob(blob, null);
 }

@@ -22,6 +22,8 @@ export interface Records {
   request: Recorded;
   /** A payload on its way into the ledger, by its id. It is dropped unless a stage takes it in time. */
   upload: { chunks: number; expiresAt: number };
+  /** The upload that a large file was kept from, by the key of the blob that it stands for. */
+  pieces: { id: string; chunks: number };
   /** By its id. */
   grant: Grant;
   /** By the digest of its code. */

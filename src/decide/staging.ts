@@ -70,12 +70,15 @@ export const endFollowUp = rule((draft, { key, dueAt }: { key: string; dueAt: nu
 });
 
 /** A payload goes in ahead of its stage, a chunk at a time, so that none is ever in memory whole. */
-export const keepChunk = rule(
-  (draft, { id, index, bytes }: { id: string; index: number; bytes: Uint8Array }) => {
-    draft.putBlob(chunkBlob(id, index), bytes);
-    draft.put("upload", id, { chunks: index + 1, expiresAt: draft.now + HOUR });
-  },
-);
+export function keepUploadChunk(
+  draft: Draft,
+  { id, index, bytes }: { id: string; index: number; bytes: Uint8Array },
+): void {
+  draft.putBlob(chunkBlob(id, index), bytes);
+  draft.put("upload", id, { chunks: index + 1, expiresAt: draft.now + HOUR });
+}
+
+export const keepChunk = rule(keepUploadChunk);
 
 export function dropUpload(draft: Draft, id: string): void {
   const upload = draft.get("upload", id);

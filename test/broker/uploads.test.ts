@@ -122,7 +122,7 @@ describe("large files", () => {
     expect(peakOf(world)).toBeLessThan(250e6);
   });
 
-  it("stores the same content once, and nothing of what is refused or broken off", async () => {
+  it("keeps one copy of a file, and nothing of what is refused or broken off", async () => {
     const world = await makeWorld({ agents: ["builder", "other"] });
     const files = encodeFiles([{ path: "a", content: randomBytes(MIB) }]);
     const held = await claimed(world, "one");
@@ -134,10 +134,10 @@ describe("large files", () => {
     const stalled = request(`${world.broker.url}/v1/operations/one/complete`, { method: "POST", headers });
     stalled.on("error", () => {}).write(`{"files":[{"path":"a","base64":"${"A".repeat(MIB)}`);
     await eventually(() => piecesIn(world) > 0);
-    for (const key of ["two", "three"]) {
-      const answer = await world
-        .client("other")
-        .call("complete", { ...(await claimed(world, key, "other")), files });
+    const others = await claimed(world, "two", "other");
+    const replacement = encodeFiles([{ path: "a", content: randomBytes(MIB) }]);
+    for (const each of [files, files, replacement]) {
+      const answer = await world.client("other").call("complete", { ...others, files: each });
       expect(answer.decision).toBe("RECORDED");
     }
     stalled.destroy();
