@@ -10,7 +10,7 @@ export const BODY_LIMIT = 2.5 * 1024 * 1024;
 const SMALL_BODY_BYTES = 64 * 1024;
 
 /** A parser's time and memory go by the number of values, and a body has room for a million. */
-const MAX_VALUES = 100_000;
+const MAX_VALUES = 50_000;
 const [QUOTE, BACKSLASH, COMMA, BRACKET, BRACE] = Buffer.from('"\\,[{');
 
 export const isLarge = (body: Buffer) => body.length > SMALL_BODY_BYTES;

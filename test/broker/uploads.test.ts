@@ -95,9 +95,9 @@ describe("large files", () => {
     };
     const post = async (path, value) =>
       (await fetch(world.broker.url + path, { method: "POST", headers, body: JSON.stringify(value) })).text();
-    const many = Array(100_001).fill("a");
+    const many = Array(50_001).fill("a");
     for (const path of ["/mcp", "/v1/packets", "/v1/drafts"]) {
-      expect(await post(path, { many })).toContain("over the limit of 100000 JSON values");
+      expect(await post(path, { many })).toContain("over the limit of 50000 JSON values");
       expect(await post(path, { many: JSON.stringify(many) })).not.toContain("request_too_large");
     }
   });
