@@ -1,8 +1,9 @@
 // An agent's clone or fetch, served from the mirror by git itself.
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { screenFetch } from "./dropped-objects.ts";
 import type { Mirror } from "./mirror.ts";
-import { pktSection } from "./pkt-line.ts";
+import { pktLine, pktSection } from "./pkt-line.ts";
 
 const isVersion2 = (protocol: string | undefined) => protocol?.split(":").includes("version=2");
 
@@ -18,9 +19,15 @@ export async function fetchAdvertisement(mirror: Mirror, protocol: string | unde
   });
 }
 
-export function answerFetch(mirror: Mirror, request: Readable, protocol: string | undefined): Readable {
+export async function answerFetch(
+  mirror: Mirror,
+  body: Readable,
+  protocol: string | undefined,
+): Promise<Readable> {
+  const request = await screenFetch(mirror, body);
+  if ("dropped" in request) return Readable.from(pktLine(`ERR upload-pack: not our ref ${request.dropped}`));
   const git = startUploadPack(mirror, protocol);
-  request.on("error", () => git.stdout.destroy()).pipe(git.stdin);
+  git.stdin.end(request);
   git.exit.catch((error) => error.exitCode !== null && mirror.dropIfDamaged()).catch(() => {});
   return git.stdout;
 }
