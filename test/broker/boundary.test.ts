@@ -240,7 +240,7 @@ test("with TLS it serves the API and git, and a client sends no token in the cle
   ).toBe(200);
   expect((await world.run("owner", ["status"])).stderr).toContain("self-signed certificate");
   const env = { NODE_EXTRA_CA_CERTS: ca, GIT_SSL_CAINFO: ca };
-  await world.run("owner", ["send", "builder", "k", "--push", "origin:agent/k"], { env });
+  await world.run("owner", ["send", "builder", "k", "--key", "k", "--push", "origin:agent/k"], { env });
   expect((await world.run("builder", ["claim", "k", "--clone", "work"], { env })).code).toBe(0);
   expect(
     (await world.ask("owner", "login", world.identityOf("owner"), "--url", "http://broker.invalid")).json

@@ -61,7 +61,7 @@ test("an outcome that could never be verified is refused when it is sent", async
 
 test("send warns of a dependency that has not been sent", async () => {
   const world = await makeWorld();
-  await world.must("owner", "send", "builder", "First");
+  await world.must("owner", "send", "builder", "First", "--key", "first");
   const sent = await world.ask("owner", "send", "builder", "Then", "--after", "first", "--after", "frist");
   expect(sent.code).toBe(0);
   expect(sent.stderr).toMatch(/^Warning: this waits for frist,[^\n]*\n$/);

@@ -57,11 +57,11 @@ test("the event stream resumes across a restart, and shows an agent only its own
         seqs.push(seq);
     })();
   }
-  await world.must("owner", "send", "builder", "One");
-  await world.must("owner", "send", "tester", "Two");
+  await world.must("owner", "send", "builder", "One", "--key", "one");
+  await world.must("owner", "send", "tester", "Two", "--key", "two");
   await eventually(() => heard.owner.length === 2);
   await world.restart();
-  await world.must("owner", "send", "builder", "Three");
+  await world.must("owner", "send", "builder", "Three", "--key", "three");
   await expect.poll(() => heard, { timeout: 30_000 }).toEqual({ owner: [2, 3, 4], builder: [2, 4] });
 });
 
@@ -82,7 +82,7 @@ test("status --watch prints the list again when something happens", async () => 
     shown += piece;
   });
   await eventually(() => shown.includes("No operations."));
-  await world.must("owner", "send", "builder", "Watched");
+  await world.must("owner", "send", "builder", "Watched", "--key", "watched");
   await eventually(() => /queued +watched/.test(shown));
 });
 
@@ -106,7 +106,7 @@ test("the board pages through every operation once, and filters by state and age
 test("metrics count states, refusals and latencies", async () => {
   const world = await makeWorld();
   await world.push(await world.handoff("done", "--approve"), { "src/a.js": "1" });
-  await world.must("owner", "send", "builder", "Next");
+  await world.must("owner", "send", "builder", "Next", "--key", "next");
   await world.ask("builder", "claim", "done");
   const headers = { authorization: `Bearer ${world.client("builder").identity.token}` };
   const metrics = await (await fetch(`${world.broker.url}/metrics`, { headers })).text();

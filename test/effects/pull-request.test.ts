@@ -154,6 +154,8 @@ test("it can be passed on with its push, under the parent's title", async () => 
     "send",
     "tester",
     "part",
+    "--key",
+    "part",
     "--parent",
     "whole",
     "--push",
