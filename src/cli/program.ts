@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { messageOf, WaybillError } from "../protocol/errors.ts";
+import { messageOf, OutcomeUnknown, WaybillError } from "../protocol/errors.ts";
 import { printable, printableLines } from "../protocol/printable.ts";
 import { type CommandSpec, EXIT, GROUPS } from "./command.ts";
 import { say } from "./output.ts";
@@ -34,9 +34,10 @@ function buildProgram(specs: NamedSpec[]): Command {
 
 function reportFailure(error: unknown): void {
   const failure = { code: error instanceof WaybillError ? error.code : "error", message: messageOf(error) };
-  if (process.argv.includes("--json")) say(JSON.stringify({ error: failure }, null, 2));
+  const result = error instanceof OutcomeUnknown ? "unknown" : undefined;
+  if (process.argv.includes("--json")) say(JSON.stringify({ result, error: failure }, null, 2));
   process.stderr.write(`waybill: ${printable(failure.message)}\n`);
-  process.exitCode = EXIT.couldNotRun;
+  process.exitCode = EXIT[result ?? "couldNotRun"];
 }
 
 export function runProgram(specs: NamedSpec[]): void {

@@ -24,6 +24,9 @@ const REPEATABLE: EndpointName[] = [
   "propose",
 ];
 
+/** These are POSTs that change nothing which their caller asked for. */
+const READINGS: EndpointName[] = ["prepare", "wait", "review"];
+
 type SignedName = { [N in EndpointName]: InputOf<N> extends { proof: Proof } ? N : never }[EndpointName];
 
 export interface CallOptions {
@@ -64,7 +67,14 @@ export async function call<N extends EndpointName>(
     ...(!REPEATABLE.includes(name) && { "idempotency-key": randomUUID() }),
     ...(withDetail && { prefer: WITH_DETAIL }),
   };
-  return (await transport.json({ method, path, headers, body: canonical(members), signal })) as OutputOf<N>;
+  return (await transport.json({
+    method,
+    path,
+    headers,
+    writes: !READINGS.includes(name),
+    body: canonical(members),
+    signal,
+  })) as OutputOf<N>;
 }
 
 export interface ClientOptions {

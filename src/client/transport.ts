@@ -2,7 +2,7 @@ import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { causeOf } from "../node/files.ts";
 import { isLoopback } from "../node/loopback.ts";
-import { WaybillError } from "../protocol/errors.ts";
+import { OutcomeUnknown, WaybillError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/json.ts";
 import { MINUTE, SECOND } from "../protocol/time.ts";
 import { isObject, type JsonObject } from "../protocol/values.ts";
@@ -16,12 +16,18 @@ export interface Exchange {
   method: string;
   path: string;
   headers?: OutgoingHttpHeaders | undefined;
+  /** It changes something, so with its answer lost, its outcome is unknown. */
+  writes?: boolean | undefined;
   body?: string | undefined;
   signal?: AbortSignal | undefined;
 }
 
 /** `buffer` of stream/consumers goes by way of a Blob, which costs more than a small request's parsing. */
 const bodyOf = async (response: IncomingMessage) => Buffer.concat(await response.toArray());
+
+const wasConnected = (error: unknown) =>
+  ["ECONNRESET", "EPIPE", "ETIMEDOUT"].includes((error as NodeJS.ErrnoException).code ?? "") &&
+  (error as NodeJS.ErrnoException).syscall !== "connect";
 
 /** Authenticated requests to one broker. Every request of the API is safe to repeat, so all are retried. */
 export class Transport {
@@ -49,6 +55,9 @@ export class Transport {
 
   /** The answer's JSON, which may be a refusal. A request that could not run throws. */
   async json(exchange: Exchange): Promise<JsonObject> {
+    let mayHaveArrived = false;
+    const unknown = (error: unknown) =>
+      mayHaveArrived && exchange.writes && error instanceof WaybillError ? new OutcomeUnknown(error) : error;
     for (let attempt = 1; ; attempt++) {
       const backOff = 100 * 2 ** attempt;
       let pauseMs = backOff;
@@ -56,13 +65,18 @@ export class Transport {
         const response = await this.#send(exchange);
         const bytes = await bodyOf(response);
         pauseMs = Number(response.headers["retry-after"] ?? 0) * SECOND || backOff;
+        // The broker, or a proxy before it, failed at some point of the work.
+        mayHaveArrived ||=
+          [500, 502, 504].includes(response.statusCode ?? 0) ||
+          (response.statusCode === 503 && bytes.includes("commit_unknown"));
         const mayRetry =
           attempt < TRIES && pauseMs <= LONGEST_PAUSE_MS && WORTH_RETRYING.includes(response.statusCode ?? 0);
         if (!mayRetry) return this.#read(response, bytes);
       } catch (error) {
         const isDown = attempt === 1 && (error as NodeJS.ErrnoException).code !== "ECONNRESET";
-        if (error instanceof WaybillError || exchange.signal?.aborted) throw error;
-        if (isDown || attempt === TRIES) throw this.unreachable(error);
+        if (error instanceof WaybillError || exchange.signal?.aborted) throw unknown(error);
+        mayHaveArrived ||= wasConnected(error);
+        if (isDown || attempt === TRIES) throw unknown(this.unreachable(error));
       }
       await sleep(pauseMs, undefined, { signal: exchange.signal });
     }
@@ -93,7 +107,11 @@ export class Transport {
         headers: { ...headers, authorization: `Bearer ${this.#token}` },
       };
       const outgoing = request(this.url + path, options, resolve);
-      outgoing.on("error", reject).on("timeout", () => outgoing.destroy(new Error("it fell silent")));
+      outgoing
+        .on("error", reject)
+        .on("timeout", () =>
+          outgoing.destroy(Object.assign(new Error("it fell silent"), { code: "ETIMEDOUT" })),
+        );
       // A refusal can come while the body is on its way, and the rest is then not wanted.
       outgoing.on("response", (response) =>
         response.on("end", () => outgoing.writableFinished || outgoing.destroy()),

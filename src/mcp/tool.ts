@@ -7,7 +7,7 @@ import type { Answer, OperationDetail, Recorded, RefusalAnswer } from "../api/vi
 import type { OperationState } from "../api/vocabulary.ts";
 import { describeEffectAnswer } from "../api/wording.ts";
 import type { CallOptions } from "../client/client.ts";
-import { messageOf, WaybillError } from "../protocol/errors.ts";
+import { messageOf, OutcomeUnknown, WaybillError } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import { parseWith } from "../protocol/schema.ts";
@@ -84,10 +84,12 @@ const REMEDIES = new Map([
 export function failed(error: unknown): Reply {
   const code = error instanceof WaybillError ? error.code : "error";
   const next = REMEDIES.get(code) ?? "See where the work stands with status. If this lasts, tell a person.";
+  const isUnknown = error instanceof OutcomeUnknown;
   return {
     decision: "ERROR",
+    result: isUnknown ? "unknown" : undefined,
     codes: [code],
-    text: `Could not run: ${printable(messageOf(error))}\nNext: ${next}`,
+    text: `${isUnknown ? "" : "Could not run: "}${printable(messageOf(error))}\nNext: ${next}`,
   };
 }
 

@@ -1,7 +1,8 @@
 import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { signedApproval } from "../../src/client/approve.ts";
-import { faultyLink } from "../support/faults.ts";
+import { faultyLink, listen } from "../support/faults.ts";
 import { git, tryGit } from "../support/git.ts";
 import { codesOf, eventually, makeWorld } from "../support/world.ts";
 
@@ -235,4 +236,19 @@ test("a packet and an approval that were signed before a restore are void after 
   await world.must("owner", "amend", "known", "--pushes", "2");
   await world.must("owner", "approve", "known", "--commit", approval.params.commit);
   expect((await world.push(await world.handoff("new", "--approve"), { "src/b.txt": "b" })).code).toBe(0);
+});
+
+test("a request whose answer is lost has an unknown outcome, and one that never arrived could not run", async () => {
+  const world = await makeWorld();
+  await world.handoff("job");
+  const swallowing = await listen(async (incoming) => {
+    const headers = { authorization: incoming.headers.authorization };
+    await fetch(world.broker.url + incoming.url, { method: "POST", headers, body: await buffer(incoming) });
+    incoming.socket.destroy();
+  });
+  const cancelAt = (url) => world.run("owner", ["cancel", "job", "--json"], { env: { WAYBILL_URL: url } });
+  expect(await cancelAt(swallowing)).toMatchObject({ code: 4, json: { result: "unknown" } });
+  expect(await world.stateOf("job")).toBe("closed");
+  await world.broker.stop();
+  expect((await cancelAt(world.broker.url)).code).toBe(1);
 });
