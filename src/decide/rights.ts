@@ -49,13 +49,21 @@ export function tokenFault(
 }
 
 /** A receiver that was revoked since it claimed holds nothing, even if it has been added again. */
-export function revokedFault(draft: Draft, { to, claimedUnder }: Operation): Reason | undefined {
-  const { registryVersion } = draft.control;
-  if (claimedUnder === undefined || claimedUnder === registryVersion) return undefined;
-  const since = draft.get("registry", String(registryVersion))?.enrolled.find(([name]) => name === to)?.[1];
+export function enrolmentFault(
+  { to, claimedUnder = 0 }: Operation,
+  enrolled: readonly [name: string, version: number][],
+): Reason | undefined {
+  const since = enrolled.find(([name]) => name === to)?.[1];
   return since === undefined || since > claimedUnder
     ? reason("unknown_agent", `${to} was revoked`, "to")
     : undefined;
+}
+
+/** The same, by the registry in force. That is read only if it has changed since the claim. */
+export function revokedFault(draft: Draft, operation: Operation): Reason | undefined {
+  const { registryVersion } = draft.control;
+  if (operation.claimedUnder === undefined || operation.claimedUnder === registryVersion) return undefined;
+  return enrolmentFault(operation, draft.get("registry", String(registryVersion))?.enrolled ?? []);
 }
 
 export interface HolderRequest {
