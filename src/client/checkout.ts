@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { pushOf } from "../api/brief.ts";
 import type { Brief } from "../api/views.ts";
 import { causeOf } from "../node/files.ts";
+import { isLoopback } from "../node/loopback.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { isText } from "../protocol/values.ts";
 import type { Client } from "./client.ts";
@@ -20,6 +21,12 @@ export interface Checkout {
 
 export const gitUrl = (broker: string, key: string, remote: string) =>
   `${broker}/git/${encodeURIComponent(key)}/${encodeURIComponent(remote)}.git`;
+
+/** A proxy reads all that is sent over plain HTTP, the claim token too, and its loopback is not this machine's. */
+export function mustBypassProxy(url: string): boolean {
+  const parsed = URL.parse(url);
+  return parsed?.protocol !== "https:" || isLoopback(parsed.hostname);
+}
 
 const answerOf = (dir: string, ...args: string[]) => git(dir, args).catch(() => undefined);
 
@@ -168,6 +175,13 @@ async function pointAtBroker(config: GitConfig, remote: string, url: string, tok
     ["extraHeader", `Authorization: Bearer ${token}`],
   );
   config.add(["credential", url], ["helper", ""]);
+  if (mustBypassProxy(url)) {
+    // An empty proxy means none, whatever the environment says. Git puts a remote's setting above a URL's.
+    config.add(["http", url], ["proxy", ""]);
+    await config.set(["remote", remote], { proxy: "" });
+  } else if (before !== undefined && config.get(["http", before], "proxy") === "") {
+    await config.unset(["remote", remote], "proxy");
+  }
 }
 
 async function switchTo(

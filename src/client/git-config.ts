@@ -62,6 +62,11 @@ export class GitConfig {
     if (absent.length > 0) this.add(section, ...absent);
   }
 
+  async unset(section: Section, name: string): Promise<void> {
+    // It fails where the setting is not the checkout's own.
+    await this.#edit("--unset-all", "--", nameOf(section, name)).catch(() => {});
+  }
+
   async remove(section: Section): Promise<void> {
     const prefix = nameOf(section, "");
     if (![...this.#values.keys()].some((name) => name.startsWith(prefix))) return;

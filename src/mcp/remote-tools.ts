@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { pushOf } from "../api/brief.ts";
 import type { Brief } from "../api/views.ts";
 import { keyArgument as shellWord } from "../api/wording.ts";
-import { gitUrl } from "../client/checkout.ts";
+import { gitUrl, mustBypassProxy } from "../client/checkout.ts";
 import { encodeFiles } from "../client/send.ts";
 import { newToken } from "../node/crypto.ts";
 import { printable } from "../protocol/printable.ts";
@@ -23,14 +23,18 @@ const holder = { key: keyField, claim_token: optional(z.string(), "The token tha
 function cloneCommands(desk: RemoteDesk, brief: Brief, token: string): string | undefined {
   const params = pushOf(brief)?.params;
   if (!params) return undefined;
-  const url = shellWord(gitUrl(desk.url, brief.key, String(params.remote)));
+  const address = gitUrl(desk.url, brief.key, String(params.remote));
+  const url = shellWord(address);
+  const noProxy = `git config ${shellWord(`http.${address}.proxy`)} '' && git config remote.origin.proxy ''`;
   const fetched = (branch: unknown) => shellWord(`origin/${branch}`);
   const branch = shellWord(String(params.branch));
   const create = `git switch --no-track -c ${branch} ${fetched(params.base ?? "HEAD")}`;
   const commands = [
     "git init -q && chmod 600 .git/config",
     String.raw`printf '[http "%s"]\n\twaybill = true\n\textraHeader = Authorization: Bearer %s\n' ${url} ${token} >> .git/config`,
-    `git remote add origin ${url} && git fetch -q origin${params.base ? "" : " && git remote set-head origin -a"}`,
+    `git remote add origin ${url}`,
+    ...(mustBypassProxy(address) ? [noProxy] : []),
+    `git fetch -q origin${params.base ? "" : " && git remote set-head origin -a"}`,
     `git switch ${branch} 2>/dev/null || ${create} || git switch --orphan ${branch}`,
   ];
   return linesOf(
