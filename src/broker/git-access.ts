@@ -2,7 +2,7 @@ import { GIT_PUSH } from "../api/roster.ts";
 import type { RefusalAnswer } from "../api/views.ts";
 import { refuseRequest } from "../decide/deliver.ts";
 import type { Operation } from "../decide/operation.ts";
-import { tokenFault } from "../decide/rights.ts";
+import { enrolmentFault, tokenFault } from "../decide/rights.ts";
 import type { PlannedAction } from "../protocol/packet.ts";
 import { type Reason, reason, refusal } from "../protocol/reasons.ts";
 import { formatTime } from "../protocol/time.ts";
@@ -20,6 +20,8 @@ export interface GitAccess {
   bases: string[];
   /** Why a token that was once good opens nothing now. */
   fault: Reason | undefined;
+  /** The work is done. The token reads nothing more, and can only ask about a push that it has made. */
+  isFinished: boolean;
 }
 
 export const isPushTo = (remote: string, branch?: string) => (planned: PlannedAction) =>
@@ -41,21 +43,31 @@ export async function gitAccess(
   const operation = await broker.ledger.get("operation", key);
   if (!operation?.terms) return undefined;
 
-  const { terms, to, claimedUnder = 0 } = operation;
+  const { terms } = operation;
   const planned = (await loadHandoff(broker, terms)).planned_actions ?? [];
   const pushes = planned.filter(isPushTo(remote));
   const named = (param: string) => distinct(pushes.map(({ params }) => params?.[param]).filter(isText));
   const [branches, bases] = [named("branch"), named("base")];
-  const enrolledAt = (await broker.roster.current()).enrolled.find(([name]) => name === to)?.[1];
   const faults = [
     tokenFault(operation, claim, tokenSha256),
-    (enrolledAt === undefined || enrolledAt > claimedUnder) &&
-      reason("unknown_agent", `${to} was revoked`, "to"),
+    enrolmentFault(operation, (await broker.roster.current()).enrolled),
     terms.expiresAt <= broker.ledger.now() &&
       reason("handoff_expired", `${key} expired at ${formatTime(terms.expiresAt)}`),
     branches.length === 0 && reason("effect_not_planned", `${key} plans no push to ${remote}`),
   ];
-  return { operation, tokenSha256, remote, branches, bases, fault: faults.find(Boolean) || undefined };
+  const fault = faults.find(Boolean) || undefined;
+  return { operation, tokenSha256, remote, branches, bases, fault, isFinished: claim.state !== "RESERVED" };
+}
+
+export const finishedFault = ({ operation }: GitAccess) =>
+  reason("operation_ended", `${operation.key} is finished, so its token no longer opens the repository`);
+
+/** The commits that the handoff has landed on this remote. */
+export function landedCommits({ operation, remote }: GitAccess): string[] {
+  const pushes = (operation.executed ?? []).filter(
+    ({ type, pins }) => type === GIT_PUSH && pins.remote === remote,
+  );
+  return distinct(pushes.map(({ pins }) => pins.commit).filter(isText));
 }
 
 /** Receipts a refusal of a git request that proposed nothing the barrier could judge. */

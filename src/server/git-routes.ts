@@ -3,10 +3,10 @@ import { createGunzip } from "node:zlib";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { describeReasons } from "../api/wording.ts";
 import type { Broker } from "../broker/context.ts";
-import { type GitAccess, gitAccess, refuseGit } from "../broker/git-access.ts";
+import { finishedFault, type GitAccess, gitAccess, landedCommits, refuseGit } from "../broker/git-access.ts";
 import { EffectRefusal } from "../connectors/connector.ts";
 import { requireRemote } from "../connectors/git/connector.ts";
-import { readPushRequest } from "../connectors/git/receive-pack.ts";
+import { pushAdvertisement, readPushRequest } from "../connectors/git/receive-pack.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { malformed } from "./api-routes.ts";
 import { bearerOf, hangUpSignal } from "./authenticate.ts";
@@ -67,20 +67,34 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
     return requireRemote(broker.remotes, remote);
   }
 
+  function readableRemote(access: GitAccess) {
+    const git = remoteFor(access);
+    if (access.isFinished) throw new EffectRefusal(finishedFault(access));
+    return git;
+  }
+
+  /** Finished work may repeat its push, and learns of no commit but its own. */
+  async function advertisePush(access: GitAccess): Promise<Uint8Array> {
+    const landed = access.isFinished ? landedCommits(access) : [];
+    if (landed.length === 0) return readableRemote(access).advertisePush(access.branches, access.bases);
+    const tips = await remoteFor(access).tips(access.branches);
+    // For a branch that is not named, git sends its push, and the answer to that says where things stand.
+    return pushAdvertisement(new Map([...tips].filter(([, tip]) => landed.includes(tip))), landed);
+  }
+
   route("GET", "info/refs", async (access, request, reply) => {
     const { service } = request.query as { service?: unknown };
     if (service !== "git-upload-pack" && service !== "git-receive-pack")
       throw malformed("only git's smart protocol is served");
-    const git = remoteFor(access);
     const body =
       service === "git-upload-pack"
-        ? await git.advertiseFetch(protocolOf(request))
-        : Buffer.from(await git.advertisePush(access.branches, access.bases));
+        ? await readableRemote(access).advertiseFetch(protocolOf(request))
+        : Buffer.from(await advertisePush(access));
     return reply.type(`application/x-${service}-advertisement`).send(body);
   });
 
   route("POST", "git-upload-pack", async (access, request, reply) => {
-    const body = await remoteFor(access).serveFetch(bodyOf(request), protocolOf(request));
+    const body = await readableRemote(access).serveFetch(bodyOf(request), protocolOf(request));
     return reply.type("application/x-git-upload-pack-result").send(body);
   });
 
