@@ -7,6 +7,7 @@ import { appCredential } from "../connectors/github/app-token.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { parseDuration } from "../protocol/time.ts";
 import { own } from "../protocol/values.ts";
+import type { Log } from "./context.ts";
 import type { Home } from "./home.ts";
 import type { RemoteSettings } from "./settings.ts";
 
@@ -43,10 +44,12 @@ function credentialOf(home: Home, remote: RemoteSettings, options: GitRemoteOpti
 /** Keeps a connection and a mirror for each remote that is used, following the settings as they change. */
 export class RemotePool {
   readonly #home: Home;
+  readonly #log: Log;
   readonly #open = new Map<string, GitRemote>();
 
-  constructor(home: Home) {
+  constructor(home: Home, log: Log) {
     this.#home = home;
+    this.#log = log;
   }
 
   readonly get = (name: string): ConfiguredRemote | undefined => {
@@ -58,10 +61,21 @@ export class RemotePool {
     // A change of limits or credentials keeps the mirror.
     const cache = builtinCrypto.sha256(JSON.stringify([name, remote.url])).slice(0, 16);
     const git =
-      this.#open.get(id) ?? openGitRemote(remoteOptions(this.#home, remote, this.#home.path("cache", cache)));
+      this.#open.get(id) ??
+      openGitRemote({
+        ...remoteOptions(this.#home, remote, this.#home.path("cache", cache)),
+        log: this.#logFor(name),
+      });
     this.#open.set(id, git);
     return { git, branches, approvers, scanForSecrets };
   };
+
+  #logFor(remote: string): Log {
+    return {
+      info: (fields, message) => this.#log.info({ remote, ...fields }, message),
+      error: (fields, message) => this.#log.error({ remote, ...fields }, message),
+    };
+  }
 
   async close(): Promise<void> {
     await Promise.all([...this.#open.values()].map((git) => git.close()));

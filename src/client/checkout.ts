@@ -10,6 +10,7 @@ import type { Client } from "./client.ts";
 import { saveFiles } from "./files.ts";
 import { git } from "./git.ts";
 import { GitConfig } from "./git-config.ts";
+import { waitForMirror } from "./mirror-wait.ts";
 
 export interface Checkout {
   dir: string;
@@ -70,7 +71,7 @@ export async function checkOut(
   token: string,
   dir: string,
   isNew: boolean,
-  { resume = false } = {},
+  { resume = false, onProgress }: { resume?: boolean; onProgress?: (line: string) => void } = {},
 ): Promise<Checkout | undefined> {
   const params = pushOf(brief)?.params;
   if (!params) return undefined;
@@ -91,6 +92,7 @@ export async function checkOut(
   await config.save(join(folders.common, "config"));
 
   // All that needs the broker comes first: a clone can be tried again only until it has a commit checked out.
+  await waitForMirror(url, token, onProgress);
   await git(dir, ["fetch", "--quiet", "--prune", "--no-auto-gc", remote]);
   const files = join(folders.own, slot.files);
   await saveFiles(client, brief.key, brief.files, files, { replace: true });

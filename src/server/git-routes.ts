@@ -1,4 +1,5 @@
 import { pipeline, Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { createGunzip } from "node:zlib";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { describeReasons } from "../api/wording.ts";
@@ -7,13 +8,17 @@ import { finishedFault, type GitAccess, gitAccess, landedCommits, refuseGit } fr
 import { EffectRefusal } from "../connectors/connector.ts";
 import { requireRemote } from "../connectors/git/connector.ts";
 import { pushAdvertisement, readPushRequest } from "../connectors/git/receive-pack.ts";
+import { toRefusal } from "../connectors/git/refusal.ts";
+import type { GitRemote } from "../connectors/git/remote-types.ts";
 import { WaybillError } from "../protocol/errors.ts";
+import { SECOND } from "../protocol/time.ts";
 import { malformed } from "./api-routes.ts";
 import { bearerOf, hangUpSignal } from "./authenticate.ts";
 import { failureOf } from "./errors.ts";
 import { awaitingEnd, decidePush, lastWords } from "./git-push.ts";
 
 const ROOT = "/git/:key/:remote";
+const PROGRESS_MS = 2 * SECOND;
 
 function bodyOf({ raw, headers }: FastifyRequest): Readable {
   // A failure of either stream reaches the reader through the last one.
@@ -21,6 +26,30 @@ function bodyOf({ raw, headers }: FastifyRequest): Readable {
 }
 
 const protocolOf = (request: FastifyRequest) => request.headers["git-protocol"]?.toString();
+
+/** A connection that waits for the mirror is silent through no fault of the client's, so it is not timed meanwhile. */
+async function untimed<T>({ socket }: FastifyRequest, waiting: Promise<T>): Promise<T> {
+  const { timeout = 0 } = socket;
+  socket.setTimeout(0);
+  return waiting.finally(() => socket.setTimeout(timeout));
+}
+
+/** Lines of JSON until the mirror is built. The building goes on if nobody reads them. */
+async function* mirrorNews(broker: Broker, access: GitAccess, git: GitRemote): AsyncGenerator<string> {
+  const building = git.ensureMirror().then(
+    () => "built" as const,
+    (error) => toRefusal(error).reason,
+  );
+  while (!broker.watchers.isClosed) {
+    const end = await Promise.race([building, sleep(PROGRESS_MS, undefined, { ref: false })]);
+    if (end === "built") return;
+    if (end) {
+      await refuseGit(broker, access, "fetch", end);
+      return yield `${JSON.stringify({ refusal: `${end.code}: ${end.message}` })}\n`;
+    }
+    yield `${JSON.stringify({ progress: git.mirrorProgress() ?? "Checking what it has" })}\n`;
+  }
+}
 
 /** The broker as an ordinary git remote. The URL names the handoff, and its claim token authenticates. */
 export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Broker }): Promise<void> {
@@ -82,19 +111,27 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
     return pushAdvertisement(new Map([...tips].filter(([, tip]) => landed.includes(tip))), landed);
   }
 
+  route("GET", "mirror", async (access, _request, reply) => {
+    const news = mirrorNews(broker, access, readableRemote(access));
+    return reply.type("application/x-ndjson").send(Readable.from(news, { objectMode: false }));
+  });
+
   route("GET", "info/refs", async (access, request, reply) => {
     const { service } = request.query as { service?: unknown };
     if (service !== "git-upload-pack" && service !== "git-receive-pack")
       throw malformed("only git's smart protocol is served");
     const body =
       service === "git-upload-pack"
-        ? await readableRemote(access).advertiseFetch(protocolOf(request))
-        : Buffer.from(await advertisePush(access));
+        ? await untimed(request, readableRemote(access).advertiseFetch(protocolOf(request)))
+        : Buffer.from(await untimed(request, advertisePush(access)));
     return reply.type(`application/x-${service}-advertisement`).send(body);
   });
 
   route("POST", "git-upload-pack", async (access, request, reply) => {
-    const body = await readableRemote(access).serveFetch(bodyOf(request), protocolOf(request));
+    const body = await untimed(
+      request,
+      readableRemote(access).serveFetch(bodyOf(request), protocolOf(request)),
+    );
     return reply.type("application/x-git-upload-pack-result").send(body);
   });
 

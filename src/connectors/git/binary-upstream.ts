@@ -4,6 +4,7 @@ import { devNull } from "node:os";
 import { messageOf } from "../../protocol/errors.ts";
 import type { EffectRefusal, SendResult } from "../connector.ts";
 import { GitError, type GitOptions, outputOf, startGit } from "./git-process.ts";
+import { withoutProgress } from "./progress.ts";
 import { sha256Refusal, toRefs } from "./refs.ts";
 import { refuse } from "./refusal.ts";
 import type { GitRemoteOptions } from "./remote-types.ts";
@@ -13,8 +14,8 @@ import { assertInTime, refused, type Upstream, unknown } from "./upstream.ts";
 /** Git's last words when it never heard the upstream's greeting, and so sent nothing. */
 const NO_CONTACT = /^fatal: Could not read from remote repository\.\n\nPlease make sure.*\n.*\n$(?![\s\S])/m;
 const OTHER_HASH = /^fatal: the receiving end does not support this repository's hash algorithm$/m;
-const PROGRESS =
-  /^(remote: )?((\w+ objects|Resolving deltas|Checking connectivity):|Delta compression|Total \d)/;
+/** After this, git only checks what it has received, and says nothing while it does. */
+const ALL_RECEIVED = /Receiving objects: 100% .*, done\./;
 
 export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
   const { url } = options;
@@ -58,9 +59,15 @@ export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
       return toRefs(lines, /^ref: (.+)\tHEAD$/m.exec(stdout)?.[1], prefixes);
     },
 
-    async fetch(into, wanted) {
+    async fetch(into, wanted, _held, onProgress) {
+      let isReceived = false;
+      const onStderr = (text: string) => {
+        isReceived ||= ALL_RECEIVED.test(text);
+        onProgress?.(text);
+      };
+      const watched = { ...transport, onStderr, mayBeSilent: () => isReceived };
       const args = ["fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--stdin", "--", url];
-      const { stderr } = await outputOf(into.start(args, transport), toLines(wanted)).catch((error) =>
+      const { stderr } = await outputOf(into.start(args, watched), toLines(wanted)).catch((error) =>
         Promise.reject(unreachable(error)),
       );
       // Git only warns of this.
@@ -106,13 +113,6 @@ function readPorcelain(stdout: string, refspec: string, said: string): SendResul
   return unknown(`the upstream's answer to the push is unclear: ${summary} ${said}`);
 }
 
-function withoutProgress(stderr: string): string {
-  return stderr
-    .split(/[\r\n]+/)
-    .filter((line) => !PROGRESS.test(line) && !line.startsWith("error: failed to push some refs"))
-    .join(" ");
-}
-
 const causeOf = (error: unknown) =>
   error instanceof GitError ? withoutProgress(error.stderr.replace(NO_CONTACT, "")) : messageOf(error);
 
@@ -128,6 +128,8 @@ export function sshEnvironment({ sshKeyFile, knownHostsFile }: GitRemoteOptions)
   const settings = [
     "BatchMode=yes",
     "StrictHostKeyChecking=yes",
+    // Ends a dead connection while git is allowed to be silent.
+    "ServerAliveInterval=60",
     ...(sshKeyFile ? [`IdentityFile=${file(sshKeyFile)}`, "IdentitiesOnly=yes"] : []),
     ...(knownHostsFile
       ? [`UserKnownHostsFile=${file(knownHostsFile)}`, `GlobalKnownHostsFile=${devNull}`]

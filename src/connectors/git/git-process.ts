@@ -21,6 +21,9 @@ export interface GitOptions {
   env?: NodeJS.ProcessEnv;
   /** Git is stopped once it has been quiet for this long. */
   silenceMs?: number;
+  /** Asked when the time is up. True lets git go on, as for work that is as long as a repository is large. */
+  mayBeSilent?: () => boolean;
+  onStderr?: (text: string) => void;
   signal?: AbortSignal;
   /** Exit codes, besides 0, that are answers. */
   answers?: readonly number[];
@@ -81,7 +84,9 @@ export function startGit(args: readonly string[], options: GitOptions): GitProce
       reject(error);
     };
     const abandon = () => finish(null, "it was stopped");
-    const timer = setTimeout(() => finish(null, `no answer for ${silenceMs / 1000} s`), silenceMs);
+    const timer = setTimeout(() => {
+      if (!options.mayBeSilent?.()) finish(null, `no answer for ${silenceMs / 1000} s`);
+    }, silenceMs);
     signal?.addEventListener("abort", abandon);
     stdout.on("close", abandon);
     child.on("error", (error) => finish(null, error.message));
@@ -89,6 +94,7 @@ export function startGit(args: readonly string[], options: GitOptions): GitProce
     child.stdout.on("data", () => timer.refresh()).pipe(stdout, { end: false });
     child.stderr.setEncoding("utf8").on("data", (chunk: string) => {
       timer.refresh();
+      options.onStderr?.(chunk);
       stderr = (stderr + chunk).slice(-KEPT_STDERR_CHARACTERS);
     });
   });

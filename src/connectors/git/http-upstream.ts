@@ -1,21 +1,32 @@
 // Reading an http(s) upstream (gitprotocol-v2, gitprotocol-pack). Reads are safe to repeat; pushes are not.
-import { feed, GitError, outputOf } from "./git-process.ts";
+import { feed, GitError, type GitOptions, outputOf } from "./git-process.ts";
 import type { HttpCredential } from "./http-credential.ts";
 import { Endpoint, toReadRefusal } from "./http-endpoint.ts";
 import { pushOverHttp } from "./http-push.ts";
 import { DELIMITER, type PktReader, pktLine, pktSection } from "./pkt-line.ts";
+import { withoutProgress } from "./progress.ts";
 import { type Refs, sha256Refusal, toRefs } from "./refs.ts";
-import { refuse, toRefusal } from "./refusal.ts";
+import { refuse } from "./refusal.ts";
 import type { GitRemoteOptions } from "./remote-types.ts";
 import { type Repository, toLines } from "./repository.ts";
 import type { Upstream } from "./upstream.ts";
 
 const VERSION_2 = { "git-protocol": "version=2" };
 const MAX_LISTING_BYTES = 64 * 2 ** 20;
-const FETCH_CAPABILITIES = "multi_ack_detailed side-band-64k thin-pack ofs-delta no-progress";
+const FETCH_CAPABILITIES = "multi_ack_detailed side-band-64k thin-pack ofs-delta";
+const CHECK_HISTORY = [
+  "rev-list",
+  "--objects",
+  "--quiet",
+  "--progress=Checking connectivity",
+  "--stdin",
+  "--not",
+  "--all",
+];
 
 export function openHttpUpstream(options: GitRemoteOptions): Upstream {
   const endpoint = new Endpoint(options);
+  const closing = new AbortController();
   let speaksVersion2 = false;
 
   async function list(prefixes: readonly string[], credential: HttpCredential): Promise<Refs> {
@@ -50,7 +61,9 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
       }
     },
 
-    async fetch(into, wanted, held) {
+    async fetch(into, wanted, held, onProgress) {
+      // The connection limits the upstream's silence, so git needs no limit of its own.
+      const patient = { signal: closing.signal, mayBeSilent: () => true, onStderr: onProgress };
       const credential = await endpoint.credential();
       // Every server takes this first version of the request, and one round of it is enough.
       const body = Buffer.concat([
@@ -61,22 +74,27 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
         pktLine("done\n"),
       ]);
       await endpoint
-        .post("git-upload-pack", { credential, body }, (answer) => storePack(into, answer))
+        .post("git-upload-pack", { credential, body }, (answer) => storePack(into, answer, patient))
         .catch((error) =>
-          Promise.reject(error instanceof GitError ? toRefusal(error) : toReadRefusal(error, credential)),
+          Promise.reject(
+            error instanceof GitError
+              ? refuse("git_failed", withoutProgress(error.message))
+              : toReadRefusal(error, credential),
+          ),
         );
-      await into
-        .run(["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"], toLines(wanted))
-        .catch((error) => {
-          throw refuse(
-            "git_failed",
-            `the upstream's history is not whole, as in a shallow repository: ${error.stderr}`,
-          );
-        });
+      await into.run(CHECK_HISTORY, toLines(wanted), patient).catch((error) => {
+        throw refuse(
+          "git_failed",
+          `the upstream's history is not whole, as in a shallow repository: ${withoutProgress(error.stderr ?? error.message)}`,
+        );
+      });
     },
 
     push: (update) => pushOverHttp(endpoint, update),
-    close: () => endpoint.close(),
+    close() {
+      closing.abort();
+      return endpoint.close();
+    },
   };
 }
 
@@ -87,10 +105,10 @@ async function readGreeting(answer: PktReader): Promise<string[]> {
   return lines;
 }
 
-async function storePack(into: Repository, answer: PktReader): Promise<void> {
-  const git = into.start(["index-pack", "--stdin", "--fix-thin"]);
+async function storePack(into: Repository, answer: PktReader, options: GitOptions): Promise<void> {
+  const git = into.start(["index-pack", "--stdin", "--fix-thin", "-v"], options);
   try {
-    for await (const chunk of answer.data()) await feed(git, chunk);
+    for await (const chunk of answer.data(options.onStderr)) await feed(git, chunk);
     await outputOf(git);
   } finally {
     git.stdout.destroy();

@@ -2,18 +2,37 @@
 // Invariant: every id in `packed-refs` has its whole history here. That file is the only record of refs, and is
 // replaced in one step, which spares every push a process and lets several brokers share a cache.
 import { randomUUID } from "node:crypto";
-import { existsSync, linkSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  linkSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, join } from "node:path";
+import { SECOND } from "../../protocol/time.ts";
+import { EffectRefusal } from "../connector.ts";
+import { MirrorHealth } from "./mirror-health.ts";
+import { lastMeterIn } from "./progress.ts";
 import { HEADS, type Refs, refsOf, TAGS, tipOf, toRefs } from "./refs.ts";
 import { toRefusal } from "./refusal.ts";
+import type { CacheLog } from "./remote-types.ts";
 import { layOutRepository, Repository } from "./repository.ts";
 import type { Scratch } from "./scratch.ts";
 import type { RefUpdate, Upstream } from "./upstream.ts";
 
 const MAX_PACKS = 24;
+const LOG_PROGRESS_MS = 5 * SECOND;
 const LANDMARK_DISTANCES = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
 
 export class Mirror extends Repository {
+  readonly health: MirrorHealth;
+  /** How far the fetch from the upstream has got, while there is one. */
+  progress: string | undefined;
+  readonly #log: CacheLog | undefined;
   readonly #upstream: Upstream;
   readonly #scratch: Scratch;
   readonly #closing = new AbortController();
@@ -24,14 +43,21 @@ export class Mirror extends Repository {
   /** Another broker may replace the file, so it is always read, but an upstream's many refs are parsed once. */
   #parsed: { text: string; ids: ReadonlyMap<string, string> } | undefined;
 
-  constructor(path: string, upstream: Upstream, scratch: Scratch) {
+  constructor(path: string, upstream: Upstream, scratch: Scratch, log: CacheLog | undefined) {
     super(path);
+    this.health = new MirrorHealth(this, log, this.#closing.signal);
+    this.#log = log;
     this.#upstream = upstream;
     this.#scratch = scratch;
   }
 
   override exists(): boolean {
     return super.exists() && existsSync(join(this.path, "packed-refs"));
+  }
+
+  /** False while the first fetch is under way, and for an empty upstream. */
+  isFilled(): boolean {
+    return this.exists() && statSync(join(this.path, "packed-refs")).size > 0;
   }
 
   /** Whether the whole history of each is known to be here. */
@@ -43,14 +69,14 @@ export class Mirror extends Repository {
 
   /** The upstream's refs as they were last seen. */
   remembered(): Refs | undefined {
-    if (!this.exists()) return undefined;
+    if (!this.isFilled()) return undefined;
     const head = readFileSync(join(this.path, "HEAD"), "utf8").replace(/^ref: |\n$/g, "");
     return refsOf(this.#heldIds(), head);
   }
 
   /** The live branches, with the history of those that `needed` picks from them. */
   async live(needed: (refs: Refs) => (string | null | undefined)[]): Promise<Refs> {
-    const refs = await this.#upstream.list([HEADS]);
+    const [refs] = await Promise.all([this.#upstream.list([HEADS]), this.health.checkChanges()]);
     return this.holds(needed(refs).map((branch) => tipOf(refs, branch))) ? refs : this.sync();
   }
 
@@ -91,15 +117,20 @@ export class Mirror extends Repository {
     return this.#landmarks;
   }
 
-  /** After a failure: throws the mirror away if that may be the cause. True if it is gone. */
-  async dropIfDamaged(): Promise<boolean> {
-    if (!this.exists()) return true;
+  /** Builds the mirror, unless there is a sound one. */
+  async ensure(): Promise<void> {
+    await this.health.checkChanges();
+    if (!this.isFilled()) await this.sync();
+  }
+
+  /** Does work that reads the mirror. If damage makes it fail, it is done once more, on a new mirror. */
+  async read<T>(work: () => Promise<T>): Promise<T> {
     try {
-      await this.run(["rev-list", "--objects", "--no-walk", "--all", "--quiet"]);
-      return false;
-    } catch {
-      rmSync(join(this.path, "packed-refs"), { force: true });
-      return true;
+      return await work();
+    } catch (error) {
+      if (error instanceof EffectRefusal || !(await this.health.dropIfDamaged())) throw error;
+      await this.sync();
+      return work();
     }
   }
 
@@ -109,13 +140,13 @@ export class Mirror extends Repository {
   }
 
   async #catchUp(mayRetry: boolean): Promise<Refs> {
-    const refs = await this.#upstream.list([HEADS, TAGS]);
+    const [refs] = await Promise.all([this.#upstream.list([HEADS, TAGS]), this.health.checkChanges()]);
     try {
       if (!this.exists()) this.#create();
       const held = new Set(this.#heldIds().values());
       const wanted = [...new Set(refs.ids.values())].filter((id) => !held.has(id));
       if (wanted.length > 0) {
-        await this.#upstream.fetch(this, wanted, [...held]);
+        await this.#fetch(wanted, [...held]);
         this.#landmarks = undefined;
         this.#limitPacks();
       }
@@ -125,8 +156,23 @@ export class Mirror extends Repository {
     } catch (error) {
       // A ref may have been rewritten since the listing, or the cache deleted under the fetch.
       if (!mayRetry || this.#closing.signal.aborted) throw toRefusal(error);
-      await this.dropIfDamaged();
+      await this.health.dropIfDamaged();
       return this.#catchUp(false);
+    }
+  }
+
+  async #fetch(wanted: readonly string[], held: readonly string[]): Promise<void> {
+    this.progress = "Waiting for the upstream";
+    const report = () => this.#log?.info({ progress: this.progress }, "the git mirror is being fetched");
+    const timer = setInterval(report, LOG_PROGRESS_MS);
+    try {
+      await this.#upstream.fetch(this, wanted, held, (text) => {
+        this.progress = lastMeterIn(text) ?? this.progress;
+      });
+      if (held.length === 0) this.#log?.info({ mirror: this.path }, "the git mirror is built");
+    } finally {
+      clearInterval(timer);
+      this.progress = undefined;
     }
   }
 

@@ -1,6 +1,6 @@
 import { createReadStream } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { SendResult } from "../connector.ts";
+import { EffectRefusal, type SendResult } from "../connector.ts";
 import { isBranchName } from "./branch-name.ts";
 import { ChangeReader } from "./changes.ts";
 import { baseBranchOf, branchMoved, type Footing, footingOf } from "./footing.ts";
@@ -62,11 +62,11 @@ export class ReceivedPack implements Quarantine {
     try {
       return await this.#inspectOn(target, await this.#footing(target));
     } catch (error) {
-      if (!(error instanceof GitError)) throw toRefusal(error);
+      if (error instanceof EffectRefusal) throw error;
     }
     // The mirror may have been deleted, damaged or repacked under git.
     try {
-      await this.#around.mirror.dropIfDamaged();
+      await this.#around.mirror.health.dropIfDamaged();
       return await this.#inspectOn(target, await this.#footing(target));
     } catch (error) {
       if (!(error instanceof GitError) || !ABSENT_OBJECT.test(error.stderr)) throw toRefusal(error);
@@ -79,9 +79,10 @@ export class ReceivedPack implements Quarantine {
   }
 
   async review(target: PushTarget, inspection: PushInspection): Promise<PushReview> {
-    await this.#restoreMirror().catch(rethrowAsRefusal);
+    const { mirror, limits } = this.#around;
+    await mirror.ensure().catch(rethrowAsRefusal);
     const ends = endsOf(target, inspection);
-    return reviewPush(this.#repository, ends, inspection, this.#around.limits).catch(rethrowAsRefusal);
+    return mirror.read(() => reviewPush(this.#repository, ends, inspection, limits)).catch(rethrowAsRefusal);
   }
 
   async pathsBetween(from: string, to: string): Promise<string[]> {
@@ -109,7 +110,7 @@ export class ReceivedPack implements Quarantine {
         pack: inspected.pack,
         deadline,
       };
-      await this.#restoreMirror();
+      await mirror.ensure();
       result = await upstream.push(update);
     } catch (error) {
       return { outcome: "refused", reason: toRefusal(error, "push_failed").reason };
@@ -150,7 +151,8 @@ export class ReceivedPack implements Quarantine {
 
   async #inspectOn(target: PushTarget, footing: Footing): Promise<PushInspection> {
     const { limits, ancestry, mirror } = this.#around;
-    if (this.#missing) throw (await mirror.dropIfDamaged()) ? cacheLost() : incomplete(target, this.#missing);
+    if (this.#missing)
+      throw (await mirror.health.dropIfDamaged()) ? cacheLost() : incomplete(target, this.#missing);
     const base = footing.base?.commit;
     const oldContainsBase = ancestry.has(`${base} ${footing.old}`);
     const found = await inspectPush({
@@ -174,13 +176,9 @@ export class ReceivedPack implements Quarantine {
     this.#inspected.set(inspection, { target: { ...target }, pack });
     return inspection;
   }
-
-  async #restoreMirror(): Promise<void> {
-    if (!this.#around.mirror.exists()) await this.#around.mirror.sync();
-  }
 }
 
-const cacheLost = () =>
+export const cacheLost = () =>
   refuse("git_failed", "the broker's git cache was lost during the push; it is rebuilt on the next");
 
 function incomplete({ expectedOld }: PushTarget, missing: string) {

@@ -1,7 +1,8 @@
 // From a push's advertisement to its quarantine.
 import { readAhead, takeIn } from "./intake.ts";
-import { ReceivedPack, type Surroundings } from "./quarantine.ts";
+import { cacheLost, ReceivedPack, type Surroundings } from "./quarantine.ts";
 import { HEADS, type Refs } from "./refs.ts";
+import { toRefusal } from "./refusal.ts";
 import type { Quarantine } from "./remote-types.ts";
 import { Sighting } from "./sighting.ts";
 
@@ -32,17 +33,21 @@ export class Reception {
     const begun = this.#listing;
     this.#listing = undefined;
     const pack = await readAhead(source);
+    await mirror.health.checkChanges();
     // A pack builds on what the upstream has. Only one that can be read twice risks finding the mirror behind.
-    if (pack.isHeld && mirror.exists()) {
+    if (pack.isHeld && mirror.isFilled()) {
       const received = await this.#take(
         pack.chunks(),
         begun?.isFresh ? begun : new Sighting(upstream.list([HEADS])),
       );
       if (received.isWhole) return received;
       await received.discard();
-      await mirror.dropIfDamaged();
     }
-    return this.#take(pack.chunks(), new Sighting(await mirror.sync()));
+    const take = async () => this.#take(pack.chunks(), new Sighting(await mirror.sync()));
+    const received = await take();
+    if (received.isWhole || !pack.isHeld || !(await mirror.health.dropIfDamaged())) return received;
+    await received.discard();
+    return take();
   }
 
   async #take(pack: AsyncIterable<Uint8Array>, sighting: Sighting): Promise<ReceivedPack> {
@@ -52,6 +57,9 @@ export class Reception {
       return new ReceivedPack(this.#around, repository, sighting, missing);
     } catch (error) {
       await repository.remove();
+      // Git reads the mirror to complete a thin pack, and blames the pack for what it cannot read there.
+      const mayBeDamage = toRefusal(error).reason.code !== "pack_too_large";
+      if (mayBeDamage && (await this.#around.mirror.health.dropIfDamaged())) throw cacheLost();
       throw error;
     }
   }

@@ -12,6 +12,12 @@ export interface GitLimits {
   timeoutMs: number;
 }
 
+/** Hears of a mirror's damage, and of the progress of a long fetch. */
+export interface CacheLog {
+  info(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
 export interface GitRemoteOptions {
   /** Any git URL, or an absolute path. */
   url: string;
@@ -24,6 +30,7 @@ export interface GitRemoteOptions {
   /** Holds the mirror and the quarantines. It is a cache, and may be deleted at any time. */
   cacheDir: string;
   limits: GitLimits;
+  log?: CacheLog;
 }
 
 export interface PushTarget {
@@ -100,6 +107,10 @@ export interface GitRemote {
   /** Takes a pack, which may be thin or empty, into quarantine: size-capped and fsck'd. */
   receive(pack: AsyncIterable<Uint8Array>): Promise<Quarantine>;
 
+  /** Builds the mirror, unless there is a sound one. */
+  ensureMirror(): Promise<void>;
+  /** How far the fetch from the upstream has got, while there is one. */
+  mirrorProgress(): string | undefined;
   /** The body of `GET info/refs?service=git-upload-pack`, given the `Git-Protocol` header. */
   advertiseFetch(protocol: string | undefined): Promise<Readable>;
   /** The body of `POST git-upload-pack`. */

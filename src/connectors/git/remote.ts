@@ -23,7 +23,7 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
     : openBinaryUpstream(options);
   const cache = resolve(options.cacheDir);
   const scratch = new Scratch(join(cache, "quarantine"));
-  const mirror = new Mirror(join(cache, "mirror.git"), upstream, scratch);
+  const mirror = new Mirror(join(cache, "mirror.git"), upstream, scratch, options.log);
   const standby = new Standby(scratch, mirror, options.limits);
   const reception = new Reception({ upstream, mirror, standby, limits: options.limits, ancestry: new Set() });
   let synced: Sighting | undefined;
@@ -38,39 +38,46 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
 
     observe: refusing(async (branch, commit) => {
       let tip = (await tips([branch])).get(branch) ?? null;
+      if (tip !== commit) await mirror.health.checkChanges();
       if (tip !== commit && !mirror.holds([tip]) && tip !== null) tip = tipOf(await mirror.sync(), branch);
       if (tip === commit || tip === null || !isObjectId(commit)) return { landed: tip === commit, tip };
-      const [ours, theirs] = await mirror.describe([commit, tip]);
-      // Only beside the tip's whole history does a missing commit mean that it has not landed.
-      if (theirs?.type !== "commit") {
-        await mirror.dropIfDamaged();
-        throw new Error("the broker's git cache lost the branch's tip");
-      }
-      return { landed: ours?.type === "commit" && (await mirror.isAncestor(commit, tip)), tip };
+      const liveTip = tip;
+      const landed = await mirror.read(async () => {
+        const [ours, theirs] = await mirror.describe([commit, liveTip]);
+        // Only beside the tip's whole history does a missing commit mean that it has not landed.
+        if (theirs?.type !== "commit") throw new Error("the broker's git cache lost the branch's tip");
+        return ours?.type === "commit" && mirror.isAncestor(commit, liveTip);
+      });
+      return { landed, tip };
     }),
 
-    isAncestor: refusing((ancestor, commit) => mirror.isAncestor(ancestor, commit)),
+    isAncestor: refusing((ancestor, commit) => mirror.read(() => mirror.isAncestor(ancestor, commit))),
 
     fileDigests: refusing(async (branch, paths) => {
       const tip = tipOf(await mirror.live(() => [branch]), branch);
-      return tip === null ? new Map<string, string>() : digestFiles(mirror, tip, paths);
+      return tip === null ? new Map<string, string>() : mirror.read(() => digestFiles(mirror, tip, paths));
     }),
 
     receive: refusing((pack) => reception.receive(pack)),
 
+    ensureMirror: refusing(() => mirror.ensure()),
+
+    mirrorProgress: () => mirror.progress,
+
     advertiseFetch: refusing(async (protocol) => {
       synced = new Sighting(await mirror.sync());
       standby.prepare();
-      return fetchAdvertisement(mirror, protocol);
+      return mirror.read(() => fetchAdvertisement(mirror, protocol));
     }),
 
     serveFetch: refusing(async (request, protocol) => {
       // Another broker may have given the advertisement.
-      if (!synced?.isFresh || !mirror.exists()) synced = new Sighting(await mirror.sync());
+      if (!synced?.isFresh || !mirror.isFilled()) synced = new Sighting(await mirror.sync());
       return answerFetch(mirror, request, protocol);
     }),
 
     advertisePush: refusing(async (targets, bases) => {
+      await mirror.health.checkChanges();
       const listing = mirror.live(({ defaultBranch }) => [...targets, ...bases, defaultBranch]);
       const mayGoAhead = reception.expectPush(listing);
       // Told that a branch is new, git always sends it, and the live tips judge it then. Told of an

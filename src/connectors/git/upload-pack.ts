@@ -28,6 +28,11 @@ export async function answerFetch(
   if ("dropped" in request) return Readable.from(pktLine(`ERR upload-pack: not our ref ${request.dropped}`));
   const git = startUploadPack(mirror, protocol);
   git.stdin.end(request);
-  git.exit.catch((error) => error.exitCode !== null && mirror.dropIfDamaged()).catch(() => {});
+  git.exit
+    .catch((error) => error.exitCode !== null && mirror.health.dropIfDamaged())
+    .then(
+      () => mirror.health.checkInBackground(),
+      () => {},
+    );
   return git.stdout;
 }

@@ -20,8 +20,16 @@ export interface RefUpdate {
 export interface Upstream {
   /** The live refs whose full names start with one of `prefixes`. */
   list(prefixes: readonly string[]): Promise<Refs>;
-  /** Brings the whole history of `wanted` into a repository that has the whole history of `held`. */
-  fetch(into: Repository, wanted: readonly string[], held: readonly string[]): Promise<void>;
+  /**
+   * Brings the whole history of `wanted` into a repository that has the whole history of `held`. Only the
+   * upstream's silence limits how long it takes. `onProgress` hears git's meters, among other text.
+   */
+  fetch(
+    into: Repository,
+    wanted: readonly string[],
+    held: readonly string[],
+    onProgress?: (text: string) => void,
+  ): Promise<void>;
   /** One compare-and-swap. It rejects only if nothing was sent. */
   push(update: RefUpdate): Promise<SendResult>;
   close(): Promise<void>;

@@ -108,7 +108,9 @@ export async function advance(worker: Worker, key: string, token: string): Promi
       save(next);
       continue;
     }
-    dir ??= await openWorkFolder(client, worker.folder, brief, token);
+    dir ??= await openWorkFolder(client, worker.folder, brief, token, (line) =>
+      worker.log(`${key}: ${line}`),
+    );
     if (isPending || (notice?.kind === "answered" && notice.receipt > notes.heard)) {
       // The command has asked, proposed or completed by itself.
       save({ ...notes, step: "wait" });
