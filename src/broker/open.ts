@@ -27,7 +27,7 @@ export interface BrokerOptions {
 
 export async function openBroker(home: Home, { log, clock }: BrokerOptions): Promise<OpenBroker> {
   const keyring = new Keyring(home, sodiumCrypto);
-  const pool = new RemotePool(home);
+  const pool = new RemotePool(home, log);
   const connectors = await openConnectors(home, pool.get);
   const ledger = await openSequencer(home.ledgerLocation, {
     sealing: keyring,

@@ -17,6 +17,8 @@ export interface ClaimOptions extends Patience {
   /** Uses the checkout that the worker's folder is in. */
   here?: boolean | undefined;
   tokens?: ClaimTokens | undefined;
+  /** Hears how far the broker has got, while a clone waits for its first copy of the repository. */
+  onProgress?: ((line: string) => void) | undefined;
 }
 
 /** What `--next` hears when its token is that of an earlier try whose work has ended since. */
@@ -32,7 +34,14 @@ export async function claimHandoff(
   client: Client,
   options: ClaimOptions = {},
 ): Promise<Claimed | RefusalAnswer> {
-  const { key, clone, here, folder = process.cwd(), tokens = new ClaimTokens(client.identity) } = options;
+  const {
+    key,
+    clone,
+    here,
+    onProgress,
+    folder = process.cwd(),
+    tokens = new ClaimTokens(client.identity),
+  } = options;
   const tree =
     clone !== undefined || here ? await checkFolder(clone ?? folder, clone !== undefined) : undefined;
   const ticket =
@@ -57,13 +66,15 @@ export async function claimHandoff(
     const checkout =
       tree === undefined
         ? undefined
-        : await checkOut(client, answer.brief, ticket.token, tree, clone !== undefined).catch((cause) => {
-            throw new WaybillError(
-              "checkout_failed",
-              `${answer.key} is claimed, but ${messageOf(cause)}. Run the same command again`,
-              { cause },
-            );
-          });
+        : await checkOut(client, answer.brief, ticket.token, tree, clone !== undefined, { onProgress }).catch(
+            (cause) => {
+              throw new WaybillError(
+                "checkout_failed",
+                `${answer.key} is claimed, but ${messageOf(cause)}. Run the same command again`,
+                { cause },
+              );
+            },
+          );
     ticket.keep(answer.key, folder, checkout?.dir);
     return { ...answer, claim: { ...answer.claim, token: ticket.token }, checkout };
   } finally {

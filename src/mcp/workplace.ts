@@ -31,13 +31,19 @@ export const filesFolderOf = (dir: string) => join(dir, ".git", "waybill");
  * Gives a claim its own folder, keeping what an earlier try left there. It is a clone if the plan has a push,
  * and otherwise an empty repository, so that git can say what has changed in either.
  */
-export async function openWorkFolder(client: Client, folder: string, brief: Brief, token: string) {
+export async function openWorkFolder(
+  client: Client,
+  folder: string,
+  brief: Brief,
+  token: string,
+  onProgress?: (line: string) => void,
+) {
   const dir = workFolderOf(folder, brief.key);
   mkdirSync(dir, { recursive: true });
   hideFromGit(dir);
   const isNew =
     !existsSync(join(dir, ".git")) || !(await tryGit(dir, ["rev-parse", "--verify", "HEAD"])).isOk;
-  if (!(await checkOut(client, brief, token, dir, isNew, { resume: true }))) {
+  if (!(await checkOut(client, brief, token, dir, isNew, { resume: true, onProgress }))) {
     await Promise.all([
       git(dir, ["init", "--quiet"]),
       saveFiles(client, brief.key, brief.files, filesFolderOf(dir), { replace: true }),

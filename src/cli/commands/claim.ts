@@ -22,7 +22,15 @@ async function claim(key: string | undefined, options: Options): Promise<void> {
   if (next ? takeover : wait)
     throw new WaybillError("bad_option", "--wait goes only with --next, and --takeover only with a key");
   const timeoutMs = wait === true ? Number.POSITIVE_INFINITY : (wait ?? 0) * SECOND;
-  const answer = await claimHandoff(connect(options, "agent"), { key, clone, here, takeover, timeoutMs });
+  const onProgress = (line: string) => void process.stderr.write(`${line}\n`);
+  const answer = await claimHandoff(connect(options, "agent"), {
+    key,
+    clone,
+    here,
+    takeover,
+    timeoutMs,
+    onProgress,
+  });
   finishClaim(options, answer);
 }
 
