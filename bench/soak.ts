@@ -5,7 +5,6 @@ import { devNull } from "node:os";
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { followReceipts } from "../src/client/index.ts";
-import { STANDBY_MS } from "../src/connectors/git/standby.ts";
 import type { Reply } from "../src/mcp/tool.ts";
 import { MINUTE, SECOND } from "../src/protocol/time.ts";
 import { mcpOverHttp } from "./calls.ts";
@@ -178,11 +177,5 @@ export const suite: Suite = {
     });
     for (const [name, count] of Object.entries(await holdingsAtRest(served, temporary)))
       bench.report({ name: `${name} at rest`, value: count, atMost: before[name as keyof typeof before] });
-
-    // Until then, git stands by for the next push.
-    await sleep(STANDBY_MS - REST_MS);
-    const left = await holdingsAtRest(served, temporary);
-    for (const name of ["child processes", "temporary files"] as const)
-      bench.report({ name: `${name} once the standby has ended`, value: left[name], atMost: 0 });
   },
 };

@@ -7,7 +7,6 @@ import {
   readdirSync,
   realpathSync,
   rmSync,
-  statSync,
   writeFileSync,
 } from "node:fs";
 import { devNull, tmpdir } from "node:os";
@@ -92,12 +91,8 @@ export async function makeRepository({
   return { root, bare, work, head };
 }
 
-/** The quarantines of a remote's cache, apart from one that stands by and has been given nothing. */
+/** The quarantines of a remote's cache. */
 export function quarantinesLeftIn(cacheDir) {
   const root = join(cacheDir, "quarantine");
-  const names = existsSync(root) ? readdirSync(root) : [];
-  const holdsPack = (name) => (path) => /pack[-_]/.test(path) && statSync(join(root, name, path)).size > 0;
-  const isEmpty = (name) => !readdirSync(join(root, name), { recursive: true }).some(holdsPack(name));
-  const standingBy = names.find(isEmpty);
-  return names.filter((name) => name !== standingBy);
+  return existsSync(root) ? readdirSync(root) : [];
 }

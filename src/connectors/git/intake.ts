@@ -1,7 +1,7 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { EffectRefusal } from "../connector.ts";
 import { ByteReader } from "./byte-reader.ts";
-import { feed, type GitCommand, GitError, type GitProcess, outputOf } from "./git-process.ts";
+import { feed, GitError, type GitProcess, outputOf } from "./git-process.ts";
 import { packEntries } from "./pack-entries.ts";
 import { refuse } from "./refusal.ts";
 import type { GitLimits } from "./remote-types.ts";
@@ -13,8 +13,6 @@ const MISSING = /did not receive expected object (\w+)|pack has \d+ unresolved d
 const OWN_FAULT =
   /No space left|quota exceeded|Out of memory|not a git repository|[Uu]nable to create|write error/;
 const HELD_BYTES = 2 ** 20;
-
-export const INDEX_PACK: GitCommand = [["index-pack", "--stdin", "--strict", "--fix-thin"]];
 
 const unreadable = (error: unknown) => refuse("pack_invalid", `the pack cannot be read: ${messageOf(error)}`);
 
@@ -46,7 +44,7 @@ export async function takeIn(
   pack: AsyncIterable<Uint8Array>,
   limits: GitLimits,
 ): Promise<{ missing?: string }> {
-  const git = repository.start(...INDEX_PACK);
+  const git = repository.start(["index-pack", "--stdin", "--strict", "--fix-thin"]);
   const chunks = forwarded(pack, git, limits);
   try {
     const reader = new ByteReader(chunks);

@@ -13,8 +13,8 @@ import { HEADS, isObjectId, shortId, tipOf } from "./refs.ts";
 import { refuse, rethrowAsRefusal, toRefusal } from "./refusal.ts";
 import type { GitLimits, PushInspection, PushReview, PushTarget, Quarantine } from "./remote-types.ts";
 import { reviewPush } from "./review.ts";
+import type { Scratch } from "./scratch.ts";
 import type { Sighting } from "./sighting.ts";
-import type { Standby } from "./standby.ts";
 import { type RefUpdate, type Upstream, unknown } from "./upstream.ts";
 
 const MAX_REMEMBERED = 10_000;
@@ -24,7 +24,7 @@ const ABSENT_OBJECT = /bad object|bad tree object|unable to read|Could not read|
 export interface Surroundings {
   upstream: Upstream;
   mirror: Mirror;
-  standby: Standby;
+  scratch: Scratch;
   limits: GitLimits;
   /** Pairs of commits, "ancestor descendant", that inspections have established. */
   ancestry: Set<string>;
@@ -131,7 +131,6 @@ export class ReceivedPack implements Quarantine {
   async discard(): Promise<void> {
     await this.#adopting;
     await this.#repository.remove();
-    this.#around.standby.prepare();
   }
 
   async #footing(target: PushTarget): Promise<Footing> {

@@ -1,18 +1,12 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { type GitCommand, outputOf } from "./git-process.ts";
+import { outputOf } from "./git-process.ts";
 import { type Repository, toLines } from "./repository.ts";
 
 export interface RebuiltPack {
   file: string;
   index: string;
   bytes: number;
-}
-
-const prefixIn = (repository: Repository) => join(repository.path, "pack");
-
-export function packCommand(repository: Repository): GitCommand {
-  return [["pack-objects", "--revs", "--quiet", prefixIn(repository)]];
 }
 
 /**
@@ -24,8 +18,8 @@ export async function rebuildPack(
   revisions: readonly string[],
   signal: AbortSignal,
 ): Promise<RebuiltPack> {
-  const git = repository.start(...packCommand(repository));
-  signal.addEventListener("abort", () => git.stdout.destroy());
-  const stem = `${prefixIn(repository)}-${(await outputOf(git, toLines(revisions))).stdout.trim()}`;
+  const prefix = join(repository.path, "pack");
+  const git = repository.start(["pack-objects", "--revs", "--quiet", prefix], { signal });
+  const stem = `${prefix}-${(await outputOf(git, toLines(revisions))).stdout.trim()}`;
   return { file: `${stem}.pack`, index: `${stem}.idx`, bytes: statSync(`${stem}.pack`).size };
 }

@@ -1,6 +1,7 @@
 // From a push's advertisement to its quarantine.
 import { readAhead, takeIn } from "./intake.ts";
 import { cacheLost, ReceivedPack, type Surroundings } from "./quarantine.ts";
+import { QuarantineRepository } from "./quarantine-repository.ts";
 import { HEADS, type Refs } from "./refs.ts";
 import { toRefusal } from "./refusal.ts";
 import type { Quarantine } from "./remote-types.ts";
@@ -22,7 +23,6 @@ export class Reception {
    */
   expectPush(listing: Promise<Refs>): boolean {
     this.#listing = new Sighting(listing);
-    this.#around.standby.prepare();
     const end = () => this.#listingsUnderWay--;
     listing.then(end, end);
     return ++this.#listingsUnderWay === 1;
@@ -51,7 +51,7 @@ export class Reception {
   }
 
   async #take(pack: AsyncIterable<Uint8Array>, sighting: Sighting): Promise<ReceivedPack> {
-    const repository = this.#around.standby.take();
+    const repository = new QuarantineRepository(this.#around.scratch, this.#around.mirror);
     try {
       const { missing } = await takeIn(repository, pack, this.#around.limits);
       return new ReceivedPack(this.#around, repository, sighting, missing);

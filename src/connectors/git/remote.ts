@@ -11,7 +11,6 @@ import { rethrowAsRefusal } from "./refusal.ts";
 import type { GitRemote, GitRemoteOptions } from "./remote-types.ts";
 import { Scratch } from "./scratch.ts";
 import { Sighting } from "./sighting.ts";
-import { Standby } from "./standby.ts";
 import { answerFetch, fetchAdvertisement } from "./upload-pack.ts";
 
 export { assertGitVersion } from "./version.ts";
@@ -24,8 +23,7 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
   const cache = resolve(options.cacheDir);
   const scratch = new Scratch(join(cache, "quarantine"));
   const mirror = new Mirror(join(cache, "mirror.git"), upstream, scratch, options.log);
-  const standby = new Standby(scratch, mirror, options.limits);
-  const reception = new Reception({ upstream, mirror, standby, limits: options.limits, ancestry: new Set() });
+  const reception = new Reception({ upstream, mirror, scratch, limits: options.limits, ancestry: new Set() });
   let synced: Sighting | undefined;
 
   const tips = async (branches: readonly string[]) =>
@@ -66,7 +64,6 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
 
     advertiseFetch: refusing(async (protocol) => {
       synced = new Sighting(await mirror.sync());
-      standby.prepare();
       return mirror.read(() => fetchAdvertisement(mirror, protocol));
     }),
 
@@ -94,7 +91,6 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
     }),
 
     async close() {
-      standby.close();
       await Promise.all([upstream.close(), mirror.close()]);
       await scratch.close();
     },
