@@ -1,6 +1,5 @@
 import type { Finding } from "../../api/review.ts";
 import { ChangeReader, type Commit, type CommitChange } from "./changes.ts";
-import type { Footing } from "./footing.ts";
 import { packTooLarge } from "./intake.ts";
 import { assertNoNewPointers } from "./lfs.ts";
 import { type RebuiltPack, rebuildPack } from "./rebuilt-pack.ts";
@@ -9,6 +8,7 @@ import { refuse } from "./refusal.ts";
 import type { GitLimits, PushTarget } from "./remote-types.ts";
 import type { Repository } from "./repository.ts";
 import { scanCommits } from "./scan.ts";
+import type { StartingTips } from "./starting-tips.ts";
 import { changesOfMerge, type Ends, noteEventualChanges } from "./touched-paths.ts";
 
 export interface Findings {
@@ -24,13 +24,13 @@ export interface Findings {
 export interface Push {
   repository: Repository;
   target: PushTarget;
-  footing: Footing;
+  tips: StartingTips;
   limits: GitLimits;
   /** True if an earlier inspection showed that the old tip descends from the base's tip. */
   oldContainsBase: boolean;
 }
 
-export function endsOf({ commit }: PushTarget, { old, base }: Footing): Ends {
+export function endsOf({ commit }: PushTarget, { old, base }: StartingTips): Ends {
   return { commit, old, base: base?.commit ?? null };
 }
 
@@ -42,7 +42,7 @@ export function revisionsOf({ commit, old, base }: Ends): string[] {
 /** The usual push costs two processes here, side by side. */
 export async function inspectPush(push: Push): Promise<Findings> {
   const { repository, limits } = push;
-  const ends = endsOf(push.target, push.footing);
+  const ends = endsOf(push.target, push.tips);
   const reader = new ChangeReader(repository, limits);
   const refused = new AbortController();
   const packing = rebuildPack(repository, revisionsOf(ends), refused.signal);
@@ -75,12 +75,9 @@ export async function inspectPush(push: Push): Promise<Findings> {
   }
 }
 
-async function assertBuildsOn(
-  { repository, target, footing }: Push,
-  commits: readonly Commit[],
-): Promise<void> {
+async function assertBuildsOn({ repository, target, tips }: Push, commits: readonly Commit[]): Promise<void> {
   const { branch, commit } = target;
-  const { old, base } = footing;
+  const { old, base } = tips;
   // Git's history commands would look through a tag, or pass over a file.
   if (commits[0]?.id !== commit && (await repository.describe([commit]))[0]?.type !== "commit") {
     throw refuse("commit_unavailable", `${shortId(commit)} is not a commit`);
@@ -103,7 +100,7 @@ async function assertBuildsOn(
  * so it can change only what the commits themselves change.
  */
 async function isLineOnTopOfBase(push: Push, oldestFirst: readonly Commit[]): Promise<boolean> {
-  const { old, base } = push.footing;
+  const { old, base } = push.tips;
   if (oldestFirst.length === 0 || oldestFirst.some(({ parents }) => parents.length > 1)) return false;
   const start = oldestFirst[0]?.parents[0];
   if (base === null || start === base.commit) return true;

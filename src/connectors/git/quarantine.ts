@@ -3,18 +3,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { EffectRefusal, type SendResult } from "../connector.ts";
 import { isBranchName } from "./branch-name.ts";
 import { ChangeReader } from "./changes.ts";
-import { baseBranchOf, branchMoved, type Footing, footingOf } from "./footing.ts";
 import { GitError } from "./git-process.ts";
 import { endsOf, inspectPush } from "./inspect.ts";
 import type { Mirror } from "./mirror.ts";
 import type { QuarantineRepository } from "./quarantine-repository.ts";
 import type { RebuiltPack } from "./rebuilt-pack.ts";
+import type { RefListing } from "./ref-listing.ts";
 import { HEADS, isObjectId, shortId, tipOf } from "./refs.ts";
 import { refuse, rethrowAsRefusal, toRefusal } from "./refusal.ts";
 import type { GitLimits, PushInspection, PushReview, PushTarget, Quarantine } from "./remote-types.ts";
 import { reviewPush } from "./review.ts";
 import type { Scratch } from "./scratch.ts";
-import type { Sighting } from "./sighting.ts";
+import { baseBranchOf, branchMoved, type StartingTips, startingTipsOf } from "./starting-tips.ts";
 import { type RefUpdate, type Upstream, unknown } from "./upstream.ts";
 
 const MAX_REMEMBERED = 10_000;
@@ -35,18 +35,18 @@ export class ReceivedPack implements Quarantine {
   readonly #repository: QuarantineRepository;
   readonly #missing: string | undefined;
   readonly #inspected = new WeakMap<PushInspection, { target: PushTarget; pack: RebuiltPack }>();
-  #sighting: Sighting | undefined;
+  #listing: RefListing | undefined;
   #adopting: Promise<void> | undefined;
 
   constructor(
     around: Surroundings,
     repository: QuarantineRepository,
-    sighting: Sighting,
+    listing: RefListing,
     missing: string | undefined,
   ) {
     this.#around = around;
     this.#repository = repository;
-    this.#sighting = sighting;
+    this.#listing = listing;
     this.#missing = missing;
   }
 
@@ -60,14 +60,14 @@ export class ReceivedPack implements Quarantine {
     if (!isObjectId(target.commit))
       throw refuse("commit_unavailable", "the commit is not 40 hexadecimal digits");
     try {
-      return await this.#inspectOn(target, await this.#footing(target));
+      return await this.#inspectOn(target, await this.#startingTips(target));
     } catch (error) {
       if (error instanceof EffectRefusal) throw error;
     }
     // The mirror may have been deleted, damaged or repacked under git.
     try {
       await this.#around.mirror.health.dropIfDamaged();
-      return await this.#inspectOn(target, await this.#footing(target));
+      return await this.#inspectOn(target, await this.#startingTips(target));
     } catch (error) {
       if (!(error instanceof GitError) || !ABSENT_OBJECT.test(error.stderr)) throw toRefusal(error);
       if (!this.#around.mirror.exists()) throw cacheLost();
@@ -133,31 +133,31 @@ export class ReceivedPack implements Quarantine {
     await this.#repository.remove();
   }
 
-  async #footing(target: PushTarget): Promise<Footing> {
+  async #startingTips(target: PushTarget): Promise<StartingTips> {
     const { mirror } = this.#around;
-    const sighting = this.#sighting;
-    this.#sighting = undefined;
-    const refs = sighting?.isFresh && (await sighting.refs);
+    const listing = this.#listing;
+    this.#listing = undefined;
+    const refs = listing?.isFresh && (await listing.refs);
     try {
       // Tips read a moment ago can admit a push, since the swap tests the old one again. They never refuse one.
-      const footing = refs && footingOf(refs, target);
-      if (footing && mirror.holds([footing.old, footing.base?.commit])) return footing;
+      const tips = refs && startingTipsOf(refs, target);
+      if (tips && mirror.holds([tips.old, tips.base?.commit])) return tips;
     } catch {
       // The live tips decide.
     }
-    return footingOf(await mirror.live((refs) => [target.branch, baseBranchOf(refs, target)]), target);
+    return startingTipsOf(await mirror.live((refs) => [target.branch, baseBranchOf(refs, target)]), target);
   }
 
-  async #inspectOn(target: PushTarget, footing: Footing): Promise<PushInspection> {
+  async #inspectOn(target: PushTarget, tips: StartingTips): Promise<PushInspection> {
     const { limits, ancestry, mirror } = this.#around;
     if (this.#missing)
       throw (await mirror.health.dropIfDamaged()) ? cacheLost() : incomplete(target, this.#missing);
-    const base = footing.base?.commit;
-    const oldContainsBase = ancestry.has(`${base} ${footing.old}`);
+    const base = tips.base?.commit;
+    const oldContainsBase = ancestry.has(`${base} ${tips.old}`);
     const found = await inspectPush({
       repository: this.#repository,
       target,
-      footing,
+      tips,
       limits,
       oldContainsBase,
     });
@@ -165,7 +165,7 @@ export class ReceivedPack implements Quarantine {
     if (base && found.containsBase) ancestry.add(`${base} ${target.commit}`);
     const { newCommits, paths, pack, findings } = found;
     const inspection = {
-      ...footing,
+      ...tips,
       newCommits,
       paths,
       findings,

@@ -2,15 +2,15 @@
 import { readAhead, takeIn } from "./intake.ts";
 import { cacheLost, ReceivedPack, type Surroundings } from "./quarantine.ts";
 import { QuarantineRepository } from "./quarantine-repository.ts";
+import { RefListing } from "./ref-listing.ts";
 import { HEADS, type Refs } from "./refs.ts";
 import { toRefusal } from "./refusal.ts";
 import type { Quarantine } from "./remote-types.ts";
-import { Sighting } from "./sighting.ts";
 
 export class Reception {
   readonly #around: Surroundings;
   /** Begun for the last advertisement. The pack that follows uses it up. */
-  #listing: Sighting | undefined;
+  #listing: RefListing | undefined;
   #listingsUnderWay = 0;
 
   constructor(around: Surroundings) {
@@ -22,7 +22,7 @@ export class Reception {
    * at a time may, since no limit on requests counts a listing that has outlived its own.
    */
   expectPush(listing: Promise<Refs>): boolean {
-    this.#listing = new Sighting(listing);
+    this.#listing = new RefListing(listing);
     const end = () => this.#listingsUnderWay--;
     listing.then(end, end);
     return ++this.#listingsUnderWay === 1;
@@ -38,23 +38,23 @@ export class Reception {
     if (pack.isHeld && mirror.isFilled()) {
       const received = await this.#take(
         pack.chunks(),
-        begun?.isFresh ? begun : new Sighting(upstream.list([HEADS])),
+        begun?.isFresh ? begun : new RefListing(upstream.list([HEADS])),
       );
       if (received.isWhole) return received;
       await received.discard();
     }
-    const take = async () => this.#take(pack.chunks(), new Sighting(await mirror.sync()));
+    const take = async () => this.#take(pack.chunks(), new RefListing(await mirror.sync()));
     const received = await take();
     if (received.isWhole || !pack.isHeld || !(await mirror.health.dropIfDamaged())) return received;
     await received.discard();
     return take();
   }
 
-  async #take(pack: AsyncIterable<Uint8Array>, sighting: Sighting): Promise<ReceivedPack> {
+  async #take(pack: AsyncIterable<Uint8Array>, listing: RefListing): Promise<ReceivedPack> {
     const repository = new QuarantineRepository(this.#around.scratch, this.#around.mirror);
     try {
       const { missing } = await takeIn(repository, pack, this.#around.limits);
-      return new ReceivedPack(this.#around, repository, sighting, missing);
+      return new ReceivedPack(this.#around, repository, listing, missing);
     } catch (error) {
       await repository.remove();
       // Git reads the mirror to complete a thin pack, and blames the pack for what it cannot read there.

@@ -6,11 +6,11 @@ import { openHttpUpstream } from "./http-upstream.ts";
 import { Mirror } from "./mirror.ts";
 import { pushAdvertisement } from "./receive-pack.ts";
 import { Reception } from "./reception.ts";
+import { RefListing } from "./ref-listing.ts";
 import { HEADS, isObjectId, tipOf, tipsOf } from "./refs.ts";
 import { rethrowAsRefusal } from "./refusal.ts";
 import type { GitRemote, GitRemoteOptions } from "./remote-types.ts";
 import { Scratch } from "./scratch.ts";
-import { Sighting } from "./sighting.ts";
 import { answerFetch, fetchAdvertisement } from "./upload-pack.ts";
 
 export { assertGitVersion } from "./version.ts";
@@ -24,7 +24,7 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
   const scratch = new Scratch(join(cache, "quarantine"));
   const mirror = new Mirror(join(cache, "mirror.git"), upstream, scratch, options.log);
   const reception = new Reception({ upstream, mirror, scratch, limits: options.limits, ancestry: new Set() });
-  let synced: Sighting | undefined;
+  let synced: RefListing | undefined;
 
   const tips = async (branches: readonly string[]) =>
     tipsOf(await upstream.list(branches.map((branch) => HEADS + branch)), branches);
@@ -63,13 +63,13 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
     mirrorProgress: () => mirror.progress,
 
     advertiseFetch: refusing(async (protocol) => {
-      synced = new Sighting(await mirror.sync());
+      synced = new RefListing(await mirror.sync());
       return mirror.read(() => fetchAdvertisement(mirror, protocol));
     }),
 
     serveFetch: refusing(async (request, protocol) => {
       // Another broker may have given the advertisement.
-      if (!synced?.isFresh || !mirror.isFilled()) synced = new Sighting(await mirror.sync());
+      if (!synced?.isFresh || !mirror.isFilled()) synced = new RefListing(await mirror.sync());
       return answerFetch(mirror, request, protocol);
     }),
 

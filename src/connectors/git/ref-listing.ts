@@ -3,7 +3,7 @@ import type { Refs } from "./refs.ts";
 const FRESH_MS = 2_000;
 
 /** One listing of the upstream's refs, which may still be on its way. */
-export class Sighting {
+export class RefListing {
   readonly refs: Promise<Refs>;
   /** On the monotonic clock. */
   #staleAt = Number.POSITIVE_INFINITY;

@@ -2,15 +2,15 @@ import { type Refs, shortId, tipOf } from "./refs.ts";
 import { refuse } from "./refusal.ts";
 import type { PushInspection, PushTarget } from "./remote-types.ts";
 
-/** What a push stands on. */
-export type Footing = Pick<PushInspection, "old" | "base">;
+/** The tips of the branch and of its base that a push is judged against. */
+export type StartingTips = Pick<PushInspection, "old" | "base">;
 
 export function baseBranchOf(refs: Refs, { branch, base }: PushTarget): string | null {
   return base ?? (tipOf(refs, branch) === null ? refs.defaultBranch : null);
 }
 
 /** Throws the refusals that the upstream's tips alone decide. */
-export function footingOf(refs: Refs, target: PushTarget): Footing {
+export function startingTipsOf(refs: Refs, target: PushTarget): StartingTips {
   const { branch, commit, expectedOld } = target;
   const old = tipOf(refs, branch);
   if (old === commit) throw refuse("no_change", `${branch} is already at ${shortId(commit)}`);
