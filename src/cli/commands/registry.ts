@@ -6,34 +6,42 @@ import { messageOf } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
 import { assertNewPatternsSound, parseRegistry } from "../../protocol/registry.ts";
+import type { JsonObject } from "../../protocol/values.ts";
 import { finishAnswer, finishRefused } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { confirmed, hasTerminal } from "../confirm.ts";
 import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
 import { finish, paint, say } from "../output.ts";
+import { noteApplied, staleFault, stamped, withoutStamp } from "../registry-file.ts";
 
 async function apply(
   file: string,
   options: BrokerOptions & { yes?: boolean; dryRun?: boolean },
 ): Promise<void> {
   const client = connect(options, "human");
-  const next = readJson(file, "the registry");
+  const written = readJson(file, "the registry") as JsonObject;
   const present = await readRegistry(client);
   try {
-    parseRegistry(next);
-    assertNewPatternsSound(next, present.document);
+    parseRegistry(written);
+    assertNewPatternsSound(written, present.document);
   } catch (error) {
     return finishRefused(options, refusal([reason("registry_malformed", messageOf(error))]));
   }
-  const changes = differences(present.document, next);
-  if (changes.length === 0)
+  const next = withoutStamp(written);
+  const changes = differences(withoutStamp(present.document), next);
+  if (changes.length === 0) {
+    noteApplied(file, written);
     return finish(options, { decision: "UNCHANGED", changes }, () => "That is the registry in force.");
+  }
   if (!options.json)
     say(changes.map((line) => paint(line.startsWith("+") ? "green" : "red", printable(line))).join("\n"));
+  const stale = staleFault(file, written, present);
+  if (stale) return finishRefused(options, Object.assign(refusal([stale]), { changes }));
   if (options.dryRun || (hasTerminal() && !(await confirmed("Apply these changes?", options)))) {
     return finish(options, { decision: "UNCHANGED", changes }, () => "Nothing was applied.");
   }
   const answer = Object.assign(await editRegistry(client, present, next), { changes });
+  if (answer.decision !== "REJECT") noteApplied(file, written);
   finishAnswer(
     options,
     answer,
@@ -46,9 +54,10 @@ export const spec: CommandSpec = {
   summary: "export or replace the registry: who is who, and the policy",
   examples: ["waybill registry export > registry.json", "waybill registry apply registry.json"],
   define(command) {
-    addBrokerOptions(command.command("export").description("print the registry in force")).action(
-      async (options: BrokerOptions) =>
-        say(formatJson((await readRegistry(connect(options, "human"))).document)),
+    addBrokerOptions(
+      command.command("export").description("print the registry in force, with its version"),
+    ).action(async (options: BrokerOptions) =>
+      say(formatJson(stamped(await readRegistry(connect(options, "human"))))),
     );
     const applying = command
       .command("apply <file>")
