@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { builtinCrypto, newToken } from "../node/crypto.ts";
 import { readJson, readText, writeDurably, writeJson } from "../node/files.ts";
 import type { Identity } from "../node/identity.ts";
+import { stateFolder } from "../node/state-folder.ts";
 
 /** A token that is saved, and whose claim has not been answered yet. */
 export interface Ticket {
@@ -43,10 +43,7 @@ export class ClaimTokens {
   readonly #identity: Identity;
   readonly #dir: string;
 
-  constructor(
-    identity: Identity,
-    dir = join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "waybill"),
-  ) {
+  constructor(identity: Identity, dir = stateFolder()) {
     this.#identity = identity;
     this.#dir = dir;
   }

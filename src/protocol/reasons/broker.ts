@@ -6,6 +6,7 @@ export const BROKER_REASONS = {
   proof_invalid: entry("blocked", "operator", "The request needs the caller's signature on the present registry version, and lacks it.", "Run the command again with an identity whose key is in the registry."),
   broker_on_hold: entry("retryable", "operator", "The broker is on hold: it admits no claim and performs no effect.", "Lift the hold with `waybill resume`."),
   restore_unsettled: entry("blocked", "operator", "The ledger went back in time, and what happened since is not settled.", "Run `waybill reconcile KEY` for each open handoff, check `waybill registry export`, then `waybill resume --registry-confirmed`."),
+  registry_stale: entry("stale", "operator", "The file would undo changes to the registry that its author may not have seen.", "Run `waybill registry export` again, make your edit in that, and apply it."),
   invitation_invalid: entry("blocked", "operator", "The invitation is used or expired, or its name is taken.", "Make a new one with `waybill invite NAME`."),
   operation_unknown: entry("invalid", "sender", "The broker has no work under this key for this caller.", "Check the key against `waybill status`."),
   operation_ended: entry("stale", "nobody", "This work was cancelled or has ended.", "Stop. New work needs a new key."),
