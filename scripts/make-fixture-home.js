@@ -11,11 +11,12 @@ const target = resolve(process.argv[2]);
 const dir = mkdtempSync(join(tmpdir(), "waybill-fixture-"));
 const env = { PATH: process.env.PATH, HOME: dir, GIT_CONFIG_GLOBAL: devNull, WAYBILL_PASSPHRASE: "fixture" };
 const options = { cwd: dir, env, encoding: "utf8" };
-const as = (name, line) =>
-  execFileSync(process.execPath, [BIN, ...line.split(" ")], {
+const runWith = (start) => (name, line) =>
+  start(process.execPath, [BIN, ...line.split(" ")], {
     ...options,
     env: { ...env, WAYBILL_IDENTITY: `home/identities/${name}.json` },
   });
+const [as, asUnchecked] = [execFileSync, spawnSync].map(runWith);
 const git = (folder, line) =>
   spawnSync(
     "git",
@@ -32,6 +33,17 @@ git(".", "init --bare --initial-branch=main upstream.git");
 git(".", "clone upstream.git start");
 push("start", "README.md");
 as("owner", "init --home home --remote origin=upstream.git --agent builder --human owner --yes");
+// A shop whose answers leave it unknown whether it made the refund.
+const SHOP = `require("node:http").createServer((_, answer) => answer.writeHead(502).end())
+  .listen(0, "127.0.0.1", function () { console.log("http://127.0.0.1:" + this.address().port); })`;
+const shop = spawn(process.execPath, ["--eval", SHOP]);
+const origin = String(await once(shop.stdout, "data")).trim();
+const refund = { origin, method: "POST", path: "/refunds", confirm: "response" };
+const made = join(dir, "home/waybill.json");
+writeFileSync(
+  made,
+  JSON.stringify({ ...JSON.parse(readFileSync(made, "utf8")), endpoints: { refund } }, null, 2),
+);
 const broker = spawn(process.execPath, [BIN, "serve", "--home", "home", "--port", "0", "--json"], options);
 env.WAYBILL_URL = JSON.parse(await once(broker.stdout, "data")).url;
 
@@ -52,6 +64,12 @@ as("builder", "ask asking Why?");
 as("owner", "report summary delegated --to builder --expect upstream.git/HEAD");
 as("builder", "complete summary --attach upstream.git/HEAD");
 as("builder", "wait summary");
+as("owner", `send builder refund --key refund --action refund ${lasting}`);
+as("builder", "claim refund");
+asUnchecked("builder", "propose refund refund");
+const [approval] = /--\w+ [\da-f]{8,}/.exec(asUnchecked("owner", "approve refund").stderr);
+asUnchecked("owner", `approve refund ${approval}`);
+shop.kill();
 broker.kill();
 await once(broker, "exit");
 
@@ -64,6 +82,8 @@ cpSync(join(dir, "home"), join(target, "home"), {
 const settings = join(target, "home/waybill.json");
 writeFileSync(
   settings,
-  readFileSync(settings, "utf8").replace(/"url": ".*upstream\.git"/, '"url": "UPSTREAM"'),
+  readFileSync(settings, "utf8")
+    .replace(/"url": ".*upstream\.git"/, '"url": "UPSTREAM"')
+    .replace(origin, "SHOP"),
 );
 rmSync(dir, { recursive: true });
