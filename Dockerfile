@@ -10,13 +10,14 @@ RUN apt-get update \
   && apt-get install -y --no-install-recommends ca-certificates git openssh-client tini \
   && rm -rf /var/lib/apt/lists/* \
   && ln -s /opt/waybill/dist/bin/waybill.cjs /usr/local/bin/waybill \
-  && install -d -m 700 -o node -g node /var/lib/waybill
+  && install -d -m 700 -o node -g node /var/lib/waybill /var/lib/waybill.checkpoints
 COPY --from=build /opt/waybill/package.json /opt/waybill/package.json
 COPY --from=build /opt/waybill/node_modules /opt/waybill/node_modules
 COPY --from=build /opt/waybill/dist /opt/waybill/dist
 USER node
 ENV WAYBILL_HOME=/var/lib/waybill
-VOLUME /var/lib/waybill
+# The second shows when an old copy of the first has been put back.
+VOLUME /var/lib/waybill /var/lib/waybill.checkpoints
 EXPOSE 7420
 # Git leaves orphans, which Node as the first process would not reap.
 ENTRYPOINT ["tini", "--", "waybill"]

@@ -11,6 +11,8 @@ services:
       - "127.0.0.1:7420:7420"
     volumes:
       - home:/var/lib/waybill
+      # Never put this back with a copy of the home: it is how the broker notices one.
+      - checkpoints:/var/lib/waybill.checkpoints
     read_only: true
     tmpfs:
       - /tmp
@@ -28,3 +30,4 @@ services:
 
 volumes:
   home:
+  checkpoints:

@@ -91,8 +91,26 @@ export const ADMIN = {
   ),
 };
 
-/** For these the bearer token is the invitation's code. */
+/** For these the bearer token is the one that a restore has voided. */
+export const RENEWAL = {
+  renewal: endpoint(
+    "GET /v1/renewals/:name",
+    "Say whether a restore has voided the token, so that its owner's key may renew it",
+    z.strictObject({ name: text }),
+    z.object({ restore: z.int() }),
+  ),
+  renew: endpoint(
+    "POST /v1/renewals/:name",
+    "Replace a token that a restore has voided",
+    /** The proof is for registry version 0, and its input also has `replaces`, the digest of the void token. */
+    z.strictObject({ name: text, restore: z.int(), token_sha256: sha256Schema, proof }),
+    answerSchema,
+  ),
+};
+
+/** For callers with no token that works. An invitation's code stands in for one. */
 export const ENROLMENT = {
+  ...RENEWAL,
   invitation: endpoint(
     "GET /v1/invitation",
     "Say whom an invitation is for",

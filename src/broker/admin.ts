@@ -10,8 +10,8 @@ import {
   rotateBrokerKey as rotateRule,
 } from "../decide/control.ts";
 import type { Caller } from "../decide/draft.ts";
-import { changeRegistry, invite as inviteRule, join as joinRule } from "../decide/enrol.ts";
-import type { Invitation } from "../decide/records.ts";
+import { changeRegistry, invite as inviteRule, isOpen, join as joinRule } from "../decide/enrol.ts";
+import { CONTROL, type Invitation } from "../decide/records.ts";
 import { notPermitted } from "../decide/rights.ts";
 import { BASE64URL_32_BYTES } from "../protocol/crypto.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
@@ -20,6 +20,7 @@ import { reason } from "../protocol/reasons.ts";
 import { assertNewPatternsSound } from "../protocol/registry.ts";
 import { isSignedBy } from "../protocol/signatures.ts";
 import { SECOND } from "../protocol/time.ts";
+import { kidAfter } from "./chain-keys.ts";
 import { signHead } from "./checkpoints.ts";
 import { type Broker, type Request, refuseFor, withFreshChecks } from "./context.ts";
 import { nextRegistry } from "./roster.ts";
@@ -151,7 +152,8 @@ export function invite(request: Request, input: InputOf<"invite">): Promise<Answ
 /** The invitation with this code, while it stands: unused, in time, and made by somebody who is still an operator. */
 export async function findInvitation(broker: Broker, codeSha256: string): Promise<Invitation | undefined> {
   const invitation = await broker.ledger.get("invitation", codeSha256);
-  if (!invitation || invitation.used || invitation.expiresAt <= broker.ledger.now()) return undefined;
+  if (!invitation || !isOpen(invitation, await broker.ledger.get("control", CONTROL), broker.ledger.now()))
+    return undefined;
   return (await broker.roster.current()).registry.agents.get(invitation.by)?.isOperator
     ? invitation
     : undefined;
@@ -198,9 +200,7 @@ export function rotateBrokerKey(request: Request, input: InputOf<"rotateBrokerKe
       const cause = "the broker's key was replaced after the request was signed";
       return refuseFor(request, "broker_key", undefined, [reason("proof_invalid", cause)]);
     }
-    const { kid, publicKey } = broker.keyring.create(
-      retiring.replace(/\d*$/, (number) => String(Number(number) + 1)),
-    );
+    const { kid, publicKey } = broker.keyring.create(kidAfter(retiring));
     const answer = await broker.ledger.submit(rotateRule, { caller, key: { kid, public_key: publicKey } });
     if ((await signHead(broker)).kid === kid) broker.keyring.destroy(retiring);
     return answer;

@@ -1,17 +1,24 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
+import type { RegistrySource } from "../decide/records.ts";
 import type { Head } from "../ledger/chain.ts";
 import { readJson, writeJson } from "../node/files.ts";
+import { sodiumCrypto } from "../node/sodium.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { formatTime } from "../protocol/time.ts";
 import { isObject } from "../protocol/values.ts";
 import { retireLedger, takesWrites } from "../store/copy.ts";
+import { checkHead } from "../store/head-check.ts";
 import { isDatabaseUrl } from "../store/location.ts";
+import { openSequencer } from "../store/open.ts";
+import { lastReceipt } from "./chain-keys.ts";
 import { checkSettings, Home, keptDatabaseUrl, SETTINGS_FILE, TRUST_FILE } from "./home.ts";
 import { inNewHome } from "./init.ts";
+import { Keyring } from "./keyring.ts";
 import { copyVerified, type Progress } from "./ledger-copy.ts";
 import { openBroker } from "./open.ts";
-import { voidOpenWork } from "./restore.ts";
+import { holdAfterGoingBack, type Loss } from "./restore.ts";
+import { RosterCache } from "./roster.ts";
 import { type Settings, secretFilesOf } from "./settings.ts";
 
 /** Written last, so a backup that has it is whole. No backup has a settings file, so none can be served as it is. */
@@ -78,6 +85,23 @@ async function liveLedgerOf({ ledgerLocation }: Home): Promise<string | undefine
   }
 }
 
+/** Throws if the ledger is damaged, which is often why a backup is restored. */
+async function endOf(home: Home): Promise<Loss["predecessor"]> {
+  const ledger = await openSequencer(home.ledgerLocation, { readOnly: true });
+  try {
+    const keyring = new Keyring(home, sodiumCrypto);
+    const { kid } = checkHead(await ledger.head(), await lastReceipt(ledger), keyring, undefined);
+    return { kid, registry: await new RosterCache(ledger).current() };
+  } finally {
+    await ledger.close();
+  }
+}
+
+export interface Restored {
+  head: Head;
+  registry: RegistrySource;
+}
+
 export interface RestoreOptions {
   /** An empty PostgreSQL database. By default, a new SQLite file in the home. */
   database?: string | undefined;
@@ -92,7 +116,7 @@ export async function restore(
   backup: string,
   dir: string,
   { database, onProgress }: RestoreOptions = {},
-): Promise<Head> {
+): Promise<Restored> {
   const manifest = readJson(join(backup, MANIFEST), "the backup's manifest");
   const saved = checkSettings(isObject(manifest) && manifest.settings, join(backup, MANIFEST));
   if (database !== undefined && !isDatabaseUrl(database))
@@ -112,7 +136,7 @@ export async function restore(
   // Asked first: the restored ledger may take the place of one that was lost.
   const predecessor = present && (await liveLedgerOf(present));
 
-  async function fill(): Promise<Head> {
+  async function fill(): Promise<Restored> {
     // Voiding performs no effect, and a connector may need files that no backup holds.
     const home = new Home(dir, { ...settings, connectors: undefined });
     const head = await copyVerified(join(backup, TRUST_FILE), join(backup, LEDGER), home.ledgerLocation, {
@@ -120,11 +144,14 @@ export async function restore(
     });
     copyHomeFiles(backup, dir, settings, { replace: false });
     const broker = await openBroker(home, { log: { info() {}, error() {} } });
-    await voidOpenWork(broker, "restored").finally(() => broker.close());
+    const ending = present && predecessor ? await endOf(present).catch(() => undefined) : undefined;
+    const registry = await holdAfterGoingBack(broker, { cause: "restored", predecessor: ending }).finally(
+      () => broker.close(),
+    );
     if (predecessor) await retireLedger(predecessor, "a ledger restored from a backup");
     // Only now can the home be served, so a restore that is cut short leaves nothing that runs unheld.
     home.save(settings);
-    return head;
+    return { head, registry };
   }
   if (!present) return inNewHome(dir, fill);
   return fill().catch((error) => {

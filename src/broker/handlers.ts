@@ -51,7 +51,7 @@ export interface Credentials {
 export const unauthorized = () =>
   new WaybillError(
     "unauthorized",
-    "the broker does not know this token; it may have been revoked or rotated",
+    "the broker does not know this token; it may have been revoked, rotated, or voided by a restore",
   );
 
 /** These answers only show something, so they promise nothing. */

@@ -10,6 +10,9 @@ import { type Settings, secretFilesOf, settingsSchema } from "./settings.ts";
 export const SETTINGS_FILE = "waybill.json";
 export const TRUST_FILE = "broker.pub.json";
 
+/** If this folder exists, the default checkpoint is kept in it. It is for a broker whose user has no folder of its own. */
+export const besideHome = (dir: string) => `${resolve(dir)}.checkpoints`;
+
 /** A broker's folder: its settings, keys and credentials, and by default its ledger. */
 export class Home {
   readonly dir: string;

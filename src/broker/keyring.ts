@@ -48,11 +48,14 @@ export class Keyring implements Sealing {
     return signer;
   }
 
+  has(kid: string): boolean {
+    return existsSync(this.#fileOf(kid));
+  }
+
   /** On disk before the chain names it. One left by an attempt that failed is used again. */
   create(kid: string): Signer {
     mkdirSync(this.#home.path(FOLDER), { recursive: true, mode: 0o700 });
-    if (!existsSync(this.#fileOf(kid)))
-      writeJson(this.#fileOf(kid), generateKey(this.#home.settings.broker, kid));
+    if (!this.has(kid)) writeJson(this.#fileOf(kid), generateKey(this.#home.settings.broker, kid));
     return this.signerFor(kid);
   }
 

@@ -1,7 +1,10 @@
+import { realpathSync, statSync } from "node:fs";
 import type { Command } from "commander";
 import { ClaimTokens } from "../client/claim-tokens.ts";
 import { Client } from "../client/client.ts";
-import { findIdentityFile, type Login, readIdentity } from "../node/identity.ts";
+import { writeJson } from "../node/files.ts";
+import { findIdentityFile, type Identity, type Login, readIdentity } from "../node/identity.ts";
+import { canonical } from "../protocol/canonical.ts";
 import type { OutputOptions } from "./output.ts";
 import { unlock } from "./passphrase.ts";
 
@@ -24,7 +27,24 @@ export const urlOf = (options: BrokerOptions) => options.url ?? (process.env.WAY
 
 /** `logins` are the saved logins that the command may fall back on, the fitting one first. */
 export function connect(options: BrokerOptions, ...logins: Login[]): Client {
-  return new Client(readIdentity(findIdentityFile(options.as, logins)), { url: urlOf(options), unlock });
+  const file = findIdentityFile(options.as, logins);
+  const identity = readIdentity(file);
+  return new Client(identity, {
+    url: urlOf(options),
+    unlock,
+    onRenewed: (token) => saveToken(file, identity, token),
+  });
+}
+
+function saveToken(file: string, { key }: Identity, token: string): void {
+  try {
+    const identity = statSync(file).isFile() ? readIdentity(file) : undefined;
+    // A command that has run for long must not write into another identity that has taken the file's place.
+    if (identity && canonical(identity.key) === canonical(key))
+      writeJson(realpathSync(file), { ...identity, token }, { replace: true });
+  } catch {
+    // A file that cannot be written, such as a mounted secret, arrives at the same token at each run.
+  }
 }
 
 /** The token with which this worker holds a key, if it does. */

@@ -10,7 +10,8 @@ import type { Signer } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { keySchema } from "../protocol/scalars.ts";
 import { parseWith } from "../protocol/schema.ts";
-import { Transport } from "./transport.ts";
+import { isUnauthorized, RenewingTransport } from "./renewing-transport.ts";
+import type { Transport } from "./transport.ts";
 
 /** These give the same result when repeated as they are. Every other write is sent with an idempotency key. */
 const REPEATABLE: EndpointName[] = [
@@ -82,19 +83,25 @@ export interface ClientOptions {
   url?: string | undefined;
   /** Opens a sealed key, the first time that something must be signed. */
   unlock?: ((key: StoredKey) => Promise<PrivateKey>) | undefined;
+  /** Hears of the new token when a restore has voided the old one. Unless it is saved, each new client renews again. */
+  onRenewed?: ((token: string) => void) | undefined;
 }
 
 /** A broker, as one identity sees it. */
 export class Client {
-  readonly identity: Identity;
+  identity: Identity;
   readonly transport: Transport;
   readonly #unlock: ClientOptions["unlock"];
+  readonly #onRenewed: ClientOptions["onRenewed"];
   #signer: Signer | undefined;
 
-  constructor(identity: Identity, { url, unlock }: ClientOptions = {}) {
+  constructor(identity: Identity, { url, unlock, onRenewed }: ClientOptions = {}) {
     this.identity = identity;
-    this.transport = new Transport(url ?? identity.url, identity.token);
+    this.transport = new RenewingTransport(url ?? identity.url, identity.token, (refused) =>
+      this.#renew(refused),
+    );
     this.#unlock = unlock;
+    this.#onRenewed = onRenewed;
   }
 
   get url(): string {
@@ -128,6 +135,32 @@ export class Client {
       );
     this.#signer = builtinCrypto.signer(open);
     return this.#signer;
+  }
+
+  /** Gets back in with the key, if it was a restore that voided the token. */
+  async #renew(refused: Transport): Promise<string | undefined> {
+    const { name, broker, token: old } = this.identity;
+    const open = await call(refused, "renewal", { name }).catch((error) =>
+      isUnauthorized(error) ? undefined : Promise.reject(error),
+    );
+    if (!open) return undefined;
+    const signer = await this.signer();
+    const { sha256 } = builtinCrypto;
+    const sign = (request: string, input: object) => signer.sign(statementText(broker, request, input, 0));
+    // Ed25519 signs the same text the same way, so every copy of the identity arrives at one token.
+    const token = `wb_${sha256(sign("token", { restore: open.restore, old }))}`;
+    const input = { name, restore: open.restore, token_sha256: sha256(token) };
+    const proof = {
+      kid: signer.kid,
+      registry_version: 0,
+      sig: sign("renew", { ...input, replaces: sha256(old) }),
+    };
+    const answer = await call(refused, "renew", { ...input, proof });
+    const fault = answer.decision === "REJECT" ? answer.reasons[0] : undefined;
+    if (fault) throw new WaybillError(fault.code, fault.message);
+    this.identity = { ...this.identity, token };
+    this.#onRenewed?.(token);
+    return token;
   }
 
   /** The chain as NDJSON, or one operation's part of it. */

@@ -6,7 +6,6 @@ import { reason } from "../protocol/reasons.ts";
 import { withApprovalsVoided } from "./approve.ts";
 import { fencedOut, redelivery } from "./attempts.ts";
 import { type Caller, type Draft, requestRule, rule } from "./draft.ts";
-import { endGrants } from "./grants.ts";
 import { INDEX } from "./indexes.ts";
 import { journal, note, refuse } from "./journal.ts";
 import { listed } from "./narrowing.ts";
@@ -17,7 +16,7 @@ import { notPermitted } from "./rights.ts";
 /** The time alone repeats while the ledger waits for a clock that stepped back, and the receipt after a restore. */
 export const holdId = ({ receipt = 0, since }: Hold) => `${receipt}-${since}`;
 
-function setHold(draft: Draft, hold: Hold | undefined, entry: Parameters<typeof note>[2]): Answer {
+export function setHold(draft: Draft, hold: Hold | undefined, entry: Parameters<typeof note>[2]): Answer {
   draft.put("control", CONTROL, { ...draft.control, hold: hold && { ...hold, receipt: draft.nextSeq } });
   return { decision: "RECORDED", receipt: note(draft, undefined, entry) };
 }
@@ -50,9 +49,9 @@ export const resume = requestRule((draft, { caller, registryConfirmed, ends }: R
     const unsettled = [
       ...(hold.restored.voided ? [] : ["open work is still being put in doubt"]),
       ...(inDoubt.length > 0 ? [`not reconciled yet: ${listed(inDoubt)}`] : []),
-      ...(registryConfirmed
+      ...(registryConfirmed || hold.restored.registry === "ledger"
         ? []
-        : ["keys revoked since the backup are back until the registry is confirmed"]),
+        : ["the registry may lack its latest changes, and has not been confirmed"]),
     ];
     if (unsettled.length > 0)
       return refuse(draft, request, ...unsettled.map((text) => reason("restore_unsettled", text)));
@@ -60,21 +59,6 @@ export const resume = requestRule((draft, { caller, registryConfirmed, ends }: R
   const details = { registry_confirmed: hold.restored && registryVersion };
   return setHold(draft, undefined, { ...request, decision: "resumed", details });
 });
-
-/** The ledger has gone back in time, by a restore or behind a checkpoint. Nothing runs until that is settled. */
-export const holdAfterRestore = rule(
-  (
-    draft,
-    { cause, lostHead }: { cause: "restored" | "behind_checkpoint"; lostHead?: string | undefined },
-  ) => {
-    const lostHeads = [...(draft.control.wentBack?.lostHeads ?? []), ...(lostHead ? [lostHead] : [])];
-    draft.put("control", CONTROL, { ...draft.control, wentBack: { at: draft.now, lostHeads } });
-    const hold = { by: BARRIER, since: draft.now, restored: { voided: false } };
-    setHold(draft, hold, { kind: "hold", decision: cause, actor: BARRIER });
-    // Their uses and revocations since the backup are lost.
-    endGrants(draft, BARRIER);
-  },
-);
 
 /** Anything that was open may have been claimed, approved and carried out in the time that was lost. */
 export const voidAfterRestore = rule(
@@ -122,14 +106,20 @@ export const voidAfterRestore = rule(
 export const finishVoiding = rule((draft) => {
   const { control } = draft;
   if (control.hold?.restored)
-    draft.put("control", CONTROL, { ...control, hold: { ...control.hold, restored: { voided: true } } });
+    draft.put("control", CONTROL, {
+      ...control,
+      hold: { ...control.hold, restored: { ...control.hold.restored, voided: true } },
+    });
 });
 
 /** The old key signs the first receipt, which names the new one, and the new key signs the second. */
+export function handOver(draft: Draft, actor: string, key: { kid: string; public_key: string }): Answer {
+  const heading = { kind: "broker_key", actor, reasons: [] };
+  draft.receipt({ ...heading, decision: "retired", next_key: key });
+  return { decision: "RECORDED", receipt: draft.receipt({ ...heading, decision: "adopted" }) };
+}
+
 export const rotateBrokerKey = requestRule(
-  (draft, { caller, key }: { caller: Caller; key: { kid: string; public_key: string } }) => {
-    const heading = { kind: "broker_key", actor: caller.name, reasons: [] };
-    draft.receipt({ ...heading, decision: "retired", next_key: key });
-    return { decision: "RECORDED", receipt: draft.receipt({ ...heading, decision: "adopted" }) };
-  },
+  (draft, { caller, key }: { caller: Caller; key: { kid: string; public_key: string } }) =>
+    handOver(draft, caller.name, key),
 );

@@ -4,7 +4,7 @@ import type { JsonObject } from "../protocol/values.ts";
 import { assertRegistryVersion, type Caller, type Draft, requestRule, rule } from "./draft.ts";
 import { endGrants } from "./grants.ts";
 import { note, refuse } from "./journal.ts";
-import { CONTROL, type Invitation, type RegistryVersion } from "./records.ts";
+import { CONTROL, type Control, type Invitation, type RegistryVersion } from "./records.ts";
 
 export interface RegistryChange {
   next: RegistryVersion;
@@ -13,9 +13,14 @@ export interface RegistryChange {
 }
 
 /** Every later commit, at any broker, is judged under the new version. */
-function install(draft: Draft, actor: string, decision: string, { next, details }: RegistryChange): Answer {
-  const version = draft.control.registryVersion + 1;
-  const before = new Map(draft.get("registry", String(version - 1))?.enrolled);
+export function install(
+  draft: Draft,
+  actor: string,
+  decision: string,
+  { next, details }: RegistryChange,
+  version = draft.control.registryVersion + 1,
+): Answer {
+  const before = new Map(draft.get("registry", String(draft.control.registryVersion))?.enrolled);
   const enrolled = next.tokens.map(([name]): [string, number] => [name, before.get(name) ?? version]);
   draft.put("registry", String(version), { ...next, enrolled });
   // Whoever is given a revoked agent's name later is not who the grant was for.
@@ -57,6 +62,7 @@ export const invite = requestRule(
       maySend,
       by: caller.name,
       expiresAt: draft.now + request.lifetimeMs,
+      restores: draft.control.restores,
     });
     const details = { name, role, may_send: maySend };
     return {
@@ -66,11 +72,20 @@ export const invite = requestRule(
   },
 );
 
+/** One from before a restore may have been used in the time that was lost. */
+export function isOpen(
+  { used, expiresAt, restores }: Invitation,
+  control: Control | undefined,
+  now: number,
+): boolean {
+  return !used && now < expiresAt && restores === control?.restores;
+}
+
 export const join = rule(
   (draft, change: RegistryChange & { codeSha256: string; registryVersion: number }): Answer => {
     assertRegistryVersion(draft, change.registryVersion);
     const invitation = draft.get("invitation", change.codeSha256);
-    if (!invitation || invitation.used || invitation.expiresAt <= draft.now) {
+    if (!invitation || !isOpen(invitation, draft.control, draft.now)) {
       const actor = invitation?.name ?? "";
       return refuse(
         draft,

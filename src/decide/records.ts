@@ -28,6 +28,8 @@ export interface Records {
   grant: Grant;
   /** By the digest of its code. */
   invitation: Invitation;
+  /** By the name of the identity. */
+  renewal: Renewal;
   /** A sign-in link or a session of the console, by the digest of its secret. */
   pass: Pass;
   /** How far a follower of the chain has got, by its name. */
@@ -42,6 +44,17 @@ export interface Control {
   hold?: Hold | undefined;
   /** When the ledger was last found to have gone back, and the digests of the checkpoints that have shown so. */
   wentBack?: { at: number; lostHeads: string[] } | undefined;
+  /** How often it has gone back. */
+  restores?: number | undefined;
+  /** The latest trouble with each place that keeps a checkpoint. */
+  checkpointFaults?: CheckpointFault[] | undefined;
+}
+
+export interface CheckpointFault {
+  place: string;
+  kind: "ignored" | "unwritten";
+  cause: string;
+  at: number;
 }
 
 export interface Hold {
@@ -50,7 +63,22 @@ export interface Hold {
   /** The receipt that began it. */
   receipt?: number | undefined;
   /** The ledger went back in time. `voided` says that everything open has been put in doubt. */
-  restored?: { voided: boolean } | undefined;
+  restored?: { voided: boolean; registry?: RegistrySource | undefined } | undefined;
+}
+
+/** Where a restored ledger got its registry: the ledger that it replaces, the copy kept outside the home, or itself. */
+export type RegistrySource = "ledger" | "saved" | "backup";
+
+/** An identity's right to a new token for one that a restore has voided. Each token here is a digest. */
+export interface Renewal {
+  /** When the ledger went back. A proof names it, and so holds for no other restore. */
+  restore: number;
+  /** The identity's token in the registry. Once that is another, the right has ended. */
+  token: string;
+  /** The latest token that was known at the restore, and those before it. */
+  last: string;
+  replaced: string[];
+  renewedFrom?: string | undefined;
 }
 
 export interface Tally {
@@ -77,6 +105,8 @@ export interface Invitation {
   by: string;
   expiresAt: number;
   used?: boolean;
+  /** As in `Control`, when it was made. */
+  restores?: number | undefined;
 }
 
 export interface Cursor {

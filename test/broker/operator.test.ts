@@ -43,7 +43,7 @@ test("a registry is validated, shown as a difference, signed and receipted", asy
   expect((await world.receipts()).find(({ decision }) => decision === "applied")).toMatchObject({
     actor: "owner",
     registry_version: 2,
-    registry: next,
+    registry: { agents: next.agents, policy: next.policy },
   });
 });
 
@@ -130,13 +130,15 @@ test.each(["a new home", "the home that it came from"])(
       hold: { restored: true },
       counts: { uncertain: 2 },
     });
-    expect(codesOf(await world.ask("owner", "resume"))).toEqual(["restore_unsettled", "restore_unsettled"]);
+    expect(codesOf(await world.ask("owner", "resume"))).toContain("restore_unsettled");
     await world.must("owner", "reconcile", "landed");
     expect(codesOf(await world.ask("owner", "reconcile", "open"))).toEqual(["reconcile_needs_finding"]);
     await world.must("owner", "reconcile", "open", "--not-executed");
-    expect(codesOf(await world.ask("owner", "resume"))).toEqual(["restore_unsettled"]);
-    await world.must("owner", "agent", "revoke", "tester");
-    await world.must("owner", "resume", "--registry-confirmed");
+    if (place === "a new home") {
+      expect(codesOf(await world.ask("owner", "resume"))).toEqual(["restore_unsettled"]);
+      await world.must("owner", "agent", "revoke", "tester");
+      await world.must("owner", "resume", "--registry-confirmed");
+    } else await world.must("owner", "resume");
 
     await world.broker.stop("SIGKILL");
     await world.start({ args: ["--home", home] });

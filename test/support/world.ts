@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished } from "vitest";
 import { foundHome } from "../../src/broker/init.ts";
@@ -12,10 +12,22 @@ import { commitFiles, GIT_ENV, git, makeRepository, tempFolder, tryGit } from ".
 
 export const UPSTREAM_TOKEN = "planted-upstream-credential-7f3a";
 
+const stateFolders = new Map();
+
+/** Where the brokers of homes that lie side by side keep their default checkpoints, until the test ends. */
+export function brokerStateOf(home) {
+  const parent = dirname(home);
+  if (!stateFolders.has(parent)) {
+    stateFolders.set(parent, tempFolder());
+    onTestFinished(() => void stateFolders.delete(parent));
+  }
+  return stateFolders.get(parent);
+}
+
 /** The built broker as a process of its own, ended with the test. */
 export async function serve(home, { port = 0, env = {}, args = [] } = {}) {
   const child = spawn(process.execPath, [BIN, "serve", "--home", home, "--port", String(port), ...args], {
-    env: { PATH: process.env.PATH, ...env },
+    env: { PATH: process.env.PATH, XDG_STATE_HOME: brokerStateOf(home), ...env },
   });
   const broker = { child, url: "", log: "", exited: once(child, "close"), stop };
   child.stderr.on("data", (text) => {

@@ -7,6 +7,14 @@ import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions } from "../output.ts";
 import { withProgress } from "../progress.ts";
 
+const REGISTRY_NOTES = {
+  ledger: "The registry and the tokens are the latest, from the ledger that this one replaces.",
+  saved:
+    "The registry is the latest that was kept outside the home. Each token is renewed by its owner's next command.",
+  backup:
+    "The registry is the backup's, and the broker has a new key. Each token is renewed by its owner's next command: an operator's at once, and the others after the resume.",
+};
+
 async function restoreHome(
   backup: string,
   options: HomeOptions & OutputOptions & { database?: string },
@@ -14,17 +22,22 @@ async function restoreHome(
   const [from, home, { database }] = [resolve(backup), resolve(options.home), options];
   if (existsSync(join(home, SETTINGS_FILE))) enterHome(home);
   const { restore } = await import("../../broker/backup.ts");
-  const head = await withProgress((report) =>
+  const { head, registry } = await withProgress((report) =>
     restore(from, home, { database, onProgress: (rows) => report(`${rows} rows copied`) }),
   );
-  finish(options, { home, head }, () =>
+  finish(options, { home, head, registry }, () =>
     [
-      `Restored ${printable(home)} to receipt ${head.seq}. It starts on hold, with every claim token and approval void. Start it, and then:`,
+      `Restored ${printable(home)} to receipt ${head.seq}. It starts on hold, with every claim token and approval void.`,
+      REGISTRY_NOTES[registry],
+      "Start it, and then:",
       "  waybill status --state uncertain       lists what may have happened since the backup",
       "  waybill reconcile KEY                  settles each",
-      "  waybill registry export                shows whether a revoked key is back",
-      "  waybill rotate broker-key              if that was done since the backup, as the old key signs again",
-      "  waybill resume --registry-confirmed",
+      ...(registry === "ledger"
+        ? ["  waybill resume"]
+        : [
+            "  waybill registry export                shows who has which key; repeat any change that it lacks",
+            "  waybill resume --registry-confirmed",
+          ]),
     ].join("\n"),
   );
 }

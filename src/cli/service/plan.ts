@@ -1,4 +1,5 @@
 import { dirname, join } from "node:path";
+import { besideHome } from "../../broker/home.ts";
 import { makeAccount } from "./accounts.ts";
 import { launchdPlist, launcherScript, sudoersRule, systemdUnit } from "./files.ts";
 import type { Layout } from "./layout.ts";
@@ -68,11 +69,12 @@ function programStep({ layout, packageRoot, node, start, isUpgrade }: Survey): S
 function homeStep({ layout: { home, brokerUser }, moveFrom }: Survey): Step {
   const moving = moveFrom ? [run("mkdir", "-p", dirname(home)), run("mv", moveFrom, home)] : [];
   return {
-    title: `${moveFrom ? `Move ${moveFrom} to` : "Keep the home in"} ${home}, which only ${brokerUser} can open`,
+    title: `${moveFrom ? `Move ${moveFrom} to` : "Keep the home in"} ${home}, which only ${brokerUser} can open, and its checkpoints beside it`,
     actions: [
       ...moving,
       run("chown", "-R", "-h", `${brokerUser}:${brokerUser}`, home),
       run("chmod", "700", home),
+      run("install", "-d", "-m", "700", "-o", brokerUser, "-g", brokerUser, besideHome(home)),
     ],
   };
 }

@@ -1,0 +1,60 @@
+import { statementText } from "../api/endpoint.ts";
+import type { InputOf } from "../api/endpoints.ts";
+import type { Answer } from "../api/views.ts";
+import type { Renewal } from "../decide/records.ts";
+import { mayRenew, renew as renewRule } from "../decide/renew.ts";
+import { WaybillError } from "../protocol/errors.ts";
+import { reason, refusal } from "../protocol/reasons.ts";
+import { isSignedBy } from "../protocol/signatures.ts";
+import { type Broker, withFreshChecks } from "./context.ts";
+import { unauthorized } from "./handlers.ts";
+import { nextRegistry, type Roster } from "./roster.ts";
+
+/** The renewal that is open to whoever holds the token with this digest. Throws `unauthorized` if there is none. */
+export async function requireRenewal(
+  { ledger }: Broker,
+  roster: Roster,
+  name: string,
+  held: string,
+): Promise<Renewal> {
+  const inForce = new Map(roster.tokens).get(name);
+  const renewal = inForce === undefined ? undefined : await ledger.get("renewal", name);
+  if (!renewal || !mayRenew(renewal, inForce, held)) throw unauthorized();
+  return renewal;
+}
+
+/** The caller is a stranger until the signature holds, so no refusal here is receipted. */
+export function renew(broker: Broker, held: string, { proof, ...input }: InputOf<"renew">): Promise<Answer> {
+  const { name, restore, token_sha256: token } = input;
+  return withFreshChecks(broker, async () => {
+    const roster = await broker.roster.refresh();
+    const renewal = await requireRenewal(broker, roster, name, held);
+    const agent = roster.registry.agents.get(name);
+    const key = agent?.keys.find(({ kid }) => kid === proof.kid);
+    const text = statementText(broker.home.settings.broker, "renew", { ...input, replaces: held }, 0);
+    if (!key || restore !== renewal.restore || !isSignedBy(key, text, proof.sig, broker.crypto)) {
+      const remedy = "if it was made after the backup, an operator must enrol it again";
+      throw new WaybillError(
+        "unauthorized",
+        `the broker was restored, and does not know this key; ${remedy}`,
+      );
+    }
+    if (token === renewal.token) return { decision: "UNCHANGED" };
+    if (renewal.renewedFrom === held || [held, renewal.last, ...renewal.replaced].includes(token))
+      return refusal([
+        reason("proof_invalid", "a token is renewed once, and never to one that was used before"),
+      ]);
+    if (roster.hold?.restored?.registry === "backup" && !agent?.isOperator) {
+      const cause = "the broker was restored, and admits only operators until one has confirmed the registry";
+      return refusal([reason("broker_on_hold", cause)]);
+    }
+    const { next } = nextRegistry(roster.document, roster.tokens, [[name, token]]);
+    return broker.ledger.submit(renewRule, {
+      next,
+      details: { new_tokens_for: [name], signed_with: proof.kid },
+      name,
+      renewal: { ...renewal, token, renewedFrom: held },
+      registryVersion: roster.version,
+    });
+  });
+}
