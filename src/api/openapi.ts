@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { ENROLMENT } from "./admin.ts";
+import { ENROLMENT, RENEWAL } from "./admin.ts";
 import { type Endpoint, errorSchema } from "./endpoint.ts";
 import { ENDPOINTS } from "./endpoints.ts";
 import { refusalSchema } from "./views.ts";
@@ -59,7 +59,8 @@ function operationOf(name: string, endpoint: Endpoint, definitions: Definitions)
   return {
     operationId: name,
     summary: endpoint.summary,
-    security: Object.hasOwn(ENROLMENT, name) ? [{ invitation: [] }] : undefined,
+    security:
+      Object.hasOwn(ENROLMENT, name) && !Object.hasOwn(RENEWAL, name) ? [{ invitation: [] }] : undefined,
     parameters: [
       ...parametersOf(input, inPath, "path"),
       ...parametersOf(input, inQuery, "query"),

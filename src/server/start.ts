@@ -21,6 +21,7 @@ import { consoleRoutes } from "./console-routes.ts";
 import { answerFailure } from "./errors.ts";
 import { gitRoutes } from "./git-routes.ts";
 import { metricsRoute } from "./metrics.ts";
+import { renewalRoutes } from "./renewal-routes.ts";
 import { streamRoutes } from "./stream-routes.ts";
 
 const SILENCE_MS = 10 * MINUTE;
@@ -146,7 +147,15 @@ async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<Fastify
     await requireIdentity(broker)(request);
     throw new WaybillError("not_found", "there is no such route");
   });
-  for (const routes of [apiRoutes, gitRoutes, streamRoutes, metricsRoute, agentRoutes, consoleRoutes])
+  for (const routes of [
+    apiRoutes,
+    renewalRoutes,
+    gitRoutes,
+    streamRoutes,
+    metricsRoute,
+    agentRoutes,
+    consoleRoutes,
+  ])
     await app.register(routes, { broker });
   return app;
 }
