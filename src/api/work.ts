@@ -220,6 +220,8 @@ export const WORK = {
       /** Of the whole ledger, for people only. */
       counts: z.optional(z.partialRecord(z.enum(STATES), z.int())),
       hold: z.optional(z.object({ by: text, since: text, restored: z.boolean() })),
+      /** Trouble with checkpoints in the last week, for people only. */
+      warnings: z.optional(z.array(text)),
     }),
   ),
   show: endpoint("GET /v1/operations/:key", "Describe one operation", z.strictObject({ key }), detailSchema),

@@ -4,7 +4,8 @@ import { type OperationState, STATES } from "../api/vocabulary.ts";
 import { INDEX } from "../decide/indexes.ts";
 import { maySee } from "../decide/journal.ts";
 import type { Operation } from "../decide/operation.ts";
-import { TALLY } from "../decide/records.ts";
+import { CONTROL, TALLY } from "../decide/records.ts";
+import { checkpointWarnings } from "../decide/went-back.ts";
 import type { TermRange } from "../ledger/terms.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { decodeText } from "../protocol/json.ts";
@@ -87,6 +88,9 @@ export async function status(request: Request, input: InputOf<"status">): Promis
     now: formatTime(broker.ledger.now()),
     counts: seesAll ? ((await broker.ledger.get("tally", TALLY))?.states ?? {}) : undefined,
     hold: hold && { by: hold.by, since: formatTime(hold.since), restored: hold.restored !== undefined },
+    warnings: seesAll
+      ? checkpointWarnings(await broker.ledger.get("control", CONTROL), broker.ledger.now())
+      : undefined,
   };
 }
 

@@ -51,7 +51,7 @@ function withNextCommand(operation: OperationView): OperationView {
     : row;
 }
 
-function describeBoard({ operations, now, counts, hold, next }: Board): string {
+function describeBoard({ operations, now, counts, hold, warnings = [], next }: Board): string {
   const tally = STATES.filter((state) => counts?.[state]).map((state) => `${counts?.[state]} ${state}`);
   return [
     hold &&
@@ -59,6 +59,7 @@ function describeBoard({ operations, now, counts, hold, next }: Board): string {
         "red",
         `The broker is on hold since ${hold.since}, ${hold.restored ? "after a restore" : `by ${printable(hold.by)}`}; waybill resume lifts it.`,
       ),
+    ...warnings.map((warning) => paint("red", printable(warning))),
     statusTable(operations.map(withNextCommand), Date.parse(now)),
     next &&
       `There is more; see --state, --limit and --all.${tally.length > 0 ? ` In all: ${tally.join(", ")}.` : ""}`,
