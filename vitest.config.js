@@ -4,6 +4,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/state-folder.ts",
     // Suites spend much of their time waiting for processes and timers.
     maxWorkers: availableParallelism() + 1,
     // Most suites start real brokers and real git, which a busy machine slows severalfold.

@@ -23,7 +23,12 @@ test("what .dockerignore admits builds a broker, which the compose file starts a
     cpSync(join(stage, from), join(image, to), { recursive: true });
 
   const waybill = join(image, /ln -s (\S+)/.exec(read("Dockerfile"))[1]);
-  const env = { PATH: process.env.PATH, WAYBILL_HOME: home, WAYBILL_PASSPHRASE: PASSPHRASE };
+  const env = {
+    PATH: process.env.PATH,
+    WAYBILL_HOME: home,
+    XDG_STATE_HOME: scratch(),
+    WAYBILL_PASSPHRASE: PASSPHRASE,
+  };
   expect(await runProgram([waybill, "init", "--human", "owner", "--yes"], { env })).toMatchObject({
     code: 0,
   });
