@@ -3,7 +3,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import * as z from "zod/mini";
-import { type Role, roleSchema } from "../api/admin.ts";
+import { type Role, roleSchema, successionSchema } from "../api/admin.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { parseWith } from "../protocol/schema.ts";
 import { generateKey, newToken } from "./crypto.ts";
@@ -20,6 +20,8 @@ const identitySchema = z.object({
   key: storedKeySchema,
   /** What default keys are made with. It is first derived from the token, and outlasts it. */
   naming_secret: z.optional(z.string()),
+  /** How the key came from the earlier ones, oldest first. */
+  successions: z.optional(z.array(successionSchema)),
 });
 
 /** Who somebody is at one broker: a bearer token for the API, and a key to sign with. */
