@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import { nameSchema, sha256Schema } from "../protocol/scalars.ts";
-import { endpoint, proofSchema } from "./endpoint.ts";
+import { endpoint, proofSchema, statementText } from "./endpoint.ts";
 import { answerSchema } from "./views.ts";
 
 const text = z.string();
@@ -13,6 +13,15 @@ const publicKey = z.strictObject({
   public_key: text,
 });
 export type PublicKeyEntry = z.infer<typeof publicKey>;
+
+/** A key's word that it was replaced by `next`, for a broker that is restored to before that. */
+export const successionSchema = z.strictObject({ kid: text, next: publicKey, sig: text });
+export type Succession = z.infer<typeof successionSchema>;
+
+export const MAX_SUCCESSIONS = 20;
+
+export const successionText = (broker: string, name: string, next: PublicKeyEntry) =>
+  statementText(broker, "succession", { name, next }, 0);
 
 export const roleSchema = z.enum(["agent", "human", "operator"]);
 export type Role = z.infer<typeof roleSchema>;
@@ -103,7 +112,13 @@ export const RENEWAL = {
     "POST /v1/renewals/:name",
     "Replace a token that a restore has voided",
     /** The proof is for registry version 0, and its input also has `replaces`, the digest of the void token. */
-    z.strictObject({ name: text, restore: z.int(), token_sha256: sha256Schema, proof }),
+    z.strictObject({
+      name: text,
+      restore: z.int(),
+      token_sha256: sha256Schema,
+      successions: z.optional(z.array(successionSchema).check(z.maxLength(MAX_SUCCESSIONS))),
+      proof,
+    }),
     answerSchema,
   ),
 };

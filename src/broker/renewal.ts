@@ -1,11 +1,15 @@
+import { type Succession, successionText } from "../api/admin.ts";
 import { statementText } from "../api/endpoint.ts";
 import type { InputOf } from "../api/endpoints.ts";
+import { withKeyReplaced } from "../api/roster.ts";
 import type { Answer } from "../api/views.ts";
 import type { Renewal } from "../decide/records.ts";
 import { mayRenew, renew as renewRule } from "../decide/renew.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
+import { parseRegistry } from "../protocol/registry.ts";
 import { isSignedBy } from "../protocol/signatures.ts";
+import type { JsonObject } from "../protocol/values.ts";
 import { type Broker, withFreshChecks } from "./context.ts";
 import { unauthorized } from "./handlers.ts";
 import { nextRegistry, type Roster } from "./roster.ts";
@@ -23,17 +27,35 @@ export async function requireRenewal(
   return renewal;
 }
 
+/** The registry once each key that it holds has given way to the one that it named in the time that was lost. */
+function withLostRotations(
+  { home, crypto }: Broker,
+  roster: Roster,
+  name: string,
+  successions: Succession[],
+): JsonObject {
+  let { document, registry } = roster;
+  for (const { kid, next, sig } of successions) {
+    const key = registry.agents.get(name)?.keys.find((each) => each.kid === kid);
+    if (!key || !isSignedBy(key, successionText(home.settings.broker, name, next), sig, crypto)) continue;
+    document = withKeyReplaced(document, name, kid, next);
+    registry = parseRegistry(document);
+  }
+  return document;
+}
+
 /** The caller is a stranger until the signature holds, so no refusal here is receipted. */
 export function renew(broker: Broker, held: string, { proof, ...input }: InputOf<"renew">): Promise<Answer> {
   const { name, restore, token_sha256: token } = input;
   return withFreshChecks(broker, async () => {
     const roster = await broker.roster.refresh();
     const renewal = await requireRenewal(broker, roster, name, held);
-    const agent = roster.registry.agents.get(name);
+    const document = withLostRotations(broker, roster, name, input.successions ?? []);
+    const agent = parseRegistry(document).agents.get(name);
     const key = agent?.keys.find(({ kid }) => kid === proof.kid);
     const text = statementText(broker.home.settings.broker, "renew", { ...input, replaces: held }, 0);
     if (!key || restore !== renewal.restore || !isSignedBy(key, text, proof.sig, broker.crypto)) {
-      const remedy = "if it was made after the backup, an operator must enrol it again";
+      const remedy = "if it was enrolled after the backup, an operator must enrol it again";
       throw new WaybillError(
         "unauthorized",
         `the broker was restored, and does not know this key; ${remedy}`,
@@ -48,10 +70,14 @@ export function renew(broker: Broker, held: string, { proof, ...input }: InputOf
       const cause = "the broker was restored, and admits only operators until one has confirmed the registry";
       return refusal([reason("broker_on_hold", cause)]);
     }
-    const { next } = nextRegistry(roster.document, roster.tokens, [[name, token]]);
+    const { next } = nextRegistry(document, roster.tokens, [[name, token]]);
     return broker.ledger.submit(renewRule, {
       next,
-      details: { new_tokens_for: [name], signed_with: proof.kid },
+      details: {
+        registry: document === roster.document ? undefined : document,
+        new_tokens_for: [name],
+        signed_with: proof.kid,
+      },
       name,
       renewal: { ...renewal, token, renewedFrom: held },
       registryVersion: roster.version,

@@ -139,7 +139,7 @@ export class Client {
 
   /** Gets back in with the key, if it was a restore that voided the token. */
   async #renew(refused: Transport): Promise<string | undefined> {
-    const { name, broker, token: old } = this.identity;
+    const { name, broker, token: old, successions } = this.identity;
     const open = await call(refused, "renewal", { name }).catch((error) =>
       isUnauthorized(error) ? undefined : Promise.reject(error),
     );
@@ -149,7 +149,7 @@ export class Client {
     const sign = (request: string, input: object) => signer.sign(statementText(broker, request, input, 0));
     // Ed25519 signs the same text the same way, so every copy of the identity arrives at one token.
     const token = `wb_${sha256(sign("token", { restore: open.restore, old }))}`;
-    const input = { name, restore: open.restore, token_sha256: sha256(token) };
+    const input = { name, restore: open.restore, token_sha256: sha256(token), successions };
     const proof = {
       kid: signer.kid,
       registry_version: 0,

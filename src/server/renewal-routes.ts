@@ -6,7 +6,7 @@ import { parseWith } from "../protocol/schema.ts";
 import { malformed } from "./api-routes.ts";
 import { bearerOf } from "./authenticate.ts";
 
-const BODY_LIMIT = 4096;
+const BODY_LIMIT = 16 * 1024;
 
 /** The way back in after a restore. The bearer token is the one that no longer works. */
 export async function renewalRoutes(app: FastifyInstance, { broker }: { broker: Broker }): Promise<void> {

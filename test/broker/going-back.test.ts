@@ -70,9 +70,7 @@ const WAYS_BACK = {
 
 test.each(Object.keys(WAYS_BACK))("after %s, what was rotated or revoked stays dead", async (way) => {
   const world = await makeWorld({ agents: ["builder", "tester", "keyed"] });
-  const invitation = JSON.stringify(await world.must("owner", "invite", "newcomer")).match(
-    /inv_[\w-]+/,
-  )[0];
+  const invitation = JSON.stringify(await world.must("owner", "invite", "newcomer")).match(/inv_[\w-]+/)[0];
   await world.must("owner", "console");
   await world.must("owner", "backup", "backup", "--home", world.home);
   await copyHome(world);
@@ -161,6 +159,23 @@ test("with only the backup to go by, no token is trusted, and keys get their own
   expect(await errorOf(world, "owner-laptop")).toBe("unauthorized");
 });
 
+test("a key that is newer than the backup gets its owner in, and ends the one that it replaced", async () => {
+  const world = await makeWorld();
+  await world.must("owner", "backup", "backup", "--home", world.home);
+  copyFileSync(world.identityOf("owner"), world.identityOf("old"));
+  const env = { WAYBILL_PASSPHRASE: "a new one" };
+  for (let turn = 0; turn < 2; turn++) await world.run("owner", ["rotate", "key"], { env });
+  await restoreInto(world, join(world.dir, "new"), { XDG_STATE_HOME: join(world.dir, "machine") });
+  expect(await errorOf(world, "owner")).toBe("passphrase_required");
+  expect((await world.run("owner", ["resume", "--registry-confirmed"], { env })).code).toBe(0);
+  expect(await errorOf(world, "old")).toBe("unauthorized");
+  expect((await world.must("owner", "agent", "list")).members).toContainEqual({
+    name: "owner",
+    role: "operator",
+    kids: ["owner-3"],
+  });
+});
+
 test("a refund is not sent again from a copy of the home, even after kill -9", async () => {
   const { world, shop } = await shopWorld();
   await world.must("owner", "send", "builder", "Refund", "--key", "order", "--action", "refund");
@@ -182,12 +197,10 @@ test("an old copy is held at another path too, and does not hold the real broker
   await world.broker.stop();
   await world.start({ args: ["--home", join(world.dir, "copy")] });
   expect(await holdOf(world)).toMatchObject({ restored: true });
-  await world
-    .client("owner")
-    .callSigned("resume", {
-      hold: (await world.client("owner").call("whoami", {})).hold,
-      registry_confirmed: true,
-    });
+  await world.client("owner").callSigned("resume", {
+    hold: (await world.client("owner").call("whoami", {})).hold,
+    registry_confirmed: true,
+  });
   await world.broker.stop();
   await world.start();
   expect(await holdOf(world)).toBeUndefined();

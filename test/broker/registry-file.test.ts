@@ -55,6 +55,14 @@ test("an export checks a packet offline", async () => {
   await world.must("owner", "send", "builder", "Work", "--key", "work");
   writeFileSync(join(world.dir, "packet.json"), (await world.show("work")).packet);
   writeFileSync(join(world.dir, "registry.json"), JSON.stringify(file));
-  const checked = await world.must("owner", "check", "packet.json", "--registry", "registry.json");
+  const checked = await world.must(
+    "owner",
+    "check",
+    "packet.json",
+    "--registry",
+    "registry.json",
+    "--workspace",
+    ".",
+  );
   expect(checked.decision).toBe("ACCEPT");
 });

@@ -63,7 +63,7 @@ test.each(formats)(
     await owner("show", "summary", "--save", "saved");
     expect(readFileSync(join(cwd, "saved/upstream.git/HEAD"), "utf8")).toBe("ref: refs/heads/main\n");
 
-    const { commit } = operations.find(({ staged }) => staged).staged[0].pins;
+    const { commit } = operations.find(({ operation_id }) => operation_id === "staged").staged[0].pins;
     expect((await owner("approve", "staged", "--commit", commit)).json.decision).toBe("EXECUTED");
     expect(await git(join(cwd, "upstream.git"), "show", "agent/staged:staged.md")).toBe("staged.md");
 
@@ -75,6 +75,8 @@ test.each(formats)(
       "notes",
       "--push",
       "origin:agent/notes",
+      "--base",
+      "main",
       "--paths",
       "docs/**",
     );

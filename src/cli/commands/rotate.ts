@@ -1,5 +1,6 @@
 import { existsSync, renameSync } from "node:fs";
 import { Argument } from "commander";
+import { MAX_SUCCESSIONS, successionText } from "../../api/admin.ts";
 import { builtinCrypto, newToken } from "../../node/crypto.ts";
 import { writeJson } from "../../node/files.ts";
 import { findIdentityFile, newStoredKey } from "../../node/identity.ts";
@@ -22,13 +23,20 @@ async function rotateOwn(what: "token" | "key", options: BrokerOptions): Promise
   const { identity } = client;
   const { name, role } = identity;
   const { registry_version } = await client.call("whoami", {});
-  await client.signer();
+  const signer = await client.signer();
   // The token changes with the key too, so that whoami tells whether a rotation with no answer went through.
   const key =
     what === "key"
       ? newStoredKey(name, `${name}-${registry_version + 1}`, await passphraseFor(name, role))
       : undefined;
   const next = { ...identity, token: newToken("wb"), key: key ?? identity.key };
+  if (key) {
+    const entry = publicEntry(key);
+    const sig = signer.sign(successionText(identity.broker, name, entry));
+    next.successions = [...(identity.successions ?? []), { kid: signer.kid, next: entry, sig }].slice(
+      -MAX_SUCCESSIONS,
+    );
+  }
   writeJson(draft, next);
   const change = { token_sha256: builtinCrypto.sha256(next.token), key: key && publicEntry(key) };
   const answer = await keepIfEnrolled(draft, client.callSigned("rotate", change, registry_version));
