@@ -62,7 +62,7 @@ test("an export checks a packet offline", async () => {
     "--registry",
     "registry.json",
     "--workspace",
-    ".",
+    "inputs",
   );
   expect(checked.decision).toBe("ACCEPT");
 });

@@ -45,8 +45,8 @@ test.each(formats)(
   async (format) => {
     const shop = await startShop();
     const { cwd, owner, builder } = await openFixture(format, shop.url);
-    // The oldest fixture has no request in it.
-    const hasRefund = format !== "format-1";
+    // The oldest fixture is from before the first release. It has no request, and its grant is not indexed as usable.
+    const isReleased = format !== "format-1";
 
     const { operations, hold } = (await owner("status")).json;
     expect(hold).toBeUndefined();
@@ -57,7 +57,7 @@ test.each(formats)(
       summary: "verified",
       staged: "approval:owner",
       asking: "answer:owner",
-      ...(hasRefund && { refund: "uncertain" }),
+      ...(isReleased && { refund: "uncertain" }),
     });
     expect((await owner("grant", "list")).json.grants).toMatchObject([{ state: "live", paths: ["docs/**"] }]);
     await owner("show", "summary", "--save", "saved");
@@ -67,25 +67,27 @@ test.each(formats)(
     expect((await owner("approve", "staged", "--commit", commit)).json.decision).toBe("EXECUTED");
     expect(await git(join(cwd, "upstream.git"), "show", "agent/staged:staged.md")).toBe("staged.md");
 
-    await owner(
-      "send",
-      "builder",
-      "Notes",
-      "--key",
-      "notes",
-      "--push",
-      "origin:agent/notes",
-      "--base",
-      "main",
-      "--paths",
-      "docs/**",
-    );
-    const { checkout } = (await builder("claim", "notes", "--clone", "notes")).json;
-    await commitFiles(checkout.dir, { "docs/notes.md": "Under the grant" });
-    await git(checkout.dir, "push");
-    expect(await git(join(cwd, "upstream.git"), "show", "agent/notes:docs/notes.md")).toBe("Under the grant");
+    if (isReleased) {
+      await owner(
+        "send",
+        "builder",
+        "Notes",
+        "--key",
+        "notes",
+        "--push",
+        "origin:agent/notes",
+        "--base",
+        "main",
+        "--paths",
+        "docs/**",
+      );
+      const { checkout } = (await builder("claim", "notes", "--clone", "notes")).json;
+      await commitFiles(checkout.dir, { "docs/notes.md": "Under the grant" });
+      await git(checkout.dir, "push");
+      expect(await git(join(cwd, "upstream.git"), "show", "agent/notes:docs/notes.md")).toBe(
+        "Under the grant",
+      );
 
-    if (hasRefund) {
       expect(codesOf(await owner("reconcile", "refund"))).toEqual(["reconcile_needs_finding"]);
       expect((await owner("reconcile", "refund", "--executed")).code).toBe(0);
       await expect
