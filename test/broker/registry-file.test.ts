@@ -55,6 +55,7 @@ test("an export checks a packet offline", async () => {
   await world.must("owner", "send", "builder", "Work", "--key", "work");
   writeFileSync(join(world.dir, "packet.json"), (await world.show("work")).packet);
   writeFileSync(join(world.dir, "registry.json"), JSON.stringify(file));
+  await world.must("owner", "show", "work", "--save", "inputs");
   const checked = await world.must(
     "owner",
     "check",
