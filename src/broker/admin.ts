@@ -48,7 +48,12 @@ async function signed(
     return refuseFor(request, "registry", undefined, [notPermitted("an operator", "do this")]);
   const key = roster.registry.agents.get(caller.name)?.keys.find(({ kid }) => kid === proof.kid);
   const text = statementText(broker.home.settings.broker, name, input, roster.version);
-  if (key && isSignedBy(key, text, proof.sig, broker.crypto)) return change();
+  if (key && isSignedBy(key, text, proof.sig, broker.crypto)) {
+    const answer = await change();
+    // Whoever is told that a right has ended can rely on it, even if the home is put back the next moment.
+    if (answer.decision === "RECORDED") await broker.checkpoint();
+    return answer;
+  }
   const cause =
     proof.registry_version === roster.version
       ? `no key of ${caller.name} signed the request`
@@ -180,16 +185,13 @@ export function hold({ broker, caller }: Request): Promise<Answer> {
 
 export function resume(request: Request, input: InputOf<"resume">): Promise<Answer> {
   const { broker, caller } = request;
-  return signed(request, "resume", input, async () => {
-    const answer = await broker.ledger.submit(resumeRule, {
+  return signed(request, "resume", input, () =>
+    broker.ledger.submit(resumeRule, {
       caller,
       registryConfirmed: input.registry_confirmed,
       ends: input.hold,
-    });
-    // After a restore the old checkpoint is of a chain that is gone.
-    await broker.checkpoint();
-    return answer;
-  });
+    }),
+  );
 }
 
 export function rotateBrokerKey(request: Request, input: InputOf<"rotateBrokerKey">): Promise<Answer> {

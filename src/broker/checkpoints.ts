@@ -66,7 +66,13 @@ export class Checkpointer {
     await Promise.all([this.#running, this.#following]);
   }
 
+  /** Waits only for the default place, since a remote may be slow or away. */
   async write(): Promise<void> {
+    await this.#writeTo(this.#default);
+    if (!this.#stopping.signal.aborted) void this.#writeAll();
+  }
+
+  async #writeAll(): Promise<void> {
     await Promise.all(this.#places.map((place) => this.#writeTo(place)));
   }
 
@@ -81,10 +87,10 @@ export class Checkpointer {
 
   async #run(): Promise<void> {
     const everyMs = millisecondsOf(this.#broker.home.settings.checkpoints?.every, "1m");
-    await this.write();
+    await this.#writeAll();
     while (!this.#stopping.signal.aborted) {
       await this.#pause(everyMs);
-      await this.write();
+      await this.#writeAll();
     }
   }
 
