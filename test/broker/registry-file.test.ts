@@ -63,7 +63,7 @@ test("an export checks a packet offline", async () => {
     "--registry",
     "registry.json",
     "--workspace",
-    "inputs",
+    "inputs/task",
   );
   expect(checked.decision).toBe("ACCEPT");
 });
