@@ -77,6 +77,8 @@ export interface Terms {
   effects: { action: string; type: string; optional: boolean; automatic?: true | undefined }[];
   expected: string;
   expiresAt: number;
+  /** The latest time that the ledger has stepped back from while it held this packet. */
+  timeReached?: number | undefined;
   limits: LifecycleLimits;
   dependsOn: string[];
   ownedPaths: string[];

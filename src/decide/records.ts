@@ -3,6 +3,7 @@ import type { Recorded } from "../api/views.ts";
 import type { OperationState } from "../api/vocabulary.ts";
 import type { Claim } from "../ledger/claim.ts";
 import { territoryTerms } from "../ledger/territory.ts";
+import type { ClockStep } from "./clock.ts";
 import type { Grant } from "./grants.ts";
 import { grantTerms, operationTerms, uploadTerm } from "./indexes.ts";
 import type { Operation } from "./operation.ts";
@@ -42,6 +43,7 @@ export const TALLY = "#tally";
 export interface Control {
   registryVersion: number;
   hold?: Hold | undefined;
+  clockSteps?: ClockStep[] | undefined;
   /** When the ledger was last found to have gone back, and the digests of the checkpoints that have shown so. */
   wentBack?: { at: number; lostHeads: string[] } | undefined;
   /** How often it has gone back. */
@@ -104,6 +106,8 @@ export interface Invitation {
   maySend: boolean;
   by: string;
   expiresAt: number;
+  /** How often the clock had stepped back when it was made. */
+  clockSteps?: number;
   used?: boolean;
   /** As in `Control`, when it was made. */
   restores?: number | undefined;
@@ -112,7 +116,7 @@ export interface Invitation {
 export interface Cursor {
   seq: number;
   /** One broker at a time follows. */
-  lease?: { holder: string; until: number } | undefined;
+  lease?: { holder: string; until: number; clockSteps?: number } | undefined;
   failures: number;
 }
 

@@ -26,7 +26,7 @@ export interface Decision<Answer> {
   answer: Answer;
 }
 
-/** One kind of command's rule. `now` is the ledger's time in milliseconds, which never steps back. */
+/** One kind of command's rule. `now` is the ledger's time in milliseconds. Only `stepBack` takes it back. */
 export type Rule<Command, Answer> = (state: State, command: Command, now: number) => Decision<Answer>;
 
 export function unchanged<Answer>(answer: Answer): Decision<Answer> {
