@@ -9,6 +9,9 @@ export interface ReceiptBody {
   [member: string]: unknown;
 }
 
+/** The only receipt whose time may be earlier than that of the one before it. */
+export const CLOCK_STEP = { kind: "clock", decision: "stepped_back" };
+
 export interface Envelope {
   v: 1;
   /** Counts from 1, and is the only order. */

@@ -4,6 +4,7 @@ import { parseWith } from "../protocol/schema.ts";
 import { signedText } from "../protocol/signatures.ts";
 import { isAbsent } from "../protocol/values.ts";
 import type { Head } from "./chain.ts";
+import { CLOCK_STEP } from "./receipt.ts";
 import { type ChainKey, chainKeySchema, type Trust } from "./trust.ts";
 import { type ReceiptLine, readReceiptLine, unsignedText } from "./verify-line.ts";
 
@@ -19,6 +20,7 @@ export type FaultCode =
   | "key_untrusted"
   | "key_retired"
   | "signature_invalid"
+  | "time_stepped_back"
   | "next_key_invalid";
 
 export class ChainFault extends Error {
@@ -43,12 +45,16 @@ export interface Link {
   key: ChainKey;
   isSignatureChecked: boolean;
   nextKey: ChainKey | undefined;
+  /** Epoch milliseconds, or `timeBefore` if it names no time that can be read. */
+  time: number;
 }
 
-/** Every rule for the receipt that follows `head`. Throws a `ChainFault`. */
-export function verifyLink(line: string, head: Head, terms: Terms, crypto: Crypto): Link {
+export const BEFORE_ALL_TIME = Number.NEGATIVE_INFINITY;
+
+/** Every rule for the receipt that follows `head`, which was written at `timeBefore`. Throws a `ChainFault`. */
+export function verifyLink(line: string, head: Head, timeBefore: number, terms: Terms, crypto: Crypto): Link {
   const read = readOrFault(line);
-  const { seq, prev, broker, kid, next_key } = read.receipt;
+  const { seq, prev, broker, kid, next_key, kind, decision } = read.receipt;
   assertFollows(head, seq, prev);
   if (broker !== terms.broker) {
     throw new ChainFault("broker_untrusted", `its broker is ${shown(broker)}, not ${shown(terms.broker)}`);
@@ -58,7 +64,14 @@ export function verifyLink(line: string, head: Head, terms: Terms, crypto: Crypt
   // A handover is never skipped: a forged one could name the key that signs its own checkpoint.
   const isSignatureChecked = handsOver || head.seq >= terms.skipThrough;
   if (isSignatureChecked) assertSigned(read, key, crypto);
+  const stated = typeof read.receipt.time === "string" ? Date.parse(read.receipt.time) : Number.NaN;
+  const time = Number.isNaN(stated) ? timeBefore : stated;
+  if (time < timeBefore && !(kind === CLOCK_STEP.kind && decision === CLOCK_STEP.decision)) {
+    const cause = `its time is before that of receipt ${head.seq}, and it declares no step of the clock`;
+    throw new ChainFault("time_stepped_back", cause);
+  }
   return {
+    time,
     head: { seq: head.seq + 1, digest: crypto.sha256(read.text) },
     key,
     isSignatureChecked,

@@ -2,7 +2,7 @@ import type { Crypto } from "../protocol/crypto.ts";
 import { JsonError } from "../protocol/json.ts";
 import type { Head } from "./chain.ts";
 import { readReceiptLine } from "./verify-line.ts";
-import { ChainFault, type Terms, verifyLink } from "./verify-link.ts";
+import { BEFORE_ALL_TIME, ChainFault, type Terms, verifyLink } from "./verify-link.ts";
 
 /** A run of receipts that holds, provided that the chain before it ends at `after`. */
 export interface Span {
@@ -12,6 +12,9 @@ export interface Span {
   handovers: number;
   signatures: number;
   lastLine: number;
+  /** Of its first receipt and its last. */
+  firstTime: number;
+  lastTime: number;
 }
 
 /**
@@ -27,10 +30,20 @@ export function verifySpan(
     const { seq, prev } = readReceiptLine(lines[0]?.text ?? "").receipt;
     if (typeof seq !== "number" || typeof prev !== "string") return undefined;
     const after = { seq: seq - 1, digest: prev };
-    const span: Span = { after, head: after, handovers: terms.retired.length, signatures: 0, lastLine: 0 };
+    const span: Span = {
+      after,
+      head: after,
+      handovers: terms.retired.length,
+      signatures: 0,
+      lastLine: 0,
+      firstTime: BEFORE_ALL_TIME,
+      lastTime: BEFORE_ALL_TIME,
+    };
     for (const { number, text } of lines) {
-      const link = verifyLink(text, span.head, terms, crypto);
+      const link = verifyLink(text, span.head, span.lastTime, terms, crypto);
       if (link.nextKey) return undefined;
+      if (span.head === after) span.firstTime = link.time;
+      span.lastTime = link.time;
       span.head = link.head;
       span.signatures += Number(link.isSignatureChecked);
       span.lastLine = number;

@@ -3,7 +3,15 @@ import { WaybillError } from "../protocol/errors.ts";
 import { EMPTY_HEAD, type Head } from "./chain.ts";
 import { type Checkpoint, isCheckpointSignedBy } from "./checkpoint.ts";
 import type { ChainKey, Trust } from "./trust.ts";
-import { ChainFault, type FaultCode, type Link, shown, type Terms, verifyLink } from "./verify-link.ts";
+import {
+  BEFORE_ALL_TIME,
+  ChainFault,
+  type FaultCode,
+  type Link,
+  shown,
+  type Terms,
+  verifyLink,
+} from "./verify-link.ts";
 import type { Span } from "./verify-span.ts";
 
 export interface Checkpoints {
@@ -50,6 +58,7 @@ export class ChainVerifier {
   #awaited: Checkpoint[];
   #terms: Terms;
   #head = EMPTY_HEAD;
+  #time = BEFORE_ALL_TIME;
   #line = 0;
   #signatures = 0;
   #problem: ChainProblem | undefined;
@@ -80,7 +89,7 @@ export class ChainVerifier {
     if (trimmed === "") return true;
     const seq = this.#head.seq + 1;
     try {
-      this.#extend(verifyLink(trimmed, this.#head, this.#terms, this.#crypto));
+      this.#extend(verifyLink(trimmed, this.#head, this.#time, this.#terms, this.#crypto));
     } catch (error) {
       if (!(error instanceof ChainFault)) throw error;
       this.#problem = { code: error.code, seq, line, message: error.message };
@@ -94,10 +103,12 @@ export class ChainVerifier {
       !this.#problem &&
       span.after.seq === this.#head.seq &&
       span.after.digest === this.#head.digest &&
+      span.firstTime >= this.#time &&
       span.handovers === this.#rotations.length &&
       this.#awaited.every(({ seq }) => seq > span.head.seq);
     if (!fits) return false;
     this.#head = span.head;
+    this.#time = span.lastTime;
     this.#signatures += span.signatures;
     this.#line = span.lastLine;
     return true;
@@ -123,7 +134,7 @@ export class ChainVerifier {
     };
   }
 
-  #extend({ head, key, isSignatureChecked, nextKey }: Link): void {
+  #extend({ head, key, isSignatureChecked, nextKey, time }: Link): void {
     while (this.#awaited[0]?.seq === head.seq) {
       // A checkpoint of the handover itself may come from either side of it.
       this.#assertHeld(this.#awaited[0], head, nextKey ? [key, nextKey] : this.#terms.keys);
@@ -131,6 +142,7 @@ export class ChainVerifier {
       this.#held.push(head.seq);
     }
     this.#head = head;
+    this.#time = time;
     this.#signatures += Number(isSignatureChecked);
     if (nextKey) {
       this.#terms = { ...this.#terms, keys: [nextKey], retired: [...this.#terms.retired, key] };
