@@ -1,3 +1,4 @@
+import { stepBack } from "../decide/step-back.ts";
 import { verifyAside } from "../node/signature-thread.ts";
 import { sodiumCrypto } from "../node/sodium.ts";
 import { openSequencer } from "../store/open.ts";
@@ -9,12 +10,13 @@ import { Keyring } from "./keyring.ts";
 import { RemotePool } from "./remotes.ts";
 import { RosterCache } from "./roster.ts";
 import { Sweeper } from "./sweeper.ts";
+import { watchClock } from "./timekeeper.ts";
 import { Turns } from "./turns.ts";
 import { Watchers } from "./watchers.ts";
 import { WebhookSender } from "./webhooks.ts";
 
 export interface OpenBroker extends Broker {
-  /** Starts what runs unasked: checkpoints, the sweeper and webhooks. It must end before requests are taken. */
+  /** Starts what runs unasked: checkpoints, the sweeper, webhooks and the watch on the clock. It must end before requests are taken. */
   start(): Promise<void>;
   /** Lets effects that are under way finish, and then closes the ledger. */
   close(): Promise<void>;
@@ -32,9 +34,12 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
   const ledger = await openSequencer(home.ledgerLocation, {
     sealing: keyring,
     clock,
+    stepBack,
     create: false,
     connections: home.settings.database_connections,
   });
+  const closing = new AbortController();
+  let watchingClock: Promise<void> | undefined;
   const broker: OpenBroker = {
     home,
     ledger,
@@ -56,10 +61,12 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
       await checkpointer.start();
       for (const webhook of webhooks) await webhook.start();
       sweeper.start();
+      watchingClock = watchClock(broker, closing.signal);
     },
     async close() {
       broker.watchers.close();
-      await Promise.all([sweeper.stop(), ...webhooks.map((webhook) => webhook.stop())]);
+      closing.abort();
+      await Promise.all([watchingClock, sweeper.stop(), ...webhooks.map((webhook) => webhook.stop())]);
       await broker.turns.drained();
       await checkpointer.stop();
       await Promise.all([pool.close(), ledger.close()]);

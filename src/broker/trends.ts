@@ -1,5 +1,7 @@
 import type { ConsoleInput, Trends } from "../api/console.ts";
 import { TROUBLED_STATES } from "../api/vocabulary.ts";
+import { type ClockStep, receiptTime } from "../decide/clock.ts";
+import { CONTROL } from "../decide/records.ts";
 import type { BrokerReceipt } from "../lifecycle/announcement.ts";
 import { baseCode } from "../protocol/reasons.ts";
 import { formatTime, HOUR } from "../protocol/time.ts";
@@ -64,13 +66,13 @@ function tally(hour: Hour, receipt: BrokerReceipt & { waited_ms?: number }): voi
   }
 }
 
-/** The last receipt before a time, or 0. The ledger's time never steps back, so halving finds it. */
-async function lastBefore(ledger: LedgerReader, time: number): Promise<number> {
+/** The last receipt before a time, or 0. `receiptTime` never falls, so halving finds it. */
+async function lastBefore(ledger: LedgerReader, time: number, steps: readonly ClockStep[]): Promise<number> {
   let [low, high] = [0, (await ledger.head()).seq];
   while (low < high) {
     const middle = Math.ceil((low + high) / 2);
     const [row] = await ledger.receipts({ after: middle - 1, limit: 1 });
-    if (row && Date.parse(JSON.parse(row.line).time) < time) low = middle;
+    if (row && receiptTime(row.seq, JSON.parse(row.line).time, steps) < time) low = middle;
     else high = middle - 1;
   }
   return low;
@@ -81,6 +83,8 @@ export class TrendBook {
   readonly #ledger: LedgerReader;
   readonly #turns = new Turns();
   readonly #hours = new Map<number, Hour>();
+  /** The clock's steps back that the sums allow for. */
+  #steps: readonly ClockStep[] = [];
   /** The times that the sums cover, and the receipts: those above `after`, up to `last`. */
   #summed: { from: number; until: number; after: number; last: number } | undefined;
 
@@ -98,12 +102,15 @@ export class TrendBook {
   }
 
   async #cover(from: number): Promise<void> {
+    const steps = (await this.#ledger.get("control", CONTROL))?.clockSteps ?? [];
+    if (steps.length !== this.#steps.length) this.#summed = undefined;
+    this.#steps = steps;
     const until = this.#ledger.now();
     const known = this.#summed && this.#summed.until >= from ? this.#summed : undefined;
     // A read that fails leaves sums of no known extent, and the next request starts afresh.
     this.#summed = undefined;
     if (!known) this.#hours.clear();
-    const after = known && known.from <= from ? known.after : await lastBefore(this.#ledger, from);
+    const after = known && known.from <= from ? known.after : await lastBefore(this.#ledger, from, steps);
     if (known && after < known.after) await this.#add(after, known.after + 1);
     const last = await this.#add(known?.last ?? after);
     this.#summed = { from: Math.min(from, known?.from ?? from), until, after, last };
@@ -115,7 +122,7 @@ export class TrendBook {
     for await (const page of receiptPages(this.#ledger, after, before)) {
       for (const line of page.lines) {
         const receipt: BrokerReceipt = JSON.parse(line);
-        tally(this.#hourAt(Math.floor(Date.parse(receipt.time) / HOUR)), receipt);
+        tally(this.#hourAt(Math.floor(receiptTime(receipt.seq, receipt.time, this.#steps) / HOUR)), receipt);
       }
       last = page.last;
     }

@@ -111,10 +111,10 @@ export class WebhookSender {
     const cursor = await this.#follow(LEASE_MS);
     if (!cursor) return SECOND;
     const isWanted = anyGlobMatcher(this.#settings.types ?? ["*"]);
-    const startedAt = Date.now();
+    const startedAt = performance.now();
     let { seq, failures } = cursor;
     for (const row of await this.#broker.ledger.receipts({ after: seq, limit: 500 })) {
-      if (Date.now() - startedAt > SECOND || this.#stopping.signal.aborted) break;
+      if (performance.now() - startedAt > SECOND || this.#stopping.signal.aborted) break;
       const receipt: BrokerReceipt = JSON.parse(row.line);
       const announcement = announcementOf(receipt);
       const status =

@@ -1,3 +1,4 @@
+import { deadlineToday, stepsSoFar } from "./clock.ts";
 import { rule } from "./draft.ts";
 import type { Cursor } from "./records.ts";
 
@@ -13,9 +14,13 @@ export interface Lease {
 /** Lets one broker at a time follow the chain under a name. A new follower starts at the head. */
 export const follow = rule((draft, { name, holder, leaseMs, progress }: Lease): Cursor | undefined => {
   const cursor = draft.get("cursor", name) ?? { seq: draft.nextSeq - 1, failures: 0 };
-  if (cursor.lease && cursor.lease.holder !== holder && cursor.lease.until > draft.now) return undefined;
+  const { control, now } = draft;
+  const held = cursor.lease;
+  if (held && held.holder !== holder && deadlineToday(held.until, control, held.clockSteps) > now)
+    return undefined;
+  const lease = { holder, until: now + leaseMs, clockSteps: stepsSoFar(control) };
   const isOurs = progress && progress.seq >= cursor.seq;
-  const next = { ...cursor, ...(isOurs && progress), lease: { holder, until: draft.now + leaseMs } };
+  const next = { ...cursor, ...(isOurs && progress), lease };
   draft.put("cursor", name, next);
   return next;
 });

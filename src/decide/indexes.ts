@@ -74,6 +74,13 @@ export const INDEX = {
   /** What has waited longest comes first. It includes what the agent has sent to others. */
   inboxOf: (agent: string): TermRange[] => INBOX_STATES.map((state) => INDEX.inState(state, agent)),
   dueBy: (now: number) => until("due", now),
+  dueAfter: (time: number): TermRange => ({ ...startingWith(term("due")), from: until("due", time).to }),
+  verifiedAfter: (time: number): TermRange => ({
+    from: term("board", rank("verified")),
+    to: term("board", ...place({ state: "verified", since: time })),
+  }),
+  passes: startingWith(term("pass")),
+  uploads: startingWith(term("upload")),
   uploadsExpiredBy: (now: number) => until("upload", now),
   grants: startingWith(term("grant")),
   grantsOf: (receiver: string) => ["open", "spent"].map((uses) => exactly(term("grant", uses, receiver))),

@@ -1,5 +1,5 @@
 import type { EventName } from "../api/vocabulary.ts";
-import { type Conditions, foldEvent, type History, type TimedEvent } from "./history.ts";
+import { type Conditions, foldEvent, type History, noLaterThan, type TimedEvent } from "./history.ts";
 
 /** A lifecycle event as it is written, in a receipt or on a line of its own. */
 export interface LifecycleEvent {
@@ -31,7 +31,9 @@ export function foldReceipt(
   let next = history;
   for (const event of news.events ?? []) next = foldEvent(next, { ...event, time });
   if (!next || !news.conditions) return next;
+  const { no_later_than, ...lasting } = news.conditions;
+  if (no_later_than !== undefined) next = noLaterThan(next, no_later_than);
   // An undefined member is left out of the receipt, so it must not clear a condition here either.
-  const stated = Object.entries(news.conditions).filter(([, value]) => value !== undefined);
+  const stated = Object.entries(lasting).filter(([, value]) => value !== undefined);
   return { ...next, conditions: { ...next.conditions, ...Object.fromEntries(stated) } };
 }

@@ -55,8 +55,7 @@ export class EventCollector {
     } else if (read.kind === "bad") this.addProblem({ file, line, message: read.message });
     else if (read.kind !== "nothing") {
       this.#hasReceipts = true;
-      if (read.kind === "receipt" && read.entry.time <= until)
-        append(this.#chains, read.operation, read.entry);
+      if (read.kind === "receipt") append(this.#chains, read.operation, read.entry);
     }
   }
 
@@ -66,7 +65,7 @@ export class EventCollector {
   }
 
   result(): Collected {
-    const { now, limits, registry } = this.#options;
+    const { now, until = Number.POSITIVE_INFINITY, limits, registry } = this.#options;
     const judge = judgeBy(registry);
     const byState = new Map(STATES.map((state): [string, Status[]] => [state, []]));
     const classifyOne = (key: string, history: History | undefined) => {
@@ -74,11 +73,14 @@ export class EventCollector {
       if (status) append(byState, status.state, status);
     };
     for (const [key, events] of this.#events.byOperation()) {
-      const chain = this.#chains.get(key);
-      classifyOne(key, chain ? foldChain(chain, events, judge) : foldEvents(arrange(events, judge)));
+      const chain = entriesBy(this.#chains.get(key) ?? [], until);
+      classifyOne(
+        key,
+        chain.length > 0 ? foldChain(chain, events, judge) : foldEvents(arrange(events, judge)),
+      );
     }
     for (const [key, chain] of this.#chains) {
-      if (!this.#events.has(key)) classifyOne(key, foldChain(chain, undefined, judge));
+      if (!this.#events.has(key)) classifyOne(key, foldChain(entriesBy(chain, until), undefined, judge));
     }
     // No two keys are equal.
     const byKey = (a: Status, b: Status) => (a.operation_id < b.operation_id ? -1 : 1);
@@ -109,6 +111,24 @@ function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
 const compareEntries = (a: ChainEntry, b: ChainEntry) =>
   a.seq - b.seq || compareText(JSON.stringify(a), JSON.stringify(b));
 
+/** In order, up to the last that was written by `until`. Those before it count even if their clock was ahead. */
+function entriesBy(chain: ChainEntry[], until: number): ChainEntry[] {
+  chain.sort(compareEntries);
+  return chain.slice(0, chain.findLastIndex(({ time }) => time <= until) + 1);
+}
+
+/** The chain's events, none of them later than a step back of the clock that followed it. */
+function eventsIn(chain: ChainEntry[]): TimedEvent[] {
+  let events: TimedEvent[] = [];
+  for (const entry of chain) {
+    const latest = entry.conditions?.no_later_than;
+    if (latest !== undefined)
+      events = events.map((event) => ({ ...event, time: Math.min(event.time, latest) }));
+    events.push(...entry.events);
+  }
+  return events;
+}
+
 /** A chain has an order of its own. Only when plain lines add to its operation are the two merged by time. */
 function foldChain(chain: ChainEntry[], plain: TimedEvent[] | undefined, judge: Judge): History | undefined {
   const senders = new Map<string, string | undefined>();
@@ -119,13 +139,13 @@ function foldChain(chain: ChainEntry[], plain: TimedEvent[] | undefined, judge: 
   };
   let history: History | undefined;
   let last: ChainEntry | undefined;
-  for (const entry of chain.sort(compareEntries)) {
+  for (const entry of chain) {
     if (last && compareEntries(last, entry) === 0) continue;
     history = foldReceipt(history, { ...entry, events: entry.events.map(judged) }, entry.time);
     last = entry;
   }
   if (!plain) return history;
-  const chained = chain.flatMap(({ events }) => events);
+  const chained = eventsIn(chain);
   const byBarrier = new Set(chained.filter(({ actor }) => actor === BARRIER));
   const merged = foldEvents(
     arrange([...chained, ...plain], (event, sender) => byBarrier.has(event) || judge(event, sender)),

@@ -113,6 +113,7 @@ const conditionsSchema = z.object({
   limits: z.exactOptional(lifecycleLimitsSchema),
   expires_at: z.exactOptional(z.number()),
   effect_unknown_from: z.exactOptional(z.nullable(z.number())),
+  no_later_than: z.exactOptional(z.number()),
   evidence_unreachable: z.exactOptional(z.boolean()),
   dependency_cancelled: z.exactOptional(z.nullable(z.string())),
 });

@@ -49,6 +49,8 @@ export interface Conditions {
   effect_unknown_from?: number | null;
   evidence_unreachable?: boolean;
   dependency_cancelled?: string | null;
+  /** The clock has stepped back to this time, so no event so far counts as later. It acts once, and is not kept. */
+  no_later_than?: number;
 }
 
 /** All that an operation's events amount to. Its size does not grow with them. */
@@ -68,6 +70,22 @@ export function foldEvent(history: History | undefined, event: TimedEvent): Hist
 /** The same for all of an operation's events, with no copy for each. */
 export function foldEvents(events: readonly TimedEvent[]): History | undefined {
   return events.reduce<History | undefined>(foldInPlace, undefined);
+}
+
+const STAMPS = ["delegated", "accepted", "active", "report", "verdict", "closed"] as const;
+
+/** The history with each later event moved to this time. If there is none, it is the same object. */
+export function noLaterThan(history: History, time: number): History {
+  let moved = history;
+  for (const name of STAMPS) {
+    const stamp = history.attempt[name];
+    if (stamp && stamp.time > time)
+      moved = { ...moved, attempt: { ...moved.attempt, [name]: { ...stamp, time } } };
+  }
+  const { dispute } = history;
+  return dispute && dispute.stamp.time > time
+    ? { ...moved, dispute: { ...dispute, stamp: { ...dispute.stamp, time } } }
+    : moved;
 }
 
 function foldInPlace(given: History | undefined, event: TimedEvent): History {

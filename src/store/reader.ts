@@ -1,7 +1,8 @@
-import type { Kind, Records } from "../decide/records.ts";
+import { LONGEST_WAIT_MS, stepsSoFar } from "../decide/clock.ts";
+import { CONTROL, type Control, type Kind, type Records } from "../decide/records.ts";
 import type { TermRange } from "../ledger/terms.ts";
-import { entryText, parseEntry, recordId, type Store } from "./store.ts";
-import type { IndexEntry, LedgerReader, ReceiptQuery } from "./types.ts";
+import { entryText, parseEntry, recordId, type Store, type StoredHead } from "./store.ts";
+import type { IndexEntry, LedgerReader, ReceiptQuery, SequencerOptions } from "./types.ts";
 
 type Listener = Parameters<LedgerReader["onCommit"]>[0];
 
@@ -10,25 +11,49 @@ export class Reader implements LedgerReader {
   protected readonly store: Store;
   readonly #clock: () => number;
   readonly #listeners = new Set<Listener>();
+  readonly #followsSteps: boolean;
   #time: number;
+  /** The latest head that was seen, and how often the ledger's time had stepped back by then. */
+  #seen: { head: StoredHead; steps: number };
   /** The listeners have heard of every commit up to this one. */
   #version: number;
   #poll: ReturnType<typeof setInterval> | undefined;
 
-  constructor(store: Store, head: { time: number; version: number }, clock: (() => number) | undefined) {
+  constructor(
+    store: Store,
+    head: StoredHead,
+    control: Control | undefined,
+    { clock, stepBack }: SequencerOptions,
+  ) {
     this.store = store;
     this.#clock = clock ?? store.clock ?? Date.now;
+    this.#followsSteps = stepBack !== undefined;
     this.#time = head.time;
+    this.#seen = { head, steps: stepsSoFar(control) };
     this.#version = head.version;
   }
 
   now(): number {
-    return this.nowAtLeast(0);
+    this.#time = Math.max(this.#time, Math.floor(this.#clock()));
+    return this.#time;
   }
 
-  protected nowAtLeast(time: number): number {
-    this.#time = Math.max(this.#time, time, Math.floor(this.#clock()));
-    return this.#time;
+  /** The clock's time, if the ledger's is too far ahead to wait for it. */
+  protected clockFarBehind(): number | undefined {
+    const clock = Math.floor(this.#clock());
+    return this.#followsSteps && clock < this.#time - LONGEST_WAIT_MS ? clock : undefined;
+  }
+
+  protected get storedTime(): number {
+    return this.#seen.head.time;
+  }
+
+  /** Takes in a stored head. `control` must not have been read after it. */
+  protected see(head: StoredHead, control: Control | undefined): void {
+    const steps = stepsSoFar(control);
+    // A step at any broker settles it for all, or each would declare its own.
+    this.#time = steps === this.#seen.steps ? Math.max(this.#time, head.time) : head.time;
+    this.#seen = { head, steps };
   }
 
   async get<K extends Kind>(kind: K, key: string): Promise<Records[K] | undefined> {
@@ -62,7 +87,10 @@ export class Reader implements LedgerReader {
   onCommit(listener: Listener): () => void {
     this.#listeners.add(listener);
     if (this.#poll === undefined && this.store.pollMs !== undefined) {
-      this.store.listen?.((version, keys) => this.announce(version, keys && new Set(keys)));
+      this.store.listen?.((version, keys) => {
+        this.announce(version, keys && new Set(keys));
+        if (this.#followsSteps && (keys?.includes(CONTROL) ?? true)) this.#lookForCommits();
+      });
       this.#poll = setInterval(() => this.#lookForCommits(), this.store.pollMs);
       this.#poll.unref();
     }
@@ -71,9 +99,12 @@ export class Reader implements LedgerReader {
 
   async #lookForCommits(): Promise<void> {
     try {
-      const { version, time } = await this.store.head();
-      this.nowAtLeast(time);
-      this.announce(version, undefined);
+      const seen = this.#seen;
+      const control = this.#followsSteps ? await this.get("control", CONTROL) : undefined;
+      const head = await this.store.head();
+      // What a transaction has seen in the meantime may be newer.
+      if (this.#seen === seen) this.see(head, control);
+      this.announce(head.version, undefined);
     } catch {
       // The next look that succeeds finds whatever this one missed.
     }

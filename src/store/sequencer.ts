@@ -1,4 +1,6 @@
-import type { Decision, Rule, State } from "../decide/state.ts";
+import { unfinishedStep } from "../decide/clock.ts";
+import { CONTROL, type Control } from "../decide/records.ts";
+import { type Decision, type Rule, type State, unchanged } from "../decide/state.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { distinct } from "../protocol/values.ts";
 import { Batch, NotLoaded, StoreFailed } from "./batch.ts";
@@ -17,11 +19,19 @@ const LOOK_AHEADS = 3;
 const MISSES_PER_LOOK_AHEAD = 3;
 /** Long enough for a database server to restart. */
 const OUTAGE_MS = 15_000;
+/** An idle ledger stores its time this often. */
+const STORE_TIME_MS = 60_000;
+
+const CONTROL_ID = recordId("control", CONTROL);
+
+/** A batch that holds this rule is committed even if it changes nothing. */
+const touch: Rule<undefined, void> = () => unchanged(undefined);
 
 interface Job {
   decide(state: State, now: number): Decision<unknown>;
   needs: readonly RecordId[];
-  proviso: Promise<boolean> | undefined;
+  proviso?: Promise<boolean> | undefined;
+  isTouch?: boolean;
   resolve(answer: unknown): void;
   reject(error: unknown): void;
 }
@@ -31,15 +41,18 @@ const endOfTurn = () => new Promise((resolve) => (globalThis.setImmediate ?? set
 
 /** The only writer. It decides the commands that are waiting in one transaction, and answers after the commit. */
 class BatchingSequencer extends Reader implements Sequencer {
+  hasFailedWrite = false;
   readonly #sealing: Sealing | undefined;
+  readonly #stepBack: SequencerOptions["stepBack"];
   #waiting: Job[] = [];
   #draining: Promise<void> | undefined;
   #known: KnownHead | undefined;
   #isClosed = false;
 
-  constructor(store: Store, head: StoredHead, { sealing, clock }: SequencerOptions) {
-    super(store, head, clock);
-    this.#sealing = sealing;
+  constructor(store: Store, head: StoredHead, control: Control | undefined, options: SequencerOptions) {
+    super(store, head, control, options);
+    this.#sealing = options.sealing;
+    this.#stepBack = options.stepBack;
   }
 
   submit<Command, Answer>(
@@ -59,11 +72,24 @@ class BatchingSequencer extends Reader implements Sequencer {
         decide: (state, now) => rule(state, command, now),
         needs,
         proviso,
+        isTouch: Object.is(rule, touch),
         resolve,
         reject,
       });
       this.#draining ??= this.#drain();
     });
+  }
+
+  touch(): Promise<void> {
+    return this.submit(touch, undefined);
+  }
+
+  get isAheadOfClock(): boolean {
+    return this.clockFarBehind() !== undefined;
+  }
+
+  async keepTime(): Promise<void> {
+    if (this.isAheadOfClock || this.now() - this.storedTime > STORE_TIME_MS) await this.touch();
   }
 
   async close(): Promise<void> {
@@ -104,16 +130,40 @@ class BatchingSequencer extends Reader implements Sequencer {
     }
   }
 
-  async #transact(jobs: Job[]): Promise<void> {
-    const needed = distinct(jobs.flatMap(({ needs }) => needs.map(([kind, key]) => recordId(kind, key))));
+  /** What a transaction decides, and at what time: the jobs, unless the ledger must first step back. */
+  #agenda(jobs: Job[], head: StoredHead, control: Control | undefined): { jobs: Job[]; time: number } {
+    this.see(head, control);
+    const stepBack = this.#stepBack;
+    const from = this.now();
+    const to = unfinishedStep(control) ? head.time : this.clockFarBehind();
+    if (!stepBack || to === undefined) return { jobs, time: from };
+    const step: Job = {
+      decide: (state, now) => stepBack(state, { from }, now),
+      needs: [],
+      resolve: () => this.#waiting.unshift(...jobs),
+      reject(error) {
+        for (const job of jobs) job.reject(error);
+      },
+    };
+    return { jobs: [step], time: to };
+  }
+
+  async #transact(asked: Job[]): Promise<void> {
+    const named = asked.flatMap(({ needs }) => needs.map(([kind, key]) => recordId(kind, key)));
+    const needed = distinct(this.#stepBack ? [CONTROL_ID, ...named] : named);
     const transaction = await this.store.begin(needed);
     const answers: (() => void)[] = [];
     let batch: Batch;
+    let jobs: Job[];
     let unfounded: Set<Job>;
     try {
       const kid = await this.#keyInForce(transaction);
-      batch = new Batch(this.store, transaction, this.nowAtLeast(transaction.head.time), this.#sealing, kid);
-      await batch.load(needed, transaction.fetched);
+      const fetched = transaction.fetched ?? (await transaction.records(needed));
+      const control = this.#stepBack && (fetched[0] as Control | undefined);
+      const agenda = this.#agenda(asked, transaction.head, control);
+      jobs = agenda.jobs;
+      batch = new Batch(this.store, transaction, agenda.time, this.#sealing, kid);
+      await batch.load(needed, fetched);
       let lookAheads = 0;
       for (const job of jobs) {
         let answer = attempt(batch, job);
@@ -139,15 +189,24 @@ class BatchingSequencer extends Reader implements Sequencer {
       const others = jobs.filter((job) => !unfounded.has(job));
       return others.length > 0 ? this.#run(others) : undefined;
     }
-    if (batch.isEmpty) await transaction.rollback();
-    else {
-      const { head, keys } = batch.writes;
-      await transaction.commit(batch.writes);
-      this.#known = { seq: head.seq, digest: head.digest, kid: batch.kid };
-      this.announce(head.version, keys);
-    }
+    if (batch.isEmpty && !jobs.some(({ isTouch }) => isTouch)) await transaction.rollback();
+    else await this.#commit(transaction, batch);
     this.#waiting.unshift(...jobs.slice(answers.length));
     for (const answer of answers) answer();
+  }
+
+  async #commit(transaction: Transaction, batch: Batch): Promise<void> {
+    const { head, keys } = batch.writes;
+    try {
+      await transaction.commit(batch.writes);
+    } catch (error) {
+      this.hasFailedWrite ||= !batch.isEmpty;
+      throw error;
+    }
+    this.hasFailedWrite &&= batch.isEmpty;
+    this.#known = { seq: head.seq, digest: head.digest, kid: batch.kid };
+    this.see(head, this.#stepBack && batch.get("control", CONTROL));
+    this.announce(head.version, keys);
   }
 
   /** Verifies any head that this process did not write. */
@@ -190,7 +249,8 @@ function blobBytesIn({ writes }: Batch): number {
 
 export async function sequence(store: Store, options: SequencerOptions = {}): Promise<Sequencer> {
   try {
-    return new BatchingSequencer(store, await store.head(), options);
+    const [control] = options.stepBack ? await store.records([CONTROL_ID]) : [];
+    return new BatchingSequencer(store, await store.head(), control as Control | undefined, options);
   } catch (error) {
     await store.close();
     throw error;

@@ -19,6 +19,8 @@ export interface SequencerOptions {
   sealing?: Sealing | undefined;
   /** Epoch milliseconds. By default the host's clock, or on PostgreSQL the server's. */
   clock?: (() => number) | undefined;
+  /** Takes the ledger back to a clock that is far behind it. Without this rule its time waits for the clock. */
+  stepBack?: Rule<{ from: number }, void> | undefined;
 }
 
 export interface OpenOptions extends SequencerOptions {
@@ -41,7 +43,7 @@ export interface ReceiptQuery {
 
 /** Reads see committed state only, and everything whose `submit` has answered, at any broker. */
 export interface LedgerReader {
-  /** The ledger's time, which never steps back. */
+  /** The ledger's time, which steps back only with a receipt that says so. */
   now(): number;
   get<K extends Kind>(kind: K, key: string): Promise<Records[K] | undefined>;
   getMany<K extends Kind>(kind: K, keys: readonly string[]): Promise<(Records[K] | undefined)[]>;
@@ -75,6 +77,14 @@ export interface Sequencer extends LedgerReader {
     needs?: readonly RecordId[],
     proviso?: Promise<boolean>,
   ): Promise<Answer>;
+  /** Commits the head and nothing else. */
+  touch(): Promise<void>;
+  /** Whether the store refused the last commit that held more than the head. */
+  readonly hasFailedWrite: boolean;
+  /** Whether the ledger's time is about to step back. Any command takes that step first. */
+  readonly isAheadOfClock: boolean;
+  /** Takes a step back that is due, and stores the time if it has moved far, so that a restart knows what has expired. */
+  keepTime(): Promise<void>;
   /** Finishes what was submitted. */
   close(): Promise<void>;
 }

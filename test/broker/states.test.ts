@@ -186,8 +186,7 @@ test("when the clock steps back nothing expired comes back to life, and the rece
   world.pass(-DAY);
   await world.restart();
   expect(codesOf(await world.ask("builder", "claim", "brief"))).toEqual(["handoff_expired"]);
-  const times = (await world.receipts()).map(({ time }) => time);
-  expect(times).toEqual(times.toSorted());
+  expect((await world.receipts()).filter(({ kind }) => kind === "clock")).toHaveLength(1);
 });
 
 test("a reported success whose file is absent is a failed outcome, and the file is asked for", async () => {

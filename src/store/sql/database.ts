@@ -31,6 +31,8 @@ export interface Database extends Queries, Pick<Store, "clock" | "pollMs" | "lis
   statements: Statements;
   /** Names it in a message. Never a password. */
   name: string;
+  /** Reads the head without the lock. A database with a clock of its own reads that too. */
+  head(): Maybe<HeadRow | undefined>;
   /** Takes the ledger's lock. Where that is a round trip, it brings the `bodies` of these records too. */
   lock(needed?: readonly string[]): Maybe<Locked>;
   /** Takes the lock under which tables are made, which needs none to exist. */

@@ -19,6 +19,8 @@ const WRITER = recordId("writer", "");
 
 const plain = (sql: string, ...parameters: unknown[]): Statement => ({ sql, parameters });
 
+const isHead = (row: object): row is HeadRow => "version" in row;
+
 const BEGIN = plain("begin isolation level read committed");
 const CLOCK = plain("select (extract(epoch from clock_timestamp()) * 1000)::float8 as clock");
 
@@ -99,12 +101,21 @@ export async function openPostgres(url: string, connections = 8): Promise<Databa
     clockOffset = (row as { clock: number }).clock - performance.now();
   }
 
+  /** A broker that writes nothing learns here that the server's clock has been set. */
+  async function head(): Promise<HeadRow | undefined> {
+    const offsetBefore = clockOffset;
+    const rows = await read<object>([statements.head(), CLOCK]);
+    // A reading that came in the meantime may be the newer one.
+    if (clockOffset === offsetBefore) setClock(rows.at(-1));
+    return rows.find(isHead);
+  }
+
   /** Each statement sees what was committed before it began, so the records are read after the lock is had. */
   async function takeLock(needed: readonly string[]): Promise<Required<Locked>> {
     const reads = statements.bodies("waybill_records", needed);
     const { session, rows } = await open<object>(writers, [BEGIN, GUARDS, lockHead, ...reads, CLOCK]);
     setClock(rows.at(-1));
-    const head = rows.find((row): row is HeadRow => "version" in row);
+    const head = rows.find(isHead);
     return { session, head, bodies: rows.filter((row): row is Tables["waybill_records"] => "body" in row) };
   }
 
@@ -156,6 +167,7 @@ export async function openPostgres(url: string, connections = 8): Promise<Databa
     name: describeUrl(url),
     statements,
     query: read,
+    head,
     lock,
     lockSchema: async () =>
       (await open(writers, [BEGIN, DURABLE, plain("select pg_advisory_xact_lock($1)", SCHEMA_LOCK)])).session,

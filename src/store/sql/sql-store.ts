@@ -108,7 +108,7 @@ export function sqlStore(database: Database, isReadOnly: boolean): Store {
   return {
     ...readsOn(database),
     begin,
-    head: () => andThen(database.query<HeadRow>([statements.head()]), ([row]) => headOf(row)),
+    head: () => andThen(database.head(), headOf),
     scan: (range, after, limit) =>
       andThen(database.query<Entry>([statements.scan(range, after, limit)]), textsOf),
     blob: (key) => andThen(blobs([key]), ([body]) => body),

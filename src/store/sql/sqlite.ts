@@ -53,11 +53,11 @@ function connect(path: string, isReadOnly: boolean): Sqlite.Database {
 
 /** The first switch to WAL fails at once if another process is making it, whatever the busy timeout. */
 async function switchToWal(connection: Sqlite.Database): Promise<void> {
-  for (const giveUpAt = Date.now() + LOCK_WAIT_MS; ; await sleep(5 + Math.random() * 20)) {
+  for (const giveUpAt = performance.now() + LOCK_WAIT_MS; ; await sleep(5 + Math.random() * 20)) {
     try {
       return void connection.pragma("journal_mode = WAL");
     } catch (error) {
-      if (!codeOf(error).startsWith("SQLITE_BUSY") || Date.now() > giveUpAt) throw error;
+      if (!codeOf(error).startsWith("SQLITE_BUSY") || performance.now() > giveUpAt) throw error;
     }
   }
 }
@@ -124,6 +124,7 @@ export async function openSqlite(path: string, isReadOnly: boolean): Promise<Dat
     statements,
     query,
     hasLedger,
+    head: () => query<HeadRow>([statements.head()])[0],
     lock() {
       const session = begin("immediate");
       try {

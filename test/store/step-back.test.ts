@@ -1,0 +1,84 @@
+import { describe, expect, test } from "vitest";
+import { isSignedBeforeRestore } from "../../src/decide/clock.ts";
+import { holdAfterRestore } from "../../src/decide/control.ts";
+import { rule } from "../../src/decide/draft.ts";
+import { follow } from "../../src/decide/follow.ts";
+import { INDEX } from "../../src/decide/indexes.ts";
+import { journal } from "../../src/decide/journal.ts";
+import { CONTROL } from "../../src/decide/records.ts";
+import { keepChunk } from "../../src/decide/staging.ts";
+import { stepBack } from "../../src/decide/step-back.ts";
+import { ledgerTime } from "../../src/ledger/holding.ts";
+import { DAY, formatTime, HOUR, SECOND } from "../../src/protocol/time.ts";
+import { open, place, SQL_STORES, times, verify } from "./support.ts";
+
+const NOW = Date.UTC(2030, 0, 1);
+const AHEAD = NOW + 365 * DAY;
+
+const delegate = rule((draft, { key, ...members }) => {
+  const events = [{ event: "delegated", handoff_id: key }] as const;
+  const operation = { key, from: "owner", to: "builder", revision: 0, ...members };
+  journal(draft, operation, { kind: "event", decision: "recorded", actor: "owner", events: [...events] });
+});
+
+describe.each(SQL_STORES)("a step back on %s", (store) => {
+  async function ledgerAhead() {
+    const clock = { now: AHEAD };
+    const ledger = await open(await place(store), { clock: () => clock.now, stepBack });
+    function comeBack() {
+      clock.now = NOW;
+      return ledger.keepTime();
+    }
+    return { ledger, clock, comeBack };
+  }
+
+  test("moves more operations than one transaction takes", async () => {
+    const { ledger, comeBack } = await ledgerAhead();
+    await times(1100, (index) => ledger.submit(delegate, { key: `work-${index}` }));
+    await comeBack();
+    expect(await ledger.scan(INDEX.dueBy(NOW + HOUR), { limit: 2000 })).toHaveLength(1100);
+    expect((await ledger.head()).seq).toBe(1100 + 1 + 1100);
+    expect((await verify(ledger)).verified).toBe(true);
+  });
+
+  test("leaves a wait the time that it had left, and a send all of its time", async () => {
+    const { ledger, clock, comeBack } = await ledgerAhead();
+    const due = AHEAD + 30 * SECOND;
+    const effects = { push: { state: "UNCONFIRMED", at: ledgerTime(AHEAD) } };
+    await ledger.submit(
+      rule((draft, claim) => draft.put("claim", "work", claim as never)),
+      { effects },
+    );
+    await ledger.submit(delegate, {
+      key: "work",
+      intent: { action: "push", deadline: due, checkAt: due },
+      stages: [{ since: AHEAD, retryAt: due }],
+      verification: { dueAt: due },
+    });
+    await ledger.submit(keepChunk, { id: "pack", index: 0, bytes: new Uint8Array(1) });
+    const lease = (holder) => ledger.submit(follow, { name: "hook", holder, leaseMs: 30 * SECOND });
+    await lease("first");
+    clock.now += 20 * SECOND;
+    await ledger.touch();
+    await comeBack();
+    expect(await ledger.get("operation", "work")).toMatchObject({
+      intent: { deadline: NOW + 30 * SECOND, checkAt: NOW + 30 * SECOND },
+      stages: [{ since: NOW, retryAt: NOW + 10 * SECOND }],
+      verification: { dueAt: NOW + 10 * SECOND },
+    });
+    expect((await ledger.get("upload", "pack")).expiresAt).toBe(NOW + HOUR);
+    expect(await lease("second")).toBeUndefined();
+    clock.now += 10 * SECOND;
+    expect(await lease("second")).toMatchObject({ lease: { holder: "second" } });
+  });
+
+  test("lets a new grant follow a restore, and none that was signed before it", async () => {
+    const { ledger, comeBack } = await ledgerAhead();
+    await ledger.submit(holdAfterRestore, { cause: "restored" });
+    await comeBack();
+    const control = await ledger.get("control", CONTROL);
+    const isVoid = (time) => isSignedBeforeRestore(formatTime(time), control, NOW + DAY);
+    expect([NOW - SECOND, NOW + DAY, AHEAD - SECOND].map(isVoid)).toEqual([true, false, true]);
+    expect([control.wentBack.at, control.hold.since]).toEqual([NOW, NOW]);
+  });
+});
