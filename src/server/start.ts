@@ -2,9 +2,10 @@ import type { AddressInfo } from "node:net";
 import rateLimit from "@fastify/rate-limit";
 import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
 import { pino } from "pino";
-import { assertWritable, type Broker } from "../broker/context.ts";
+import type { Broker } from "../broker/context.ts";
 import { Home } from "../broker/home.ts";
 import { openBroker } from "../broker/open.ts";
+import { writeProbe } from "../broker/readiness.ts";
 import { DEFAULT_PORT, limitsOf } from "../broker/settings.ts";
 import { assertGitVersion } from "../connectors/git/remote.ts";
 import { causeOf, readText } from "../node/files.ts";
@@ -94,6 +95,10 @@ function noCompiler(): never {
   throw new Error("routes have no Fastify schemas");
 }
 
+/** The limiter's windows end by the wall clock. This in their key starts new ones when that is set back. */
+const minutesClockWasSet = () =>
+  Math.round((Date.now() - performance.timeOrigin - performance.now()) / MINUTE);
+
 async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<FastifyInstance> {
   const { home } = broker;
   const { tls } = home.settings;
@@ -115,7 +120,13 @@ async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<Fastify
   app.setErrorHandler(answerFailure);
   app.addHook("onRequest", (_request, reply, done) => {
     reply.header("cache-control", "no-store").header("x-content-type-options", "nosniff");
-    done();
+    // Nothing is judged by a time that is about to be taken back. If the step fails, reads still work.
+    if (broker.ledger.isAheadOfClock)
+      broker.ledger.keepTime().then(
+        () => done(),
+        () => done(),
+      );
+    else done();
   });
 
   limitRequestsUnderWay(app);
@@ -124,7 +135,7 @@ async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<Fastify
     max,
     timeWindow: MINUTE,
     hook: "preParsing",
-    keyGenerator: (request) => request.tokenSha256,
+    keyGenerator: (request) => `${request.tokenSha256} ${minutesClockWasSet()}`,
     addHeadersOnExceeding: {
       "x-ratelimit-limit": false,
       "x-ratelimit-remaining": false,
@@ -138,9 +149,10 @@ async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<Fastify
   });
 
   app.get("/healthz", { config: { rateLimit: false } }, async () => ({ ok: true }));
+  const probe = writeProbe(broker.ledger);
   app.get("/readyz", { onRequest: requireIdentity(broker) }, async () => {
     const { seq } = await broker.ledger.head();
-    await assertWritable(broker);
+    await probe();
     return { ok: true, seq, broker: home.settings.broker };
   });
   app.setNotFoundHandler(async (request) => {
