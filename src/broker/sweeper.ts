@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { expectedOf } from "../decide/complete.ts";
 import { INDEX } from "../decide/indexes.ts";
-import type { Operation } from "../decide/operation.ts";
+import type { Effect, Operation } from "../decide/operation.ts";
 import { tend } from "../decide/recover.ts";
 import { dropExpiredUploads } from "../decide/staging.ts";
 import type { TermRange } from "../ledger/terms.ts";
+import { parseExpectation } from "../lifecycle/expectation.ts";
 import { RECOVERABLE_STATES } from "../lifecycle/recovery.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { SECOND } from "../protocol/time.ts";
+import { own } from "../protocol/values.ts";
 import { commitStage, followUp } from "./commit.ts";
 import { type Broker, decide } from "./context.ts";
 import { pagesIn } from "./paging.ts";
@@ -21,6 +24,12 @@ const JOBS_PER_LANE = 8;
 /** Work that waits for room in a lane is read again this often, in case something else of it has fallen due. */
 const REREAD_MS = 5 * SECOND;
 const PAUSE_AFTER_ERROR_MS = 5 * SECOND;
+
+/** Each test and condition of the operator's has a lane. Files are all looked for in one place. */
+function verifierLane(operation: Operation): string {
+  const expectation = parseExpectation(expectedOf(operation) ?? "");
+  return JSON.stringify(["verify", expectation.kind, "name" in expectation && expectation.name]);
+}
 
 /** Does what falls due without anybody asking. Its cost follows what is due, which it finds by the index. */
 export class Sweeper {
@@ -83,7 +92,7 @@ export class Sweeper {
   #resumeIntents(): Promise<void> {
     return this.#forEach([INDEX.underWay], async ({ key, intent }) => {
       if (intent)
-        this.#launch(key, `look:${intent.pins.remote}`, () =>
+        this.#launch(key, this.#laneOf("look", intent), () =>
           this.#inTurn(key, async () => {
             if ((await findingFor(this.#broker, key, intent)).outcome === "landed")
               await lookAgain(this.#broker, key, intent);
@@ -126,8 +135,9 @@ export class Sweeper {
 
   #sweep(): Promise<void> {
     const now = this.#broker.ledger.now();
+    // Either way round, since the ledger's time may have stepped back.
     const isInLine = (key: string) =>
-      [...this.#backlogs.values()].some((backlog) => (backlog.get(key) ?? 0) > now - REREAD_MS);
+      [...this.#backlogs.values()].some((backlog) => Math.abs(now - (backlog.get(key) ?? 0)) < REREAD_MS);
     this.#pass ??= this.#forEach(
       [INDEX.dueBy(now)],
       (operation) => this.#attend(operation, now),
@@ -164,14 +174,23 @@ export class Sweeper {
     const unseen = [...(intent ? [intent] : []), ...abandoned].find(({ checkAt }) => isDue(checkAt));
     const stage = intent || roster.hold ? undefined : stages?.find(({ retryAt }) => isDue(retryAt));
     if (unseen)
-      this.#launch(key, `look:${unseen.pins.remote}`, () =>
+      this.#launch(key, this.#laneOf("look", unseen), () =>
         this.#inTurn(key, () => lookAgain(broker, key, unseen)),
       );
-    else if (isDue(verification?.dueAt)) this.#launch(key, "verify", () => verifyOutcome(broker, operation));
+    else if (isDue(verification?.dueAt))
+      this.#launch(key, verifierLane(operation), () => verifyOutcome(broker, operation));
     else if (stage)
-      this.#launch(key, `commit:${stage.pins.remote}`, () => commitStage(broker, key, stage.action));
+      this.#launch(key, this.#laneOf("commit", stage), () => commitStage(broker, key, stage.action));
     else if (isDue(operation.followUpAt) && !intent && !roster.hold)
-      this.#launch(key, "follow up", () => followUp(broker, key));
+      this.#launch(key, this.#laneOf("follow up", stages?.[0] ?? operation.executed?.at(-1)), () =>
+        followUp(broker, key),
+      );
+  }
+
+  /** The first pin of a connector's target says where its effects go. A follow-up goes where the effect before it went. */
+  #laneOf(job: string, effect: Effect | undefined): string {
+    const pin = effect && this.#broker.connectors.get(effect.type)?.pinning.target[0];
+    return JSON.stringify([job, effect?.type, pin && own(effect?.pins, pin)]);
   }
 
   #inTurn<T>(key: string, work: () => Promise<T>): Promise<T> {
