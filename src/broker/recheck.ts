@@ -2,9 +2,11 @@ import { GIT_PUSH } from "../api/roster.ts";
 import type { StoredFile } from "../api/views.ts";
 import { faultsOfApproval, needsApproval, trustFault } from "../checker/approvals.ts";
 import { type Examination, type Examined, examine, reasonsIn } from "../checker/examine.ts";
+import { checkFreshness } from "../checker/freshness.ts";
 import { readPacket, type UncheckedPacket } from "../checker/read.ts";
 import type { Connector, Inspected } from "../connectors/connector.ts";
 import { type Endorsement, type Grounds, outsiderFault } from "../decide/authorise.ts";
+import { packetTime } from "../decide/clock.ts";
 import { excessOverParent, sameOrNarrowerThan } from "../decide/narrowing.ts";
 import { type GivenApproval, type Operation, packetBlob, type Terms } from "../decide/operation.ts";
 import { CONTROL } from "../decide/records.ts";
@@ -40,10 +42,11 @@ export function examineAtBroker(
   packet: UncheckedPacket,
   files: readonly StoredFile[],
   crypto: Crypto = broker.crypto,
+  now = broker.ledger.now(),
 ): Examination {
   const examination = examine(packet, {
     crypto,
-    now: broker.ledger.now(),
+    now,
     registry: roster.registry,
     workspace: { find: (wanted) => files.find(({ path }) => path === wanted) ?? "missing" },
     isMediated: isMediated(broker),
@@ -82,7 +85,11 @@ export async function loadHandoff(broker: Broker, terms: Terms): Promise<Handoff
 export async function recheckerOf(broker: Broker, roster: Roster, terms: Terms) {
   const packet = await loadPacket(broker, terms);
   return (crypto: Crypto): Examination => {
-    const examination = examineAtBroker(broker, roster, packet, terms.files, crypto);
+    const now = broker.ledger.now();
+    const examination = examineAtBroker(broker, roster, packet, terms.files, crypto, packetTime(terms, now));
+    // How long it may still last is measured from the present.
+    if (terms.timeReached && examination.handoff && !examination.findings.freshness?.length)
+      examination.findings.freshness = checkFreshness(examination.handoff, examination.policy, now);
     if (examination.handoff && examination.packetSha256 !== terms.packetSha256) {
       throw new WaybillError(
         "ledger_corrupt",
@@ -170,8 +177,9 @@ export function endorse(
   { registry }: Roster,
   operation: Operation,
   approval: GivenApproval,
+  now = broker.ledger.now(),
 ): Endorsement {
-  const context = { crypto: broker.crypto, now: broker.ledger.now(), registry };
+  const context = { crypto: broker.crypto, now, registry };
   return {
     ...approval,
     byHuman: registry.agents.get(approval.approval.approver)?.isHuman === true,
@@ -225,6 +233,8 @@ export async function groundsFor(
   const forTarget = connector.approvers?.(planned.params ?? {});
   const embedded = embeddedApprovals(broker, examined.handoff);
   const approvals = [...(operation.approvals ?? []).toReversed(), ...embedded];
+  const timeFor = (approval: GivenApproval) =>
+    embedded.includes(approval) ? packetTime(operation.terms, broker.ledger.now()) : undefined;
   return {
     planned,
     packetSha256: examined.packetSha256,
@@ -257,6 +267,6 @@ export async function groundsFor(
         ({ approval, digest }) =>
           [planned.name, planned.tool].includes(approval.action) && !operation.voided?.includes(digest),
       )
-      .map((approval) => endorse(broker, roster, operation, approval)),
+      .map((approval) => endorse(broker, roster, operation, approval, timeFor(approval))),
   };
 }

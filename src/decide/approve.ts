@@ -78,8 +78,11 @@ export const approve = requestRule((draft, { caller, key, endorsement, reviewed 
     const { terms, approvals = [] } = operation;
     if (!caller.isHuman && caller.name !== approval.approver)
       return deny(notPermitted("its approver or a person", "hand in an approval"));
-    if (faults.length > 0) return deny(...faults);
     const expired = expiryFault(approval, draft.now);
+    // Whoever holds it could hand it in again once the clock has stepped back.
+    if (expired && faults.every(({ code }) => code === expired.code))
+      draft.put("operation", key, { ...operation, voided: distinct([...(operation.voided ?? []), digest]) });
+    if (faults.length > 0) return deny(...faults);
     if (expired) return deny(expired);
     const outdated = restoreFault(draft, "the approval", "params", own(approval.params, "restored_at"));
     if (outdated) return deny(outdated);

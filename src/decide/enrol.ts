@@ -1,6 +1,7 @@
 import type { Answer } from "../api/views.ts";
 import { reason } from "../protocol/reasons.ts";
 import type { JsonObject } from "../protocol/values.ts";
+import { isInvitationOver, stepsSoFar } from "./clock.ts";
 import { assertRegistryVersion, type Caller, type Draft, requestRule, rule } from "./draft.ts";
 import { endGrants } from "./grants.ts";
 import { note, refuse } from "./journal.ts";
@@ -63,6 +64,7 @@ export const invite = requestRule(
       by: caller.name,
       expiresAt: draft.now + request.lifetimeMs,
       restores: draft.control.restores,
+      clockSteps: stepsSoFar(draft.control),
     });
     const details = { name, role, may_send: maySend };
     return {

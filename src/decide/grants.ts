@@ -6,6 +6,7 @@ import type { Handoff, Params } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { type Steps, tooSlow, unlessOutOfSteps } from "../protocol/steps.ts";
 import { parseTime } from "../protocol/time.ts";
+import { isSignedBeforeRestore } from "./clock.ts";
 import { type Caller, type Draft, requestRule } from "./draft.ts";
 import { INDEX } from "./indexes.ts";
 import { note, refuse } from "./journal.ts";
@@ -16,14 +17,16 @@ export interface Grant {
   signed: SignedGrant;
   used: number;
   revoked?: boolean | undefined;
+  /** It stays so, though the clock has stepped back to before its end. */
+  expired?: boolean | undefined;
 }
 
 export function grantState(
-  { signed, used, revoked }: Grant,
+  { signed, used, revoked, expired }: Grant,
   now: number,
 ): Exclude<GrantView["state"], "unsound"> {
   if (revoked) return "revoked";
-  if ((parseTime(signed.expires_at) ?? 0) <= now) return "expired";
+  if (expired || (parseTime(signed.expires_at) ?? 0) <= now) return "expired";
   return used >= signed.uses ? "used_up" : "live";
 }
 
@@ -86,15 +89,14 @@ export const recordGrant = requestRule(
       return refuse(draft, request, notPermitted("the person who signed it", "hand in a grant"));
     if (faults.length > 0) return refuse(draft, request, ...faults);
     const existing = draft.get("grant", signed.id);
-    if (existing && (existing.revoked || existing.signed.sig !== signed.sig))
+    if (existing && (existing.revoked || existing.expired || existing.signed.sig !== signed.sig))
       return refuse(draft, request, reason("grant_ended", `the id ${signed.id} has been used`));
     if (existing) {
       const ended = sponsorFault(draft, signed.id, { isNew: true });
       return ended ? refuse(draft, request, ended) : { decision: "UNCHANGED" };
     }
     // Its uses and its revocation may lie in the time that the ledger lost.
-    const { wentBack } = draft.control;
-    if (wentBack && (parseTime(signed.signed_at) ?? 0) <= wentBack.at)
+    if (isSignedBeforeRestore(signed.signed_at, draft.control, draft.now))
       return refuse(
         draft,
         request,
