@@ -15,6 +15,7 @@ import { type Candidate, Judge, type Judgement } from "./judge.ts";
 import { readPayload, storePayload } from "./payloads.ts";
 import { findingFor, lookForLateLandings, unseenFault } from "./reconcile.ts";
 import type { Roster } from "./roster.ts";
+import { startSendClock } from "./send-deadline.ts";
 import { limitsOf } from "./settings.ts";
 
 type Origin = ProposalRequest["origin"];
@@ -110,7 +111,7 @@ async function commit(
   judge: Judge,
 ): Promise<EffectAnswer | undefined> {
   let payload: Payload | undefined;
-  let askedAt = 0;
+  let deadlineOf = startSendClock(broker);
   try {
     const outcome = await withFreshChecks(broker, async (roster) => {
       const operation = await requireOperation(broker, key);
@@ -121,7 +122,7 @@ async function commit(
       const { lookedFor, faults } = await lookForLateLandings(broker, operation);
       if (faults.length > 0) judgement = { faults, proposal: judgement.proposal };
       for (;;) {
-        askedAt = Date.now();
+        deadlineOf = startSendClock(broker);
         const decided = await submitJudgement(broker, roster, operation, {
           origin,
           judgement,
@@ -136,9 +137,7 @@ async function commit(
     if (outcome.decision === "SUPERSEDED") return undefined;
     if (outcome.decision === "REJECT" || outcome.decision === "EXECUTED") return outcome;
     if (outcome.decision === "STAGED") return { ...outcome, advice: await judge.advice() };
-    // By this host's clock from before the intent, so a broker that was paused since starts no send.
-    const deadline = askedAt + limitsOf(broker.home.settings).sendMs;
-    return await perform(broker, key, await judge.inspected(), outcome.intent, deadline);
+    return await perform(broker, key, await judge.inspected(), outcome.intent, deadlineOf(outcome.intent));
   } finally {
     // Not awaited, since removing files is no reason to keep git waiting.
     judge

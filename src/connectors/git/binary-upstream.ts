@@ -79,8 +79,8 @@ export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
       }
     },
 
-    async push({ ref, old, commit, repository, deadline }) {
-      assertInTime(deadline);
+    async push({ ref, old, commit, repository, isLate }) {
+      assertInTime(isLate);
       closing.signal.throwIfAborted();
       const lease = `--force-with-lease=${ref}:${old ?? ""}`;
       const args = ["push", "--porcelain", "--progress", lease, "--", url, `${commit}:${ref}`];

@@ -19,8 +19,8 @@ const NOT_ACTED_ON = {
 };
 
 export async function pushOverHttp(endpoint: Endpoint, update: RefUpdate): Promise<SendResult> {
-  const { ref, old, commit, deadline } = update;
-  assertInTime(deadline);
+  const { ref, old, commit, isLate } = update;
+  assertInTime(isLate);
   const command = pktSection([`${old ?? ZERO_ID} ${commit} ${ref}\0 report-status side-band-64k quiet`]);
   const credential = await endpoint.credential();
   const pack = await open(update.pack.file);
@@ -32,7 +32,7 @@ export async function pushOverHttp(endpoint: Endpoint, update: RefUpdate): Promi
     let head: Uint8Array[] = [command];
     for await (const chunk of chunksOf(pack, size)) {
       if (isOver) return;
-      if (!hasStarted) assertInTime(deadline);
+      if (!hasStarted) assertInTime(isLate);
       hasStarted = true;
       yield Buffer.concat([...head, chunk]);
       head = [];

@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { EffectRefusal, type SendResult } from "../connector.ts";
+import { watchDeadline } from "../deadline.ts";
 import { isBranchName } from "./branch-name.ts";
 import { ChangeReader } from "./changes.ts";
 import { GitError } from "./git-process.ts";
@@ -92,6 +93,7 @@ export class ReceivedPack implements Quarantine {
   }
 
   async send(target: PushTarget, inspection: PushInspection, deadline: number): Promise<SendResult> {
+    const isLate = watchDeadline(deadline);
     const { upstream, mirror } = this.#around;
     const { branch, commit } = target;
     let update: RefUpdate;
@@ -108,7 +110,7 @@ export class ReceivedPack implements Quarantine {
         commit,
         repository: this.#repository,
         pack: inspected.pack,
-        deadline,
+        isLate,
       };
       await mirror.ensure();
       result = await upstream.push(update);

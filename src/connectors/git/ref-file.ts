@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { MINUTE } from "../../protocol/time.ts";
+import { watchDeadline } from "../deadline.ts";
 import { openBinaryUpstream } from "./binary-upstream.ts";
 import { openHttpUpstream } from "./http-upstream.ts";
 import { rebuildPack } from "./rebuilt-pack.ts";
@@ -56,7 +57,7 @@ export function openRefFile(options: GitRemoteOptions, ref: string, name: string
           commit,
           repository,
           pack,
-          deadline: Date.now() + MINUTE,
+          isLate: watchDeadline(Date.now() + MINUTE),
         });
         if (result.outcome === "refused") throw new Error(result.reason.message);
         if (result.outcome === "unknown") throw new Error(result.message);

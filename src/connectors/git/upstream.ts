@@ -13,7 +13,7 @@ export interface RefUpdate {
   repository: Repository;
   pack: RebuiltPack;
   /** Epoch ms. */
-  deadline: number;
+  isLate: () => boolean;
 }
 
 /** A way to reach the real repository. */
@@ -43,6 +43,6 @@ export function unknown(message: string): SendResult {
   return { outcome: "unknown", message: oneLine(message) };
 }
 
-export function assertInTime(deadline: number): void {
-  if (Date.now() > deadline) throw refuse("push_failed", "the time to send ran out, so nothing was sent");
+export function assertInTime(isLate: () => boolean): void {
+  if (isLate()) throw refuse("push_failed", "the time to send ran out, so nothing was sent");
 }

@@ -15,6 +15,7 @@ import {
   type Proposed,
   type SendResult,
 } from "../connector.ts";
+import { watchDeadline } from "../deadline.ts";
 import { type Exchanged, exchange, judgeAnswer } from "../exchange.ts";
 import { assertPinsHold, paramsPayload, readParams, refuseEffect } from "../request.ts";
 import { composeRequest, type ExactRequest, fill, urlFor } from "./compose.ts";
@@ -117,6 +118,7 @@ export function httpConnector(endpoints: Endpoints): Connector {
     });
     const memo = lookUpFor(endpoint, request, params);
     async function execute(deadline: number, isStopped?: () => Promise<boolean>): Promise<SendResult> {
+      const isLate = watchDeadline(deadline);
       // A ledger that was put back from a copy has forgotten what it sent, and the target has not.
       try {
         if (memo.url !== undefined && (await hasLanded(pins, memo)))
@@ -126,8 +128,7 @@ export function httpConnector(endpoints: Endpoints): Connector {
         throw error;
       }
       if (await isStopped?.()) return refused("request_failed", "the work was stopped, so nothing was sent");
-      if (Date.now() > deadline)
-        return refused("request_failed", "the time to send ran out, so nothing was sent");
+      if (isLate()) return refused("request_failed", "the time to send ran out, so nothing was sent");
       const outgoing = {
         ...request,
         headers: { ...request.headers, ...headers },
@@ -140,7 +141,7 @@ export function httpConnector(endpoints: Endpoints): Connector {
         tries++
       ) {
         await sleep((tries * SECOND) / 2);
-        if (Date.now() > deadline || (await isStopped?.())) break;
+        if (isLate() || (await isStopped?.())) break;
         // A refusal of a repeat says nothing of the first, so only success counts.
         const again = resultOf(await exchange(outgoing), endpoint, credential);
         if (again.outcome === "accepted" || again.outcome === "confirmed") return again;
