@@ -75,12 +75,12 @@ export const invite = requestRule(
 );
 
 /** One from before a restore may have been used in the time that was lost. */
-export function isOpen(
-  { used, expiresAt, restores }: Invitation,
-  control: Control | undefined,
-  now: number,
-): boolean {
-  return !used && now < expiresAt && restores === control?.restores;
+export function isOpen(invitation: Invitation, control: Control | undefined, now: number): boolean {
+  return (
+    !invitation.used &&
+    !isInvitationOver(invitation, control, now) &&
+    invitation.restores === control?.restores
+  );
 }
 
 export const join = rule(

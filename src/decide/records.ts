@@ -45,7 +45,14 @@ export interface Control {
   hold?: Hold | undefined;
   clockSteps?: ClockStep[] | undefined;
   /** When the ledger was last found to have gone back, and the digests of the checkpoints that have shown so. */
-  wentBack?: { at: number; lostHeads: string[] } | undefined;
+  wentBack?:
+    | {
+        at: number;
+        /** What signatures name it by, once a step back of the clock has moved `at`. */
+        mark?: number;
+        lostHeads: string[];
+      }
+    | undefined;
   /** How often it has gone back. */
   restores?: number | undefined;
   /** The latest trouble with each place that keeps a checkpoint. */

@@ -17,7 +17,7 @@ export function holdFault({ control }: Draft): Reason | undefined {
 
 /** What a signature must name to show that it was made since the ledger last went back. Undefined if it never has. */
 export const restoreMark = (control: Control | undefined) =>
-  control?.wentBack && formatTime(control.wentBack.at);
+  control?.wentBack && formatTime(control.wentBack.mark ?? control.wentBack.at);
 
 /** What was signed before a restore may have been used in the time that the ledger lost. */
 export function restoreFault(draft: Draft, what: string, place: string, stated: unknown): Reason | undefined {

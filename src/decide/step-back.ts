@@ -52,7 +52,7 @@ function declare(draft: Draft, from: number): ClockStep {
   draft.put("control", CONTROL, {
     ...control,
     hold: hold && { ...hold, since: Math.min(hold.since, to) },
-    wentBack: wentBack && { ...wentBack, at: Math.min(wentBack.at, to) },
+    wentBack: wentBack && { mark: wentBack.at, ...wentBack, at: Math.min(wentBack.at, to) },
   });
   movePasses(draft, step);
   expireGrants(draft, step);

@@ -6,6 +6,7 @@ import { follow } from "../../src/decide/follow.ts";
 import { INDEX } from "../../src/decide/indexes.ts";
 import { journal } from "../../src/decide/journal.ts";
 import { CONTROL } from "../../src/decide/records.ts";
+import { restoreMark } from "../../src/decide/rights.ts";
 import { keepChunk } from "../../src/decide/staging.ts";
 import { stepBack } from "../../src/decide/step-back.ts";
 import { ledgerTime } from "../../src/ledger/holding.ts";
@@ -79,6 +80,7 @@ describe.each(SQL_STORES)("a step back on %s", (store) => {
     const control = await ledger.get("control", CONTROL);
     const isVoid = (time) => isSignedBeforeRestore(formatTime(time), control, NOW + DAY);
     expect([NOW - SECOND, NOW + DAY, AHEAD - SECOND].map(isVoid)).toEqual([true, false, true]);
+    expect(restoreMark(control)).toBe(formatTime(AHEAD));
     expect([control.wentBack.at, control.hold.since]).toEqual([NOW, NOW]);
   });
 });
