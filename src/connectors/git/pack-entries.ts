@@ -1,5 +1,6 @@
 // Walks a pack (gitformat-pack) without resolving its deltas, to learn what it would expand to before git does it.
 import { createInflate, type Inflate, inflateSync } from "node:zlib";
+import { giveWay } from "../../node/turns.ts";
 import { type ByteReader, FormatError } from "./byte-reader.ts";
 
 const OFFSET_DELTA = 6;
@@ -23,6 +24,7 @@ export async function* packEntries(
   const header = await pack.take(12);
   if (header.toString("latin1", 0, 4) !== "PACK") throw new FormatError("it is not a pack");
   for (let left = header.readUInt32BE(8); left > 0; left--) {
+    await giveWay();
     // The checksum alone is this long, so a whole pack always has as much left.
     const bytes = await pack.peek(ID_BYTES);
     const first = bytes.readUInt8(0);

@@ -1,4 +1,5 @@
 // Changed files as a reviewer sees them: each with its patch, and with what could hide in it flagged.
+import { giveWay } from "../../node/turns.ts";
 import { type Change, PLAIN_DIFF } from "./changes.ts";
 import { recordsOf } from "./git-process.ts";
 import type { ChangedFile } from "./remote-types.ts";
@@ -6,6 +7,7 @@ import type { Repository } from "./repository.ts";
 
 /** Characters of patch for one file. */
 const FILE_ROOM = 2 ** 20;
+const SEARCHED_AT_ONCE = 2 ** 16;
 const STATUS = { A: "added", D: "deleted", M: "modified", T: "type_changed" } as const;
 const NO_MODE = "000000";
 // Tabs, line ends and emoji styles are ordinary; other controls, and what reorders or hides text, are not.
@@ -38,8 +40,19 @@ export async function addPatches(
       }
       const file = sections[section];
       isInHunks ||= line.startsWith("@@");
-      if (file && isInHunks) patch.add(file, line);
-      else if (file && line.startsWith("Binary files ")) flag(file, "binary");
+      if (!file) continue;
+      if (!isInHunks) {
+        if (line.startsWith("Binary files ")) flag(file, "binary");
+        continue;
+      }
+      patch.add(file, line);
+      if (!line.startsWith("+")) continue;
+      for (let start = 0; start < line.length; start += SEARCHED_AT_ONCE) {
+        if (start > 0) await giveWay();
+        // One more, since a character can take two, and a carriage return depends on what follows it.
+        if (INVISIBLE.test(line.slice(start, start + SEARCHED_AT_ONCE + 1)))
+          flag(file, "invisible_characters");
+      }
     }
   }
   patch.flush();
@@ -80,10 +93,7 @@ class PatchWriter {
     if (file !== this.#file) this.flush();
     this.#file = file;
     if (line.startsWith("-")) file.deletions++;
-    if (line.startsWith("+")) {
-      file.additions++;
-      if (INVISIBLE.test(line)) flag(file, "invisible_characters");
-    }
+    if (line.startsWith("+")) file.additions++;
     if (file.flags.includes("cut") || line.length >= Math.min(this.#room.left, FILE_ROOM - this.#length)) {
       flag(file, "cut");
     } else {
