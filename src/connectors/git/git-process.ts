@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { devNull } from "node:os";
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { giveWay } from "../../node/turns.ts";
 
 const LOCAL_SILENCE_MS = 10 * 60_000;
 const KEPT_STDERR_CHARACTERS = 16_384;
@@ -118,13 +119,19 @@ export async function outputOf(git: GitProcess, input = ""): Promise<GitExit & {
   return { ...(await git.exit), stdout };
 }
 
-/** Output of any size, cut at each `separator`, in batches. */
-export async function* recordsOf(git: GitProcess, separator: string, input = ""): AsyncGenerator<string[]> {
+/** Output of any size, cut at each `separator`, in batches. Of a record over `longest`, the rest may be left out. */
+export async function* recordsOf(
+  git: GitProcess,
+  separator: string,
+  input = "",
+  longest = Infinity,
+): AsyncGenerator<string[]> {
   git.stdin.end(input);
   let partial = "";
   for await (const chunk of git.stdout.setEncoding("utf8") as AsyncIterable<string>) {
+    await giveWay();
     const records = chunk.split(separator);
-    records[0] = partial + records[0];
+    records[0] = partial.length < longest ? partial + records[0] : partial;
     partial = records.pop() ?? "";
     yield records;
   }
