@@ -76,6 +76,7 @@ await buildChunks(
     ["program", "src/cli/entries/any.ts"],
     ["node/verify-worker", "src/node/verify-worker.ts"],
     ["node/signature-worker", "src/node/signature-worker.ts"],
+    ["connectors/inspection-worker", "src/connectors/inspection-worker.ts"],
     ...entriesIn("src/cli/commands", "commands/"),
   ]),
 );

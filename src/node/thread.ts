@@ -7,10 +7,13 @@ interface Ticketed<Content> {
   content: Content;
 }
 
+/** The library and the bundled command both keep their workers in these folders, beside this file's own. */
+const FOLDERS = { "verify-worker": "node", "signature-worker": "node", "inspection-worker": "connectors" };
+
 /** The worker's side of a `Thread`. */
 export function answerJobs<Job>(answer: (job: Job) => unknown): void {
-  parentPort?.on("message", ({ ticket, content }: Ticketed<Job>) =>
-    parentPort?.postMessage({ ticket, content: answer(content) }),
+  parentPort?.on("message", async ({ ticket, content }: Ticketed<Job>) =>
+    parentPort?.postMessage({ ticket, content: await answer(content) }),
   );
 }
 
@@ -21,9 +24,8 @@ export class Thread<Job, Answer> {
   #tickets = 0;
   failure: unknown;
 
-  constructor(name: "verify-worker" | "signature-worker", resourceLimits: ResourceLimits) {
-    // The library and the bundled command both keep their workers in a folder `node` beside this file's own.
-    const url = new URL(`../node/${name}${extname(import.meta.url)}`, import.meta.url);
+  constructor(name: keyof typeof FOLDERS, resourceLimits: ResourceLimits) {
+    const url = new URL(`../${FOLDERS[name]}/${name}${extname(import.meta.url)}`, import.meta.url);
     // The caller's flags, such as --eval, are not meant for it.
     this.#worker = new Worker(url, { execArgv: [], resourceLimits });
     this.#worker.on("message", (message?: Ticketed<Answer>) => {

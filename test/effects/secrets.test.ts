@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { findSecrets } from "../../src/connectors/secrets.ts";
+import { findSecrets } from "../../src/connectors/secrets/find.ts";
+import { windowsOf } from "../../src/connectors/secrets/windows.ts";
 import { commitFiles, git, tryGit } from "../support/git.ts";
 import { makeWorld } from "../support/world.ts";
 
@@ -69,6 +70,7 @@ test("a secret that a file held already does not stop an edit or a move of it", 
 });
 
 test("scanning leaves nothing behind in the process", async () => {
-  expect(await findSecrets(`a\n${SECRET}`, "a.p12")).toMatchObject([{ line: 2, rule: "github" }]);
+  const { secrets } = await findSecrets(windowsOf("a.p12")(Buffer.from(`a\n${SECRET}`), true));
+  expect(secrets).toMatchObject([{ line: 2, rule: "github" }]);
   expect(performance.getEntriesByType("mark")).toEqual([]);
 });

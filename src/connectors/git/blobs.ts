@@ -1,3 +1,4 @@
+import { giveWay } from "../../node/turns.ts";
 import { ByteReader } from "./byte-reader.ts";
 import type { CommitChange } from "./changes.ts";
 import type { GitCommand } from "./git-process.ts";
@@ -6,11 +7,12 @@ import { type Repository, toLines } from "./repository.ts";
 export const READ_OBJECTS: GitCommand = [["cat-file", "--batch=%(objectsize)", "--buffer"], {}];
 
 /** The change that first brings in each file's content. Changes come oldest first, so what is added and then moved is new. */
-export function newContentIn(changes: readonly CommitChange[]): CommitChange[] {
+export async function newContentIn(changes: readonly CommitChange[]): Promise<CommitChange[]> {
   const seen = new Set<string>();
   const added: CommitChange[] = [];
   let unread = 0;
   for (const change of changes) {
+    await giveWay();
     // All that a commit replaces is read before any that it adds, since a move may list its new name first.
     for (; changes[unread]?.commit === change.commit; unread++) seen.add(changes[unread]?.oldId ?? "");
     if (!change.newMode.startsWith("100") || seen.has(change.newId)) continue;
@@ -24,7 +26,7 @@ export interface Piece {
   /** The object's place among those that were asked for. */
   index: number;
   bytes: Buffer;
-  isFirst: boolean;
+  isLast: boolean;
 }
 
 /** The content of objects, in pieces of at most `pieceBytes`. One that is empty has none, and one that is missing throws. */
@@ -39,11 +41,16 @@ export async function* readObjects(
   try {
     const output = new ByteReader(git.stdout);
     for (const [index, id] of ids.entries()) {
+      await giveWay();
       let heading = "";
       while (!heading.endsWith("\n")) heading += await output.take(1);
       if (!/^\d+\n$/.test(heading)) throw new Error(`git cannot read ${id}`);
       for (let offset = 0, size = Number(heading); offset < size; offset += pieceBytes) {
-        yield { index, bytes: await output.take(Math.min(pieceBytes, size - offset)), isFirst: offset === 0 };
+        yield {
+          index,
+          bytes: await output.take(Math.min(pieceBytes, size - offset)),
+          isLast: offset + pieceBytes >= size,
+        };
       }
       await output.take(1);
     }

@@ -1,4 +1,5 @@
 import type { Finding } from "../../api/review.ts";
+import { giveWay } from "../../node/turns.ts";
 import { ChangeReader, type Commit, type CommitChange } from "./changes.ts";
 import { packTooLarge } from "./intake.ts";
 import { assertNoNewPointers } from "./lfs.ts";
@@ -51,11 +52,14 @@ export async function inspectPush(push: Push): Promise<Findings> {
     const commits = await reader.commits(revisionsOf(ends));
     await assertBuildsOn(push, commits);
     commits.reverse();
-    const changes: CommitChange[][] = [];
+    const changes: CommitChange[] = [];
     for (const commit of commits) {
       const lists =
         commit.parents.length > 1 ? await changesOfMerge(repository, reader, commit) : [commit.changes];
-      changes.push(...lists.map((list) => list.map((change) => ({ ...change, commit: commit.id }))));
+      for (const change of lists.flat()) {
+        await giveWay();
+        changes.push({ ...change, commit: commit.id });
+      }
     }
     const isOnTop = await isLineOnTopOfBase(push, commits);
     // With no new commits, both ends are under the base, and merging either changes nothing.
@@ -63,11 +67,11 @@ export async function inspectPush(push: Push): Promise<Findings> {
     const newCommits = commits.map(({ id }) => id);
     const [pack, findings, containsBase] = await Promise.all([
       packing,
-      push.target.scanForSecrets ? scanCommits(repository, newCommits, changes.flat()) : [],
+      push.target.scanForSecrets ? scanCommits(repository, newCommits, changes, push.target.agent) : [],
       isOnTop || ends.base === null || repository.isAncestor(ends.base, ends.commit),
     ]);
     if (pack.bytes > limits.packBytes) throw packTooLarge(limits);
-    await assertNoNewPointers(repository, changes.flat(), pack);
+    await assertNoNewPointers(repository, changes, pack);
     return { newCommits, paths: [...reader.paths].sort(), pack, containsBase, findings };
   } catch (error) {
     refused.abort();

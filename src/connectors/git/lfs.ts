@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { newContentIn, readObjects } from "./blobs.ts";
 import { ByteReader } from "./byte-reader.ts";
 import type { CommitChange } from "./changes.ts";
@@ -21,16 +22,18 @@ export async function assertNoNewPointers(
   pack: RebuiltPack,
 ): Promise<void> {
   if (pack.bytes <= QUICK_TO_READ_BYTES && !(await mayHoldPointer(pack.file))) return;
-  const added = newContentIn(changes);
+  const added = await newContentIn(changes);
   const sizes = await repository.describe(added.map(({ newId }) => newId));
   const small = added.filter((_, index) => (sizes[index]?.size ?? 0) < POINTER_BYTES);
+  const packIndex = await readFile(pack.index);
   for await (const { index, bytes } of readObjects(
     repository,
     small.map(({ newId }) => newId),
     POINTER_BYTES,
   )) {
     const change = small[index];
-    if (change && isPointer(bytes) && isInPack(pack, change.newId)) {
+    // A merge can pick a pointer from the base, and then the pack leaves it out.
+    if (change && isPointer(bytes) && packIndex.includes(change.newId, 0, "hex")) {
       throw refuse(
         "lfs_unsupported",
         `${change.path} is a Git LFS pointer, and the broker cannot carry its content`,
@@ -46,6 +49,3 @@ async function mayHoldPointer(packFile: string): Promise<boolean> {
   }
   return false;
 }
-
-/** A merge can pick a pointer from the base, and then the pack leaves it out. */
-const isInPack = ({ index }: RebuiltPack, id: string) => readFileSync(index).includes(id, 0, "hex");

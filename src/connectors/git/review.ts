@@ -70,7 +70,7 @@ async function headersOf(repository: Repository, ids: readonly string[]) {
     "-z",
     "--format=%H %P%n%an <%ae>%n%B",
   ]);
-  for await (const records of recordsOf(git, "\0", toLines(ids))) {
+  for await (const records of recordsOf(git, "\0", toLines(ids), MAX_MESSAGE_CHARACTERS + 1)) {
     for (const record of records) {
       const shown =
         record.length > MAX_MESSAGE_CHARACTERS ? `${record.slice(0, MAX_MESSAGE_CHARACTERS)} [cut]` : record;

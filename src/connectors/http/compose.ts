@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { canonical } from "../../protocol/canonical.ts";
 import type { Params } from "../../protocol/packet.ts";
 import { isNumber, own } from "../../protocol/values.ts";
+import { inspectAside } from "../inspection-threads.ts";
 import { refuseEffect } from "../request.ts";
 import type { EndpointSettings } from "./endpoint.ts";
 
@@ -38,27 +39,10 @@ export function urlFor(origin: string, template: string, params: Params): string
   return origin + [segments, ...query.map((part) => fill(part, params, encodeURIComponent))].join("?");
 }
 
-const validators = new WeakMap<object, (body: unknown) => string | undefined>();
-
-async function schemaFault(schema: Record<string, unknown>, body: unknown): Promise<string | undefined> {
-  if (!validators.has(schema)) {
-    const { Ajv2020 } = await import("ajv/dist/2020.js");
-    const ajv = new Ajv2020({ strictTypes: false });
-    // Closed unless the operator says otherwise, so that an agent adds no member that nobody thought of.
-    const validate = ajv.compile({
-      ...("additionalProperties" in schema ? {} : { unevaluatedProperties: false }),
-      ...schema,
-    });
-    validators.set(schema, (value) =>
-      validate(value) ? undefined : ajv.errorsText(validate.errors, { dataVar: "params" }),
-    );
-  }
-  return validators.get(schema)?.(body);
-}
-
 async function bodyFor(
   { path, body_schema, body_format }: EndpointSettings,
   params: Params,
+  agent: string | undefined,
 ): Promise<string | undefined> {
   const inPath = [...path.matchAll(PLACEHOLDER)].map(([, name]) => name);
   const members = Object.entries(params).filter(([name]) => !inPath.includes(name));
@@ -67,7 +51,10 @@ async function bodyFor(
     throw malformed(`the endpoint takes no ${members.map(([name]) => name).join(", ")}`);
   }
   const body = Object.fromEntries(members);
-  const fault = await schemaFault(body_schema, body);
+  const fault = await inspectAside(agent, "checking the params against body_schema", "schemaFault", {
+    schema: JSON.stringify(body_schema),
+    body,
+  });
   if (fault) throw malformed(fault);
   if (body_format !== "form") return canonical(body);
   return String(
@@ -84,10 +71,11 @@ export async function composeRequest(
   endpoint: EndpointSettings,
   id: string,
   params: Params,
+  agent: string | undefined,
 ): Promise<ExactRequest> {
   const { method, origin, path, body_format } = endpoint;
   const url = urlFor(origin, path, params);
-  const body = await bodyFor(endpoint, params);
+  const body = await bodyFor(endpoint, params, agent);
   const headers = {
     ...Object.fromEntries(
       Object.entries(endpoint.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]),

@@ -1,0 +1,25 @@
+import { answerJobs } from "../node/thread.ts";
+import type { Scanned } from "./secrets/find.ts";
+import type { TextWindow } from "./secrets/windows.ts";
+
+/** Each loads its own libraries, so a broker pays only for the kind of work that it does. */
+const TASKS = {
+  async findSecrets(windows: TextWindow[]): Promise<Scanned[]> {
+    const { findSecrets } = await import("./secrets/find.ts");
+    const scanned: Scanned[] = [];
+    for (const window of windows) scanned.push(await findSecrets(window));
+    return scanned;
+  },
+  async schemaFault({ schema, body }: { schema: string; body: unknown }): Promise<string | undefined> {
+    return (await import("./http/body-schema.ts")).schemaFault(schema, body);
+  },
+};
+
+export type Tasks = typeof TASKS;
+
+export interface Job {
+  task: keyof Tasks;
+  input: unknown;
+}
+
+answerJobs(({ task, input }: Job) => TASKS[task](input as never));
