@@ -1,8 +1,11 @@
 import { availableParallelism } from "node:os";
+import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
+    // A worker is loaded by Node itself, which cannot read TypeScript, so the sources start the built ones.
+    alias: { "../node/thread.ts": fileURLToPath(new URL("dist/node/thread.js", import.meta.url)) },
     include: ["test/**/*.test.ts"],
     globalSetup: "test/support/state-folder.ts",
     // Suites spend much of their time waiting for processes and timers.

@@ -134,7 +134,13 @@ export class Judge {
       canonical([home.settings.broker, operation.terms?.root ?? operation.key, planned.name]),
     );
     const inspect = (payload: AsyncIterable<Uint8Array>) =>
-      connector.inspect({ id, planned: params, pins: this.#candidate.proposed, payload });
+      connector.inspect({
+        id,
+        agent: operation.to,
+        planned: params,
+        pins: this.#candidate.proposed,
+        payload,
+      });
     const earlier = this.#inspection ?? {
       target,
       address,

@@ -35,6 +35,8 @@ export type SendResult =
 export interface Proposed {
   /** Names this action of this handoff at this broker, and never changes. */
   id: string;
+  /** Who the work is for. Agents take turns at the broker's threads. */
+  agent?: string | undefined;
   /** The action's params in the signed plan. */
   planned: Params;
   /** Whatever is pinned already, which must still hold. After staging, that is all of an earlier inspection's pins. */

@@ -76,7 +76,7 @@ function withRemedy(fault: Reason, branch: string): Reason {
 
 async function inspect(
   remotes: Remotes,
-  { planned, pins: proposed, payload: pack }: Proposed,
+  { agent, planned, pins: proposed, payload: pack }: Proposed,
 ): Promise<Inspected> {
   const git = requireRemote(remotes, String(planned.remote));
   const { commit = "", expected_old } = proposed;
@@ -86,6 +86,7 @@ async function inspect(
     base: isText(planned.base) ? planned.base : undefined,
     expectedOld: expected_old === NEW_BRANCH ? null : expected_old,
     scanForSecrets: remotes(String(planned.remote))?.scanForSecrets !== false,
+    agent,
   };
   const quarantine = await git.receive(pack);
   try {

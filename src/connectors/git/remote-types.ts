@@ -41,6 +41,8 @@ export interface PushTarget {
   /** The tip that was pinned (null: no such branch). Any other live tip is `non_fast_forward`. */
   expectedOld?: string | null | undefined;
   scanForSecrets?: boolean | undefined;
+  /** Whose turn the scan takes. */
+  agent?: string | undefined;
 }
 
 export interface PushInspection {

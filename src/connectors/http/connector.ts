@@ -110,7 +110,7 @@ export function httpConnector(endpoints: Endpoints): Connector {
     const name = String(proposed.planned.endpoint);
     const endpoint = requireEndpoint(name);
     const params = paramsOf(proposed.planned, await readParams(proposed));
-    const request = await composeRequest(endpoint, proposed.id, params);
+    const request = await composeRequest(endpoint, proposed.id, params, proposed.agent);
     const { credential, headers } = authorisation(endpoint);
     const pins = assertPinsHold(proposed, {
       endpoint: name,
