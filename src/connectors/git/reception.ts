@@ -1,4 +1,5 @@
 // From a push's advertisement to its quarantine.
+import { prepareToScan } from "../inspection-threads.ts";
 import { readAhead, takeIn } from "./intake.ts";
 import { cacheLost, ReceivedPack, type Surroundings } from "./quarantine.ts";
 import { QuarantineRepository } from "./quarantine-repository.ts";
@@ -23,6 +24,7 @@ export class Reception {
    */
   expectPush(listing: Promise<Refs>): boolean {
     this.#listing = new RefListing(listing);
+    prepareToScan();
     const end = () => this.#listingsUnderWay--;
     listing.then(end, end);
     return ++this.#listingsUnderWay === 1;

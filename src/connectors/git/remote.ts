@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import { distinct } from "../../protocol/values.ts";
+import { prepareToScan } from "../inspection-threads.ts";
 import { openBinaryUpstream } from "./binary-upstream.ts";
 import { digestFiles } from "./file-digests.ts";
 import { openHttpUpstream } from "./http-upstream.ts";
@@ -63,6 +64,7 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
     mirrorProgress: () => mirror.progress,
 
     advertiseFetch: refusing(async (protocol) => {
+      prepareToScan();
       synced = new RefListing(await mirror.sync());
       return mirror.read(() => fetchAdvertisement(mirror, protocol));
     }),
