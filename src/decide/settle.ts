@@ -222,5 +222,7 @@ function keepWatching(draft: Draft, operation: Operation, intent: Intent): Effec
     ...operation,
     abandoned: abandoned.length > 0 ? abandoned : undefined,
   });
-  return settledBefore(operation, intent);
+  if (isOver) return settledBefore(operation, intent);
+  const unseen = reason("effect_unconfirmed", `${intent.action} was given up, and may still land`);
+  return { ...refusal([unseen]), key: operation.key };
 }
