@@ -67,8 +67,8 @@ async function tryThatLanded(broker: Broker, key: string, seen: Intent): Promise
   const { abandoned = [], intent: live } = (await broker.ledger.get("operation", key)) ?? {};
   const shown = [seen];
   for (const other of [...abandoned, ...(live ? [live] : [])]) {
-    if (other.action === seen.action && other.id !== seen.id && (await shows(broker, other)))
-      shown.push(other);
+    const isRival = other.action === seen.action && other.id !== seen.id && other.address === seen.address;
+    if (isRival && (await shows(broker, other))) shown.push(other);
   }
   const connector = broker.connectors.get(seen.type);
   const [latest = seen, ...earlier] = shown.sort((a, b) => b.id - a.id);
