@@ -3,7 +3,7 @@ import { effectOf } from "../ledger/effects.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import type { Draft } from "./draft.ts";
 import { INDEX } from "./indexes.ts";
-import { type Effect, type Intent, isCancelled, isVerified, type Operation } from "./operation.ts";
+import type { Effect, Intent, Operation } from "./operation.ts";
 
 /** A handoff that the work was passed on from, and the actions of its plan that the proposal could be. */
 export interface Ancestor {
@@ -18,11 +18,10 @@ export function ancestorsOf(draft: Draft, { terms }: Operation): Operation[] {
   return parent ? [parent, ...ancestorsOf(draft, parent)] : [];
 }
 
-export function openDescendants(draft: Draft, key: string): Operation[] {
+export function descendantsOf(draft: Draft, key: string): Operation[] {
   return draft.find(INDEX.childrenOf(key)).flatMap((childKey) => {
     const child = draft.get("operation", childKey);
-    const isOpen = child && !isVerified(child) && !isCancelled(child);
-    return [...(isOpen ? [child] : []), ...openDescendants(draft, childKey)];
+    return [...(child ? [child] : []), ...descendantsOf(draft, childKey)];
   });
 }
 

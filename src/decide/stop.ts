@@ -5,7 +5,7 @@ import { withApprovalsVoided } from "./approve.ts";
 import { fencedOut, tellDependants, unjudged } from "./attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "./draft.ts";
 import { effectOnly, listEffects, unsettledOf } from "./effect.ts";
-import { openDescendants } from "./family.ts";
+import { descendantsOf } from "./family.ts";
 import { about, type EventDraft, journal, unchangedAnswer } from "./journal.ts";
 import { isCancelled, isVerified, type Operation, principalOf } from "./operation.ts";
 import { notPermitted } from "./rights.ts";
@@ -13,11 +13,12 @@ import { unstaged } from "./staging.ts";
 
 /** Stops the work, unless it has ended, and all that is open of the work passed on from it. */
 function stopFamily(draft: Draft, operation: Operation, stop: (each: Operation) => Recorded): Recorded {
-  const descendants = openDescendants(draft, operation.key);
+  const descendants = descendantsOf(draft, operation.key);
   const stopOne = (each: Operation) =>
     stop({ ...each, intent: each.intent && { ...each.intent, isStopped: true } });
-  const own = isVerified(operation) || isCancelled(operation) ? undefined : stopOne(operation);
-  const [ofChild] = descendants.map(stopOne);
+  const isOpen = (each: Operation) => !isVerified(each) && !isCancelled(each);
+  const own = isOpen(operation) ? stopOne(operation) : undefined;
+  const [ofChild] = descendants.filter(isOpen).map(stopOne);
   return {
     ...(own ?? {
       ...unchangedAnswer(operation),
