@@ -2,11 +2,11 @@
 import { statementText } from "../src/api/endpoint.ts";
 import type { InputOf } from "../src/api/endpoints.ts";
 import { type HandlerName, handle } from "../src/broker/handlers.ts";
-import type { Home } from "../src/broker/home.ts";
-import { foundHome } from "../src/broker/init.ts";
+import type { Home } from "../src/broker/home/home.ts";
+import { foundHome } from "../src/broker/home/init.ts";
+import type { NewRemote } from "../src/broker/home/remote-setup.ts";
+import type { Settings } from "../src/broker/home/settings.ts";
 import { openBroker } from "../src/broker/open.ts";
-import type { NewRemote } from "../src/broker/remote-setup.ts";
-import type { Settings } from "../src/broker/settings.ts";
 import { Client } from "../src/client/client.ts";
 import { type Identity, readIdentity } from "../src/node/identity.ts";
 import { isSealed } from "../src/node/key-file.ts";

@@ -1,6 +1,6 @@
 // Past its limits a broker should refuse at once, and say when to come back. These sizes ignore the scale.
 import { Client as Connection } from "undici";
-import { withMember } from "../src/api/roster.ts";
+import { withMember } from "../src/api/registry-edits.ts";
 import { editRegistry, readRegistry } from "../src/client/registry.ts";
 import { builtinCrypto } from "../src/node/crypto.ts";
 import { publicEntry } from "../src/node/key-file.ts";

@@ -1,7 +1,9 @@
 // The packet of every row: about 1.4 KB, with its signature, a signed approval and one pinned 1 KiB file.
 import { closeSync, constants, fsyncSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { GIT_PUSH, STARTING_POLICY, withMember } from "../src/api/roster.ts";
+import { GIT_PUSH } from "../src/api/effect-types.ts";
+import { withMember } from "../src/api/registry-edits.ts";
+import { STARTING_POLICY } from "../src/broker/home/starting-policy.ts";
 import type { PrivateKey } from "../src/node/crypto.ts";
 import { publicEntry } from "../src/node/key-file.ts";
 import { sodiumCrypto } from "../src/node/sodium.ts";

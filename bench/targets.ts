@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { createServer, type RequestListener, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import { HTTP_REQUEST } from "../src/api/roster.ts";
+import { HTTP_REQUEST } from "../src/api/effect-types.ts";
 import { approveReview, claimHandoff, sendHandoff } from "../src/client/index.ts";
 import { MINUTE } from "../src/protocol/time.ts";
 import type { Bench } from "./frame.ts";

@@ -1,6 +1,6 @@
 import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { TRUST_FILE } from "../src/broker/home.ts";
+import { TRUST_FILE } from "../src/broker/home/home.ts";
 import { readTrust, verifyReceipts } from "../src/index.ts";
 import { EMPTY_HEAD, type Head, seal } from "../src/ledger/chain.ts";
 import { signCheckpoint } from "../src/ledger/checkpoint.ts";

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EndpointName } from "../src/api/endpoints.ts";
-import { withMember, withoutMember } from "../src/api/roster.ts";
+import { withMember, withoutMember } from "../src/api/registry-edits.ts";
 import {
   amendHandoff,
   approveReview,

@@ -2,7 +2,18 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 
-const IMPURE = ["cli", "integrations", "server", "mcp", "client", "broker", "connectors", "store", "node"];
+const IMPURE = [
+  "cli",
+  "integrations",
+  "server",
+  "mcp",
+  "client",
+  "broker",
+  "connectors",
+  "embedded",
+  "store",
+  "node",
+];
 const PURE = ["decide", "lifecycle", "checker", "ledger", "api", "protocol"];
 const LAYERS = [...IMPURE, ...PURE];
 const PURE_PACKAGES = ["zod/mini"];

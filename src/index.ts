@@ -3,8 +3,16 @@ export type { Workspace } from "./checker/context.ts";
 export type { Unchecked } from "./checker/examine.ts";
 export type { PacketSource } from "./checker/read.ts";
 export type { Accepted, Rejected, Verdict } from "./checker/verdict.ts";
-export type { Completed, Outcome, Reconciled, Released } from "./decide/library.ts";
-export type { Claim, Effect } from "./ledger/claim.ts";
+export type { DryRun, Executed, Ledger } from "./embedded/ledger.ts";
+export {
+  check,
+  type LedgerOptions,
+  openLedger,
+  type StandaloneCheckOptions,
+  signerFor,
+} from "./embedded/open.ts";
+export type { Completed, Outcome, Reconciled, Released } from "./embedded/rules.ts";
+export type { Claim, Effect } from "./ledger/claim-record.ts";
 export type { Receipt } from "./ledger/receipt.ts";
 export { readTrust, type Trust } from "./ledger/trust.ts";
 export type { Verification } from "./ledger/verify.ts";
@@ -43,11 +51,3 @@ export {
 } from "./protocol/reasons.ts";
 export type { Registry } from "./protocol/registry.ts";
 export { type ApprovalTerms, signApproval, signHandoff } from "./protocol/signatures.ts";
-export type { DryRun, Executed, Ledger } from "./store/ledger.ts";
-export {
-  check,
-  type LedgerOptions,
-  openLedger,
-  type StandaloneCheckOptions,
-  signerFor,
-} from "./store/library.ts";

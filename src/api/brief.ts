@@ -1,4 +1,4 @@
-import { GIT_PUSH } from "./roster.ts";
+import { GIT_PUSH } from "./effect-types.ts";
 import type { Brief } from "./views.ts";
 
 export type PlannedEffect = Brief["effects"][number];

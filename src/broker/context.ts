@@ -1,23 +1,23 @@
 import type { RefusalAnswer } from "../api/views.ts";
 import type { Connector } from "../connectors/connector.ts";
 import type { Remotes } from "../connectors/git/connector.ts";
-import { refuseRequest } from "../decide/deliver.ts";
-import { type Caller, StaleCheck } from "../decide/draft.ts";
-import { maySee } from "../decide/journal.ts";
-import type { Operation } from "../decide/operation.ts";
-import { CONTROL, TALLY } from "../decide/records.ts";
-import { type Rule, unchanged } from "../decide/state.ts";
+import { type Caller, StaleCheck } from "../decide/core/draft.ts";
+import { maySee } from "../decide/core/journal.ts";
+import type { Operation } from "../decide/core/operation.ts";
+import { CONTROL, TALLY } from "../decide/core/records.ts";
+import { type Rule, unchanged } from "../decide/core/state.ts";
+import { refuseRequest } from "../decide/work/deliver.ts";
 import type { CryptoSuite } from "../node/crypto.ts";
 import type { VerifyAside } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import type { Sequencer } from "../store/types.ts";
-import type { Home } from "./home.ts";
-import type { Keyring } from "./keyring.ts";
-import type { Roster, RosterCache } from "./roster.ts";
+import type { Home } from "./home/home.ts";
+import type { Keyring } from "./identity/keyring.ts";
+import type { Membership, MembershipCache } from "./identity/membership.ts";
 import type { Turns } from "./turns.ts";
-import type { Received } from "./uploads.ts";
 import type { Watchers } from "./watchers.ts";
+import type { Received } from "./work/uploads.ts";
 
 export interface Log {
   info(fields: object, message: string): void;
@@ -31,7 +31,7 @@ export interface Broker {
   crypto: CryptoSuite;
   verifyAside: VerifyAside;
   keyring: Keyring;
-  roster: RosterCache;
+  membership: MembershipCache;
   remotes: Remotes;
   connectors: ReadonlyMap<string, Connector>;
   /** Effects of one operation take turns in this process. Between processes the ledger decides. */
@@ -48,7 +48,7 @@ export interface Broker {
 export interface Request {
   broker: Broker;
   caller: Caller;
-  roster: Roster;
+  membership: Membership;
   /** Aborts when the caller has gone. It is made on demand, as few requests wait. */
   signal(): AbortSignal;
   /** The files that were taken in as they arrived, by digest. */
@@ -58,10 +58,13 @@ export interface Request {
 const MAX_RECHECKS = 20;
 
 /** Runs checks outside the lock and the decision that rests on them, again if what they read has changed. */
-export async function withFreshChecks<T>(broker: Broker, work: (roster: Roster) => Promise<T>): Promise<T> {
+export async function withFreshChecks<T>(
+  broker: Broker,
+  work: (membership: Membership) => Promise<T>,
+): Promise<T> {
   for (let tries = 0; tries < MAX_RECHECKS; tries++) {
     try {
-      return await work(await (tries === 0 ? broker.roster.current() : broker.roster.refresh()));
+      return await work(await (tries === 0 ? broker.membership.current() : broker.membership.refresh()));
     } catch (error) {
       if (!(error instanceof StaleCheck)) throw error;
     }

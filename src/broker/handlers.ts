@@ -3,6 +3,10 @@ import type { EndpointName, InputOf, OutputOf } from "../api/endpoints.ts";
 import { type Decided, resultOf } from "../api/result.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
+import { reconcile } from "./commit/confirm.ts";
+import { feedback, propose } from "./commit/propose.ts";
+import { approve, deny, review } from "./commit/review.ts";
+import { type Broker, type Request, withFreshChecks } from "./context.ts";
 import {
   applyRegistry,
   checkpoint,
@@ -13,20 +17,25 @@ import {
   rotate,
   rotateBrokerKey,
   whoami,
-} from "./admin.ts";
-import { file, inbox, queue, show, status } from "./board.ts";
-import { claim, claimNext } from "./claim.ts";
-import { type Broker, type Request, withFreshChecks } from "./context.ts";
-import { feedback, propose } from "./effects.ts";
-import { grant, grants, revokeGrant } from "./grants.ts";
-import { answer, ask, cancel, complete, previewRecovery, recover, release, report } from "./lifecycle.ts";
-import { outgoing } from "./outgoing.ts";
-import { prepare } from "./prepare.ts";
-import { reconcile } from "./reconcile.ts";
-import { approve, deny, review } from "./review.ts";
-import { callerWith } from "./roster.ts";
-import { send } from "./send.ts";
-import { wait } from "./wait.ts";
+} from "./identity/admin.ts";
+import { callerWith } from "./identity/membership.ts";
+import { file, inbox, queue, show, status } from "./queries/board.ts";
+import { outgoing } from "./queries/outgoing.ts";
+import { claim, claimNext } from "./work/claiming.ts";
+import { grant, grants, revokeGrant } from "./work/grants.ts";
+import {
+  answer,
+  ask,
+  cancel,
+  complete,
+  previewRecovery,
+  recover,
+  release,
+  report,
+} from "./work/lifecycle.ts";
+import { prepare } from "./work/prepare.ts";
+import { send } from "./work/send.ts";
+import { wait } from "./work/wait.ts";
 
 /** The endpoints that an enrolled identity calls. */
 export type HandlerName = Exclude<EndpointName, keyof typeof ENROLMENT>;
@@ -72,13 +81,13 @@ export function asCaller<T>(
   credentials: Credentials,
   work: (request: Request) => Promise<T>,
 ): Promise<T> {
-  return withFreshChecks(broker, (roster) => {
-    const caller = callerWith(roster, credentials.tokenSha256);
+  return withFreshChecks(broker, (membership) => {
+    const caller = callerWith(membership, credentials.tokenSha256);
     if (!caller) throw unauthorized();
     return work({
       broker,
       caller,
-      roster,
+      membership,
       signal: credentials.signal ?? neverAborted,
       received: credentials.received,
     });

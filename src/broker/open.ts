@@ -1,19 +1,19 @@
-import { stepBack } from "../decide/step-back.ts";
+import { stepBack } from "../decide/admin/step-back.ts";
 import { verifyAside } from "../node/signature-thread.ts";
 import { sodiumCrypto } from "../node/sodium.ts";
 import { openSequencer } from "../store/open.ts";
-import { Checkpointer } from "./checkpoints.ts";
-import { openConnectors } from "./connectors.ts";
+import { Checkpointer } from "./background/checkpoints.ts";
+import { Sweeper } from "./background/sweeper.ts";
+import { watchClock } from "./background/timekeeper.ts";
+import { WebhookSender } from "./background/webhooks.ts";
 import { assertWritable, type Broker, type Log } from "./context.ts";
-import type { Home } from "./home.ts";
-import { Keyring } from "./keyring.ts";
-import { RemotePool } from "./remotes.ts";
-import { RosterCache } from "./roster.ts";
-import { Sweeper } from "./sweeper.ts";
-import { watchClock } from "./timekeeper.ts";
+import { openConnectors } from "./home/connectors.ts";
+import type { Home } from "./home/home.ts";
+import { RemotePool } from "./home/remotes.ts";
+import { Keyring } from "./identity/keyring.ts";
+import { MembershipCache } from "./identity/membership.ts";
 import { Turns } from "./turns.ts";
 import { Watchers } from "./watchers.ts";
-import { WebhookSender } from "./webhooks.ts";
 
 export interface OpenBroker extends Broker {
   /** Starts what runs unasked: checkpoints, the sweeper, webhooks and the watch on the clock. It must end before requests are taken. */
@@ -47,7 +47,7 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
     keyring,
     crypto: sodiumCrypto,
     verifyAside,
-    roster: new RosterCache(ledger),
+    membership: new MembershipCache(ledger),
     remotes: pool.get,
     connectors,
     turns: new Turns(),

@@ -1,6 +1,6 @@
-import { type Claim, type Claims, stateOf } from "../ledger/claim.ts";
+import { type Claim, type Claims, stateOf } from "../ledger/claim-record.ts";
 import { isWithinLimit } from "../ledger/holding.ts";
-import { arenasOf, payForSearch } from "../ledger/territory.ts";
+import { arenasOf, payForSearch } from "../ledger/path-index.ts";
 import { anyMayOverlap } from "../protocol/glob.ts";
 import type { Handoff } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";

@@ -1,7 +1,7 @@
 import { relative } from "node:path";
-import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../api/roster.ts";
+import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../api/effect-types.ts";
 import type { RefusalAnswer } from "../api/views.ts";
-import type { Claimed } from "../client/claim.ts";
+import type { Claimed } from "../client/claim-handoff.ts";
 import { printable } from "../protocol/printable.ts";
 import { describeBrief, finishRefused, pasteable } from "./answers.ts";
 import { finish, type OutputOptions } from "./output.ts";

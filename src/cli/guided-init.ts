@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { confirm, intro, log, password, select, text } from "@clack/prompts";
-import { type FoundedHome, tryRemote } from "../broker/init.ts";
-import type { NewRemote } from "../broker/remote-setup.ts";
-import { transportOf } from "../connectors/git/push-access.ts";
+import { type FoundedHome, tryRemote } from "../broker/home/init.ts";
+import type { NewRemote } from "../broker/home/remote-setup.ts";
+import { transportOf } from "../connectors/git/upstream/push-access.ts";
 import { readText } from "../node/files.ts";
 import { loginFile, readIdentity, saveLogin } from "../node/identity.ts";
 import { unsealKey } from "../node/key-file.ts";
@@ -135,7 +135,7 @@ export async function offerGrant({ home, identities }: FoundedHome, passphrase =
   if (!(await agrees(`Let ${receiver} start work of its own on ${reach}? You still review each push.`)))
     return false;
 
-  const { grantInHome } = await import("../broker/first-grant.ts");
+  const { grantInHome } = await import("../broker/home/first-grant.ts");
   const person = readIdentity(operator.file);
   const expires_at = formatTime(Date.now() + days * DAY);
   const terms = { receiver, remote, branches, paths: ["**"], uses, expires_at, start: true, review: true };

@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { type Command, Option } from "commander";
-import { Home } from "../broker/home.ts";
+import { Home } from "../broker/home/home.ts";
 import { DEFAULT_NAME, serviceHomeOf } from "./service/layout.ts";
 
 export interface HomeOptions {

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import type { NewRemote } from "../broker/remote-setup.ts";
-import { transportOf } from "../connectors/git/push-access.ts";
+import type { NewRemote } from "../broker/home/remote-setup.ts";
+import { transportOf } from "../connectors/git/upstream/push-access.ts";
 import { readText } from "../node/files.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { collect } from "./arguments.ts";

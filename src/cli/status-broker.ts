@@ -4,7 +4,7 @@ import type { OperationView } from "../api/views.ts";
 import { type OperationState, STATES } from "../api/vocabulary.ts";
 import { describeSummary } from "../api/wording.ts";
 import type { Client } from "../client/client.ts";
-import { followReceipts } from "../client/following.ts";
+import { followReceipts } from "../client/waiting.ts";
 import { printable } from "../protocol/printable.ts";
 import { SECOND } from "../protocol/time.ts";
 import { type BrokerOptions, connect } from "./connect.ts";

@@ -1,4 +1,4 @@
-import { GIT_PUSH } from "../api/roster.ts";
+import { GIT_PUSH } from "../api/effect-types.ts";
 import type { Answer } from "../api/views.ts";
 import { keyArgument } from "../api/wording.ts";
 import { builtinCrypto } from "../node/crypto.ts";

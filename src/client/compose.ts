@@ -1,5 +1,5 @@
+import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../api/effect-types.ts";
 import type { OutputOf } from "../api/endpoints.ts";
-import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../api/roster.ts";
 import { REPORT_TOOL } from "../api/vocabulary.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";

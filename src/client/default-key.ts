@@ -1,6 +1,6 @@
 // A key is in every receipt for ever, so one that nobody chose must say nothing about the work.
 import { createHmac, randomBytes } from "node:crypto";
-import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../api/roster.ts";
+import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../api/effect-types.ts";
 import { REPORT_TOOL } from "../api/vocabulary.ts";
 import { namingSecretOf } from "../node/identity.ts";
 import { canonical } from "../protocol/canonical.ts";

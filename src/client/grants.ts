@@ -6,7 +6,7 @@ import { globMatcher, liesWithin, literalPrefix } from "../protocol/glob.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
 import { DAY, formatTime } from "../protocol/time.ts";
 import { checkFolder } from "./checkout.ts";
-import { type Claimed, type ClaimOptions, claimHandoff } from "./claim.ts";
+import { type Claimed, type ClaimOptions, claimHandoff } from "./claim-handoff.ts";
 import type { Client } from "./client.ts";
 import { expiryOf } from "./compose.ts";
 import { newKey } from "./default-key.ts";

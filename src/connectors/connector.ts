@@ -1,6 +1,6 @@
 import type { Description, Finding } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
-import type { Pinning } from "../decide/authorise.ts";
+import type { Pinning } from "../decide/commit/authorise.ts";
 import type { Params } from "../protocol/packet.ts";
 import type { Policy } from "../protocol/policy.ts";
 import type { Reason } from "../protocol/reasons.ts";

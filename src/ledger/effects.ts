@@ -1,6 +1,6 @@
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { own } from "../protocol/values.ts";
-import type { Claim, Effect } from "./claim.ts";
+import type { Claim, Effect } from "./claim-record.ts";
 
 export function effectOf(claim: Claim | undefined, action: string): Effect | undefined {
   return own(claim?.effects, action);

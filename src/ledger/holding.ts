@@ -2,7 +2,7 @@ import type { Handoff } from "../protocol/packet.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { formatTime, HOUR, parseTime } from "../protocol/time.ts";
 import { distinct, isAbsent } from "../protocol/values.ts";
-import { type Claim, type Claims, stateOf } from "./claim.ts";
+import { type Claim, type Claims, stateOf } from "./claim-record.ts";
 import { unresolvedActions } from "./effects.ts";
 
 export const DEFAULT_CLAIM_LIMIT_MS = 24 * HOUR;

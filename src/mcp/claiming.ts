@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
+import { GIT_PUSH } from "../api/effect-types.ts";
 import { resultOf } from "../api/result.ts";
-import { GIT_PUSH } from "../api/roster.ts";
 import type { Brief } from "../api/views.ts";
 import { describeEffectAnswer } from "../api/wording.ts";
 import { WaybillError } from "../protocol/errors.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import type { Brief, RefusalAnswer } from "../api/views.ts";
 import { type Checkout, checkFolder, checkOut } from "../client/checkout.ts";
-import { claimHandoff } from "../client/claim.ts";
+import { claimHandoff } from "../client/claim-handoff.ts";
 import { ClaimTokens } from "../client/claim-tokens.ts";
 import type { Client } from "../client/client.ts";
 import { keyFor, newKey } from "../client/default-key.ts";

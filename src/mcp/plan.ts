@@ -1,6 +1,6 @@
 import { type PlannedEffect, pushOf } from "../api/brief.ts";
+import { GIT_PUSH } from "../api/effect-types.ts";
 import { quoted } from "../api/notices.ts";
-import { GIT_PUSH } from "../api/roster.ts";
 import type { Brief, OperationDetail, OperationView } from "../api/views.ts";
 import { describeWait } from "../api/wording.ts";
 import { parseExpectation } from "../lifecycle/expectation.ts";

@@ -3,7 +3,7 @@ import { CONSOLE, OPEN_TO_SESSIONS } from "../api/console.ts";
 import { WORK } from "../api/work.ts";
 import type { Broker } from "../broker/context.ts";
 import { type Credentials, unauthorized } from "../broker/handlers.ts";
-import type { HeldPass } from "../broker/sessions.ts";
+import type { HeldPass } from "../broker/identity/sessions.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { MINUTE } from "../protocol/time.ts";
 import { cookieOf, sessionOf } from "./session-cookie.ts";
@@ -48,8 +48,8 @@ export function requireIdentity(broker: Broker) {
     const digest = await tokenDigestOf(broker, request);
     // The second look is for a token that another broker has only just made.
     const isKnown =
-      (await broker.roster.current()).nameByToken.has(digest) ||
-      (await broker.roster.refresh()).nameByToken.has(digest);
+      (await broker.membership.current()).nameByToken.has(digest) ||
+      (await broker.membership.refresh()).nameByToken.has(digest);
     if (!isKnown) throw unauthorized();
     request.tokenSha256 = digest;
   };

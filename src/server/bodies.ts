@@ -1,6 +1,6 @@
 import type { FastifyRequest } from "fastify";
 import { inOwnTurn } from "../broker/own-turn.ts";
-import { filesTooLarge, type Uploads } from "../broker/uploads.ts";
+import { filesTooLarge, type Uploads } from "../broker/work/uploads.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/json.ts";
 import { liftFiles } from "./lift-files.ts";

@@ -1,4 +1,4 @@
-import type { FileWriter } from "../broker/uploads.ts";
+import type { FileWriter } from "../broker/work/uploads.ts";
 import { Base64Decoder } from "./base64.ts";
 
 /** Long enough for `base64` with every letter escaped. */

@@ -6,7 +6,7 @@ import type { Endpoint } from "../api/endpoint.ts";
 import { ENDPOINTS, type InputOf } from "../api/endpoints.ts";
 import type { Broker } from "../broker/context.ts";
 import { asCaller, handle } from "../broker/handlers.ts";
-import { withUploads } from "../broker/uploads.ts";
+import { withUploads } from "../broker/work/uploads.ts";
 import { REMOTE_TOOLS, type RemoteDesk } from "../mcp/remote-tools.ts";
 import { mcpServer } from "../mcp/server.ts";
 import { printableJsonStream } from "../node/printable-stream.ts";

@@ -2,7 +2,7 @@ import type { FastifyInstance } from "fastify";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { STATES } from "../api/vocabulary.ts";
 import type { Broker } from "../broker/context.ts";
-import { TALLY } from "../decide/records.ts";
+import { TALLY } from "../decide/core/records.ts";
 import type { BrokerReceipt } from "../lifecycle/announcement.ts";
 import { baseCode } from "../protocol/reasons.ts";
 import { SECOND } from "../protocol/time.ts";
@@ -58,7 +58,7 @@ export async function metricsRoute(app: FastifyInstance, { broker }: { broker: B
     for (const state of STATES) operations.set({ state }, tally?.states[state] ?? 0);
     stagedBytes.set(tally?.stagedBytes ?? 0);
     chainLength.set(head);
-    onHold.set((await broker.roster.current()).hold ? 1 : 0);
+    onHold.set((await broker.membership.current()).hold ? 1 : 0);
     return registry.metrics();
   }
 

@@ -1,7 +1,7 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { ENDPOINTS } from "../api/endpoints.ts";
 import type { Broker } from "../broker/context.ts";
-import { renew, requireRenewal } from "../broker/renewal.ts";
+import { renew, requireRenewal } from "../broker/identity/renewal.ts";
 import { parseWith } from "../protocol/schema.ts";
 import { malformed } from "./api-routes.ts";
 import { bearerOf } from "./authenticate.ts";
@@ -13,7 +13,7 @@ export async function renewalRoutes(app: FastifyInstance, { broker }: { broker: 
   const heldBy = (request: FastifyRequest) => broker.crypto.sha256(bearerOf(request));
   const nameIn = ({ params }: FastifyRequest) => (params as { name: string }).name;
   const renewalOf = async (request: FastifyRequest) =>
-    requireRenewal(broker, await broker.roster.refresh(), nameIn(request), heldBy(request));
+    requireRenewal(broker, await broker.membership.refresh(), nameIn(request), heldBy(request));
   async function onRequest(request: FastifyRequest): Promise<void> {
     await renewalOf(request);
     // Counted by name, since a stranger can make up any number of tokens.

@@ -2,7 +2,7 @@ import { parse, serialize } from "cookie";
 import type { FastifyRequest } from "fastify";
 import { CSRF_HEADER } from "../api/console.ts";
 import type { Broker } from "../broker/context.ts";
-import { findPass, type HeldPass } from "../broker/sessions.ts";
+import { findPass, type HeldPass } from "../broker/identity/sessions.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { SECOND } from "../protocol/time.ts";
 

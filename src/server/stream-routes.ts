@@ -1,9 +1,9 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance } from "fastify";
 import { receiptQuerySchema } from "../api/work.ts";
-import { assertSeesAll } from "../broker/admin.ts";
 import { type Broker, type Request, requireVisible } from "../broker/context.ts";
 import { asCaller, type Credentials } from "../broker/handlers.ts";
+import { assertSeesAll } from "../broker/identity/admin.ts";
 import type { BrokerReceipt } from "../lifecycle/announcement.ts";
 import { parseWith } from "../protocol/schema.ts";
 import { SECOND } from "../protocol/time.ts";

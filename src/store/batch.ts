@@ -1,5 +1,5 @@
-import { type Kind, type Records, termsOf } from "../decide/records.ts";
-import type { Change, Decision, State } from "../decide/state.ts";
+import { type Kind, type Records, termsOf } from "../decide/core/records.ts";
+import type { Change, Decision, State } from "../decide/core/state.ts";
 import { type Head, seal } from "../ledger/chain.ts";
 import type { ReceiptBody } from "../ledger/receipt.ts";
 import type { TermRange } from "../ledger/terms.ts";

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { termsOf } from "../decide/records.ts";
-import type { Claim } from "../ledger/claim.ts";
+import { termsOf } from "../decide/core/records.ts";
+import type { Claim } from "../ledger/claim-record.ts";
 import type { TermRange } from "../ledger/terms.ts";
 import { causeOf, readJson, writeDurably } from "../node/files.ts";
 import { canonical, formatJson } from "../protocol/canonical.ts";

@@ -1,5 +1,5 @@
-import { LONGEST_WAIT_MS, stepsSoFar } from "../decide/clock.ts";
-import { CONTROL, type Control, type Kind, type Records } from "../decide/records.ts";
+import { LONGEST_WAIT_MS, stepsSoFar } from "../decide/core/clock.ts";
+import { CONTROL, type Control, type Kind, type Records } from "../decide/core/records.ts";
 import type { TermRange } from "../ledger/terms.ts";
 import { entryText, parseEntry, recordId, type Store, type StoredHead } from "./store.ts";
 import type { IndexEntry, LedgerReader, ReceiptQuery, SequencerOptions } from "./types.ts";

@@ -1,6 +1,6 @@
-import { unfinishedStep } from "../decide/clock.ts";
-import { CONTROL, type Control } from "../decide/records.ts";
-import { type Decision, type Rule, type State, unchanged } from "../decide/state.ts";
+import { unfinishedStep } from "../decide/core/clock.ts";
+import { CONTROL, type Control } from "../decide/core/records.ts";
+import { type Decision, type Rule, type State, unchanged } from "../decide/core/state.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { distinct } from "../protocol/values.ts";
 import { Batch, NotLoaded, StoreFailed } from "./batch.ts";

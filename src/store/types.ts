@@ -1,5 +1,5 @@
-import type { Kind, Records } from "../decide/records.ts";
-import type { Rule } from "../decide/state.ts";
+import type { Kind, Records } from "../decide/core/records.ts";
+import type { Rule } from "../decide/core/state.ts";
 import type { Head } from "../ledger/chain.ts";
 import type { TermRange } from "../ledger/terms.ts";
 import type { Crypto, Signer } from "../protocol/crypto.ts";

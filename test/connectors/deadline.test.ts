@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { startSendClock } from "../../src/broker/send-deadline.ts";
+import { startSendClock } from "../../src/broker/commit/send-deadline.ts";
 import { watchDeadline } from "../../src/connectors/deadline.ts";
 import { DAY, SECOND } from "../../src/protocol/time.ts";
 

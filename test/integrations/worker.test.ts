@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { hubWorld } from "../effects/worlds.ts";
 import { approveStaged, sendPush } from "../mcp/session.ts";
 import { BIN } from "../support/cli.ts";
+import { hubWorld } from "../support/effect-worlds.ts";
 import { GIT_ENV, git } from "../support/git.ts";
 import { eventually, makeWorld } from "../support/world.ts";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { approveWhatWaits, hubWorld, shopWorld } from "../effects/worlds.ts";
+import { approveWhatWaits, hubWorld, shopWorld } from "../support/effect-worlds.ts";
 import { commitFiles } from "../support/git.ts";
 import { makeWorld } from "../support/world.ts";
 import { overHttp, overStdio, sendPush } from "./session.ts";

@@ -1,12 +1,13 @@
 import { statementText } from "../../src/api/endpoint.ts";
-import { proposeEffect } from "../../src/broker/commit.ts";
-import { gitAccess, isPushTo, refuseGit } from "../../src/broker/git-access.ts";
+import { proposeEffect } from "../../src/broker/commit/commit.ts";
 import { composeHandoff, filesOf, plannedPush } from "../../src/client/compose.ts";
 import { encodeFiles } from "../../src/client/send.ts";
+import { isPushTo } from "../../src/connectors/git/connector.ts";
 import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
 import { canonical } from "../../src/protocol/canonical.ts";
 import { approvalText, signApproval, signHandoff } from "../../src/protocol/signatures.ts";
 import { DAY, formatTime } from "../../src/protocol/time.ts";
+import { gitAccess, refuseGit } from "../../src/server/git/access.ts";
 import { BROKER, claimToken, isGenuine, prose, registryFor, SIGNERS } from "./cast.ts";
 import { RESULT_FILE } from "./story.ts";
 import { streamOf } from "./target.ts";

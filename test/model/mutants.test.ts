@@ -15,7 +15,7 @@ vi.mock("../../src/ledger/holding.ts", async (original) => {
   };
 });
 
-vi.mock("../../src/decide/propose.ts", async (original) => {
+vi.mock("../../src/decide/commit/admit.ts", async (original) => {
   const real = await original();
   const propose = (state, request, now) => {
     const { key, origin } = request;
@@ -32,7 +32,7 @@ vi.mock("../../src/decide/propose.ts", async (original) => {
   return { ...real, propose };
 });
 
-vi.mock("../../src/decide/authorise.ts", async (original) => {
+vi.mock("../../src/decide/commit/authorise.ts", async (original) => {
   const real = await original();
   const authorise = (pins, grounds, ...rest) => {
     const approved = grounds.endorsements[0]?.approval.params;
@@ -47,7 +47,7 @@ vi.mock("../../src/decide/authorise.ts", async (original) => {
   return { ...real, authorise };
 });
 
-vi.mock("../../src/decide/grants.ts", async (original) => {
+vi.mock("../../src/decide/commit/grants.ts", async (original) => {
   const real = await original();
   return {
     ...real,
@@ -55,7 +55,7 @@ vi.mock("../../src/decide/grants.ts", async (original) => {
   };
 });
 
-vi.mock("../../src/broker/reconcile.ts", async (original) => {
+vi.mock("../../src/broker/commit/confirm.ts", async (original) => {
   const real = await original();
   const findingFor = async (...args) =>
     mutation.without === "the confirming read" ? { outcome: "landed" } : real.findingFor(...args);

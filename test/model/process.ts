@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
-import { RosterCache } from "../../src/broker/roster.ts";
-import { Sweeper } from "../../src/broker/sweeper.ts";
+import { Sweeper } from "../../src/broker/background/sweeper.ts";
+import { MembershipCache } from "../../src/broker/identity/membership.ts";
 import { Turns } from "../../src/broker/turns.ts";
 import { sodiumCrypto } from "../../src/node/sodium.ts";
 import { ONE_REMOTE } from "./target.ts";
@@ -24,7 +24,7 @@ export class BrokerProcess {
       home: { settings, path: () => fileURLToPath(import.meta.url) },
       ledger,
       crypto: sodiumCrypto,
-      roster: new RosterCache(ledger),
+      membership: new MembershipCache(ledger),
       remotes: ONE_REMOTE,
       connectors: new Map([[connector.type, connector]]),
       turns: new Turns(),

@@ -1,8 +1,8 @@
 import { vi } from "vitest";
 import { ENDPOINTS } from "../../src/api/endpoints.ts";
 import { handle } from "../../src/broker/handlers.ts";
-import { nextRegistry } from "../../src/broker/roster.ts";
-import { foundRegistry } from "../../src/decide/enrol.ts";
+import { nextRegistry } from "../../src/broker/identity/membership.ts";
+import { foundRegistry } from "../../src/decide/admin/registry.ts";
 import { WaybillError } from "../../src/protocol/errors.ts";
 import { openSequencer } from "../../src/store/open.ts";
 import { auditAnswer } from "./audit.ts";

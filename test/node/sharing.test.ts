@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Thread } from "../../dist/node/thread.js";
+import { giveWay } from "../../src/node/give-way.ts";
 import { ThreadPool } from "../../src/node/thread-pool.ts";
-import { giveWay } from "../../src/node/turns.ts";
 
 const poolOf = (limits) => new ThreadPool(() => new Thread("inspection-worker", {}), limits);
 const check = (pattern, note) => ({

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { rivalRanges, territoryTerms } from "../../src/ledger/territory.ts";
+import { ownedPathTerms, rivalRanges } from "../../src/ledger/path-index.ts";
 import { anyMayOverlap, globMatcher, liesWithin } from "../../src/protocol/glob.ts";
 import { runs } from "./runs.ts";
 
@@ -111,7 +111,7 @@ test("what lies within a pattern matches nothing outside it", () => {
 });
 
 const isFound = (claim, patterns) =>
-  territoryTerms({ state: "RESERVED", ...claim }).some((term) =>
+  ownedPathTerms({ state: "RESERVED", ...claim }).some((term) =>
     rivalRanges(["to:builder"], patterns).some(({ from, to }) => from <= term && term < to),
   );
 

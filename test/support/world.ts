@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished } from "vitest";
-import { foundHome } from "../../src/broker/init.ts";
+import { foundHome } from "../../src/broker/home/init.ts";
 import { startUpstream } from "../../src/cli/demo/upstream.ts";
 import { Client, readIdentity } from "../../src/client/index.ts";
 import { BIN, waybill } from "./cli.ts";

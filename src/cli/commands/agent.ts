@@ -1,4 +1,4 @@
-import { withKeyReplaced, withMember, withoutMember } from "../../api/roster.ts";
+import { withKeyReplaced, withMember, withoutMember } from "../../api/registry-edits.ts";
 import { editRegistry, readRegistry } from "../../client/registry.ts";
 import { builtinCrypto } from "../../node/crypto.ts";
 import { writeJson } from "../../node/files.ts";

@@ -8,7 +8,7 @@ import { withProgress } from "../progress.ts";
 async function backup(dir: string, options: HomeOptions & OutputOptions): Promise<void> {
   const target = resolve(dir);
   const home = enterHome(options.home);
-  const { backUp } = await import("../../broker/backup.ts");
+  const { backUp } = await import("../../broker/home/backup.ts");
   const head = await withProgress((report) => backUp(home, target, (rows) => report(`${rows} rows copied`)));
   finish(
     options,

@@ -51,7 +51,7 @@ async function decide(path: string, flags: Flags): Promise<{ decision: string }>
 }
 
 async function decideInLedger(packet: Uint8Array, options: CheckOptions, flags: Flags) {
-  const { Ledger } = await import("../../store/ledger.ts");
+  const { Ledger } = await import("../../embedded/ledger.ts");
   const open = async () => {
     if (!flags.ledger) throw new WaybillError("ledger_required", "claims live in a ledger; pass --ledger");
     const { openSequencer } = await import("../../store/open.ts");

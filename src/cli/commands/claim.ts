@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { claimHandoff } from "../../client/claim.ts";
+import { claimHandoff } from "../../client/claim-handoff.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { secondsArgument } from "../arguments.ts";

@@ -4,7 +4,7 @@ import { CONSOLE } from "../../api/console.ts";
 import { type Proof, statementText } from "../../api/endpoint.ts";
 import type { Answer } from "../../api/views.ts";
 import type { Client } from "../../client/client.ts";
-import { LINK_LIFETIME_MS } from "../../decide/pass.ts";
+import { LINK_LIFETIME_MS } from "../../decide/admin/sessions.ts";
 import { builtinCrypto } from "../../node/crypto.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { MINUTE } from "../../protocol/time.ts";

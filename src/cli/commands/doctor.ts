@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { Option } from "commander";
-import { Home, SETTINGS_FILE } from "../../broker/home.ts";
+import { Home, SETTINGS_FILE } from "../../broker/home/home.ts";
 import { printable } from "../../protocol/printable.ts";
 import { collect } from "../arguments.ts";
 import { type CommandSpec, EXIT } from "../command.ts";

@@ -1,4 +1,4 @@
-import { assertVacant, type FoundedHome, foundHome, type HomePlan } from "../../broker/init.ts";
+import { assertVacant, type FoundedHome, foundHome, type HomePlan } from "../../broker/home/init.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { pasteable } from "../answers.ts";

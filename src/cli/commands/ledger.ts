@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import type { Home } from "../../broker/home.ts";
+import type { Home } from "../../broker/home/home.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { isJsonLedger } from "../../store/location.ts";
 import type { CommandSpec } from "../command.ts";
@@ -18,7 +18,7 @@ function homeAt(path: string): Home {
 }
 
 async function copy(from: string, to: string, options: OutputOptions): Promise<void> {
-  const { importJsonLedger, moveLedger } = await import("../../broker/ledger-copy.ts");
+  const { importJsonLedger, moveLedger } = await import("../../broker/home/ledger-copy.ts");
   if (isJsonLedger(from)) {
     const result = await importJsonLedger(resolve(from), homeAt(to));
     return finish(

@@ -1,5 +1,5 @@
 import { openApiDocument } from "../../api/openapi.ts";
-import { DEFAULT_PORT } from "../../broker/settings.ts";
+import { DEFAULT_PORT } from "../../broker/home/settings.ts";
 import type { CommandSpec } from "../command.ts";
 import { say } from "../output.ts";
 

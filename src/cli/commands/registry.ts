@@ -1,4 +1,4 @@
-import { differences } from "../../api/roster.ts";
+import { differences } from "../../api/registry-edits.ts";
 import { editRegistry, readRegistry } from "../../client/registry.ts";
 import { readJson } from "../../node/files.ts";
 import { formatJson } from "../../protocol/canonical.ts";

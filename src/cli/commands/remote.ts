@@ -1,5 +1,5 @@
-import { Home } from "../../broker/home.ts";
-import { addRemote, pushFault, removeRemote } from "../../broker/remote-setup.ts";
+import { Home } from "../../broker/home/home.ts";
+import { addRemote, pushFault, removeRemote } from "../../broker/home/remote-setup.ts";
 import { printable } from "../../protocol/printable.ts";
 import { collect } from "../arguments.ts";
 import { type CommandSpec, EXIT } from "../command.ts";

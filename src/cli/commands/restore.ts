@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { SETTINGS_FILE } from "../../broker/home.ts";
+import { SETTINGS_FILE } from "../../broker/home/home.ts";
 import { printable } from "../../protocol/printable.ts";
 import type { CommandSpec } from "../command.ts";
 import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
@@ -21,7 +21,7 @@ async function restoreHome(
 ): Promise<void> {
   const [from, home, { database }] = [resolve(backup), resolve(options.home), options];
   if (existsSync(join(home, SETTINGS_FILE))) enterHome(home);
-  const { restore } = await import("../../broker/backup.ts");
+  const { restore } = await import("../../broker/home/backup.ts");
   const { head, registry } = await withProgress((report) =>
     restore(from, home, { database, onProgress: (rows) => report(`${rows} rows copied`) }),
   );

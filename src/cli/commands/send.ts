@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
-import { HTTP_REQUEST } from "../../api/roster.ts";
+import { HTTP_REQUEST } from "../../api/effect-types.ts";
 import type { Answer } from "../../api/views.ts";
 import { evidencePath } from "../../checker/evidence.ts";
 import { readPacket } from "../../checker/read.ts";

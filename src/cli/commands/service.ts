@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { Home } from "../../broker/home.ts";
+import { Home } from "../../broker/home/home.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { type CommandSpec, EXIT } from "../command.ts";

@@ -4,7 +4,7 @@ import type { OperationDetail } from "../../api/views.ts";
 import { ENDED_STATES } from "../../api/vocabulary.ts";
 import type { Client } from "../../client/client.ts";
 import { saveFiles } from "../../client/files.ts";
-import { receiptsOf } from "../../client/following.ts";
+import { receiptsOf } from "../../client/waiting.ts";
 import { printable } from "../../protocol/printable.ts";
 import { describeBrief, pasteable } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";

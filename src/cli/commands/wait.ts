@@ -1,6 +1,6 @@
 import { describeWaitNews } from "../../api/notices.ts";
 import { describeSummary, howToWithdraw } from "../../api/wording.ts";
-import { waitFor } from "../../client/following.ts";
+import { waitFor } from "../../client/waiting.ts";
 import { printable } from "../../protocol/printable.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { finishDecided, finishRefused } from "../answers.ts";

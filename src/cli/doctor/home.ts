@@ -1,5 +1,5 @@
 import { constants, realpathSync, statSync } from "node:fs";
-import { canChange } from "../../connectors/git/push-access.ts";
+import { canChange } from "../../connectors/git/upstream/push-access.ts";
 import { type Finding, findingsOn, OWN_USER } from "./findings.ts";
 import { barrierTo, foldersAbove, mayRead } from "./probes.ts";
 

@@ -1,9 +1,9 @@
 // Asks the named upstream whether it would take a push from this user. A dry-run push would not do:
 // git tells the credential helper how it went, which then stores or erases the credential.
 import { devNull } from "node:os";
-import { loginIn } from "../../connectors/git/http-credential.ts";
 import { DEFAULT_GIT_LIMITS } from "../../connectors/git/limits.ts";
-import { pushAccess, transportOf } from "../../connectors/git/push-access.ts";
+import { loginIn } from "../../connectors/git/upstream/http-credential.ts";
+import { pushAccess, transportOf } from "../../connectors/git/upstream/push-access.ts";
 import { type Finding, findingsOn } from "./findings.ts";
 import { ask, PATIENCE_MS } from "./probes.ts";
 

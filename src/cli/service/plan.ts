@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import { besideHome } from "../../broker/home.ts";
+import { besideHome } from "../../broker/home/home.ts";
 import { makeAccount } from "./accounts.ts";
 import { launchdPlist, launcherScript, sudoersRule, systemdUnit } from "./files.ts";
 import type { Layout } from "./layout.ts";

@@ -3,8 +3,8 @@ import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "n
 import { connect } from "node:net";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { Home } from "../../broker/home.ts";
-import { DEFAULT_PORT } from "../../broker/settings.ts";
+import { Home } from "../../broker/home/home.ts";
+import { DEFAULT_PORT } from "../../broker/home/settings.ts";
 import { readIdentity } from "../../node/identity.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { findAccount, freeMacIds } from "./accounts.ts";

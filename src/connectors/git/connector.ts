@@ -1,6 +1,6 @@
-import { GIT_PUSH } from "../../api/roster.ts";
+import { GIT_PUSH } from "../../api/effect-types.ts";
 import { anyGlobMatcher } from "../../protocol/glob.ts";
-import type { Params } from "../../protocol/packet.ts";
+import type { Params, PlannedAction } from "../../protocol/packet.ts";
 import type { Policy } from "../../protocol/policy.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { isAbsent, isObject, isText } from "../../protocol/values.ts";
@@ -22,6 +22,11 @@ export interface ConfiguredRemote {
 
 /** The operator's remotes, as they are now. */
 export type Remotes = (name: string) => ConfiguredRemote | undefined;
+
+export const isPushTo = (remote: string, branch?: string) => (planned: PlannedAction) =>
+  planned.tool === GIT_PUSH &&
+  planned.params?.remote === remote &&
+  (branch === undefined || planned.params.branch === branch);
 
 const unknownRemote = (name: string) => reason("remote_unknown", `the broker has no remote called ${name}`);
 

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { devNull } from "node:os";
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { giveWay } from "../../node/turns.ts";
+import { giveWay } from "../../node/give-way.ts";
 
 const LOCAL_SILENCE_MS = 10 * 60_000;
 const KEPT_STDERR_CHARACTERS = 16_384;

@@ -1,18 +1,18 @@
 import { join, resolve } from "node:path";
 import { distinct } from "../../protocol/values.ts";
 import { prepareToScan } from "../inspection-threads.ts";
-import { openBinaryUpstream } from "./binary-upstream.ts";
-import { digestFiles } from "./file-digests.ts";
-import { openHttpUpstream } from "./http-upstream.ts";
-import { Mirror } from "./mirror.ts";
-import { pushAdvertisement } from "./receive-pack.ts";
-import { Reception } from "./reception.ts";
-import { RefListing } from "./ref-listing.ts";
+import { Mirror } from "./cache/mirror.ts";
+import { Scratch } from "./cache/scratch.ts";
+import { digestFiles } from "./inspect/file-digests.ts";
 import { HEADS, isObjectId, tipOf, tipsOf } from "./refs.ts";
 import { rethrowAsRefusal } from "./refusal.ts";
 import type { GitRemote, GitRemoteOptions } from "./remote-types.ts";
-import { Scratch } from "./scratch.ts";
-import { answerFetch, fetchAdvertisement } from "./upload-pack.ts";
+import { pushAdvertisement } from "./serve/receive-pack.ts";
+import { Reception } from "./serve/reception.ts";
+import { answerFetch, fetchAdvertisement } from "./serve/upload-pack.ts";
+import { openBinaryUpstream } from "./upstream/binary-upstream.ts";
+import { openHttpUpstream } from "./upstream/http-upstream.ts";
+import { RefListing } from "./upstream/ref-listing.ts";
 
 export { assertGitVersion } from "./version.ts";
 

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { HTTP_REQUEST } from "../../api/roster.ts";
+import { HTTP_REQUEST } from "../../api/effect-types.ts";
 import type { Pins } from "../../api/views.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { messageOf } from "../../protocol/errors.ts";

@@ -4,7 +4,7 @@ import { closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pushOf } from "../../api/brief.ts";
-import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../../api/roster.ts";
+import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../../api/effect-types.ts";
 import type { Brief } from "../../api/views.ts";
 import type { Client } from "../../client/client.ts";
 import { TASK_FILE } from "../../client/compose.ts";

@@ -8,8 +8,8 @@ import { EffectRefusal } from "../../../src/connectors/connector.ts";
 import { isBranchName } from "../../../src/connectors/git/branch-name.ts";
 import { FormatError } from "../../../src/connectors/git/byte-reader.ts";
 import { FLUSH, PktReader, pktLine, pktSection, sideBand } from "../../../src/connectors/git/pkt-line.ts";
-import { readPushRequest } from "../../../src/connectors/git/receive-pack.ts";
 import { assertGitVersion } from "../../../src/connectors/git/remote.ts";
+import { readPushRequest } from "../../../src/connectors/git/serve/receive-pack.ts";
 import { tempFolder, tryGit } from "../../support/git.ts";
 import { refusalOf } from "./harness.ts";
 

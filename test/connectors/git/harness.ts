@@ -7,8 +7,8 @@ import { onTestFinished } from "vitest";
 import { gitBackend } from "../../../src/cli/demo/upstream.ts";
 import { EffectRefusal } from "../../../src/connectors/connector.ts";
 import { DEFAULT_GIT_LIMITS } from "../../../src/connectors/git/limits.ts";
-import { readPushRequest } from "../../../src/connectors/git/receive-pack.ts";
 import { openGitRemote } from "../../../src/connectors/git/remote.ts";
+import { readPushRequest } from "../../../src/connectors/git/serve/receive-pack.ts";
 import { git, makeRepository, tempFolder, tryGit } from "../../support/git.ts";
 
 export const TOKEN = "planted-token-4f9c2e7a";

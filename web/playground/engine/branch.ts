@@ -1,4 +1,4 @@
-import { GIT_PUSH } from "../../../src/api/roster.ts";
+import { GIT_PUSH } from "../../../src/api/effect-types.ts";
 import { type Connector, EffectRefusal } from "../../../src/connectors/connector.ts";
 import { type Reason, reason } from "../../../src/protocol/reasons.ts";
 import { browserCrypto as crypto } from "./crypto.ts";

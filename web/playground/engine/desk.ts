@@ -9,7 +9,7 @@ import {
   type Holding,
   rehearsed,
   releaseRule,
-} from "../../../src/decide/library.ts";
+} from "../../../src/embedded/rules.ts";
 import { DEFAULT_CLAIM_LIMIT_MS } from "../../../src/ledger/holding.ts";
 import { formatJson } from "../../../src/protocol/canonical.ts";
 import { refusal } from "../../../src/protocol/reasons.ts";

@@ -1,21 +1,21 @@
 // The types of the broker name those of Node, though none of its code that runs here does.
 /// <reference types="node" />
-import { GIT_PUSH } from "../../../src/api/roster.ts";
-import { claim } from "../../../src/broker/claim.ts";
+import { GIT_PUSH } from "../../../src/api/effect-types.ts";
+import { Judge } from "../../../src/broker/commit/candidate.ts";
+import { findingFor } from "../../../src/broker/commit/confirm.ts";
+import { endorse, given, subjectOf } from "../../../src/broker/commit/facts.ts";
 import type { Broker } from "../../../src/broker/context.ts";
-import { Judge } from "../../../src/broker/judge.ts";
-import { endorse, given, subjectOf } from "../../../src/broker/recheck.ts";
-import { findingFor } from "../../../src/broker/reconcile.ts";
-import { nextRegistry, RosterCache } from "../../../src/broker/roster.ts";
+import { MembershipCache, nextRegistry } from "../../../src/broker/identity/membership.ts";
+import { claim } from "../../../src/broker/work/claiming.ts";
 import type { Inspected } from "../../../src/connectors/connector.ts";
-import { approve } from "../../../src/decide/approve.ts";
-import { deliver } from "../../../src/decide/deliver.ts";
-import type { Caller } from "../../../src/decide/draft.ts";
-import { foundRegistry } from "../../../src/decide/enrol.ts";
-import type { Intent, Operation, Terms } from "../../../src/decide/operation.ts";
-import { type ProposalRequest, propose } from "../../../src/decide/propose.ts";
-import { settle } from "../../../src/decide/settle.ts";
-import { keepChunk } from "../../../src/decide/staging.ts";
+import { foundRegistry } from "../../../src/decide/admin/registry.ts";
+import { type ProposalRequest, propose } from "../../../src/decide/commit/admit.ts";
+import { approve } from "../../../src/decide/commit/approve.ts";
+import { settle } from "../../../src/decide/commit/settle.ts";
+import type { Caller } from "../../../src/decide/core/draft.ts";
+import type { Intent, Operation, Terms } from "../../../src/decide/core/operation.ts";
+import { keepChunk } from "../../../src/decide/core/stages.ts";
+import { deliver } from "../../../src/decide/work/deliver.ts";
 import { canonical } from "../../../src/protocol/canonical.ts";
 import type { Handoff } from "../../../src/protocol/packet.ts";
 import { signApproval, signHandoff } from "../../../src/protocol/signatures.ts";
@@ -96,7 +96,7 @@ export class Race {
     this.#broker = {
       ledger,
       crypto,
-      roster: new RosterCache(ledger),
+      membership: new MembershipCache(ledger),
       connectors: new Map([[GIT_PUSH, this.branch.connector]]),
       home: { settings: { broker: BROKER.agent } },
     } as unknown as Broker;
@@ -141,7 +141,7 @@ export class Race {
     const request = {
       broker,
       caller: BUILDER,
-      roster: await broker.roster.current(),
+      membership: await broker.membership.current(),
       signal: () => AbortSignal.any([]),
     };
     return claim(request, { key: KEY, claim_token: this.#tokens[racer] });
@@ -162,7 +162,7 @@ export class Race {
     const approval = signApproval({ action: ACTION, params }, subject, exampleSigner(OWNER.name));
     const endorsement = endorse(
       broker,
-      await broker.roster.current(),
+      await broker.membership.current(),
       operation,
       given(broker, approval, subject),
     );
@@ -191,17 +191,17 @@ export class Race {
   }
 
   async #propose(origin: ProposalRequest["origin"], proposed: Record<string, string>) {
-    const [roster, operation] = [await this.#broker.roster.current(), await this.operation()];
+    const [membership, operation] = [await this.#broker.membership.current(), await this.operation()];
     const judge = new Judge(this.#broker, {
       fits: ({ name }) => name === ACTION,
       label: "push",
       proposed,
       payload: noBytes(),
     });
-    const judgement = await judge.judge(roster, operation);
+    const judgement = await judge.judge(membership, operation);
     const payload = { id: `commit-${proposed.commit}`, chunks: 1, bytes: 0 };
     await this.ledger.submit(keepChunk, { id: payload.id, index: 0, bytes: new Uint8Array() });
-    const checkedAgainst = { registryVersion: roster.version, revision: operation.revision };
+    const checkedAgainst = { registryVersion: membership.version, revision: operation.revision };
     const outcome = await this.ledger.submit(propose, {
       key: KEY,
       origin,

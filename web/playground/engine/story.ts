@@ -1,5 +1,5 @@
 import type { Status } from "../../../src/api/views.ts";
-import type { Stage } from "../../../src/decide/operation.ts";
+import type { Stage } from "../../../src/decide/core/operation.ts";
 import { statusOf } from "../../../src/lifecycle/status.ts";
 import type { Reason } from "../../../src/protocol/reasons.ts";
 import type { Commit } from "./branch.ts";

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "react";
 import { CHECKS } from "../../../src/checker/examine.ts";
-import type { Holding } from "../../../src/decide/library.ts";
+import type { Holding } from "../../../src/embedded/rules.ts";
 import { formatJson } from "../../../src/protocol/canonical.ts";
 import { memoryStore } from "../../../src/store/memory.ts";
 import { sequence } from "../../../src/store/sequencer.ts";

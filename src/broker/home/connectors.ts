@@ -1,0 +1,65 @@
+import { createRequire } from "node:module";
+import type { Connector } from "../../connectors/connector.ts";
+import { type GitHubRemotes, pullRequestConnector } from "../../connectors/forge/pull-request.ts";
+import { gitConnector, type Remotes } from "../../connectors/git/connector.ts";
+import { httpConnector } from "../../connectors/http/connector.ts";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import type { Params } from "../../protocol/packet.ts";
+import { own } from "../../protocol/values.ts";
+import type { Home } from "./home.ts";
+import { remoteOptions } from "./remotes.ts";
+import type { ConnectorSettings } from "./settings.ts";
+
+export function gitHubRemotes(home: Home): GitHubRemotes {
+  return {
+    approvers: (name) => own(home.settings.remotes, name)?.approvers,
+    access(name) {
+      const remote = own(home.settings.remotes, name);
+      const [, owner, repo] = /([^/:]+)\/([^/]+?)(?:\.git)?\/*$/.exec(remote?.url ?? "") ?? [];
+      // A token goes to another host's API only where the operator has named it.
+      const isAtGitHub = /^(https:\/\/|ssh:\/\/git@|git@)github\.com[/:]/.test(remote?.url ?? "");
+      const api = remote?.github_api ?? (isAtGitHub ? "https://api.github.com" : undefined);
+      const credential = remote && remoteOptions(home, remote, home.path("cache")).credential;
+      if (!owner || !repo || !api || !credential) return undefined;
+      return { api, owner, repo, token: async () => (await credential()).replace(/^[^:]*:/, "") };
+    },
+  };
+}
+
+/** A module of the operator's, whose default export makes a connector from its options. It runs as the broker. */
+async function loadConnector(home: Home, { module, options = {} }: ConnectorSettings): Promise<Connector> {
+  home.assertUnwritable(module);
+  try {
+    const { default: make } = createRequire(home.path(module))(home.path(module));
+    const connector: Connector = await make(options, { secret: (file: string) => home.secret(file) });
+    const lacking = (["targetFaults", "inspect", "hasLanded"] as const).find(
+      (method) => typeof connector[method] !== "function",
+    );
+    if (lacking || typeof connector.type !== "string" || !connector.pinning?.target?.length)
+      throw new Error(`it lacks ${lacking ?? "a type or its pinning"}`);
+    return connector;
+  } catch (cause) {
+    throw new WaybillError(
+      "settings_malformed",
+      `the connector ${module} cannot be loaded: ${messageOf(cause)}`,
+      { cause },
+    );
+  }
+}
+
+export async function openConnectors(home: Home, remotes: Remotes): Promise<Map<string, Connector>> {
+  const address = ({ remote }: Params) => own(home.settings.remotes, String(remote))?.url;
+  const connectors: Connector[] = [
+    { ...gitConnector(remotes), address },
+    httpConnector({
+      find: (name) => own(home.settings.endpoints, name),
+      secret: (file) => home.secret(file),
+    }),
+    { ...pullRequestConnector(gitHubRemotes(home)), address },
+    ...(await Promise.all((home.settings.connectors ?? []).map((settings) => loadConnector(home, settings)))),
+  ];
+  const byType = new Map(connectors.map((connector) => [connector.type, connector]));
+  if (byType.size < connectors.length)
+    throw new WaybillError("settings_malformed", "connectors: two have the same type");
+  return byType;
+}

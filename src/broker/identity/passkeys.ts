@@ -1,0 +1,104 @@
+import type { ConsoleInput } from "../../api/console.ts";
+import type { Answer } from "../../api/views.ts";
+import { enrolmentOf, enrolPasskey } from "../../decide/admin/sessions.ts";
+import { fromBase64url } from "../../node/crypto.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { reason } from "../../protocol/reasons.ts";
+import type { JsonObject } from "../../protocol/values.ts";
+import { type Request, refuseFor } from "../context.ts";
+import { nextRegistry } from "./membership.ts";
+import type { HeldPass } from "./sessions.ts";
+
+export function passkeysAt({ membership, caller }: Request, origin: string) {
+  return (membership.registry.agents.get(caller.name)?.passkeys ?? [])
+    .filter((passkey) => passkey.origin === origin)
+    .map(({ kid, credentialId }) => ({ kid: String(kid), credential_id: credentialId }));
+}
+
+/** What a new passkey must answer. There is none unless a key that is still the caller's signed the session's link. */
+export function enrolmentChallenge(
+  { broker, membership, caller }: Request,
+  session: HeldPass,
+): string | undefined {
+  const signer = enrolmentOf(session, broker.ledger.now())?.publicKey;
+  const isCurrent = membership.registry.agents
+    .get(caller.name)
+    ?.keys.some(({ publicKey }) => publicKey === signer);
+  return isCurrent
+    ? Buffer.from(broker.crypto.sha256(`enrol ${session.id}`), "hex").toString("base64url")
+    : undefined;
+}
+
+/** The registry's entry for a new credential, but for its kid. Throws if it was not made as asked. */
+async function keyFrom(input: ConsoleInput<"enrol">, origin: string, challenge: string) {
+  // Loaded late: it is large, and most runs of a broker enrol nobody.
+  const { verifyRegistrationResponse } = await import("@simplewebauthn/server");
+  const { convertCOSEtoPKCS, cose, decodeAttestationObject } = await import("@simplewebauthn/server/helpers");
+  // Checking a maker's certificates would have the broker fetch revocation lists that the caller names.
+  if (
+    decodeAttestationObject(new Uint8Array(fromBase64url(input.attestation_object))).get("fmt") !== "none"
+  ) {
+    throw new Error("it carries an attestation, and none was asked for");
+  }
+  const rpId = new URL(origin).hostname;
+  const { registrationInfo } = await verifyRegistrationResponse({
+    response: {
+      id: input.credential_id,
+      rawId: input.credential_id,
+      type: "public-key",
+      clientExtensionResults: {},
+      response: { clientDataJSON: input.client_data_json, attestationObject: input.attestation_object },
+    },
+    expectedChallenge: challenge,
+    expectedOrigin: origin,
+    expectedRPID: rpId,
+    requireUserVerification: true,
+    supportedAlgorithmIDs: [cose.COSEALG.ES256],
+  });
+  if (!registrationInfo) throw new Error("it does not verify");
+  const { id, publicKey } = registrationInfo.credential;
+  return {
+    alg: "ES256",
+    // Without the byte that marks an uncompressed point.
+    public_key: Buffer.from(convertCOSEtoPKCS(publicKey).subarray(1)).toString("base64url"),
+    webauthn: { rp_id: rpId, origin, credential_id: id },
+  };
+}
+
+function withKey(registry: JsonObject, name: string, key: JsonObject): JsonObject {
+  const agents = registry.agents as Record<string, { keys: unknown[] }>;
+  const entry = { ...agents[name], keys: [...(agents[name]?.keys ?? []), key] };
+  return { ...registry, agents: { ...agents, [name]: entry } };
+}
+
+export async function enrol(
+  request: Request,
+  input: ConsoleInput<"enrol">,
+  session: HeldPass,
+): Promise<Answer> {
+  const { broker, membership, caller } = request;
+  const refuse = (cause: string) =>
+    refuseFor(request, "registry", undefined, [reason("proof_invalid", cause)]);
+  const unsigned = "enrolling a passkey needs a new link from waybill console --enrol";
+  const challenge = enrolmentChallenge(request, session);
+  if (challenge === undefined) return refuse(unsigned);
+  let key: JsonObject;
+  try {
+    key = await keyFrom(input, session.origin, challenge);
+  } catch (error) {
+    return refuse(`the passkey cannot be used: ${messageOf(error)}`);
+  }
+  const kid = `${caller.name}-passkey-${membership.version + 1}`;
+  const { next, details } = nextRegistry(
+    withKey(membership.document, caller.name, { kid, ...key }),
+    membership.tokens,
+    [],
+  );
+  const enrolled = await broker.ledger.submit(enrolPasskey, {
+    caller,
+    sessionId: session.id,
+    next,
+    details: { ...details, signed_with: session.enrolment?.kid },
+  });
+  return enrolled ?? refuse(unsigned);
+}

@@ -1,0 +1,131 @@
+import { buffer } from "node:stream/consumers";
+import type { InputOf, OutputOf } from "../../api/endpoints.ts";
+import { type OperationState, STATES } from "../../api/vocabulary.ts";
+import { checkpointWarnings } from "../../decide/admin/restore.ts";
+import { INDEX } from "../../decide/core/indexes.ts";
+import { maySee } from "../../decide/core/journal.ts";
+import type { Operation } from "../../decide/core/operation.ts";
+import { CONTROL, TALLY } from "../../decide/core/records.ts";
+import type { TermRange } from "../../ledger/terms.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { decodeText } from "../../protocol/json.ts";
+import { formatTime } from "../../protocol/time.ts";
+import type { IndexEntry } from "../../store/types.ts";
+import { loadHandoff, packetBytes } from "../commit/facts.ts";
+import { type Request, requireVisible } from "../context.ts";
+import { readStoredFile } from "../work/attachments.ts";
+import { entriesIn } from "./paging.ts";
+import { briefOf, viewOf } from "./views.ts";
+
+const DEFAULT_PAGE = 50;
+const MAX_RELATIVES = 1000;
+
+interface Paging {
+  limit?: number | undefined;
+  after?: string | undefined;
+}
+
+function startOf(after: string | undefined): IndexEntry | undefined {
+  if (after === undefined) return undefined;
+  const [, term, key] = /^([^|]*)\|(.*)$/s.exec(after) ?? [];
+  if (term !== undefined && key !== undefined) return { term, key };
+  throw new WaybillError("request_malformed", "after: expected the next of an earlier page");
+}
+
+/** It reads on past what it does not keep, so a page is short only if it is the last. */
+async function pageOf(
+  { broker: { ledger } }: Request,
+  ranges: TermRange[],
+  { limit = DEFAULT_PAGE, after }: Paging,
+  keep: (operation: Operation) => boolean,
+) {
+  const unread: IndexEntry[] = [];
+  const kept: { entry: IndexEntry; operation: Operation }[] = [];
+  async function read(): Promise<number> {
+    const operations = await ledger.getMany(
+      "operation",
+      unread.map(({ key }) => key),
+    );
+    for (const [index, entry] of unread.splice(0).entries()) {
+      const operation = operations[index];
+      if (operation && keep(operation)) kept.push({ entry, operation });
+    }
+    return kept.length;
+  }
+  for await (const entry of entriesIn(ledger, ranges, limit + 1, startOf(after)))
+    if (unread.push(entry) > limit && (await read()) > limit) break;
+  const last = (await read()) > limit ? kept[limit - 1]?.entry : undefined;
+  const now = ledger.now();
+  return {
+    operations: kept.slice(0, limit).map(({ operation }) => viewOf(operation, now)),
+    next: last && `${last.term}|${last.key}`,
+  };
+}
+
+export function inbox(request: Request, paging: InputOf<"inbox">): Promise<OutputOf<"inbox">> {
+  const { name } = request.caller;
+  return pageOf(request, INDEX.inboxOf(name), paging, ({ to }) => to === name);
+}
+
+export function queue(request: Request, paging: InputOf<"queue">): Promise<OutputOf<"queue">> {
+  const { caller } = request;
+  const mayList = (operation: Operation) => maySee(operation, caller) && operation.to !== caller.name;
+  return pageOf(request, [INDEX.toReview], paging, mayList);
+}
+
+export async function status(request: Request, input: InputOf<"status">): Promise<OutputOf<"status">> {
+  const { broker, caller } = request;
+  await broker.catchUp();
+  const seesAll = caller.isHuman || caller.isOperator;
+  const wanted: OperationState[] = [input.state ?? STATES].flat();
+  const party = seesAll ? input.agent : caller.name;
+  const ranges = STATES.filter((state) => wanted.includes(state)).map((state) => INDEX.inState(state, party));
+  const isOfAgent = ({ from, to }: Operation) =>
+    input.agent === undefined || [from, to].includes(input.agent);
+  const { hold } = await broker.membership.current();
+  return {
+    ...(await pageOf(request, ranges, input, isOfAgent)),
+    now: formatTime(broker.ledger.now()),
+    counts: seesAll ? ((await broker.ledger.get("tally", TALLY))?.states ?? {}) : undefined,
+    hold: hold && { by: hold.by, since: formatTime(hold.since), restored: hold.restored !== undefined },
+    warnings: seesAll
+      ? checkpointWarnings(await broker.ledger.get("control", CONTROL), broker.ledger.now())
+      : undefined,
+  };
+}
+
+export async function show(request: Request, { key }: InputOf<"show">): Promise<OutputOf<"show">> {
+  const { broker, membership } = request;
+  const operation = await requireVisible(request, key);
+  const { terms } = operation;
+  const keysIn = async (range: TermRange) =>
+    (await broker.ledger.scan(range, { limit: MAX_RELATIVES })).map((entry) => entry.key);
+  const claim = await broker.ledger.get("claim", key);
+  const handoff = terms && (await loadHandoff(broker, terms));
+  return {
+    ...viewOf(operation, broker.ledger.now()),
+    brief:
+      terms && handoff && briefOf(operation, terms, handoff, membership.registry.policyFor(operation.to)),
+    packet: terms && decodeText(await packetBytes(broker, terms)),
+    claim: claim && { state: claim.state ?? "COMPLETED", epoch: claim.epoch ?? 1 },
+    handed_in: operation.handedIn ?? [],
+    dependants: await keysIn(INDEX.dependantsOf(key)),
+    children: await keysIn(INDEX.childrenOf(key)),
+  };
+}
+
+/** A file of an operation that the caller can see, a piece at a time. */
+export async function openFile(
+  request: Request,
+  { key, sha256 }: InputOf<"file">,
+): Promise<AsyncIterable<Uint8Array>> {
+  const { terms, handedIn = [] } = await requireVisible(request, key);
+  const isOfOperation = [...(terms?.files ?? []), ...handedIn].some((each) => each.sha256 === sha256);
+  if (!isOfOperation) throw new WaybillError("not_found", `${key} has no such file`);
+  return readStoredFile(request.broker, key, sha256);
+}
+
+/** Whole, for the small files that MCP quotes. The HTTP route streams instead. */
+export async function file(request: Request, input: InputOf<"file">): Promise<OutputOf<"file">> {
+  return { base64: (await buffer(await openFile(request, input))).toString("base64") };
+}

@@ -1,0 +1,59 @@
+import type { Brief, OperationView } from "../../api/views.ts";
+import { effectOnly } from "../../decide/core/effect.ts";
+import { type Operation, stageOf, type Terms } from "../../decide/core/operation.ts";
+import { statusOf } from "../../lifecycle/status.ts";
+import type { Handoff } from "../../protocol/packet.ts";
+import type { Policy } from "../../protocol/policy.ts";
+import { formatTime } from "../../protocol/time.ts";
+
+export function viewOf(operation: Operation, now: number): OperationView {
+  const { key, from, to, terms, status, stages, question, notice, traceparent } = operation;
+  const live = statusOf(key, operation.history, now);
+  return {
+    ...live,
+    from,
+    to,
+    since: formatTime(live.state === status.state ? status.since : (status.changesAt ?? now)),
+    purpose: terms?.summary,
+    depends_on: terms?.dependsOn.length ? terms.dependsOn : undefined,
+    parent: terms?.parent,
+    grant: terms?.grant,
+    traceparent,
+    staged: stages?.map((stage) => ({ ...effectOnly(stage), lacks: stage.lacks })),
+    question: question && { id: question.id ?? 0, to: question.to, text: question.text },
+    notice,
+    escalated: operation.recovery?.escalated,
+  };
+}
+
+export function briefOf(operation: Operation, terms: Terms, handoff: Handoff, policy: Policy): Brief {
+  return {
+    key: operation.key,
+    from: operation.from,
+    purpose: handoff.purpose,
+    packet_sha256: terms.packetSha256,
+    expires_at: formatTime(terms.expiresAt),
+    expected_artifact: terms.expected,
+    owned_paths: terms.ownedPaths,
+    forbidden_paths: policy.forbiddenPaths,
+    depends_on: terms.dependsOn,
+    traceparent: operation.traceparent,
+    files: terms.files,
+    effects: terms.effects.map(({ action, type, optional }) => ({
+      action,
+      type,
+      optional,
+      params: handoff.planned_actions?.find(({ name }) => name === action)?.params ?? {},
+      ...progressOf(operation, action),
+    })),
+  };
+}
+
+function progressOf(operation: Operation, action: string): Pick<Brief["effects"][number], "state" | "pins"> {
+  const done = operation.executed?.find((effect) => effect.action === action);
+  if (done) return { state: "executed", pins: done.pins };
+  const started = [operation.intent, ...(operation.doubts ?? [])].find((effect) => effect?.action === action);
+  if (started) return { state: "unknown", pins: started.pins };
+  const stage = stageOf(operation, action);
+  return stage ? { state: "staged", pins: stage.pins } : { state: "open" };
+}

@@ -1,0 +1,110 @@
+import type { InputOf, OutputOf } from "../../api/endpoints.ts";
+import type { Answer } from "../../api/views.ts";
+import { release as releaseRule } from "../../decide/commit/reconcile.ts";
+import { cancel as cancelRule } from "../../decide/commit/stop.ts";
+import { complete as completeRule } from "../../decide/work/complete.ts";
+import { answer as answerRule, ask as askRule } from "../../decide/work/questions.ts";
+import { patientOf, recover as recoverRule } from "../../decide/work/recover.ts";
+import { delegate, report as reportRule } from "../../decide/work/report.ts";
+import { fittingStep } from "../../lifecycle/recovery.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { reason } from "../../protocol/reasons.ts";
+import { verifierFaults } from "../background/verifiers.ts";
+import { decide, digestOf, type Request, refuseFor, requireVisible } from "../context.ts";
+import { limitsOf } from "../home/settings.ts";
+import { viewOf } from "../queries/views.ts";
+import { readAttachments } from "./attachments.ts";
+import { lifecycleLimits } from "./send.ts";
+
+function holderOf(
+  { broker, caller }: Request,
+  { key, claim_token }: { key: string; claim_token?: string | undefined },
+) {
+  return { caller, key, tokenSha256: digestOf(broker, claim_token) };
+}
+
+export async function report(request: Request, input: InputOf<"report">): Promise<Answer> {
+  const { broker, caller, membership } = request;
+  const { key, event, handoff_id, expected_artifact, trace_id, to, idempotent, limits, traceparent } = input;
+  const fields = { handoff_id, expected_artifact, trace_id, reason: input.reason };
+  if (event !== "delegated") {
+    if ([to, idempotent, limits, traceparent].some((value) => value !== undefined)) {
+      throw new WaybillError(
+        "request_malformed",
+        "to, idempotent, limits and traceparent go only with delegated",
+      );
+    }
+    return decide(broker, reportRule, { ...holderOf(request, input), event: { ...fields, event } });
+  }
+  if (to === undefined) throw new WaybillError("request_malformed", "to: delegated must name the receiver");
+  const policy = membership.registry.agents.get(to)?.policy;
+  if (!policy)
+    return refuseFor(request, "event", key, [reason("unknown_agent", `${to} is not in the registry`, "to")]);
+  // An agent may always track work that it does itself, such as that of its subagents.
+  const isTrusted = to === caller.name || (policy.trustedSenders?.includes(caller.name) ?? true);
+  const faults = isTrusted
+    ? verifierFaults(broker.home.settings, expected_artifact, false)
+    : [reason("sender_not_trusted", `${to} takes no work from ${caller.name}`)];
+  if (faults.length > 0) return refuseFor(request, "event", key, faults);
+  return decide(broker, delegate, {
+    caller,
+    key,
+    to,
+    traceparent,
+    event: { ...fields, event },
+    idempotent: idempotent === true,
+    limits: lifecycleLimits(policy, limits),
+  });
+}
+
+export async function complete(request: Request, input: InputOf<"complete">): Promise<Answer> {
+  const files = readAttachments(request, input.files);
+  return decide(request.broker, completeRule, {
+    ...holderOf(request, input),
+    files,
+    byteLimit: limitsOf(request.broker.home.settings).attachmentBytes,
+    noChange: input.no_change === true,
+  });
+}
+
+export function cancel({ broker, caller }: Request, input: InputOf<"cancel">): Promise<Answer> {
+  return decide(broker, cancelRule, { caller, ...input });
+}
+
+export function ask(request: Request, { text, to: name, ...holder }: InputOf<"ask">): Promise<Answer> {
+  const { broker, membership } = request;
+  const to =
+    name === undefined
+      ? undefined
+      : { name, isHuman: membership.registry.agents.get(name)?.isHuman === true };
+  return decide(broker, askRule, {
+    ...holderOf(request, holder),
+    to,
+    text,
+    textSha256: broker.crypto.sha256(text),
+  });
+}
+
+export function answer(
+  { broker, caller }: Request,
+  { key, text, question }: InputOf<"answer">,
+): Promise<Answer> {
+  return decide(broker, answerRule, { caller, key, text, question, textSha256: broker.crypto.sha256(text) });
+}
+
+export function release({ broker, caller }: Request, { key, force }: InputOf<"release">): Promise<Answer> {
+  return decide(broker, releaseRule, { caller, key, force: force === true });
+}
+
+export async function previewRecovery(
+  request: Request,
+  { key }: InputOf<"previewRecovery">,
+): Promise<OutputOf<"previewRecovery">> {
+  const operation = await requireVisible(request, key);
+  const now = request.broker.ledger.now();
+  return { operation: viewOf(operation, now), ...fittingStep(patientOf(operation, now)) };
+}
+
+export function recover({ broker, caller }: Request, input: InputOf<"recover">): Promise<Answer> {
+  return decide(broker, recoverRule, { caller, ...input });
+}

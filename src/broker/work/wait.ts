@@ -1,0 +1,65 @@
+import type { InputOf, OutputOf } from "../../api/endpoints.ts";
+import type { Result } from "../../api/result.ts";
+import type { Notice, OperationView } from "../../api/views.ts";
+import { TROUBLED_STATES } from "../../api/vocabulary.ts";
+import { isPending, type Operation } from "../../decide/core/operation.ts";
+import { tokenFault } from "../../decide/core/rights.ts";
+import { type Reason, refusal } from "../../protocol/reasons.ts";
+import { SECOND } from "../../protocol/time.ts";
+import { unseenFault } from "../commit/confirm.ts";
+import { type Broker, digestOf, type Request, requireVisible } from "../context.ts";
+import { viewOf } from "../queries/views.ts";
+
+const GOOD_NEWS: Notice["kind"][] = ["executed", "verified", "answered", "amended"];
+
+/** Done is for something that was seen to go well, never for there being nothing to wait for. */
+function resultOfWait({ notice, state, cause, staged }: OperationView): Result {
+  if (cause === "effect_unknown") return "unknown";
+  if (staged && cause !== "dependency_cancelled" && notice?.kind !== "answered") return "kept";
+  if (TROUBLED_STATES.includes(state) || state === "closed") return "refused";
+  const news = notice ? [notice, ...(notice.earlier ?? [])] : [];
+  const wentWell = news.length > 0 && news.every(({ kind }) => GOOD_NEWS.includes(kind));
+  return state === "verified" || wentWell ? "done" : "refused";
+}
+
+/** The target may have changed since the last effect landed, unless that was while the caller waited. */
+async function unseenNow(broker: Broker, { executed = [] }: Operation, since: number): Promise<Reason[]> {
+  const latest = new Map(executed.map((effect) => [effect.type, effect]));
+  const earlier = [...latest.values()].filter(({ receipt }) => receipt <= since);
+  return (await Promise.all(earlier.map((done) => unseenFault(broker, done)))).flatMap(
+    (fault) => fault ?? [],
+  );
+}
+
+/** Answers once nothing is pending, or there is a notice later than `after`. A former holder is told that it is one. */
+export async function wait(request: Request, input: InputOf<"wait">): Promise<OutputOf<"wait">> {
+  const { broker } = request;
+  const { key, seconds = 0, after = Number.POSITIVE_INFINITY } = input;
+  const tokenSha256 = digestOf(broker, input.claim_token);
+  let landedBefore: number | undefined;
+  async function look(): Promise<OutputOf<"wait"> | undefined> {
+    const operation = await requireVisible(request, key);
+    landedBefore ??= operation.executed?.at(-1)?.receipt ?? 0;
+    const fault = tokenSha256 && tokenFault(operation, await broker.ledger.get("claim", key), tokenSha256);
+    if (fault) return { ...refusal([fault]), key, result: operation.intent ? "unknown" : undefined };
+    const view = viewOf(operation, broker.ledger.now());
+    const hasNews = (operation.notice?.receipt ?? 0) > after;
+    if (isPending(operation) && view.state !== "uncertain" && !hasNews) return undefined;
+    const result = resultOfWait(view);
+    const unseen = await unseenNow(broker, operation, landedBefore);
+    const isAboutLanding =
+      result === "done" && (view.state === "verified" || view.notice?.kind === "executed");
+    if (unseen.length === 0) return { decision: "SETTLED", result, operation: view };
+    if (!isAboutLanding) return { decision: "SETTLED", result, operation: view, unseen };
+    const isUndone = unseen.some(({ code }) => code === "effect_undone");
+    return { decision: "SETTLED", result: isUndone ? "refused" : "unknown", operation: view, unseen };
+  }
+  const signal = seconds > 0 ? request.signal() : undefined;
+  const settled = await broker.watchers.until(look, { key, timeoutMs: seconds * SECOND, signal });
+  return (
+    settled ?? {
+      decision: "PENDING",
+      operation: viewOf(await requireVisible(request, key), broker.ledger.now()),
+    }
+  );
+}

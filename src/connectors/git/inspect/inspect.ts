@@ -1,0 +1,112 @@
+import type { Finding } from "../../../api/review.ts";
+import { giveWay } from "../../../node/give-way.ts";
+import { shortId } from "../refs.ts";
+import { refuse } from "../refusal.ts";
+import type { GitLimits, PushTarget } from "../remote-types.ts";
+import type { Repository } from "../repository.ts";
+import { ChangeReader, type Commit, type CommitChange } from "./changes.ts";
+import { packTooLarge } from "./intake.ts";
+import { assertNoNewPointers } from "./lfs.ts";
+import { type RebuiltPack, rebuildPack } from "./rebuilt-pack.ts";
+import { scanCommits } from "./scan.ts";
+import type { StartingTips } from "./starting-tips.ts";
+import { changesOfMerge, type Ends, noteEventualChanges } from "./touched-paths.ts";
+
+export interface Findings {
+  /** Oldest first. */
+  newCommits: string[];
+  paths: string[];
+  pack: RebuiltPack;
+  /** Whether the commit descends from the base's tip. */
+  containsBase: boolean;
+  findings: Finding[];
+}
+
+export interface Push {
+  repository: Repository;
+  target: PushTarget;
+  tips: StartingTips;
+  limits: GitLimits;
+  /** True if an earlier inspection showed that the old tip descends from the base's tip. */
+  oldContainsBase: boolean;
+}
+
+export function endsOf({ commit }: PushTarget, { old, base }: StartingTips): Ends {
+  return { commit, old, base: base?.commit ?? null };
+}
+
+/** Selects the new commits. */
+export function revisionsOf({ commit, old, base }: Ends): string[] {
+  return [commit, ...[old, base].flatMap((id) => (id === null ? [] : [`^${id}`]))];
+}
+
+/** The usual push costs two processes here, side by side. */
+export async function inspectPush(push: Push): Promise<Findings> {
+  const { repository, limits } = push;
+  const ends = endsOf(push.target, push.tips);
+  const reader = new ChangeReader(repository, limits);
+  const refused = new AbortController();
+  const packing = rebuildPack(repository, revisionsOf(ends), refused.signal);
+  packing.catch(() => {});
+  try {
+    const commits = await reader.commits(revisionsOf(ends));
+    await assertBuildsOn(push, commits);
+    commits.reverse();
+    const changes: CommitChange[] = [];
+    for (const commit of commits) {
+      const lists =
+        commit.parents.length > 1 ? await changesOfMerge(repository, reader, commit) : [commit.changes];
+      for (const change of lists.flat()) {
+        await giveWay();
+        changes.push({ ...change, commit: commit.id });
+      }
+    }
+    const isOnTop = await isLineOnTopOfBase(push, commits);
+    // With no new commits, both ends are under the base, and merging either changes nothing.
+    if (!isOnTop && commits.length > 0) await noteEventualChanges(repository, reader, ends);
+    const newCommits = commits.map(({ id }) => id);
+    const [pack, findings, containsBase] = await Promise.all([
+      packing,
+      push.target.scanForSecrets ? scanCommits(repository, newCommits, changes, push.target.agent) : [],
+      isOnTop || ends.base === null || repository.isAncestor(ends.base, ends.commit),
+    ]);
+    if (pack.bytes > limits.packBytes) throw packTooLarge(limits);
+    await assertNoNewPointers(repository, changes, pack);
+    return { newCommits, paths: [...reader.paths].sort(), pack, containsBase, findings };
+  } catch (error) {
+    refused.abort();
+    throw error;
+  }
+}
+
+async function assertBuildsOn({ repository, target, tips }: Push, commits: readonly Commit[]): Promise<void> {
+  const { branch, commit } = target;
+  const { old, base } = tips;
+  // Git's history commands would look through a tag, or pass over a file.
+  if (commits[0]?.id !== commit && (await repository.describe([commit]))[0]?.type !== "commit") {
+    throw refuse("commit_unavailable", `${shortId(commit)} is not a commit`);
+  }
+  const ids = new Set(commits.map(({ id }) => id));
+  const footholds = commits.flatMap(({ parents }) => parents).filter((parent) => !ids.has(parent));
+  if (old !== null && !footholds.includes(old) && !(await repository.isAncestor(old, commit))) {
+    throw refuse(
+      "non_fast_forward",
+      `${shortId(commit)} does not build on ${shortId(old)}, the tip of ${branch}`,
+    );
+  }
+  if (old === null && base !== null && commits.length > 0 && footholds.length === 0) {
+    throw refuse("unrelated_history", `${shortId(commit)} shares no history with ${base.branch}`);
+  }
+}
+
+/**
+ * A line of commits with no merge, starting at or above the base's tip. Its eventual merge is a fast-forward,
+ * so it can change only what the commits themselves change.
+ */
+async function isLineOnTopOfBase(push: Push, oldestFirst: readonly Commit[]): Promise<boolean> {
+  const { old, base } = push.tips;
+  if (oldestFirst.length === 0 || oldestFirst.some(({ parents }) => parents.length > 1)) return false;
+  const start = oldestFirst[0]?.parents[0];
+  if (base === null || start === base.commit) return true;
+  return start === old && (push.oldContainsBase || (await push.repository.isAncestor(base.commit, old)));
+}

@@ -1,0 +1,41 @@
+import { unescape as decoded } from "node:querystring";
+import { messageOf } from "../../../protocol/errors.ts";
+import { refuse } from "../refusal.ts";
+
+export interface HttpCredential {
+  headers: { authorization?: string };
+  /** Takes the credential out of text that the upstream or the network produced. */
+  scrub(text: string): string;
+}
+
+/** As in git, a % that begins no escape stands for itself. */
+export const loginIn = ({ username, password }: URL) => [decoded(username), decoded(password)];
+
+/** The credential as it is now. Without `read`, the URL's own user and password serve. */
+export async function readCredential(url: URL, read?: () => Promise<string>): Promise<HttpCredential> {
+  const [user, password] = loginIn(url);
+  if (read === undefined) {
+    if (!user && !password) return { headers: {}, scrub: (text) => text };
+    return basic(user ?? "", password ?? "");
+  }
+  const secret = await read().then(
+    (text) => text.trim(),
+    (error) => Promise.reject(refuse("broker_credentials_missing", messageOf(error))),
+  );
+  if (secret === "") throw refuse("broker_credentials_missing", "the remote's credential is empty");
+  const colon = secret.indexOf(":");
+  // Hosts that take a token as the password accept any user name; GitHub's apps need this one.
+  if (colon < 0) return basic(user || "x-access-token", secret);
+  return basic(secret.slice(0, colon), secret.slice(colon + 1));
+}
+
+function basic(user: string, password: string): HttpCredential {
+  const encoded = Buffer.from(`${user}:${password}`).toString("base64");
+  // Some hosts take the token as the user name, beside no password or this fixed one.
+  const secret = password === "" || password === "x-oauth-basic" ? user : password;
+  const forms = [encoded, encoded.replace(/=+$/, ""), secret, encodeURIComponent(secret)].filter(Boolean);
+  return {
+    headers: { authorization: `Basic ${encoded}` },
+    scrub: (text) => forms.reduce((rest, form) => rest.replaceAll(form, "[credential]"), text),
+  };
+}

@@ -1,0 +1,99 @@
+// Whether an upstream would take a push, learnt from its greeting alone: nothing is sent and nothing changes.
+import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { devNull } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { messageOf } from "../../../protocol/errors.ts";
+import { GitError, outputOf, startGit } from "../git-process.ts";
+import { oneLine } from "../refusal.ts";
+import type { GitRemoteOptions } from "../remote-types.ts";
+import { sshEnvironment } from "./binary-upstream.ts";
+import { Connections } from "./http-connections.ts";
+import { readCredential } from "./http-credential.ts";
+import { causeOf } from "./http-endpoint.ts";
+
+export type PushAccess = { answer: "allowed" } | { answer: "denied" | "unknown"; cause: string };
+
+const SSH_DENIAL = /permission denied|permission to .* denied|read.only|not allowed to (push|write)/i;
+
+/** By git's rule: with no scheme, a colon before the first slash means ssh. */
+export function transportOf(url: string): "http" | "ssh" | "path" | "other" {
+  if (/^https?:\/\//i.test(url)) return "http";
+  if (/^[a-z][\w+.-]*:\/\//i.test(url)) return /^ssh:/i.test(url) ? "ssh" : "other";
+  return /^[^/]+:/.test(url) ? "ssh" : "path";
+}
+
+/** `ssh` is the environment that git runs ssh with. By default it is the broker's. */
+export async function pushAccess(
+  remote: GitRemoteOptions,
+  ssh = sshEnvironment(remote),
+): Promise<PushAccess> {
+  const { url } = remote;
+  try {
+    if (/^file:\/\//i.test(url)) return onDisk(fileURLToPath(url));
+    if (transportOf(url) === "path") return onDisk(url);
+    return await (transportOf(url) === "http" ? overHttp(remote) : throughGit(remote, ssh));
+  } catch (error) {
+    return { answer: "unknown", cause: oneLine(causeOf(error)) };
+  }
+}
+
+async function overHttp(remote: GitRemoteOptions): Promise<PushAccess> {
+  const base = new URL(remote.url);
+  const credential = await readCredential(base, remote.credential);
+  const url = new URL(
+    `${base.origin}${base.pathname.replace(/\/+$/, "")}/info/refs?service=git-receive-pack`,
+  );
+  const connections = new Connections(remote);
+  const { statusCode, headers } = await connections
+    .exchange(
+      { url, headers: { "user-agent": "git/2.38.0 (waybill)", ...credential.headers } },
+      async (answer) => {
+        await answer.body.dump();
+        return answer;
+      },
+    )
+    .finally(() => connections.close());
+  if (statusCode === 200 && String(headers["content-type"]).startsWith("application/x-git-receive-pack"))
+    return { answer: "allowed" };
+  // Hosts hide a private repository from a stranger's credential, but first ask anyone who brings none.
+  if (statusCode === 401 || statusCode === 403 || (statusCode === 404 && credential.headers.authorization))
+    return { answer: "denied", cause: `HTTP ${statusCode}` };
+  const meaning = headers.location ? "a redirect; name the address that it leads to" : "not git's greeting";
+  return { answer: "unknown", cause: `HTTP ${statusCode}, which is ${meaning}` };
+}
+
+async function throughGit({ url, limits }: GitRemoteOptions, ssh: NodeJS.ProcessEnv): Promise<PushAccess> {
+  const args = ["-c", "protocol.version=0", "ls-remote", "--upload-pack=git-receive-pack", "--", url, "HEAD"];
+  try {
+    await outputOf(startGit(args, { silenceMs: limits.timeoutMs, env: { ...ssh, GIT_DIR: devNull } }));
+    return { answer: "allowed" };
+  } catch (error) {
+    const said = error instanceof GitError ? error.stderr.split("fatal: Could not read")[0] : undefined;
+    const cause = oneLine(said || messageOf(error));
+    return { answer: SSH_DENIAL.test(cause) ? "denied" : "unknown", cause };
+  }
+}
+
+function onDisk(path: string): PushAccess {
+  try {
+    accessSync(path);
+    const repository = existsSync(join(path, ".git")) ? join(path, ".git") : path;
+    const parts = ["", "objects", "refs", "refs/heads"].map((part) => join(repository, part));
+    return parts.some(canChange) ? { answer: "allowed" } : { answer: "denied", cause: "it is not writable" };
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EACCES") throw error;
+    return { answer: "denied", cause: "its folder is closed" };
+  }
+}
+
+/** An owner can always change the mode. */
+export function canChange(path: string): boolean {
+  if (statSync(path).uid === process.getuid?.()) return true;
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

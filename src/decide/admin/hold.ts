@@ -1,0 +1,125 @@
+import type { Answer } from "../../api/views.ts";
+import { BARRIER } from "../../api/vocabulary.ts";
+import { effectOf, isExecuted, withEffect } from "../../ledger/effects.ts";
+import { ledgerTime } from "../../ledger/holding.ts";
+import { reason } from "../../protocol/reasons.ts";
+import { withApprovalsVoided } from "../commit/approve.ts";
+import { listed } from "../commit/narrowing.ts";
+import { fencedOut, redelivery } from "../core/attempts.ts";
+import { type Caller, type Draft, requestRule, rule } from "../core/draft.ts";
+import { INDEX } from "../core/indexes.ts";
+import { journal, note, refuse } from "../core/journal.ts";
+import { type Effect, isClosed, stageOf } from "../core/operation.ts";
+import { CONTROL, type Hold } from "../core/records.ts";
+import { notPermitted } from "../core/rights.ts";
+
+/** The time alone repeats while the ledger waits for a clock that stepped back, and the receipt after a restore. */
+export const holdId = ({ receipt = 0, since }: Hold) => `${receipt}-${since}`;
+
+export function setHold(draft: Draft, hold: Hold | undefined, entry: Parameters<typeof note>[2]): Answer {
+  draft.put("control", CONTROL, { ...draft.control, hold: hold && { ...hold, receipt: draft.nextSeq } });
+  return { decision: "RECORDED", receipt: note(draft, undefined, entry) };
+}
+
+/** The stop switch. From this receipt on, no claim is admitted and no intent recorded. */
+export const hold = requestRule((draft, { caller }: { caller: Caller }) => {
+  const actor = caller.name;
+  if (!caller.isOperator)
+    return refuse(draft, { kind: "hold", actor }, notPermitted("an operator", "stop the broker"));
+  if (draft.control.hold) return { decision: "UNCHANGED" };
+  return setHold(draft, { by: actor, since: draft.now }, { kind: "hold", decision: "held", actor });
+});
+
+interface Resumption {
+  caller: Caller;
+  registryConfirmed: boolean;
+  /** The hold that the operator signed to end. Null says that they saw none. */
+  ends: string | null;
+}
+
+export const resume = requestRule((draft, { caller, registryConfirmed, ends }: Resumption) => {
+  const request = { kind: "hold", actor: caller.name };
+  const { hold, registryVersion } = draft.control;
+  if (!caller.isOperator) return refuse(draft, request, notPermitted("an operator", "resume"));
+  if (!hold) return { decision: "UNCHANGED" };
+  if (ends !== holdId(hold))
+    return refuse(draft, request, reason("proof_invalid", "this hold began after the request was signed"));
+  if (hold.restored) {
+    const inDoubt = draft.find(INDEX.inDoubt);
+    const unsettled = [
+      ...(hold.restored.voided ? [] : ["open work is still being put in doubt"]),
+      ...(inDoubt.length > 0 ? [`not reconciled yet: ${listed(inDoubt)}`] : []),
+      ...(registryConfirmed || hold.restored.registry === "ledger"
+        ? []
+        : ["the registry may lack its latest changes, and has not been confirmed"]),
+    ];
+    if (unsettled.length > 0)
+      return refuse(draft, request, ...unsettled.map((text) => reason("restore_unsettled", text)));
+  }
+  const details = { registry_confirmed: hold.restored && registryVersion };
+  return setHold(draft, undefined, { ...request, decision: "resumed", details });
+});
+
+/** Anything that was open may have been claimed, approved and carried out in the time that was lost. */
+export const voidAfterRestore = rule(
+  (draft, { key, embedded }: { key: string; embedded: string[] }): void => {
+    const before = draft.get("operation", key);
+    if (!before?.terms) return;
+    const wasHeld = draft.claim(key)?.state === "RESERVED";
+    const known = (action: string) =>
+      [before.intent, ...(before.doubts ?? [])].find((effect) => effect?.action === action) ??
+      stageOf(before, action);
+    const doubts: Effect[] = before.terms.effects
+      .filter(({ action }) => !isExecuted(draft.claim(key), action))
+      .map(({ action, type }) => ({
+        action,
+        type,
+        pins: known(action)?.pins ?? {},
+        memo: known(action)?.memo,
+      }));
+    const operation = withApprovalsVoided(fencedOut(draft, before), embedded);
+
+    let claim = draft.claim(key) ?? { state: "RELEASED" as const, epoch: 0 };
+    for (const { action } of doubts) {
+      claim = withEffect(
+        claim,
+        action,
+        effectOf(claim, action) ?? { state: "UNCONFIRMED", at: ledgerTime(draft.now) },
+      );
+    }
+    draft.put("claim", key, claim);
+    journal(
+      draft,
+      { ...operation, intent: undefined, doubts: doubts.length > 0 ? doubts : undefined },
+      {
+        kind: "restore",
+        decision: "voided",
+        actor: BARRIER,
+        events: wasHeld && !isClosed(before) ? [redelivery(before, "restored")] : [],
+        conditions: doubts.length > 0 ? { effect_unknown_from: draft.now } : undefined,
+        notice: { kind: "released", by: BARRIER, text: "the broker was restored from a backup" },
+      },
+    );
+  },
+);
+
+export const finishVoiding = rule((draft) => {
+  const { control } = draft;
+  if (control.hold?.restored)
+    draft.put("control", CONTROL, {
+      ...control,
+      hold: { ...control.hold, restored: { ...control.hold.restored, voided: true } },
+    });
+});
+
+/** The old key signs the first receipt, which names the new one, and the new key signs the second. */
+export function handOver(draft: Draft, actor: string, key: { kid: string; public_key: string }): Answer {
+  const heading = { kind: "broker_key", actor, reasons: [] };
+  draft.receipt({ ...heading, decision: "retired", next_key: key });
+  return { decision: "RECORDED", receipt: draft.receipt({ ...heading, decision: "adopted" }) };
+}
+
+export const rotateBrokerKey = requestRule(
+  (draft, { caller, key }: { caller: Caller; key: { kid: string; public_key: string } }) =>
+    handOver(draft, caller.name, key),
+);

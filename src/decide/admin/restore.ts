@@ -1,0 +1,84 @@
+import { BARRIER } from "../../api/vocabulary.ts";
+import { startingWith, term } from "../../ledger/terms.ts";
+import { DAY, formatTime, HOUR } from "../../protocol/time.ts";
+import { endGrants } from "../commit/grants.ts";
+import { type Draft, rule } from "../core/draft.ts";
+import {
+  type CheckpointFault,
+  CONTROL,
+  type Control,
+  type RegistrySource,
+  type Renewal,
+} from "../core/records.ts";
+import { handOver, setHold } from "./hold.ts";
+import { install, type RegistryChange } from "./registry.ts";
+
+export interface GoingBack {
+  cause: "restored" | "behind_checkpoint";
+  /** The digests of the checkpoints that showed it. */
+  lostHeads: string[];
+  /** The latest registry that is known, with every token void that may have been replaced since. */
+  registry: RegistryChange & { version: number; source: RegistrySource };
+  renewals: [name: string, Omit<Renewal, "restore">][];
+  /** Given if the key in force may have been retired in the time that was lost. */
+  nextKey: { kid: string; public_key: string } | undefined;
+}
+
+/** The ledger has gone back in time, by a restore or behind a checkpoint. Nothing runs until that is settled. */
+export const holdAfterRestore = rule((draft, { cause, registry, renewals, nextKey, ...found }: GoingBack) => {
+  if (nextKey) handOver(draft, BARRIER, nextKey);
+  const lostHeads = [...(draft.control.wentBack?.lostHeads ?? []), ...found.lostHeads];
+  const wentBack = { at: draft.now, lostHeads };
+  draft.put("control", CONTROL, { ...draft.control, wentBack, restores: (draft.control.restores ?? 0) + 1 });
+  const hold = { by: BARRIER, since: draft.now, restored: { voided: false, registry: registry.source } };
+  setHold(draft, hold, { kind: "hold", decision: cause, actor: BARRIER });
+  // Their uses and revocations since the backup are lost.
+  endGrants(draft, BARRIER);
+  endPasses(draft);
+  // Past every version that is known to have been lost, so that no proof which was signed for one holds again.
+  const version = Math.max(registry.version, draft.control.registryVersion) + 1;
+  install(draft, BARRIER, "restored", registry, version);
+  for (const [name, renewal] of renewals) draft.put("renewal", name, { ...renewal, restore: draft.now });
+});
+
+/** A link may have been spent since the backup, and a session ended. */
+function endPasses(draft: Draft): void {
+  for (const id of draft.find(startingWith(term("pass")))) draft.put("pass", id, null);
+}
+
+const FAULT_SHOWN_MS = 7 * DAY;
+
+const recentFaults = ({ checkpointFaults = [] }: Control, now: number) =>
+  checkpointFaults.filter(({ at }) => now - at < FAULT_SHOWN_MS);
+
+/** Keeps the latest fault of each place for `waybill status`. False if it was noted within the hour. */
+export const noteCheckpointFault = rule((draft, fault: Omit<CheckpointFault, "at">) => {
+  const recent = recentFaults(draft.control, draft.now);
+  const last = recent.find((each) => each.place === fault.place && each.kind === fault.kind);
+  if (last && draft.now - last.at < HOUR) return false;
+  const checkpointFaults = [...recent.filter((each) => each !== last), { ...fault, at: draft.now }];
+  draft.put("control", CONTROL, { ...draft.control, checkpointFaults });
+  return true;
+});
+
+/** A place that can be written again needs no more attention. Junk does: somebody put it there. */
+export const noteCheckpointWritten = rule((draft, { place }: { place: string }) => {
+  const { control } = draft;
+  const checkpointFaults = control.checkpointFaults?.filter(
+    (each) => each.place !== place || each.kind !== "unwritten",
+  );
+  if (checkpointFaults?.length !== control.checkpointFaults?.length)
+    draft.put("control", CONTROL, { ...control, checkpointFaults });
+});
+
+const WORDING = { ignored: "was ignored", unwritten: "could not be written" };
+
+export const describeFault = ({ place, kind, cause }: Omit<CheckpointFault, "at">) =>
+  `the checkpoint in ${place} ${WORDING[kind]}: ${cause}`;
+
+export function checkpointWarnings(control: Control | undefined, now: number): string[] | undefined {
+  const faults = control ? recentFaults(control, now) : [];
+  return faults.length > 0
+    ? faults.map((fault) => `At ${formatTime(fault.at)} ${describeFault(fault)}.`)
+    : undefined;
+}

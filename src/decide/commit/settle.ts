@@ -1,0 +1,228 @@
+import type { EffectAnswer, RefusalAnswer } from "../../api/views.ts";
+import { BARRIER } from "../../api/vocabulary.ts";
+import { isExecuted, withEffect } from "../../ledger/effects.ts";
+import { ledgerTime } from "../../ledger/holding.ts";
+import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
+import { DAY, HOUR, SECOND } from "../../protocol/time.ts";
+import type { JsonObject } from "../../protocol/values.ts";
+import { type Draft, rule } from "../core/draft.ts";
+import { describe, effectOnly, isSameEffect } from "../core/effect.ts";
+import { journal } from "../core/journal.ts";
+import { type Effect, type Intent, type Operation, stageOf } from "../core/operation.ts";
+import { retried, unstaged, withFollowUp } from "../core/stages.ts";
+import { completion, endsWithItsEffects } from "../work/complete.ts";
+import { receiptedApproval } from "./approve.ts";
+import { ancestorsOf } from "./family.ts";
+import { countUse, signerOf } from "./grants.ts";
+import { failTry } from "./stage.ts";
+
+/** How long an abandoned intent is watched for a late landing. */
+const WATCH = 7 * DAY;
+
+export type Finding =
+  /** The target was read, and shows the effect. `wasThere` says that it did so before anything was sent. */
+  | { outcome: "landed"; wasThere?: true | undefined }
+  /** The one send was turned down for certain. Nothing else clears an intent. */
+  | { outcome: "refused"; reason: Reason; retryAfterMs?: number | undefined }
+  /** The target was silent, could not be read, or does not show the effect. */
+  | { outcome: "unseen"; message: string };
+
+export interface Settlement {
+  key: string;
+  intent: Intent;
+  finding: Finding;
+}
+
+/** Records what became of an intent. Any broker may report it, any number of times. */
+export const settle = rule((draft, { key, intent: sent, finding }: Settlement): EffectAnswer => {
+  const operation = draft.get("operation", key);
+  if (!operation) throw new Error(`an intent of ${key} outlived its operation`);
+  const isLive = operation.intent?.id === sent.id;
+  const intent = isLive ? operation.intent : operation.abandoned?.find(({ id }) => id === sent.id);
+  if (!intent) return settledBefore(operation, sent);
+
+  if (finding.outcome === "landed") {
+    const details = {
+      ...describe(intent),
+      approvals: intent.approvals.map(receiptedApproval),
+      grant: intent.grant,
+      granted_by: signerOf(draft, intent.grant),
+      already_there: finding.wasThere,
+      intent: intent.id,
+      late: !isLive || undefined,
+    };
+    return executed(draft, operation, intent, { actor: BARRIER, details });
+  }
+  if (!isLive) return keepWatching(draft, operation, intent);
+  if (finding.outcome === "unseen") return unconfirmed(draft, operation, intent, finding.message);
+  const stage = stageOf(operation, intent.action);
+  countUse(draft, intent.grant, -1);
+  const turnedDown = {
+    faults: [finding.reason],
+    proposal: intent,
+    stage,
+    retryAfterMs: finding.retryAfterMs,
+  };
+  return failTry(draft, cleared(draft, operation, intent.action), turnedDown, {
+    conditions: { effect_unknown_from: null },
+  });
+});
+
+function settledBefore({ key, executed }: Operation, sent: Intent): EffectAnswer {
+  const done = executed?.find(({ action }) => action === sent.action);
+  if (!done)
+    return { ...refusal([reason("effect_not_pending", `${sent.action} was settled as not executed`)]), key };
+  return isSameEffect(done, sent)
+    ? { decision: "EXECUTED", key, effect: effectOnly(done), receipt: done.receipt }
+    : {
+        ...refusal([reason("effect_already_executed", `an earlier try of ${sent.action} landed instead`)]),
+        key,
+      };
+}
+
+/** The operation with no record that this action was started. */
+export function cleared(draft: Draft, operation: Operation, action: string): Operation {
+  const claim = draft.claim(operation.key);
+  if (claim) draft.put("claim", operation.key, withEffect(claim, action, undefined));
+  return withoutOpenQuestion(operation, action);
+}
+
+function withoutOpenQuestion(operation: Operation, action: string): Operation {
+  const doubts = operation.doubts?.filter((doubt) => doubt.action !== action);
+  return {
+    ...operation,
+    intent: operation.intent?.action === action ? undefined : operation.intent,
+    doubts: doubts?.length ? doubts : undefined,
+  };
+}
+
+/** The condition that remains once one action is settled. */
+export function stillUnknown({ intent, doubts }: Operation) {
+  return intent || doubts ? undefined : { effect_unknown_from: null };
+}
+
+type Landing = Effect & { fingerprint?: string };
+
+/** Records that an effect has happened, for its own work and for each handoff that it was passed on from. */
+export function executed(
+  draft: Draft,
+  operation: Operation,
+  effect: Landing,
+  entry: { actor: string; details: JsonObject },
+): EffectAnswer {
+  const answer = recordLanding(draft, operation, effect, { ...entry, decision: "executed", followsUp: true });
+  const followsUp = !operation.terms?.effects.some(({ automatic }) => automatic);
+  for (const ancestor of ancestorsOf(draft, operation)) {
+    // What a restore has put in doubt does not say what it stands for.
+    const { action } = effect.standsFor?.find(({ key }) => key === ancestor.key) ?? effect;
+    const isPlanned = ancestor.terms?.effects.some(
+      (each) => each.action === action && each.type === effect.type,
+    );
+    if (!isPlanned || isExecuted(draft.claim(ancestor.key), action)) continue;
+    const details = {
+      ...describe({ ...effect, action }),
+      performed_under: operation.key,
+      executed: answer.receipt,
+    };
+    recordLanding(
+      draft,
+      ancestor,
+      { ...effect, action },
+      { actor: BARRIER, decision: "performed_by_child", details, followsUp },
+    );
+  }
+  return answer;
+}
+
+function recordLanding(
+  draft: Draft,
+  before: Operation,
+  effect: Landing,
+  { followsUp, ...heading }: { actor: string; decision: string; details: JsonObject; followsUp: boolean },
+): EffectAnswer {
+  const { key } = before;
+  const { action } = effect;
+  const receipt = draft.nextSeq;
+  const claim = draft.claim(key) ?? {};
+  const record = {
+    state: "EXECUTED",
+    epoch: claim.epoch,
+    at: ledgerTime(draft.now),
+    effect_fingerprint: effect.fingerprint,
+    receipt_seq: receipt,
+  } as const;
+  draft.put("claim", key, withEffect(claim, action, record));
+
+  const abandoned = before.abandoned?.filter((intent) => intent.action !== action);
+  const landed: Operation = {
+    ...retried(unstaged(draft, withoutOpenQuestion(before, action), action), draft.now),
+    abandoned: abandoned?.length ? abandoned : undefined,
+    executed: [
+      ...(before.executed ?? []),
+      {
+        ...effectOnly(effect),
+        memo: effect.memo ?? {},
+        address: effect.address,
+        paramsSha256: effect.paramsSha256,
+        receipt,
+      },
+    ],
+  };
+  const isHeld = claim.state === "RESERVED";
+  const { operation, entry } = endsWithItsEffects(landed)
+    ? completion(draft, landed, { noChange: false })
+    : {
+        operation: isHeld && followsUp ? withFollowUp(landed, draft.now) : landed,
+        entry: { events: isHeld ? [{ event: "progress", reason: "executed" } as const] : [] },
+      };
+  // The agent had no part in this completion, so it may not have heard the last notice.
+  const unheard = { ...operation, notice: before.notice };
+  journal(draft, unheard, {
+    ...entry,
+    ...heading,
+    kind: "effect",
+    conditions: { ...stillUnknown(operation), evidence_unreachable: false },
+    notice: { kind: "executed", effect: effectOnly(effect) },
+  });
+  return { decision: "EXECUTED", key, effect: effectOnly(effect), receipt };
+}
+
+/** The longer an effect has gone unseen, the less often the target is asked. */
+function nextLook(intent: Intent, now: number): number {
+  return now + Math.round(Math.min(HOUR, Math.max(SECOND, (now - intent.deadline) / 4)));
+}
+
+function unconfirmed(draft: Draft, operation: Operation, intent: Intent, message: string): RefusalAnswer {
+  const reasons = [reason("effect_unconfirmed", message)];
+  const watched = {
+    ...operation,
+    intent: { ...intent, unknown: true, checkAt: nextLook(intent, draft.now) },
+  };
+  if (intent.unknown) {
+    draft.put("operation", operation.key, watched);
+    return { ...refusal(reasons), key: operation.key };
+  }
+  const { receipt } = journal(draft, watched, {
+    kind: "effect",
+    decision: "unconfirmed",
+    actor: BARRIER,
+    reasons,
+    conditions: { effect_unknown_from: draft.now },
+    notice: { kind: "unknown", reasons, effect: effectOnly(intent) },
+    details: { ...describe(intent), intent: intent.id },
+  });
+  return { ...refusal(reasons), key: operation.key, receipt };
+}
+
+function keepWatching(draft: Draft, operation: Operation, intent: Intent): EffectAnswer {
+  const others = operation.abandoned?.filter(({ id }) => id !== intent.id) ?? [];
+  const isOver = draft.now > intent.deadline + WATCH;
+  const abandoned = isOver ? others : [...others, { ...intent, checkAt: nextLook(intent, draft.now) }];
+  draft.put("operation", operation.key, {
+    ...operation,
+    abandoned: abandoned.length > 0 ? abandoned : undefined,
+  });
+  if (isOver) return settledBefore(operation, intent);
+  const unseen = reason("effect_unconfirmed", `${intent.action} was given up, and may still land`);
+  return { ...refusal([unseen]), key: operation.key };
+}

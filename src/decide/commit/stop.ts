@@ -1,0 +1,117 @@
+// Stopping always works. What has been sent already cannot be called back, so it stays watched, and the answer names it.
+import type { Answer, Recorded } from "../../api/views.ts";
+import { reason } from "../../protocol/reasons.ts";
+import { fencedOut, tellDependants, unjudged } from "../core/attempts.ts";
+import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
+import { effectOnly, listEffects, unsettledOf } from "../core/effect.ts";
+import { about, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
+import { isCancelled, isVerified, type Operation, principalOf } from "../core/operation.ts";
+import { notPermitted } from "../core/rights.ts";
+import { unstaged } from "../core/stages.ts";
+import { withApprovalsVoided } from "./approve.ts";
+import { descendantsOf } from "./family.ts";
+
+/** Stops the work, unless it has ended, and all that is open of the work passed on from it. */
+function stopFamily(draft: Draft, operation: Operation, stop: (each: Operation) => Recorded): Recorded {
+  const descendants = descendantsOf(draft, operation.key);
+  const stopOne = (each: Operation) =>
+    stop({ ...each, intent: each.intent && { ...each.intent, isStopped: true } });
+  const isOpen = (each: Operation) => !isVerified(each) && !isCancelled(each);
+  const own = isOpen(operation) ? stopOne(operation) : undefined;
+  const [ofChild] = descendants.filter(isOpen).map(stopOne);
+  return {
+    ...(own ?? {
+      ...unchangedAnswer(operation),
+      ...(ofChild && { decision: "RECORDED", receipt: ofChild.receipt }),
+    }),
+    in_flight: listEffects([operation, ...descendants], unsettledOf),
+    landed: listEffects([operation], ({ executed }) => executed),
+  };
+}
+
+export interface Cancellation {
+  caller: Caller;
+  key: string;
+  reason?: string | undefined;
+}
+
+export const cancel = requestRule((draft, request: Cancellation) => decideCancellation(draft, request));
+
+/** Ends the work for good: its holder is fenced out, and its paths are freed. */
+export function decideCancellation(draft: Draft, { caller, key, reason: given }: Cancellation): Answer {
+  return about(draft, { kind: "cancel", key, caller }, (operation, deny) => {
+    if (![operation.from, principalOf(operation)].includes(caller.name) && !caller.isOperator) {
+      return deny(notPermitted(`its sender, ${operation.from}, or an operator`, "cancel it"));
+    }
+    const stopped: string[] = [];
+    const answer = stopFamily(draft, operation, (each) => {
+      const cause = each.key === key ? given : `${key} was cancelled`;
+      stopped.push(each.key);
+      return journal(draft, fencedOut(draft, each), {
+        kind: "cancel",
+        decision: "cancelled",
+        actor: caller.name,
+        events: [{ event: "cancelled", reason: cause }],
+        notice: { kind: "cancelled", by: caller.name, text: cause },
+      });
+    });
+    for (const each of stopped) tellDependants(draft, each);
+    return answer;
+  });
+}
+
+export interface Denial {
+  caller: Caller;
+  key: string;
+  /** Whether the caller is the sender or one of the receiver's approvers. */
+  mayReview: boolean;
+  text: string;
+  textSha256: string;
+  /** Deny only this commit, if it is given. */
+  commit: string | undefined;
+  /** The digests of the approvals inside each packet, by the packet's digest. A denial overrules them like any others. */
+  embedded: ReadonlyMap<string, string[]>;
+}
+
+/** Sends the work back. The claim stays; the text goes to the agent, and only its digest into the chain. */
+export const deny = requestRule((draft, denial: Denial) =>
+  about(draft, { kind: "review", key: denial.key, caller: denial.caller }, (operation, refuse) => {
+    const { key, commit } = denial;
+    if (!denial.mayReview) return refuse(notPermitted("the sender or an approver", "deny it"));
+    const open = [...(operation.stages ?? []), ...unsettledOf(operation)];
+    if (commit !== undefined && !open.some(({ pins }) => pins.commit === commit))
+      return refuse(reason("proposal_changed", `${commit} is not what is staged under ${key}`));
+    return stopFamily(draft, operation, (each) => sendBack(draft, each, denial));
+  }),
+);
+
+function sendBack(
+  draft: Draft,
+  operation: Operation,
+  { caller, text, textSha256, embedded }: Denial,
+): Recorded {
+  const { stages, review, terms } = operation;
+  const inPacket = terms ? embedded.get(terms.packetSha256) : [];
+  if (!inPacket) throw new StaleCheck();
+  const reasons = [reason("approval_denied", `${caller.name} sent it back`)];
+  const event: EventDraft = {
+    event: review && !review.noChange ? "outcome_failed" : "progress",
+    reason: "denied",
+  };
+  // A new push brings what follows it along. With none to make, the agent must hear what to propose.
+  const request = stages?.some(({ pins }) => pins.commit) ? undefined : stages?.[0];
+  const denied = unstaged(draft, { ...operation, wasDenied: true });
+  return journal(draft, withApprovalsVoided(review || stages ? unjudged(denied) : denied, inPacket), {
+    kind: "review",
+    decision: "sent_back",
+    actor: caller.name,
+    reasons,
+    // With nothing to send back, the work is where it was.
+    events: stages || review ? [event] : [],
+    notice: { kind: "denied", by: caller.name, text, reasons, effect: request && effectOnly(request) },
+    details: {
+      text_sha256: textSha256,
+      effects: stages?.map(({ action, type, pins }) => ({ ...pins, action, type })),
+    },
+  });
+}

@@ -1,0 +1,64 @@
+// What a step back of the clock means for a time that was written before it. `step-back.ts` applies it to the ledger.
+
+import { MINUTE, parseTime, SECOND } from "../../protocol/time.ts";
+import type { Terms } from "./operation.ts";
+import type { Control, Invitation } from "./records.ts";
+
+/** A clock that is behind the ledger by no more than this is waited for. */
+export const LONGEST_WAIT_MS = 10 * SECOND;
+/** How long ago a grant may have been signed and still count as new. */
+const JUST_SIGNED_MS = 5 * MINUTE;
+
+/** The ledger's time had reached `from`, and went back to `to`. */
+export interface ClockStep {
+  from: number;
+  to: number;
+  /** The receipt that declares it. */
+  receipt: number;
+  /** The time of the last restore, if the step took the ledger back to before it. */
+  restoredAt?: number | undefined;
+  /** Operations up to this key have been moved, and the rest must be before anything else is decided. */
+  movedThrough?: string | undefined;
+}
+
+/** A record that no index finds keeps this count, and is read through the steps that came after it. */
+export const stepsSoFar = (control: Control | undefined) => control?.clockSteps?.length ?? 0;
+
+export const unfinishedStep = (control: Control | undefined) =>
+  control?.clockSteps?.find(({ movedThrough }) => movedThrough !== undefined);
+
+/** A deadline keeps the time that it had left, so one that had passed stays passed. */
+export function movedDeadline(deadline: number, { from, to }: ClockStep): number {
+  return deadline <= to ? deadline : to + Math.max(0, deadline - from);
+}
+
+/** The same through every step but the first `steps`. */
+export function deadlineToday(deadline: number, control: Control | undefined, steps = 0): number {
+  return (control?.clockSteps ?? []).slice(steps).reduce(movedDeadline, deadline);
+}
+
+/** Whether a signed expiry had passed, and would lie ahead again. */
+export function wouldRevive(expiry: number | undefined, { from, to }: ClockStep): boolean {
+  return expiry !== undefined && to < expiry && expiry <= from;
+}
+
+export function isInvitationOver(invitation: Invitation, control: Control | undefined, now: number): boolean {
+  return deadlineToday(invitation.expiresAt, control, invitation.clockSteps) <= now;
+}
+
+/** The time by which a stored packet, and each approval inside it, has expired or not. */
+export const packetTime = (terms: Terms | undefined, now: number) => Math.max(now, terms?.timeReached ?? 0);
+
+/** When a receipt counts as written: no later than any step that followed it. These times rise with `seq`. */
+export function receiptTime(seq: number, time: string, steps: readonly ClockStep[]): number {
+  return steps.reduce((at, { receipt, to }) => (seq < receipt ? Math.min(at, to) : at), Date.parse(time));
+}
+
+/** A step back makes the times before a restore come round again. Of those, only the present is trusted. */
+export function isSignedBeforeRestore(signedAt: string | undefined, control: Control, now: number): boolean {
+  const time = parseTime(signedAt) ?? 0;
+  if (!control.wentBack) return false;
+  if (time <= control.wentBack.at) return true;
+  const isInRepeatedTime = (control.clockSteps ?? []).some(({ restoredAt = 0 }) => time <= restoredAt);
+  return isInRepeatedTime && Math.abs(now - time) > JUST_SIGNED_MS;
+}

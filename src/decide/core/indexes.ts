@@ -1,0 +1,98 @@
+import { ENDED_STATES, type OperationState, STATES } from "../../api/vocabulary.ts";
+import { exactly, ordinal, startingWith, type TermRange, term } from "../../ledger/terms.ts";
+import { parseTime } from "../../protocol/time.ts";
+import { distinct } from "../../protocol/values.ts";
+import type { Grant } from "../commit/grants.ts";
+import { isCancelled, isVerified, type Operation, stagesToReview } from "./operation.ts";
+
+const rank = (state: OperationState) => String(STATES.indexOf(state));
+const END_OF_TIME = 1e14;
+export const INBOX_STATES: readonly OperationState[] = ["orphaned", "queued"];
+
+/** Open work lists oldest first, and ended work newest first. */
+function place({ state, since }: Operation["status"]): string[] {
+  return [rank(state), ordinal(ENDED_STATES.includes(state) ? END_OF_TIME - since : since)];
+}
+
+/** When the broker next has something to do for it, unasked. */
+export function dueAt({
+  status,
+  tendAt,
+  followUpAt,
+  stages,
+  intent,
+  abandoned,
+  verification,
+}: Operation): number | undefined {
+  const times = [
+    status.changesAt,
+    tendAt,
+    intent?.checkAt,
+    verification?.dueAt,
+    ...(intent ? [] : [followUpAt, ...(stages?.map(({ retryAt }) => retryAt) ?? [])]),
+    ...(abandoned?.map(({ checkAt }) => checkAt) ?? []),
+  ].filter((time) => time !== undefined);
+  return times.length > 0 ? Math.min(...times) : undefined;
+}
+
+export function operationTerms(operation: Operation): string[] {
+  const { status, terms, to, from } = operation;
+  const due = dueAt(operation);
+  const found = [term("board", ...place(status)), term("party", to, ...place(status))];
+  if (operation.sentByAgent && from !== to) found.push(term("party", from, ...place(status)));
+  if (due !== undefined) found.push(term("due", ordinal(Math.ceil(due))));
+  if (operation.review || stagesToReview(operation).length > 0)
+    found.push(term("review", ordinal(status.since)));
+  if (operation.intent) found.push(term("intent"));
+  const sentFor = [operation.intent, ...(operation.abandoned ?? [])].flatMap((each) => each?.standsFor ?? []);
+  found.push(...distinct(sentFor.map(({ key }) => term("sending", key))));
+  if (operation.doubts?.length) found.push(term("doubt"));
+  if (terms?.parent !== undefined) found.push(term("child", terms.parent));
+  if (terms && !isVerified(operation) && !isCancelled(operation)) {
+    found.push(...distinct(terms.dependsOn).map((key) => term("after", key)));
+  }
+  return found;
+}
+
+export function grantTerms({ signed, used, revoked }: Grant): string[] {
+  const { receiver, uses, expires_at } = signed;
+  if (revoked || used >= uses) return [term("grant", "spent", receiver)];
+  return [term("grant", "open", receiver), term("usable", receiver, ordinal(parseTime(expires_at) ?? 0))];
+}
+
+export const uploadTerm = (expiresAt: number) => term("upload", ordinal(expiresAt));
+
+const until = (name: string, time: number): TermRange => ({
+  from: term(name),
+  to: term(name, ordinal(time + 1)),
+});
+
+export const INDEX = {
+  /** One state's operations: everybody's, or those of one party. */
+  inState: (state: OperationState, party?: string) =>
+    startingWith(party === undefined ? term("board", rank(state)) : term("party", party, rank(state))),
+  /** What has waited longest comes first. It includes what the agent has sent to others. */
+  inboxOf: (agent: string): TermRange[] => INBOX_STATES.map((state) => INDEX.inState(state, agent)),
+  dueBy: (now: number) => until("due", now),
+  dueAfter: (time: number): TermRange => ({ ...startingWith(term("due")), from: until("due", time).to }),
+  verifiedAfter: (time: number): TermRange => ({
+    from: term("board", rank("verified")),
+    to: term("board", ...place({ state: "verified", since: time })),
+  }),
+  passes: startingWith(term("pass")),
+  uploads: startingWith(term("upload")),
+  uploadsExpiredBy: (now: number) => until("upload", now),
+  grants: startingWith(term("grant")),
+  grantsOf: (receiver: string) => ["open", "spent"].map((uses) => exactly(term("grant", uses, receiver))),
+  usableGrantsOf: (receiver: string, now: number): TermRange => ({
+    ...startingWith(term("usable", receiver)),
+    from: term("usable", receiver, ordinal(now)),
+  }),
+  toReview: startingWith(term("review")),
+  underWay: exactly(term("intent")),
+  inDoubt: exactly(term("doubt")),
+  /** Work passed on from this key that has sent one of its planned actions, and not seen it land. */
+  sendingFor: (key: string) => exactly(term("sending", key)),
+  childrenOf: (key: string) => exactly(term("child", key)),
+  dependantsOf: (key: string) => exactly(term("after", key)),
+};

@@ -1,0 +1,201 @@
+import type { Notice, Pins, StoredFile } from "../../api/views.ts";
+import type { OperationState } from "../../api/vocabulary.ts";
+import type { History } from "../../lifecycle/history.ts";
+import type { RecoveryRecord } from "../../lifecycle/recovery.ts";
+import type { Approval, OnFailure } from "../../protocol/packet.ts";
+import type { LifecycleLimits } from "../../protocol/policy.ts";
+import type { Reason } from "../../protocol/reasons.ts";
+import type { JsonObject } from "../../protocol/values.ts";
+
+/** All that the broker knows of the work under one idempotency key, beside its claim. Times are epoch ms. */
+export interface Operation {
+  key: string;
+  from: string;
+  to: string;
+  /** An agent that sent it lists it among its own. People see everything anyway. */
+  sentByAgent?: boolean | undefined;
+  history: History;
+  status: { state: OperationState; since: number; changesAt?: number | undefined };
+  traceparent?: string | undefined;
+
+  /** Absent for work with no packet. */
+  terms?: Terms | undefined;
+  /** Work with no packet: its attempts so far, and whether it is safe to do twice. */
+  attemptIds?: string[] | undefined;
+  idempotent?: boolean | undefined;
+
+  /** Counts changes to the packet and the approvals, whose signatures are checked outside the lock. */
+  revision: number;
+  approvals?: GivenApproval[] | undefined;
+  /** A digest of where each action's target was when its approvals were given. */
+  addresses?: Pins | undefined;
+  /** Digests of approvals that no longer count, and can never be given again. */
+  voided?: string[] | undefined;
+
+  /** The registry version at the latest claim. A receiver that was revoked since holds nothing, even if re-added. */
+  claimedUnder?: number | undefined;
+  stages?: Stage[] | undefined;
+  /** When the broker should propose the effects that follow one that was staged or executed. */
+  followUpAt?: number | undefined;
+  /** A person has sent it back, so from then on a person approves each effect. */
+  wasDenied?: boolean | undefined;
+  /** At most one effect is under way at a time. */
+  intent?: Intent | undefined;
+  /** Given up by an operator, and still watched in case they land late. */
+  abandoned?: Intent[] | undefined;
+  /** Actions that may have happened in the time that a restore lost. */
+  doubts?: Effect[] | undefined;
+  executed?: (Effect & { receipt: number })[] | undefined;
+
+  /** Its `id` is the receipt that recorded it. `replacesOpen` says that an earlier one was never answered. */
+  question?:
+    | { id?: number | undefined; to: string; text: string; replacesOpen?: boolean | undefined }
+    | undefined;
+  /** By these a late answer to the last question is told from an answer to the next. */
+  lastAnswer?: { by: string; textSha256: string } | undefined;
+  /** `completion` is the receipt of the report that is to be judged. */
+  review?: { completion: number; noChange: boolean } | undefined;
+  verification?: { completion: number; dueAt: number } | undefined;
+  handedIn?: StoredFile[] | undefined;
+  notice?: Notice | undefined;
+  /** What the barrier last wrote that it is waiting for. */
+  awaited?: string | undefined;
+
+  recovery?: RecoveryRecord | undefined;
+  /** When the operator's recovery rules should next look at it. */
+  tendAt?: number | undefined;
+}
+
+/** What the rules need of a packet without reading it. */
+export interface Terms {
+  id: string;
+  traceId: string;
+  packetSha256: string;
+  summary: string;
+  files: StoredFile[];
+  /** `automatic` is for one that follows another, and that the broker proposes by itself. */
+  effects: { action: string; type: string; optional: boolean; automatic?: true | undefined }[];
+  expected: string;
+  expiresAt: number;
+  /** The latest time that the ledger has stepped back from while it held this packet. */
+  timeReached?: number | undefined;
+  limits: LifecycleLimits;
+  dependsOn: string[];
+  ownedPaths: string[];
+  arenas: string[];
+  parent?: string | undefined;
+  /** For work that was passed on: the key of the first handoff in its line. */
+  root?: string | undefined;
+  /** The grant that its agent started it under, and the person who made that. */
+  grant?: string | undefined;
+  sponsor?: string | undefined;
+  onFailure: OnFailure;
+  budgetUsd: number;
+}
+
+export interface GivenApproval {
+  approval: Approval;
+  /** Of the signed text. */
+  digest: string;
+}
+
+export interface Effect {
+  action: string;
+  type: string;
+  pins: Pins;
+  /** What its connector needs to look for it. It stays out of the chain. */
+  memo?: Pins | undefined;
+  /** Of what the agent asked for, by which a retry is known. */
+  paramsSha256?: string | undefined;
+  /** A digest of where its target was when it was inspected. */
+  address?: string | undefined;
+  /** For work that was passed on: the planned action that it uses up in each handoff above. */
+  standsFor?: { key: string; action: string }[] | undefined;
+}
+
+/** An effect that has been inspected. */
+export interface Proposal extends Effect {
+  fingerprint: string;
+  /** What the inspection saw, for the receipt. */
+  observed: JsonObject;
+}
+
+/** Bytes kept in the ledger as numbered chunks. */
+export interface Payload {
+  id: string;
+  chunks: number;
+  bytes: number;
+}
+
+export interface Stage extends Proposal {
+  payload: Payload;
+  since: number;
+  lacks: Reason[];
+  /** Who or what it waits for, such as `approval:owner`. Absent while the broker is the one to act. */
+  awaits?: string | undefined;
+  retryAt?: number | undefined;
+  failures: number;
+}
+
+export interface Intent extends Proposal {
+  /** The receipt that recorded it. */
+  id: number;
+  approvals: Approval[];
+  /** The grant that it counts against. */
+  grant?: string | undefined;
+  /** No send starts after this. */
+  deadline: number;
+  /** When to look at the target next. */
+  checkAt: number;
+  unknown?: boolean | undefined;
+  /** The work was cancelled or denied after this was recorded, so it is not sent again. */
+  isStopped?: boolean | undefined;
+}
+
+export const packetBlob = (packetSha256: string) => `packet/${packetSha256}`;
+export const fileBlob = (sha256: string) => `file/${sha256}`;
+/** What is handed in belongs to one operation, so it can be dropped when a later copy replaces it. */
+export const resultBlob = (key: string, sha256: string) => `result/${sha256}/${key}`;
+export const chunkBlob = (payloadId: string, index: number) => `chunk/${payloadId}/${index}`;
+
+export function isVerified({ history }: Operation): boolean {
+  return history.attempt.verdict?.event === "outcome_verified";
+}
+
+export function isClosed({ history }: Operation): boolean {
+  return history.attempt.closed !== undefined;
+}
+
+export function isCancelled({ history }: Operation): boolean {
+  return history.attempt.closed?.event === "cancelled";
+}
+
+/** Who stands behind the work: its sender, or for what an agent started, the person whose grant let it. */
+export function principalOf({ terms, from }: Pick<Operation, "terms" | "from">): string {
+  return terms?.sponsor ?? from;
+}
+
+export function stageOf(operation: Operation, action: string): Stage | undefined {
+  return operation.stages?.find((stage) => stage.action === action);
+}
+
+export function stagesToReview(operation: Pick<Operation, "stages">): Stage[] {
+  return operation.stages?.filter(({ awaits }) => awaits?.startsWith("approval:")) ?? [];
+}
+
+/** What the barrier itself is holding the work for, a person first. */
+export function awaitedBy(
+  operation: Pick<Operation, "from" | "terms" | "question" | "review" | "stages">,
+): string | undefined {
+  if (operation.question) return `answer:${operation.question.to}`;
+  if (operation.review) return `review:${principalOf(operation)}`;
+  return (stagesToReview(operation)[0] ?? operation.stages?.find(({ awaits }) => awaits))?.awaits;
+}
+
+/** Whether the receiver has asked for something whose end it has yet to hear. */
+export function isPending(operation: Operation): boolean {
+  const { stages, intent, question, review, verification, followUpAt } = operation;
+  return Boolean(
+    stages?.length || (intent && !intent.unknown) || question || review || verification || followUpAt,
+  );
+}

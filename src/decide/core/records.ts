@@ -1,0 +1,143 @@
+import type { Role } from "../../api/admin.ts";
+import type { Recorded } from "../../api/views.ts";
+import type { OperationState } from "../../api/vocabulary.ts";
+import type { Claim } from "../../ledger/claim-record.ts";
+import { ownedPathTerms } from "../../ledger/path-index.ts";
+import { type Pass, passTerms } from "../admin/sessions.ts";
+import type { Grant } from "../commit/grants.ts";
+import type { ClockStep } from "./clock.ts";
+import { grantTerms, operationTerms, uploadTerm } from "./indexes.ts";
+import type { Operation } from "./operation.ts";
+
+/** Everything that the ledger keeps beside its receipts, by kind. Each record is plain JSON. */
+export interface Records {
+  claim: Claim;
+  operation: Operation;
+  /** One, under `CONTROL`. */
+  control: Control;
+  /** One, under `TALLY`. */
+  tally: Tally;
+  /** By version. */
+  registry: RegistryVersion & Enrolments;
+  /** The answer to a write that may be retried, by the digest of the request. */
+  request: Recorded;
+  /** A payload on its way into the ledger, by its id. It is dropped unless a stage takes it in time. */
+  upload: { chunks: number; expiresAt: number };
+  /** The upload that a large file was kept from, by the key of the blob that it stands for. */
+  pieces: { id: string; chunks: number };
+  /** By its id. */
+  grant: Grant;
+  /** By the digest of its code. */
+  invitation: Invitation;
+  /** By the name of the identity. */
+  renewal: Renewal;
+  /** A sign-in link or a session of the console, by the digest of its secret. */
+  pass: Pass;
+  /** How far a follower of the chain has got, by its name. */
+  cursor: Cursor;
+}
+
+export const CONTROL = "#control";
+export const TALLY = "#tally";
+
+export interface Control {
+  registryVersion: number;
+  hold?: Hold | undefined;
+  clockSteps?: ClockStep[] | undefined;
+  /** When the ledger was last found to have gone back, and the digests of the checkpoints that have shown so. */
+  wentBack?:
+    | {
+        at: number;
+        /** What signatures name it by, once a step back of the clock has moved `at`. */
+        mark?: number;
+        lostHeads: string[];
+      }
+    | undefined;
+  /** How often it has gone back. */
+  restores?: number | undefined;
+  /** The latest trouble with each place that keeps a checkpoint. */
+  checkpointFaults?: CheckpointFault[] | undefined;
+}
+
+export interface CheckpointFault {
+  place: string;
+  kind: "ignored" | "unwritten";
+  cause: string;
+  at: number;
+}
+
+export interface Hold {
+  by: string;
+  since: number;
+  /** The receipt that began it. */
+  receipt?: number | undefined;
+  /** The ledger went back in time. `voided` says that everything open has been put in doubt. */
+  restored?: { voided: boolean; registry?: RegistrySource | undefined } | undefined;
+}
+
+/** Where a restored ledger got its registry: the ledger that it replaces, the copy kept outside the home, or itself. */
+export type RegistrySource = "ledger" | "saved" | "backup";
+
+/** An identity's right to a new token for one that a restore has voided. Each token here is a digest. */
+export interface Renewal {
+  /** When the ledger went back. A proof names it, and so holds for no other restore. */
+  restore: number;
+  /** The identity's token in the registry. Once that is another, the right has ended. */
+  token: string;
+  /** The latest token that was known at the restore, and those before it. */
+  last: string;
+  replaced: string[];
+  renewedFrom?: string | undefined;
+}
+
+export interface Tally {
+  states: Partial<Record<OperationState, number>>;
+  stagedBytes: number;
+}
+
+export interface RegistryVersion {
+  /** Canonical JSON. */
+  text: string;
+  /** The digest of each identity's bearer token. */
+  tokens: [name: string, sha256: string][];
+}
+
+export interface Enrolments {
+  /** The version since which each identity has been listed without a break. */
+  enrolled: [name: string, version: number][];
+}
+
+export interface Invitation {
+  name: string;
+  role: Role;
+  maySend: boolean;
+  by: string;
+  expiresAt: number;
+  /** How often the clock had stepped back when it was made. */
+  clockSteps?: number;
+  used?: boolean;
+  /** As in `Control`, when it was made. */
+  restores?: number | undefined;
+}
+
+export interface Cursor {
+  seq: number;
+  /** One broker at a time follows. */
+  lease?: { holder: string; until: number; clockSteps?: number } | undefined;
+  failures: number;
+}
+
+export type Kind = keyof Records;
+
+const INDEXES: { [K in Kind]?: (record: Records[K]) => string[] } = {
+  claim: ownedPathTerms,
+  operation: operationTerms,
+  grant: grantTerms,
+  pass: passTerms,
+  upload: ({ expiresAt }) => [uploadTerm(expiresAt)],
+};
+
+/** A record's distinct index entries. The store keeps them in step with it. No two kinds share a term. */
+export function termsOf<K extends Kind>(kind: K, record: Records[K]): string[] {
+  return INDEXES[kind]?.(record) ?? [];
+}

@@ -1,0 +1,83 @@
+import type { Claim } from "../../ledger/claim-record.ts";
+import { unresolvedActions } from "../../ledger/effects.ts";
+import { heldBy } from "../../ledger/holding.ts";
+import { type Reason, reason } from "../../protocol/reasons.ts";
+import { formatTime } from "../../protocol/time.ts";
+import type { Caller, Draft } from "./draft.ts";
+import { isCancelled, type Operation } from "./operation.ts";
+import type { Control } from "./records.ts";
+
+export const notPermitted = (who: string, what: string) => reason("not_permitted", `only ${who} may ${what}`);
+
+export const cancelledFault = ({ key }: Operation) => reason("operation_ended", `${key} was cancelled`);
+
+export function holdFault({ control }: Draft): Reason | undefined {
+  return control.hold && reason("broker_on_hold", `${control.hold.by} put the broker on hold`);
+}
+
+/** What a signature must name to show that it was made since the ledger last went back. Undefined if it never has. */
+export const restoreMark = (control: Control | undefined) =>
+  control?.wentBack && formatTime(control.wentBack.mark ?? control.wentBack.at);
+
+/** What was signed before a restore may have been used in the time that the ledger lost. */
+export function restoreFault(draft: Draft, what: string, place: string, stated: unknown): Reason | undefined {
+  const mark = restoreMark(draft.control);
+  if (mark === undefined || stated === mark) return undefined;
+  const remedy = `one that is signed elsewhere needs "restored_at": "${mark}" in its ${place}`;
+  return reason(
+    "signed_before_restore",
+    `${what} does not show that it was signed after the restore; ${remedy}`,
+  );
+}
+
+export function unresolvedFault(claim: Claim | undefined): Reason | undefined {
+  const actions = claim ? unresolvedActions(claim) : [];
+  return actions.length > 0
+    ? reason("effect_outcome_unknown", `the outcome of ${actions.join(", ")} is not known yet`)
+    : undefined;
+}
+
+/** Why this token does not hold the operation's claim. */
+export function tokenFault(
+  operation: Operation,
+  claim: Claim | undefined,
+  tokenSha256: string | undefined,
+): Reason | undefined {
+  if (isCancelled(operation)) return cancelledFault(operation);
+  const held = heldBy(claim, { tokenSha256, tokenRequired: true });
+  return "fault" in held ? held.fault : undefined;
+}
+
+/** A receiver that was revoked since it claimed holds nothing, even if it has been added again. */
+export function enrolmentFault(
+  { to, claimedUnder = 0 }: Operation,
+  enrolled: readonly [name: string, version: number][],
+): Reason | undefined {
+  const since = enrolled.find(([name]) => name === to)?.[1];
+  return since === undefined || since > claimedUnder
+    ? reason("unknown_agent", `${to} was revoked`, "to")
+    : undefined;
+}
+
+/** The same, by the registry in force. That is read only if it has changed since the claim. */
+export function revokedFault(draft: Draft, operation: Operation): Reason | undefined {
+  const { registryVersion } = draft.control;
+  if (operation.claimedUnder === undefined || operation.claimedUnder === registryVersion) return undefined;
+  return enrolmentFault(operation, draft.get("registry", String(registryVersion))?.enrolled ?? []);
+}
+
+export interface HolderRequest {
+  caller: Caller;
+  key: string;
+  tokenSha256?: string | undefined;
+}
+
+/** Why the caller may not speak for the work: it takes the receiver, and under a packet its live claim too. */
+export function workerFault(draft: Draft, operation: Operation, request: HolderRequest): Reason | undefined {
+  if (request.caller.name !== operation.to)
+    return notPermitted(`its receiver, ${operation.to},`, "report on this work");
+  if (!operation.terms) return undefined;
+  return (
+    tokenFault(operation, draft.claim(operation.key), request.tokenSha256) ?? revokedFault(draft, operation)
+  );
+}

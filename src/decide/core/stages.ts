@@ -1,0 +1,92 @@
+import { HOUR } from "../../protocol/time.ts";
+import { type Draft, rule } from "./draft.ts";
+import { INDEX } from "./indexes.ts";
+import { chunkBlob, type Operation, type Payload, type Stage } from "./operation.ts";
+import { TALLY } from "./records.ts";
+
+export function countStagedBytes(draft: Draft, bytes: number): void {
+  draft.put("tally", TALLY, { ...draft.tally, stagedBytes: draft.tally.stagedBytes + bytes });
+}
+
+export function dropChunks(draft: Draft, { id, chunks }: Pick<Payload, "id" | "chunks">): void {
+  for (let index = 0; index < chunks; index++) draft.putBlob(chunkBlob(id, index), null);
+}
+
+/** The operation without one action's stage, or without any. Their payloads go in the same transaction. */
+export function unstaged(draft: Draft, operation: Operation, action?: string): Operation {
+  const kept: Stage[] = [];
+  for (const stage of operation.stages ?? []) {
+    if (action !== undefined && stage.action !== action) kept.push(stage);
+    else {
+      dropChunks(draft, stage.payload);
+      countStagedBytes(draft, -stage.payload.bytes);
+    }
+  }
+  return {
+    ...operation,
+    stages: kept.length > 0 ? kept : undefined,
+    followUpAt: action === undefined ? undefined : operation.followUpAt,
+  };
+}
+
+export function withStage(operation: Operation, stage: Stage): Operation {
+  return {
+    ...operation,
+    stages: [...(operation.stages ?? []).filter(({ action }) => action !== stage.action), stage],
+  };
+}
+
+/** Has the broker judge the stages again at `time`, because something that they lacked may have come. */
+export function retried(operation: Operation, time: number): Operation {
+  return {
+    ...operation,
+    stages: operation.stages?.map((stage) => ({ ...stage, retryAt: time, failures: 0 })),
+  };
+}
+
+/** The effects that the broker is to propose by itself: those whose turn may have come, and that are not on their way. */
+export function followersDue({ terms, stages = [], executed = [], intent }: Operation): string[] {
+  const begun = [...stages, ...executed, ...(intent ? [intent] : [])].map(({ action }) => action);
+  const due = terms?.effects.filter(({ action, automatic }) => automatic && !begun.includes(action)) ?? [];
+  return begun.length > 0 ? due.map(({ action }) => action) : [];
+}
+
+export function withFollowUp(operation: Operation, now: number): Operation {
+  return followersDue(operation).length > 0 ? { ...operation, followUpAt: now } : operation;
+}
+
+/** What was staged only to follow something has no reason to wait once that has gone back to its agent. */
+export function withoutStrandedFollowers(draft: Draft, operation: Operation): Operation {
+  const isFollower = ({ action }: Stage) =>
+    operation.terms?.effects.some((effect) => effect.action === action && effect.automatic);
+  return !operation.executed && (operation.stages?.every(isFollower) ?? true)
+    ? unstaged(draft, operation)
+    : operation;
+}
+
+export const endFollowUp = rule((draft, { key, dueAt }: { key: string; dueAt: number }) => {
+  const operation = draft.get("operation", key);
+  if (operation?.followUpAt === dueAt) draft.put("operation", key, { ...operation, followUpAt: undefined });
+});
+
+/** A payload goes in ahead of its stage, a chunk at a time, so that none is ever in memory whole. */
+export function keepUploadChunk(
+  draft: Draft,
+  { id, index, bytes }: { id: string; index: number; bytes: Uint8Array },
+): void {
+  draft.putBlob(chunkBlob(id, index), bytes);
+  draft.put("upload", id, { chunks: index + 1, expiresAt: draft.now + HOUR });
+}
+
+export const keepChunk = rule(keepUploadChunk);
+
+export function dropUpload(draft: Draft, id: string): void {
+  const upload = draft.get("upload", id);
+  if (!upload) return;
+  dropChunks(draft, { id, chunks: upload.chunks });
+  draft.put("upload", id, null);
+}
+
+export const dropExpiredUploads = rule((draft) => {
+  for (const id of draft.find(INDEX.uploadsExpiredBy(draft.now))) dropUpload(draft, id);
+});

@@ -1,0 +1,190 @@
+import type { StoredFile } from "../../api/views.ts";
+import { BARRIER } from "../../api/vocabulary.ts";
+import { hasVerifier, parseExpectation } from "../../lifecycle/expectation.ts";
+import { type Reason, reason } from "../../protocol/reasons.ts";
+import { unjudged, unmetDependencies, verified } from "../core/attempts.ts";
+import { type Draft, requestRule, rule } from "../core/draft.ts";
+import { dropFile, type FileContent, keepFile } from "../core/files.ts";
+import { about, type Entry, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
+import { isClosed, isVerified, type Operation, resultBlob } from "../core/operation.ts";
+import { type HolderRequest, unresolvedFault, workerFault } from "../core/rights.ts";
+
+export function expectedOf({ terms, history }: Operation): string | undefined {
+  return terms?.expected ?? history.attempt.expected;
+}
+
+const isDone = ({ executed }: Operation, action: string) =>
+  executed?.some((effect) => effect.action === action);
+
+/** The last planned effect ends the work by itself, unless a file is still to be handed in. */
+export function endsWithItsEffects(operation: Operation): boolean {
+  const { terms } = operation;
+  if (
+    !terms ||
+    isClosed(operation) ||
+    isVerified(operation) ||
+    parseExpectation(terms.expected).kind === "file"
+  )
+    return false;
+  return terms.effects.every(({ action }) => isDone(operation, action));
+}
+
+/** The parts of the entry that reports the work complete and hands its outcome to whoever judges it. */
+export function completion(
+  draft: Draft,
+  working: Operation,
+  { noChange, report }: { noChange: boolean; report?: Partial<EventDraft> | undefined },
+): { operation: Operation; entry: Partial<Entry> } {
+  const operation = { ...unjudged(working), question: undefined, notice: undefined };
+  const expected = expectedOf(operation);
+  const completed: EventDraft = {
+    reason: noChange ? "no change" : undefined,
+    ...report,
+    event: "completed",
+    actor: operation.to,
+  };
+  const seq = draft.nextSeq;
+  if (noChange || expected === "review") {
+    return {
+      operation: { ...operation, review: { completion: seq, noChange } },
+      entry: { events: [completed] },
+    };
+  }
+  if (expected === "effects") {
+    const end = verified(draft, operation, BARRIER);
+    return {
+      operation: end.operation,
+      entry: { ...end.entry, events: [completed, ...(end.entry.events ?? [])] },
+    };
+  }
+  const verification = hasVerifier(expected) ? { completion: seq, dueAt: draft.now } : undefined;
+  return { operation: { ...operation, verification }, entry: { events: [completed] } };
+}
+
+export interface CompletionRequest extends HolderRequest {
+  noChange: boolean;
+  files: (StoredFile & { content: FileContent })[];
+  /** For the files of one request. */
+  byteLimit?: number | undefined;
+  report?: Partial<EventDraft> | undefined;
+}
+
+/** An operation keeps this many full requests' worth of files. */
+const HAND_INS_KEPT = 10;
+const MAX_FILES_KEPT = 1000;
+
+function excessOf(kept: readonly StoredFile[], byteLimit = Number.POSITIVE_INFINITY): Reason | undefined {
+  const limit = HAND_INS_KEPT * byteLimit;
+  return kept.length > MAX_FILES_KEPT || kept.reduce((sum, { bytes }) => sum + bytes, 0) > limit
+    ? reason(
+        "limit_exceeded",
+        `all that is handed in for one key is at most ${limit} bytes in ${MAX_FILES_KEPT} files`,
+      )
+    : undefined;
+}
+
+export const complete = requestRule((draft, request: CompletionRequest) => decideCompletion(draft, request));
+
+export function decideCompletion(draft: Draft, request: CompletionRequest) {
+  const { caller, key, noChange, files } = request;
+  return about(draft, { kind: "complete", key, caller }, (operation, deny) => {
+    const fault = workerFault(draft, operation, request);
+    if (fault) return deny(fault);
+    if (isVerified(operation)) return unchangedAnswer(operation);
+    const faults = completionFaults(draft, operation, noChange);
+    if (faults.length > 0) return deny(...faults);
+
+    const stored = files.map(({ path, sha256, bytes }) => ({ path, sha256, bytes }));
+    const earlier = operation.handedIn?.filter(({ path }) => !files.some((file) => file.path === path)) ?? [];
+    const handedIn = stored.length > 0 ? [...earlier, ...stored] : operation.handedIn;
+    const excess = excessOf(handedIn ?? [], request.byteLimit);
+    if (excess) return deny(excess);
+    const replaced = operation.handedIn?.filter(
+      ({ sha256 }) => !handedIn?.some((file) => file.sha256 === sha256),
+    );
+    for (const { sha256 } of replaced ?? []) dropFile(draft, resultBlob(key, sha256));
+    for (const { sha256, content } of files) keepFile(draft, resultBlob(key, sha256), content);
+    const { operation: next, entry } = completion(draft, { ...operation, handedIn }, request);
+    return journal(draft, next, {
+      ...entry,
+      kind: "complete",
+      decision: "completed",
+      actor: caller.name,
+      conditions: { evidence_unreachable: false },
+      details: { handed_in: stored.length > 0 ? stored : undefined },
+    });
+  });
+}
+
+function completionFaults(draft: Draft, operation: Operation, noChange: boolean): Reason[] {
+  const { terms, stages, key } = operation;
+  if (isClosed(operation)) return [reason("operation_ended", `${key} is closed`)];
+  if (!terms) return [];
+  const unresolved = unresolvedFault(draft.claim(key));
+  if (unresolved) return [unresolved];
+  if (stages)
+    return [
+      reason(
+        "effect_incomplete",
+        `${stages.map(({ action }) => action).join(", ")} is still staged, until it is approved or denied`,
+      ),
+    ];
+  const isNothingDone = terms.expected === "effects" && !operation.executed;
+  const owed = terms.effects.filter(
+    ({ action, optional }) => (isNothingDone || !optional) && !isDone(operation, action),
+  );
+  if (owed.length > 0 && !noChange) {
+    return [
+      reason("effect_incomplete", `${owed.map(({ action }) => action).join(", ")} has not been executed`),
+    ];
+  }
+  return unmetDependencies(draft, terms.dependsOn);
+}
+
+/** One broker takes a verification that is due, for as long as the verifier may run. */
+export const takeVerification = rule((draft, { key, leaseMs }: { key: string; leaseMs: number }) => {
+  const operation = draft.get("operation", key);
+  const due = operation?.verification;
+  if (!operation || !due || due.dueAt > draft.now) return undefined;
+  draft.put("operation", key, { ...operation, verification: { ...due, dueAt: draft.now + leaseMs } });
+  return operation;
+});
+
+export interface VerifierFinding {
+  outcome: "verified" | "failed" | "unreachable";
+  /** A few words for the chain, with nothing quoted from the evidence. */
+  cause: string;
+}
+
+export const recordVerdict = rule(
+  (
+    draft,
+    { key, completion, finding }: { key: string; completion: number; finding: VerifierFinding },
+  ): void => {
+    const operation = draft.get("operation", key);
+    if (operation?.verification?.completion !== completion) return;
+    const expected = expectedOf(operation);
+    const heading = {
+      kind: "verification",
+      decision: finding.outcome,
+      actor: BARRIER,
+      details: { expected_artifact: expected },
+    };
+    if (finding.outcome === "verified") {
+      const end = verified(draft, operation, BARRIER);
+      journal(draft, end.operation, { ...end.entry, ...heading });
+      return;
+    }
+    const isFailed = finding.outcome === "failed";
+    const reasons = [
+      reason(isFailed ? "outcome_not_observed" : "evidence_unreachable", `${expected}: ${finding.cause}`),
+    ];
+    journal(draft, unjudged(operation), {
+      ...heading,
+      reasons,
+      events: isFailed ? [{ event: "outcome_failed", reason: finding.cause }] : [],
+      conditions: isFailed ? undefined : { evidence_unreachable: true },
+      notice: { kind: isFailed ? "failed" : "unknown", reasons },
+    });
+  },
+);

@@ -1,0 +1,47 @@
+import { afterAll, expect, onTestFinished } from "vitest";
+import { launchBrowser, openPage } from "../../support/browser.ts";
+
+let browser: ReturnType<typeof launchBrowser> | undefined;
+afterAll(async () => (await browser)?.close());
+
+/** A page with an authenticator of its own. The test fails if the page throws or breaches its CSP. */
+export async function newPage(options = {}) {
+  browser ??= launchBrowser();
+  const { page, faults } = await openPage(await browser, options);
+  page.setDefaultTimeout(30_000);
+  onTestFinished(async () => {
+    await page.context().close();
+    expect(faults).toEqual([]);
+  });
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("WebAuthn.enable");
+  await devtools.send("WebAuthn.addVirtualAuthenticator", {
+    options: {
+      protocol: "ctap2",
+      transport: "internal",
+      hasResidentKey: true,
+      hasUserVerification: true,
+      isUserVerified: true,
+    },
+  });
+  return page;
+}
+
+/** The console as a person reaches it: by the link that the command prints. */
+export async function signIn(world, { name = "owner", enrol = false, ...options } = {}) {
+  const page = await newPage(options);
+  await page.goto((await world.must(name, "console", ...(enrol ? ["--enrol"] : []))).url);
+  if (enrol) {
+    await press(page, "Enrol a passkey");
+    await sees(page, "Your passkey is enrolled");
+  } else {
+    await page.getByRole("heading", { name: "Operations" }).waitFor();
+  }
+  return page;
+}
+
+export const visit = (page, place) => page.goto(new URL(`#/${place}`, page.url()).href);
+
+export const sees = (page, text) => page.getByText(text).first().waitFor();
+
+export const press = (page, name) => page.getByRole("button", { name }).click();
