@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { keySchema } from "../protocol/scalars.ts";
+import { GIT_PUSH } from "./effect-types.ts";
 import { endpoint, statementText } from "./endpoint.ts";
 import { answerSchema, effectAnswerSchema, refusalSchema } from "./views.ts";
 import { claimTokenSchema } from "./work.ts";
@@ -13,6 +14,8 @@ const grantTermsSchema = z.strictObject({
   approver: text,
   kid: text,
   receiver: text,
+  /** The kind of effect that it is for. With none, pushes. */
+  type: maybeText,
   remote: text,
   branches: pattern,
   /** What work that is started under it builds on. An agent's own choice could bring in commits as if they were old. */
@@ -28,6 +31,8 @@ const grantTermsSchema = z.strictObject({
   review: z.boolean(),
 });
 export type GrantTerms = z.infer<typeof grantTermsSchema>;
+
+export const typeGranted = ({ type = GIT_PUSH }: Pick<GrantTerms, "type">) => type;
 
 const signedGrantSchema = z.extend(grantTermsSchema, { sig: text });
 export type SignedGrant = z.infer<typeof signedGrantSchema>;

@@ -1,6 +1,6 @@
 import { printable } from "../protocol/printable.ts";
 import type { Feedback } from "./effects.ts";
-import { quoted } from "./notices.ts";
+import { quoted } from "./wording.ts";
 
 /** Logs and comments are other people's words, so they are set off as such. */
 export function describeFeedback({ pull_request: pull, checks, comments, cut }: Feedback): string {

@@ -1,11 +1,7 @@
-import { printable, printableLines } from "../protocol/printable.ts";
+import { printable } from "../protocol/printable.ts";
 import type { OutputOf } from "./endpoints.ts";
 import type { Notice, RefusalAnswer } from "./views.ts";
-import { describeEffect, describeReasons, keyArgument } from "./wording.ts";
-
-/** Somebody's words, set off so that they cannot pass for the program's. */
-export const quoted = (text: string) =>
-  printableLines(text.replaceAll("\r\n", "\n").trimEnd()).replace(/^/gm, "  | ");
+import { describeEffect, describeOutput, describeReasons, keyArgument, quoted } from "./wording.ts";
 
 const HEADLINES: Record<Notice["kind"], string> = {
   executed: "Landed",
@@ -50,7 +46,11 @@ function describeNews(
     kind === "denied" && effect
       ? `Act on their reason, then propose it again: \`waybill propose ${keyArgument(key)} ${keyArgument(effect.action)}\`.`
       : undefined;
-  const details = [text && quoted(text), reasons && describeReasons(reasons, key, advice)].filter(Boolean);
+  const details = [
+    text && quoted(text),
+    ...describeOutput(effect),
+    reasons && describeReasons(reasons, key, advice),
+  ].filter(Boolean);
   const asked = question === undefined ? [] : ["You asked:", quoted(question)];
   return [...asked, `${headline}${details.length > 0 ? ":" : "."}`, ...details].join("\n");
 }

@@ -23,7 +23,10 @@ const reasons = reasonsSchema;
 export const pinsSchema = z.record(text, text);
 export type Pins = z.infer<typeof pinsSchema>;
 
-const effectSchema = z.object({ action: text, type: text, pins: pinsSchema });
+/** What a connector gave for the agent when it performed an effect. */
+const output = z.optional(z.record(text, z.unknown()));
+
+const effectSchema = z.object({ action: text, type: text, pins: pinsSchema, output });
 export type EffectView = z.infer<typeof effectSchema>;
 
 /** An effect that has not been settled, with the key of its work. */
@@ -183,6 +186,7 @@ export const briefSchema = z.object({
       optional: z.boolean(),
       state: z.enum(["open", "staged", "unknown", "executed"]),
       pins: z.optional(pinsSchema),
+      output,
     }),
   ),
 });

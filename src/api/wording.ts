@@ -1,8 +1,17 @@
-import { printable } from "../protocol/printable.ts";
+import { formatJson } from "../protocol/canonical.ts";
+import { printable, printableLines } from "../protocol/printable.ts";
 import { explain, type Reason } from "../protocol/reasons.ts";
 import { own } from "../protocol/values.ts";
 import { type Result, resultOf } from "./result.ts";
-import type { EffectAnswer, OpenEffect, OperationView, Pins, Recorded, RefusalAnswer } from "./views.ts";
+import type {
+  EffectAnswer,
+  EffectView,
+  OpenEffect,
+  OperationView,
+  Pins,
+  Recorded,
+  RefusalAnswer,
+} from "./views.ts";
 
 /** A key as one argument of a pasted command, which neither the shell nor the option parser will act on. */
 export function keyArgument(key: string): string {
@@ -46,6 +55,13 @@ export function describeWait(awaited: string): string {
 export function describeSummary({ state, summary, waiting_for = "" }: OperationView): string {
   return state === "waiting" ? `waiting for ${describeWait(waiting_for)}` : summary;
 }
+
+/** Somebody's words, set off so that they cannot pass for the program's. */
+export const quoted = (text: string) =>
+  printableLines(text.replaceAll("\r\n", "\n").trimEnd()).replace(/^/gm, "  | ");
+
+export const describeOutput = (effect: EffectView | undefined) =>
+  effect?.output ? [quoted(formatJson(effect.output))] : [];
 
 export const RESULT_HEADLINES: Record<Result, string> = {
   done: "Done",
@@ -92,7 +108,11 @@ export function describeEffectAnswer(answer: EffectAnswer, key: string): string 
   if (answer.decision === "REJECT") return describeRefusal(answer, key);
   const advice = answer.advice ? [printable(answer.advice)] : [];
   if (answer.decision === "EXECUTED")
-    return [`Landed ${describeEffect(answer.effect)} (receipt ${answer.receipt}).`, ...advice].join("\n");
+    return [
+      `Landed ${describeEffect(answer.effect)} (receipt ${answer.receipt}).`,
+      ...describeOutput(answer.effect),
+      ...advice,
+    ].join("\n");
   const faults = answer.reasons.filter(({ state }) => state === "retryable");
   return [
     `Staged ${describeEffect(answer.effect)}: waiting for ${describeWait(answer.waiting_for)}.`,

@@ -82,14 +82,12 @@ export function decide<Command extends { key: string }, Answer>(
   broker: Broker,
   rule: Rule<Command, Answer>,
   command: Command,
-  proviso?: Promise<boolean>,
 ): Promise<Answer> {
-  return broker.ledger.submit(
-    rule,
-    command,
-    [["operation", command.key], ["claim", command.key], ...ALWAYS_NEEDED],
-    proviso,
-  );
+  return broker.ledger.submit(rule, command, [
+    ["operation", command.key],
+    ["claim", command.key],
+    ...ALWAYS_NEEDED,
+  ]);
 }
 
 const ALWAYS_NEEDED = [
@@ -117,6 +115,12 @@ export async function requireVisible(request: Request, key: string): Promise<Ope
   const operation = await findVisible(request, key);
   if (operation) return operation;
   throw new WaybillError("operation_unknown", `there is no work under ${key}; waybill status lists the keys`);
+}
+
+export async function requireOperation({ ledger }: Broker, key: string): Promise<Operation> {
+  const operation = await ledger.get("operation", key);
+  if (operation) return operation;
+  throw new WaybillError("operation_unknown", `there is no work under ${key}`);
 }
 
 export function digestOf(broker: Broker, secret: string | undefined): string | undefined {

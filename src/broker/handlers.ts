@@ -3,10 +3,12 @@ import type { EndpointName, InputOf, OutputOf } from "../api/endpoints.ts";
 import { type Decided, resultOf } from "../api/result.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
-import { reconcile } from "./commit/confirm.ts";
-import { feedback, propose } from "./commit/propose.ts";
-import { approve, deny, review } from "./commit/review.ts";
+import { approve, deny } from "./commit/approve.ts";
+import { propose } from "./commit/propose.ts";
+import { reconcile } from "./commit/reconcile.ts";
+import { review } from "./commit/review.ts";
 import { type Broker, type Request, withFreshChecks } from "./context.ts";
+import { feedback } from "./home/repository-reads.ts";
 import {
   applyRegistry,
   checkpoint,

@@ -12,7 +12,7 @@ export function checkAuthority(
   policy: Policy,
   context: CheckContext,
 ): { reasons: Reason[]; deferred: string[] } {
-  const reasons = ceilingFaults(handoff, policy);
+  const reasons = ceilingFaults(handoff, policy, context.sponsor);
   const deferred: string[] = [];
   const examined = new Map<Approval, Reason[]>();
   for (const action of handoff.planned_actions ?? []) {
@@ -28,10 +28,14 @@ export function checkAuthority(
   return { reasons: [...reasons, ...budgetFaults(handoff, policy)], deferred };
 }
 
-function ceilingFaults({ from, to, authority }: Handoff, { trustedSenders, allowedTools }: Policy): Reason[] {
+function ceilingFaults(
+  { from, to, authority }: Handoff,
+  { trustedSenders, allowedTools }: Policy,
+  sender = from,
+): Reason[] {
   const faults: Reason[] = [];
-  if (trustedSenders && !trustedSenders.includes(from)) {
-    faults.push(reason("sender_not_trusted", `${to} takes no work from ${from}`));
+  if (trustedSenders && !trustedSenders.includes(sender)) {
+    faults.push(reason("sender_not_trusted", `${to} takes no work from ${sender}`));
   }
   const excess = allowedTools ? authority.allowed_tools.filter((tool) => !allowedTools.includes(tool)) : [];
   if (excess.length > 0) {

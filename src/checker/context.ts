@@ -18,6 +18,8 @@ export interface CheckContext {
   verifyEvidence?: boolean | undefined;
   /** Who is asking, if only the receiver may. */
   asReceiver?: string | undefined;
+  /** The person whose grant lets the sender send this. It is they who must be a trusted sender. */
+  sponsor?: string | undefined;
   /** True for an action that a broker performs itself, whose approval can therefore wait until commit. */
   isMediated?: ((action: PlannedAction) => boolean) | undefined;
 }

@@ -1,7 +1,6 @@
-import { quoted } from "../api/notices.ts";
 import { type Decided, resultOf } from "../api/result.ts";
 import type { Answer, Brief, Recorded, RefusalAnswer } from "../api/views.ts";
-import { describeRefusal, describeSideEffects, keyArgument } from "../api/wording.ts";
+import { describeRefusal, describeSideEffects, keyArgument, quoted } from "../api/wording.ts";
 import { printable } from "../protocol/printable.ts";
 import { EXIT } from "./command.ts";
 import { finish, type OutputOptions, paint, table } from "./output.ts";

@@ -1,7 +1,6 @@
-import { quoted } from "../api/notices.ts";
 import type { ChangedFileView, Description, Review } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
-import { describeReasons } from "../api/wording.ts";
+import { describeReasons, quoted } from "../api/wording.ts";
 import { printable, printableLines } from "../protocol/printable.ts";
 import { describeBrief } from "./answers.ts";
 import { paint } from "./output.ts";

@@ -1,8 +1,7 @@
-import type { Description, Finding } from "../api/review.ts";
+import type { Description } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
-import type { Pinning } from "../decide/commit/authorise.ts";
+import type { EffectKind, Inspection } from "../decide/commit/facts.ts";
 import type { Params } from "../protocol/packet.ts";
-import type { Policy } from "../protocol/policy.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import type { JsonObject } from "../protocol/values.ts";
 
@@ -22,11 +21,12 @@ export class EffectRefusal extends Error {
   }
 }
 
+/** `output` is for the agent. It must hold no credential, and the chain gets only its digest. */
 export type SendResult =
   /** The target took it. The broker still reads the target before it believes that. */
-  | { outcome: "accepted" }
+  | { outcome: "accepted"; output?: JsonObject | undefined }
   /** The target has been seen to show it. `wasThere` says that it did so already, and nothing was sent. */
-  | { outcome: "confirmed"; wasThere?: true | undefined }
+  | { outcome: "confirmed"; output?: JsonObject | undefined; wasThere?: true | undefined }
   /** Definite: the target said no, or provably nothing was sent. `retryAfterMs` is for a rate limit. */
   | { outcome: "refused"; reason: Reason; retryAfterMs?: number | undefined }
   | { outcome: "unknown"; message: string };
@@ -45,18 +45,9 @@ export interface Proposed {
 }
 
 /** A proposal that has been held against its live target. Nothing has been changed there. */
-export interface Inspected {
-  /** Exactly what `execute` will do. They go into approvals and receipts, so content appears only as a digest. */
-  pins: Pins;
-  /** What `hasLanded` needs beside the pins. It is kept in the ledger, and out of the chain. */
-  memo?: Pins | undefined;
-  /** The paths that it touches, for the broker to judge. */
-  paths: string[];
+export interface Inspected extends Inspection {
   /** The paths that differ between the target's state before and after, which a grant judges too. */
   plainPaths?(): Promise<string[]>;
-  findings?: Finding[] | undefined;
-  /** For the receipt. No content and no prose. */
-  observed: JsonObject;
   /** A line for the agent, whatever the answer. */
   advice?: string | undefined;
   /** What `inspect` must be given to inspect it again, at any broker. */
@@ -71,20 +62,9 @@ export interface Inspected {
 }
 
 /** One kind of effect. Claims, approvals, intents and receipts are the broker's, and none of its business. */
-export interface Connector {
-  /** The `tool` of the planned actions that it performs. */
-  type: string;
-  pinning: Pinning;
-  /** The type of an effect that this one comes after. The plan says all of it, so the broker proposes it by itself. */
-  follows?: string;
-  /** What is wrong with a planned target, under the operator's settings and each of these policies. */
-  targetFaults(planned: Params, policies: readonly Policy[]): Reason[];
-  /** Where the handoff's paths compete with those of other claims. */
-  arena?(planned: Params): string;
-  /** Who may approve for this target, if the operator has narrowed that. */
-  approvers?(planned: Params): readonly string[] | undefined;
-  /** Where the operator's settings point the target now. Approvals lapse when that changes. */
-  address?(target: Params): string | undefined;
+export interface Connector extends EffectKind {
+  /** The command that proposes it, such as `git push`, where that is not `waybill propose`. */
+  proposedWith?: string;
   inspect(proposed: Proposed): Promise<Inspected>;
   /** Reads the target: is the effect there? It confirms a send, and reconciles one whose answer was lost. */
   hasLanded(pins: Pins, memo: Pins): Promise<boolean>;

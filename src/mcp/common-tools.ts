@@ -1,9 +1,10 @@
 import * as z from "zod/mini";
 import { describeFeedback } from "../api/feedback-text.ts";
-import { describeNotice, describeWaitNews, quoted } from "../api/notices.ts";
+import { describeNotice, describeWaitNews } from "../api/notices.ts";
 import { resultOf } from "../api/result.ts";
 import type { Brief, OperationView } from "../api/views.ts";
 import { ENDED_STATES, MAX_REASON_LENGTH, STATES } from "../api/vocabulary.ts";
+import { quoted } from "../api/wording.ts";
 
 import { LONGEST_WAIT_SECONDS } from "../api/work.ts";
 import { TASK_FILE } from "../client/compose.ts";

@@ -1,8 +1,7 @@
 import { type PlannedEffect, pushOf } from "../api/brief.ts";
 import { GIT_PUSH } from "../api/effect-types.ts";
-import { quoted } from "../api/notices.ts";
 import type { Brief, OperationDetail, OperationView } from "../api/views.ts";
-import { describeWait } from "../api/wording.ts";
+import { describeWait, quoted } from "../api/wording.ts";
 import { parseExpectation } from "../lifecycle/expectation.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { printable } from "../protocol/printable.ts";

@@ -42,3 +42,11 @@ export interface Refusal {
 export function refusal(reasons: Reason[]): Refusal {
   return { decision: "REJECT", state: reasons[0]?.state ?? "invalid", reasons };
 }
+
+const NAMES_SHOWN = 10;
+
+/** Names for a message, which must stay short however many there are. */
+export function listed(names: readonly string[]): string {
+  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : "";
+  return names.slice(0, NAMES_SHOWN).join(", ") + more;
+}

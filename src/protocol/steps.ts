@@ -39,3 +39,39 @@ export function unlessOutOfSteps<T>(work: () => T, otherwise: T): T {
 
 export const tooSlow = (work: string): Reason =>
   reason("time_limit_exceeded", `${work} takes too long; use fewer or shorter paths and patterns`);
+
+const STEPS_IN_A_SLICE = 1_000_000;
+/** Some seconds of work. */
+const STEPS_IN_ALL = 2_000_000_000;
+
+/** A pure rule that may take long. Each `yield` is a place where its caller can serve other requests. */
+export type Sliced<T> = Generator<undefined, T, undefined>;
+
+/** For a rule that keeps within its own steps. */
+export function* inOneSlice<T>(rule: (steps: Steps) => T): Sliced<T> {
+  const steps = new Steps();
+  const result = rule(steps);
+  if (steps.spent > STEPS_IN_A_SLICE) yield;
+  return result;
+}
+
+/** Throws `OutOfSteps` if one item, or all of them together, take too long. */
+export function* mapInSlices<T>(
+  items: readonly string[],
+  prepare: (steps: Steps) => (item: string) => T,
+): Sliced<T[]> {
+  const steps = new Steps();
+  const map = prepare(steps);
+  const results: T[] = [];
+  let sliceEnd = STEPS_IN_A_SLICE;
+  for (const item of items) {
+    if (steps.spent > STEPS_IN_ALL) throw new OutOfSteps();
+    if (steps.spent > sliceEnd) {
+      yield;
+      sliceEnd = steps.spent + STEPS_IN_A_SLICE;
+    }
+    steps.renew();
+    results.push(map(item));
+  }
+  return results;
+}

@@ -1,4 +1,5 @@
-import { type Kind, type Records, termsOf } from "../decide/core/records.ts";
+import { termsOf } from "../decide/core/indexes.ts";
+import type { Kind, Records } from "../decide/core/records.ts";
 import type { Change, Decision, State } from "../decide/core/state.ts";
 import { type Head, seal } from "../ledger/chain.ts";
 import type { ReceiptBody } from "../ledger/receipt.ts";

@@ -1,5 +1,5 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { termsOf } from "../decide/core/records.ts";
+import { termsOf } from "../decide/core/indexes.ts";
 import type { Claim } from "../ledger/claim-record.ts";
 import type { TermRange } from "../ledger/terms.ts";
 import { causeOf, readJson, writeDurably } from "../node/files.ts";

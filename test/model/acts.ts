@@ -1,5 +1,5 @@
 import { statementText } from "../../src/api/endpoint.ts";
-import { proposeEffect } from "../../src/broker/commit/commit.ts";
+import { proposeEffect } from "../../src/broker/commit/propose.ts";
 import { composeHandoff, filesOf, plannedPush } from "../../src/client/compose.ts";
 import { encodeFiles } from "../../src/client/send.ts";
 import { isPushTo } from "../../src/connectors/git/connector.ts";

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+<<<<<<< ours
 import { follow } from "../../src/decide/admin/cursors.ts";
 import { holdAfterRestore } from "../../src/decide/admin/hold.ts";
 import { stepBack } from "../../src/decide/admin/step-back.ts";
@@ -9,6 +10,17 @@ import { journal } from "../../src/decide/core/journal.ts";
 import { CONTROL } from "../../src/decide/core/records.ts";
 import { restoreMark } from "../../src/decide/core/rights.ts";
 import { keepChunk } from "../../src/decide/core/stages.ts";
+=======
+import { isSignedBeforeRestore } from "../../src/decide/clock.ts";
+import { rule } from "../../src/decide/draft.ts";
+import { follow } from "../../src/decide/follow.ts";
+import { INDEX } from "../../src/decide/indexes.ts";
+import { journal } from "../../src/decide/journal.ts";
+import { CONTROL } from "../../src/decide/records.ts";
+import { restoreMark } from "../../src/decide/rights.ts";
+import { keepChunk } from "../../src/decide/staging.ts";
+import { stepBack } from "../../src/decide/step-back.ts";
+>>>>>>> theirs
 import { ledgerTime } from "../../src/ledger/holding.ts";
 import { DAY, formatTime, HOUR, SECOND } from "../../src/protocol/time.ts";
 import { open, place, SQL_STORES, times, verify } from "./support.ts";
@@ -20,6 +32,14 @@ const delegate = rule((draft, { key, ...members }) => {
   const events = [{ event: "delegated", handoff_id: key }] as const;
   const operation = { key, from: "owner", to: "builder", revision: 0, ...members };
   journal(draft, operation, { kind: "event", decision: "recorded", actor: "owner", events: [...events] });
+});
+
+const markRestored = rule((draft) => {
+  const [wentBack, hold] = [
+    { at: draft.now, lostHeads: [] },
+    { by: "waybill", since: draft.now },
+  ];
+  draft.put("control", CONTROL, { ...draft.control, wentBack, hold });
 });
 
 describe.each(SQL_STORES)("a step back on %s", (store) => {
@@ -75,7 +95,7 @@ describe.each(SQL_STORES)("a step back on %s", (store) => {
 
   test("lets a new grant follow a restore, and none that was signed before it", async () => {
     const { ledger, comeBack } = await ledgerAhead();
-    await ledger.submit(holdAfterRestore, { cause: "restored" });
+    await ledger.submit(markRestored, undefined);
     await comeBack();
     const control = await ledger.get("control", CONTROL);
     const isVoid = (time) => isSignedBeforeRestore(formatTime(time), control, NOW + DAY);

@@ -10,8 +10,8 @@ import { RECOVERABLE_STATES } from "../../lifecycle/recovery.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { own } from "../../protocol/values.ts";
-import { commitStage, followUp } from "../commit/commit.ts";
-import { findingFor, lookAgain } from "../commit/confirm.ts";
+import { lookAgain, observe } from "../commit/confirm.ts";
+import { commitStage, followUp } from "../commit/propose.ts";
 import { type Broker, decide } from "../context.ts";
 import type { Membership } from "../identity/membership.ts";
 import { pagesIn } from "../queries/paging.ts";
@@ -94,7 +94,7 @@ export class Sweeper {
       if (intent)
         this.#launch(key, this.#laneOf("look", intent), () =>
           this.#inTurn(key, async () => {
-            if ((await findingFor(this.#broker, key, intent)).outcome === "landed")
+            if ((await observe(this.#broker, key, intent)).outcome === "landed")
               await lookAgain(this.#broker, key, intent);
           }),
         );

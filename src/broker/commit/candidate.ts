@@ -1,27 +1,21 @@
-import { GIT_PUSH } from "../../api/effect-types.ts";
 import type { Pins } from "../../api/views.ts";
-import { reasonsIn } from "../../checker/examine.ts";
 import { EffectRefusal, type Inspected } from "../../connectors/connector.ts";
-import type { ProposalRequest } from "../../decide/commit/admit.ts";
-import { listed } from "../../decide/commit/narrowing.ts";
-import type { Operation, Proposal } from "../../decide/core/operation.ts";
+import { addressOf } from "../../decide/commit/facts.ts";
+import { isForTarget } from "../../decide/commit/grants.ts";
+import { checkPlan, type Faulty, type Plan, type Wanted } from "../../decide/commit/plan.ts";
+import { type CheckedProposal, checkProposal } from "../../decide/commit/proposal.ts";
+import { INDEX } from "../../decide/core/indexes.ts";
+import type { Operation, Stage } from "../../decide/core/operation.ts";
 import { canonical } from "../../protocol/canonical.ts";
-import type { PlannedAction } from "../../protocol/packet.ts";
-import { type Reason, reason } from "../../protocol/reasons.ts";
-import { signedText } from "../../protocol/signatures.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { reason } from "../../protocol/reasons.ts";
 import type { Broker } from "../context.ts";
 import type { Membership } from "../identity/membership.ts";
-import { addressOf, groundsFor, lineageOf, type Plan, recheck } from "./facts.ts";
-import { touchedPathFaults } from "./path-checks.ts";
-
-const PATHS_IN_RECEIPT = 100;
+import { factsOf, grantsIn, inSlices, loadSources, loadStored } from "./facts.ts";
+import { readPayload } from "./payloads.ts";
 
 /** An effect that somebody wants performed. */
-export interface Candidate {
-  /** Which of the plan's actions it could be. The first that has not had its effect is meant. */
-  fits(planned: PlannedAction): boolean;
-  /** Names it in a refusal. */
-  label: string;
+export interface Offer extends Wanted {
   proposed: Pins;
   /** Of the params that it was asked for with, where its pins are not known before it is inspected. */
   paramsSha256?: string | undefined;
@@ -31,123 +25,74 @@ export interface Candidate {
   payload: AsyncIterable<Uint8Array>;
 }
 
-export type Judgement = ProposalRequest["judgement"];
+export const named = (action: string): Wanted => ({ fits: ({ name }) => name === action, label: action });
 
-/**
- * Steps 1 to 3 of the commit protocol: receive, check again, inspect. It can judge again under a newer
- * registry or packet without inspecting again.
- */
-export class Judge {
+/** An offer on its way through the checks. It keeps its inspection, so that it can be checked again without another. */
+export class Candidate {
   readonly #broker: Broker;
-  readonly #candidate: Candidate;
-  #inspection:
-    | { target: string; address: string | undefined; landings: number; inspected: Promise<Inspected> }
-    | undefined;
+  readonly #offer: Offer;
+  #inspection: { target: string; landings: number; inspected: Promise<Inspected> } | undefined;
 
-  constructor(broker: Broker, candidate: Candidate) {
+  constructor(broker: Broker, offer: Offer) {
     this.#broker = broker;
-    this.#candidate = candidate;
+    this.#offer = offer;
   }
 
-  /** There is one once a judgement has found no fault. */
-  inspected(): Promise<Inspected> {
+  static fromStage(broker: Broker, { action, pins, paramsSha256, payload }: Stage): Candidate {
+    return new Candidate(broker, {
+      ...named(action),
+      proposed: pins,
+      paramsSha256,
+      payload: readPayload(broker.ledger, payload),
+    });
+  }
+
+  /** There is one once `inspect` has found no fault. */
+  get inspected(): Promise<Inspected> {
     if (!this.#inspection) throw new Error("nothing has been inspected");
     return this.#inspection.inspected;
   }
 
-  /** Takes the payload in and inspects it, which lasts as long as its sender likes. `judge` reports any fault. */
-  async receive(membership: Membership, operation: Operation): Promise<void> {
-    const plan = await this.#plan(membership, operation);
-    if (!("faults" in plan)) await this.#inspect(plan).catch(() => {});
+  /** Has the rules check the packet again, and find the planned action. */
+  async plan(membership: Membership, operation: Operation): Promise<Plan | Faulty> {
+    const broker = this.#broker;
+    const stored = await loadStored(broker, operation);
+    if (!stored) return { faults: [reason("packet_required", `${operation.key} has no packet`)] };
+    const sources = await loadSources(broker, stored.terms);
+    return inSlices(checkPlan({ ...factsOf(broker, membership), ...sources }, stored, this.#offer));
   }
 
-  async judge(membership: Membership, operation: Operation): Promise<Judgement> {
-    const plan = await this.#plan(membership, operation);
-    if ("faults" in plan) return plan;
-    const { planned, examined, policies } = plan;
-    const effect = { action: planned.name, type: planned.tool, pins: this.#candidate.proposed };
+  /** Has the connector hold it against the live target, and the rules judge what it finds. */
+  async inspect(membership: Membership, plan: Plan): Promise<CheckedProposal> {
+    const broker = this.#broker;
+    const { operation, planned, kind } = plan;
+    const { proposed, paramsSha256 } = this.#offer;
+    const proposal = { action: planned.name, type: planned.tool, pins: proposed };
     try {
-      const inspected = await this.#inspect(plan);
-      const proposal = this.#proposalOf(planned, inspected);
-      const faults = await touchedPathFaults(inspected.paths, examined.handoff.scope.owned_paths, policies);
-      return faults.length > 0
-        ? { faults, proposal }
-        : { proposal, grounds: await groundsFor(this.#broker, membership, plan, inspected) };
+      const address = this.#addressOf(plan);
+      const inspected = await this.receive(plan);
+      const { pins, memo, paths, findings, observed } = inspected;
+      const usable = kind.grantPins
+        ? await grantsIn(broker, INDEX.usableGrantsOf(operation.to, broker.ledger.now()))
+        : [];
+      const grants = usable.filter(({ signed }) => !signed.review && isForTarget(signed, kind, pins));
+      const plainPaths = (grants.length > 0 && (await inspected.plainPaths?.())) || [];
+      const facts = { ...factsOf(broker, membership), grants, plainPaths };
+      const inspection = { pins, memo, paths, findings, observed, address, paramsSha256 };
+      return { proposal, ...(await inSlices(checkProposal(facts, plan, inspection))) };
     } catch (error) {
-      if (error instanceof EffectRefusal) return { faults: [error.reason], proposal: effect };
+      if (error instanceof EffectRefusal) return { faults: [error.reason], proposal };
       throw error;
     }
   }
 
-  async advice(): Promise<string | undefined> {
-    return (await this.#inspection?.inspected.catch(() => undefined))?.advice;
-  }
-
-  async discard(): Promise<void> {
-    const inspected = await this.#inspection?.inspected.catch(() => undefined);
-    await inspected?.discard?.();
-  }
-
-  async #plan(membership: Membership, operation: Operation): Promise<Plan | { faults: Reason[] }> {
-    const broker = this.#broker;
-    const { terms, executed = [] } = operation;
-    if (!terms) return { faults: [reason("packet_required", `${operation.key} has no packet`)] };
-    const examined = await recheck(broker, membership, terms);
-    const found = reasonsIn(examined.findings);
-    if (!examined.handoff || found.length > 0) return { faults: found };
-    const { policies, ancestors, faults } = await lineageOf(broker, membership, examined, terms.parent);
-    if (faults.length > 0) return { faults };
-
-    const plan = (examined.handoff.planned_actions ?? []).filter(({ name }) =>
-      terms.effects.some(({ action }) => action === name),
-    );
-    const fitting = plan.filter((action) => this.#candidate.fits(action));
-    const planned = fitting.find(({ name }) => !executed.some(({ action }) => action === name));
-    const connector = planned && broker.connectors.get(planned.tool);
-    if (!planned || !connector) return { faults: [this.#unplanned(plan, fitting)] };
-    const ofTarget = connector.targetFaults(planned.params ?? {}, policies);
-    return ofTarget.length > 0
-      ? { faults: ofTarget }
-      : { operation, examined, policies, ancestors, planned, connector };
-  }
-
-  #unplanned(plan: PlannedAction[], fitting: PlannedAction[]): Reason {
-    const { label } = this.#candidate;
-    if (fitting.length > 0) return reason("effect_already_executed", `every planned ${label} has been done`);
-    const planned = plan.map(({ name, tool, params }) =>
-      [tool === GIT_PUSH ? tool : name, params?.remote, params?.branch].filter(Boolean).join(" "),
-    );
-    return reason(
-      "effect_not_planned",
-      `no ${label} is planned; the plan has: ${listed([...new Set(planned)]) || "no effect"}`,
-    );
-  }
-
-  async #inspect({ operation, planned, connector }: Plan): Promise<Inspected> {
-    const { crypto, home } = this.#broker;
-    const params = planned.params ?? {};
-    const address = addressOf(this.#broker, planned.tool, params);
-    const target = canonical([params, address ?? null]);
+  /** Hands the payload to the connector, the first time. That lasts as long as its sender likes. */
+  async receive(plan: Plan): Promise<Inspected> {
+    const { operation, planned } = plan;
+    const target = canonical([planned.params ?? {}, this.#addressOf(plan) ?? null]);
     const landings = operation.executed?.length ?? 0;
-    // Work that was passed on performs its parent's action, so a target that knows repeats by this id sees one.
-    const id = crypto.sha256(
-      canonical([home.settings.broker, operation.terms?.root ?? operation.key, planned.name]),
-    );
-    const inspect = (payload: AsyncIterable<Uint8Array>) =>
-      connector.inspect({
-        id,
-        agent: operation.to,
-        planned: params,
-        pins: this.#candidate.proposed,
-        payload,
-      });
-    const earlier = this.#inspection ?? {
-      target,
-      address,
-      landings,
-      inspected: inspect(this.#candidate.payload),
-    };
-    this.#inspection = earlier;
+    this.#inspection ??= { target, landings, inspected: this.#inspectPayload(plan, this.#offer.payload) };
+    const earlier = this.#inspection;
     if (earlier.target !== target)
       throw new EffectRefusal(
         reason(
@@ -158,33 +103,50 @@ export class Judge {
     if (earlier.landings !== landings) {
       // Another effect of this work has landed since, so the target is no longer as it was seen.
       const inspected = earlier.inspected.then((old) =>
-        inspect(old.payload()).finally(() => old.discard?.()),
+        this.#inspectPayload(plan, old.payload()).finally(() => old.discard?.()),
       );
-      this.#inspection = { ...earlier, landings, inspected };
+      this.#inspection = { target, landings, inspected };
     }
     return this.#inspection.inspected;
   }
 
-  #proposalOf(
-    { name, tool }: PlannedAction,
-    { pins, memo, paths, observed, findings = [] }: Inspected,
-  ): Proposal {
-    const { sha256 } = this.#broker.crypto;
-    const isLong = paths.length > PATHS_IN_RECEIPT;
-    return {
-      action: name,
-      type: tool,
-      pins,
-      memo,
-      address: this.#inspection?.address,
-      paramsSha256: this.#candidate.paramsSha256,
-      fingerprint: `sha256:${sha256(signedText("effect", canonical({ action: name, effect_type: tool, params: pins })))}`,
-      observed: {
-        ...observed,
-        secrets_found: findings.length || undefined,
-        paths: paths.slice(0, PATHS_IN_RECEIPT).map((path) => path.slice(0, 1024).toWellFormed()),
-        ...(isLong && { path_count: paths.length, paths_sha256: sha256(canonical(paths)) }),
-      },
-    };
+  async advice(): Promise<string | undefined> {
+    return (await this.#inspection?.inspected.catch(() => undefined))?.advice;
+  }
+
+  /** Never fails, so a caller need not wait for files to be removed. */
+  async discard(): Promise<void> {
+    const inspected = await this.#inspection?.inspected.catch(() => undefined);
+    await inspected
+      ?.discard?.()
+      .catch((error) => this.#broker.log.error({ cause: messageOf(error) }, "a quarantine was left behind"));
+  }
+
+  #addressOf({ planned }: Plan): string | undefined {
+    return addressOf(
+      { kinds: this.#broker.connectors, crypto: this.#broker.crypto },
+      planned.tool,
+      planned.params ?? {},
+    );
+  }
+
+  async #inspectPayload(
+    { operation, planned }: Plan,
+    payload: AsyncIterable<Uint8Array>,
+  ): Promise<Inspected> {
+    const { crypto, home, connectors } = this.#broker;
+    const connector = connectors.get(planned.tool);
+    if (!connector) throw new Error(`a plan was found for ${planned.tool}, which has no connector`);
+    // Work that was passed on performs its parent's action, so a target that knows repeats by this id sees one.
+    const id = crypto.sha256(
+      canonical([home.settings.broker, operation.terms?.root ?? operation.key, planned.name]),
+    );
+    return connector.inspect({
+      id,
+      agent: operation.to,
+      planned: planned.params ?? {},
+      pins: this.#offer.proposed,
+      payload,
+    });
   }
 }

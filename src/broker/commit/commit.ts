@@ -1,211 +1,143 @@
+// The commit protocol. Every effect goes through `commit`, and the order of its steps is what keeps the promises.
+
 import type { EffectAnswer } from "../../api/views.ts";
 import type { Inspected, SendResult } from "../../connectors/connector.ts";
-import { paramsPayload } from "../../connectors/request.ts";
-import { type ProposalOutcome, type ProposalRequest, propose } from "../../decide/commit/admit.ts";
-import { type Finding, settle } from "../../decide/commit/settle.ts";
+import { type Admission, type Admitted, admit, type Origin } from "../../decide/commit/admit.ts";
+import { isStopped, settle } from "../../decide/commit/settle.ts";
 import { StaleCheck } from "../../decide/core/draft.ts";
-import { type Asked, effectOnly, isRepeatOf } from "../../decide/core/effect.ts";
-import {
-  type Intent,
-  type Operation,
-  type Payload,
-  type Stage,
-  stageOf,
-} from "../../decide/core/operation.ts";
+import type { Intent, Operation, Payload } from "../../decide/core/operation.ts";
 import { CONTROL } from "../../decide/core/records.ts";
-import { endFollowUp, followersDue } from "../../decide/core/stages.ts";
-import { messageOf, WaybillError } from "../../protocol/errors.ts";
-import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
-import { type Broker, decide, withFreshChecks } from "../context.ts";
+import { canonical } from "../../protocol/canonical.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { reason, refusal } from "../../protocol/reasons.ts";
+import { type Broker, decide, requireOperation, withFreshChecks } from "../context.ts";
 import { limitsOf } from "../home/settings.ts";
 import type { Membership } from "../identity/membership.ts";
-import { type Candidate, Judge, type Judgement } from "./candidate.ts";
-import { findingFor, lookForLateLandings, unseenFault } from "./confirm.ts";
-import { readPayload, storePayload } from "./payloads.ts";
-import { startSendClock } from "./send-deadline.ts";
+import type { Candidate } from "./candidate.ts";
+import { confirm, firstResult, lookForLateLandings } from "./confirm.ts";
+import { storePayload } from "./payloads.ts";
 
-type Origin = ProposalRequest["origin"];
+/** An output is kept with its operation, which every decision about it reads. */
+const LONGEST_OUTPUT = 65_536;
 
-/** How many proposals of one key are taken in at once. */
-const UPLOAD_LANES = [1, 2, 3, 4];
-
-/** The holder of a claim proposes an effect. It is performed, staged or refused. */
-export async function proposeEffect(
-  broker: Broker,
-  key: string,
-  tokenSha256: string,
-  candidate: Candidate,
-): Promise<EffectAnswer> {
-  const asked = { pins: candidate.proposed, paramsSha256: candidate.paramsSha256 };
-  const origin = { tokenSha256, asked, reviewSecrets: candidate.reviewSecrets };
-  const judge = new Judge(broker, candidate);
-  // Outside the key's turn, so that an upload which stalls holds up no approval.
-  const lanes = UPLOAD_LANES.map((lane) => `\0upload ${lane} ${key}`);
-  await broker.turns.take(lanes.find((lane) => !broker.turns.isBusy(lane)) ?? lanes[0] ?? key, async () =>
-    judge.receive(await broker.membership.current(), await requireOperation(broker, key)),
-  );
-  const answer = await broker.turns.take(key, () => commit(broker, key, origin, judge));
-  if (!answer) throw new Error("a holder's proposal cannot be superseded");
-  // The sweeper does it if this fails, and the proposal is kept either way.
-  if (answer.decision === "STAGED") await followUp(broker, key).catch(() => {});
-  return answer;
-}
-
-/** Stages the effects that follow one that is staged or done, so that one review covers them all. */
-export function followUp(broker: Broker, key: string): Promise<void> {
-  return broker.turns.take(key, async () => {
-    const operation = await broker.ledger.get("operation", key);
-    if (operation?.followUpAt === undefined || operation.intent) return;
-    for (const action of followersDue(operation)) {
-      const candidate: Candidate = {
-        fits: ({ name }) => name === action,
-        label: action,
-        proposed: {},
-        payload: paramsPayload({}),
-      };
-      await commit(broker, key, { follower: action }, new Judge(broker, candidate));
-    }
-    await decide(broker, endFollowUp, { key, dueAt: operation.followUpAt });
-  });
-}
-
-/** Runs the whole protocol again on what is staged. Undefined if there is no such stage to run any more. */
-export function commitStage(broker: Broker, key: string, action: string): Promise<EffectAnswer | undefined> {
-  return broker.turns.take(key, async () => {
-    const operation = await broker.ledger.get("operation", key);
-    const stage = operation && !operation.intent ? stageOf(operation, action) : undefined;
-    return stage && commit(broker, key, { stage }, new Judge(broker, candidateOf(broker, stage)));
-  });
-}
-
-export function candidateOf(broker: Broker, { action, pins, paramsSha256, payload }: Stage): Candidate {
-  return {
-    fits: ({ name }) => name === action,
-    label: action,
-    proposed: pins,
-    paramsSha256,
-    payload: readPayload(broker.ledger, payload),
-  };
-}
-
-async function requireOperation(broker: Broker, key: string): Promise<Operation> {
-  const operation = await broker.ledger.get("operation", key);
-  if (!operation) throw new WaybillError("operation_unknown", `there is no work under ${key}`);
-  return operation;
-}
-
-export function submitJudgement(
-  broker: Broker,
-  { version }: Membership,
-  { key, revision }: Operation,
-  rest: { origin: Origin; judgement: Judgement; lookedFor: number[]; payload?: Payload | undefined },
-): Promise<ProposalOutcome> {
-  return decide(broker, propose, {
-    key,
-    revision,
-    registryVersion: version,
-    limits: limitsOf(broker.home.settings),
-    ...rest,
-  });
-}
-
-/** The commit protocol. The order of its steps is what keeps the promises. */
-async function commit(
+/** Undefined if what was to be committed is gone, or another broker has taken it up. */
+export async function commit(
   broker: Broker,
   key: string,
   origin: Origin,
-  judge: Judge,
+  candidate: Candidate,
 ): Promise<EffectAnswer | undefined> {
-  let payload: Payload | undefined;
-  let deadlineOf = startSendClock(broker);
-  try {
-    const outcome = await withFreshChecks(broker, async (membership) => {
-      const operation = await requireOperation(broker, key);
-      const finished = "asked" in origin ? await firstResult(broker, operation, origin.asked) : undefined;
-      if (finished && "decision" in finished) return finished;
-      let judgement = finished ?? (await judge.judge(membership, operation));
-      // After the inspection: an abandoned try that has not landed by now can only land on the tip it saw.
-      const { lookedFor, faults } = await lookForLateLandings(broker, operation);
-      if (faults.length > 0) judgement = { faults, proposal: judgement.proposal };
-      for (;;) {
-        deadlineOf = startSendClock(broker);
-        const decided = await submitJudgement(broker, membership, operation, {
-          origin,
-          judgement,
-          lookedFor,
-          payload,
-        });
-        if (decided.decision === "CHECK_AGAIN") throw new StaleCheck();
-        if (decided.decision !== "NEEDS_PAYLOAD") return decided;
-        payload = await storePayload(broker.ledger, (await judge.inspected()).payload());
-      }
-    });
-    if (outcome.decision === "SUPERSEDED") return undefined;
-    if (outcome.decision === "REJECT" || outcome.decision === "EXECUTED") return outcome;
-    if (outcome.decision === "STAGED") return { ...outcome, advice: await judge.advice() };
-    return await perform(broker, key, await judge.inspected(), outcome.intent, deadlineOf(outcome.intent));
-  } finally {
-    // Not awaited, since removing files is no reason to keep git waiting.
-    judge
-      .discard()
-      .catch((error) => broker.log.error({ key, cause: messageOf(error) }, "a quarantine was left behind"));
-  }
-}
+  // All of this runs again if the registry or the operation changes before the barrier has decided.
+  const admitted = await withFreshChecks(broker, async (membership) => {
+    const operation = await requireOperation(broker, key);
+    // A repeat of what has landed is answered from the target, and goes no further.
+    const repeat = "asked" in origin ? await firstResult(broker, operation, origin.asked) : undefined;
+    if (repeat && "decision" in repeat) return repeat;
+    // 1. Check the packet again, under today's registry and time, and find the planned action.
+    const plan = repeat ?? (await candidate.plan(membership, operation));
+    // 2. Inspect the proposal against the live target. Judge its paths, approvals and grants.
+    const inspected = "faults" in plan ? plan : await candidate.inspect(membership, plan);
+    // 3. Look for abandoned tries. One that has not landed by now can only land on the state that it saw.
+    const { lookedFor, faults } = await lookForLateLandings(broker, operation);
+    const checked = faults.length > 0 ? { faults } : inspected;
+    // 4. The barrier: in one transaction, refuse it, stage it, or record the intent.
+    return passBarrier(broker, membership, operation, { origin, checked, lookedFor }, candidate);
+  });
+  if (admitted.decision === "SUPERSEDED") return undefined;
+  if (admitted.decision === "STAGED") return { ...admitted, advice: await candidate.advice() };
+  if (admitted.decision !== "INTENDED") return admitted;
 
-/** A repeat of a proposal that was executed gets the first result, for as long as the target shows exactly that. */
-async function firstResult(
-  broker: Broker,
-  { key, executed }: Operation,
-  asked: Asked,
-): Promise<EffectAnswer | { faults: Reason[]; proposal?: undefined } | undefined> {
-  const done = executed?.findLast((effect) => isRepeatOf(effect, asked));
-  if (!done) return undefined;
-  const fault = await unseenFault(broker, done, { exactly: true });
-  if (!fault) return { decision: "EXECUTED", key, effect: effectOnly(done), receipt: done.receipt };
-  return fault.code === "effect_undone" ? undefined : { faults: [fault] };
-}
-
-/** Sends once, and then believes only what it reads from the target. */
-async function perform(
-  broker: Broker,
-  key: string,
-  inspected: Inspected,
-  intent: Intent,
-  deadline: number,
-): Promise<EffectAnswer> {
+  const { intent } = admitted;
   try {
-    const sent = await inspected
-      .execute(deadline, () => isStopped(broker, key, intent))
-      .catch((error) => ({ outcome: "unknown", message: messageOf(error) }) as const);
+    // 5. Send, once.
+    const inspected = await candidate.inspected;
+    const sent = await send(broker, key, inspected, admitted);
+    // 6. Confirm, believing only what the target shows.
+    const observation = await confirm(broker, key, intent, sent);
+    // 7. Settle the intent, and receipt it.
     const settled = await decide(broker, settle, {
       key,
       intent,
-      finding: await findingOf(broker, key, intent, sent),
+      observation,
+      output: outputOf(broker, sent),
     });
-    const wasThere = sent.outcome === "confirmed" && sent.wasThere;
-    const advice = wasThere ? "The target showed it already, so nothing was sent." : inspected.advice;
-    return settled.decision === "REJECT" ? settled : { ...settled, advice };
+    return settled.decision === "REJECT"
+      ? settled
+      : { ...settled, advice: adviceOn(sent) ?? inspected.advice };
   } catch (error) {
-    // The intent is durable, so the sweeper settles it later. Until then, nobody may hear that it failed.
-    broker.log.error({ key, cause: messageOf(error) }, "the outcome of an effect could not be recorded");
-    const message = `${intent.action} may have been sent, and the broker could not record how that ended`;
-    return { ...refusal([reason("effect_unconfirmed", message)]), key };
+    return unrecorded(broker, key, intent, error);
   }
 }
 
-async function findingOf(broker: Broker, key: string, intent: Intent, sent: SendResult): Promise<Finding> {
-  if (sent.outcome === "refused") return sent;
-  if (sent.outcome === "confirmed") return { outcome: "landed", wasThere: sent.wasThere };
-  const finding = await findingFor(broker, key, intent);
-  return finding.outcome === "unseen" && sent.outcome === "unknown"
-    ? { ...finding, message: `${sent.message}; ${finding.message}` }
-    : finding;
+/** No send starts after `deadline`, which is by this host's clock. */
+type Intended = { decision: "INTENDED"; intent: Intent; deadline: number };
+
+/** A payload goes into the ledger only once the barrier has said that it will be staged. */
+export async function passBarrier(
+  broker: Broker,
+  { version: registryVersion }: Membership,
+  { key, revision }: Operation,
+  found: Pick<Admission, "origin" | "checked" | "lookedFor">,
+  candidate: Candidate,
+): Promise<EffectAnswer | Intended | (Admitted & { decision: "SUPERSEDED" })> {
+  const limits = limitsOf(broker.home.settings);
+  for (let payload: Payload | undefined; ; ) {
+    const deadlineOf = startSendClock(broker);
+    const admitted = await decide(broker, admit, {
+      ...found,
+      key,
+      revision,
+      registryVersion,
+      payload,
+      limits,
+    });
+    if (admitted.decision === "CHECK_AGAIN") throw new StaleCheck();
+    if (admitted.decision === "INTENDED") return { ...admitted, deadline: deadlineOf(admitted.intent) };
+    if (admitted.decision !== "NEEDS_PAYLOAD") return admitted;
+    payload = await storePayload(broker.ledger, (await candidate.inspected).payload());
+  }
 }
 
-async function isStopped({ ledger }: Broker, key: string, { id }: Intent): Promise<boolean> {
-  const [control, operation] = await Promise.all([
-    ledger.get("control", CONTROL),
-    ledger.get("operation", key),
-  ]);
-  return control?.hold !== undefined || operation?.intent?.id !== id || operation.intent.isStopped === true;
+/**
+ * To be called before an intent is asked for, so that a broker that is paused after that starts no send.
+ * The function that it gives works out the connector's deadline, by whichever clock leaves the least time.
+ */
+function startSendClock({ home, ledger }: Broker): (intent: Intent) => number {
+  const { sendMs } = limitsOf(home.settings);
+  const [wallEnd, monotonicEnd] = [Date.now() + sendMs, performance.now() + sendMs];
+  return ({ deadline }) =>
+    Math.min(wallEnd, Date.now() + Math.min(monotonicEnd - performance.now(), deadline - ledger.now()));
+}
+
+function send(
+  { ledger }: Broker,
+  key: string,
+  inspected: Inspected,
+  { intent, deadline }: Intended,
+): Promise<SendResult> {
+  const hasStopped = async () =>
+    isStopped(await ledger.get("control", CONTROL), await ledger.get("operation", key), intent);
+  return inspected
+    .execute(deadline, hasStopped)
+    .catch((error) => ({ outcome: "unknown", message: messageOf(error) }));
+}
+
+function outputOf({ crypto }: Broker, sent: SendResult): Intent["output"] {
+  const value = "output" in sent ? sent.output : undefined;
+  if (!value) return undefined;
+  const text = canonical(value);
+  const tooLong = { left_out: `the output is over ${LONGEST_OUTPUT} characters` };
+  return { value: text.length > LONGEST_OUTPUT ? tooLong : value, sha256: crypto.sha256(text) };
+}
+
+const adviceOn = (sent: SendResult) =>
+  sent.outcome === "confirmed" && sent.wasThere
+    ? "The target showed it already, so nothing was sent."
+    : undefined;
+
+/** The intent is durable, so the sweeper settles it later. Until then, nobody may hear that it failed. */
+function unrecorded({ log }: Broker, key: string, { action }: Intent, error: unknown): EffectAnswer {
+  log.error({ key, cause: messageOf(error) }, "the outcome of an effect could not be recorded");
+  const message = `${action} may have been sent, and the broker could not record how that ended`;
+  return { ...refusal([reason("effect_unconfirmed", message)]), key };
 }

@@ -1,22 +1,25 @@
-import type { InputOf } from "../../api/endpoints.ts";
-import type { Answer } from "../../api/views.ts";
+import type { EffectAnswer } from "../../api/views.ts";
+import type { SendResult } from "../../connectors/connector.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
-import { reconcile as reconcileRule } from "../../decide/commit/reconcile.ts";
-import { type Finding, settle } from "../../decide/commit/settle.ts";
+import { addressOf } from "../../decide/commit/facts.ts";
+import { type Observation, settle } from "../../decide/commit/settle.ts";
+import { type Asked, effectOnly, isRepeatOf } from "../../decide/core/effect.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
 import type { Effect, Intent, Operation } from "../../decide/core/operation.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
-import { type Broker, decide, findVisible, type Request } from "../context.ts";
+import { type Broker, decide } from "../context.ts";
 import { entriesIn } from "../queries/paging.ts";
-import { addressOf } from "./facts.ts";
 
-type Sighting = { seen: "landed" | "absent" } | { seen: "unreadable"; fault: Reason };
+type Reading = { seen: "landed" | "absent" } | { seen: "unreadable"; fault: Reason };
 
 async function shows(broker: Broker, { type, pins, memo = {}, address }: Effect): Promise<boolean> {
   const connector = Object.keys(pins).length > 0 ? broker.connectors.get(type) : undefined;
   const cannotTell = (cause: string) => new EffectRefusal(reason("reconcile_needs_finding", cause));
   if (!connector) throw cannotTell("the broker has nothing to look for");
-  if (address !== undefined && address !== addressOf(broker, type, pins))
+  if (
+    address !== undefined &&
+    address !== addressOf({ kinds: broker.connectors, crypto: broker.crypto }, type, pins)
+  )
     throw cannotTell("the target has been pointed elsewhere since this was sent");
   return connector.hasLanded(pins, memo);
 }
@@ -47,7 +50,7 @@ export async function unseenFault(
 }
 
 /** Reads the target. If it shows an intent through another try that landed, that try is settled first. */
-async function lookFor(broker: Broker, key: string, effect: Effect | Intent): Promise<Sighting> {
+export async function lookFor(broker: Broker, key: string, effect: Effect | Intent): Promise<Reading> {
   try {
     if (!(await shows(broker, effect))) return { seen: "absent" };
     const landed = "id" in effect && (await tryThatLanded(broker, key, effect));
@@ -79,25 +82,53 @@ async function tryThatLanded(broker: Broker, key: string, seen: Intent): Promise
   return landed;
 }
 
-function findingOf(sighting: Sighting): Finding {
-  if (sighting.seen === "landed") return { outcome: "landed" };
+function observationOf(reading: Reading): Observation {
+  if (reading.seen === "landed") return { outcome: "landed" };
   return {
     outcome: "unseen",
-    message: sighting.seen === "unreadable" ? sighting.fault.message : "the target does not show it",
+    message: reading.seen === "unreadable" ? reading.fault.message : "the target does not show it",
   };
 }
 
-async function settleBy(broker: Broker, key: string, intent: Intent, sighting: Sighting): Promise<Sighting> {
-  await decide(broker, settle, { key, intent, finding: findingOf(sighting) });
-  return sighting;
+async function settleBy(broker: Broker, key: string, intent: Intent, reading: Reading): Promise<Reading> {
+  await decide(broker, settle, { key, intent, observation: observationOf(reading) });
+  return reading;
 }
 
-export async function findingFor(broker: Broker, key: string, intent: Intent): Promise<Finding> {
-  return findingOf(await lookFor(broker, key, intent));
+export async function observe(broker: Broker, key: string, intent: Intent): Promise<Observation> {
+  return observationOf(await lookFor(broker, key, intent));
+}
+
+/** What the one send came to. Only a definite refusal, or a target that has shown it, needs no reading. */
+export async function confirm(
+  broker: Broker,
+  key: string,
+  intent: Intent,
+  sent: SendResult,
+): Promise<Observation> {
+  if (sent.outcome === "refused") return sent;
+  if (sent.outcome === "confirmed") return { outcome: "landed", wasThere: sent.wasThere };
+  const seen = await observe(broker, key, intent);
+  return seen.outcome === "unseen" && sent.outcome === "unknown"
+    ? { ...seen, message: `${sent.message}; ${seen.message}` }
+    : seen;
+}
+
+/** A repeat of a proposal that was executed gets the first result, for as long as the target shows exactly that. */
+export async function firstResult(
+  broker: Broker,
+  { key, executed }: Operation,
+  asked: Asked,
+): Promise<EffectAnswer | { faults: Reason[] } | undefined> {
+  const done = executed?.findLast((effect) => isRepeatOf(effect, asked));
+  if (!done) return undefined;
+  const fault = await unseenFault(broker, done, { exactly: true });
+  if (!fault) return { decision: "EXECUTED", key, effect: effectOnly(done), receipt: done.receipt };
+  return fault.code === "effect_undone" ? undefined : { faults: [fault] };
 }
 
 /** Reads the target for an intent whose outcome is not known. Nothing is ever sent again. */
-export async function lookAgain(broker: Broker, key: string, intent: Intent): Promise<Sighting> {
+export async function lookAgain(broker: Broker, key: string, intent: Intent): Promise<Reading> {
   return settleBy(broker, key, intent, await lookFor(broker, key, intent));
 }
 
@@ -109,9 +140,9 @@ export async function lookForLateLandings(
   const tries = (await sharersOfPlan(broker, operation)).flatMap(({ key, abandoned = [] }) =>
     abandoned.map((intent) => ({ key, intent })),
   );
-  const sightings = await Promise.all(tries.map(({ key, intent }) => lookAgain(broker, key, intent)));
-  const faults = sightings.flatMap((sighting) =>
-    sighting.seen === "unreadable" && sighting.fault.state === "retryable" ? [sighting.fault] : [],
+  const readings = await Promise.all(tries.map(({ key, intent }) => lookAgain(broker, key, intent)));
+  const faults = readings.flatMap((reading) =>
+    reading.seen === "unreadable" && reading.fault.state === "retryable" ? [reading.fault] : [],
   );
   return { lookedFor: tries.map(({ intent }) => intent.id), faults };
 }
@@ -129,40 +160,4 @@ async function sharersOfPlan({ ledger }: Broker, operation: Operation): Promise<
     if (sender) line.push(sender);
   }
   return line;
-}
-
-/** Where a second send could have a second effect, not seeing the first is no ground to send again. */
-async function conclusiveSighting(
-  broker: Broker,
-  key: string,
-  effect: Effect | Intent,
-): Promise<Sighting["seen"]> {
-  const { seen } = await lookFor(broker, key, effect);
-  return seen === "absent" && !broker.connectors.get(effect.type)?.isSafeToRepeat?.(effect.pins)
-    ? "unreadable"
-    : seen;
-}
-
-/** Settles the named action, or each one whose outcome is unknown. */
-export function reconcile(request: Request, { key, action, finding }: InputOf<"reconcile">): Promise<Answer> {
-  const { broker } = request;
-  const caller = { ...request.caller, requestId: undefined };
-  // In turn, so that a send that this broker has started is over before anybody gives it up.
-  return broker.turns.take(key, async () => {
-    const operation = caller.isOperator ? await findVisible(request, key) : undefined;
-    const open = [...(operation?.intent ? [operation.intent] : []), ...(operation?.doubts ?? [])];
-    const [first, ...others] = open.filter((effect) => action === undefined || effect.action === action);
-    const settleOne = async (effect: Effect | undefined) =>
-      decide(broker, reconcileRule, {
-        caller,
-        key,
-        action: effect?.action ?? action ?? "",
-        intentId: effect === operation?.intent ? operation?.intent?.id : undefined,
-        seen: effect ? await conclusiveSighting(broker, key, effect) : "unreadable",
-        stated: finding,
-      });
-    let answer = await settleOne(first);
-    for (const effect of others) if (answer.decision !== "REJECT") answer = await settleOne(effect);
-    return answer;
-  });
 }

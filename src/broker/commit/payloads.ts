@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { EffectRefusal } from "../../connectors/connector.ts";
 import { chunkBlob, type Payload } from "../../decide/core/operation.ts";
 import { keepChunk } from "../../decide/core/stages.ts";
@@ -9,7 +8,7 @@ const CHUNK_BYTES = 1024 * 1024;
 
 /** Puts a payload in the ledger, where any broker finds it after any restart. */
 export async function storePayload(ledger: Sequencer, source: AsyncIterable<Uint8Array>): Promise<Payload> {
-  const payload = { id: randomUUID(), chunks: 0, bytes: 0 };
+  const payload = { id: crypto.randomUUID(), chunks: 0, bytes: 0 };
   let pieces: Uint8Array[] = [];
   let pending = 0;
   async function flush(): Promise<void> {

@@ -1,18 +1,72 @@
-import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../../api/effect-types.ts";
-import type { InputOf, OutputOf } from "../../api/endpoints.ts";
+// The three ways into the commit protocol: a holder's proposal, a stage that is taken up, and an effect that follows another.
+import type { InputOf } from "../../api/endpoints.ts";
 import type { EffectAnswer } from "../../api/views.ts";
-import { EffectRefusal } from "../../connectors/connector.ts";
-import { readFeedback } from "../../connectors/forge/feedback.ts";
-import { requireGitHub } from "../../connectors/forge/pull-request.ts";
 import { paramsPayload } from "../../connectors/request.ts";
+import type { Origin } from "../../decide/commit/admit.ts";
 import { unknownOperation } from "../../decide/core/journal.ts";
+import { stageOf } from "../../decide/core/operation.ts";
 import { notPermitted } from "../../decide/core/rights.ts";
+import { endFollowUp, followersDue } from "../../decide/core/stages.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
-import { findVisible, type Request, refuseFor } from "../context.ts";
-import { gitHubRemotes } from "../home/connectors.ts";
-import { proposeEffect } from "./commit.ts";
+import { type Broker, decide, findVisible, type Request, refuseFor, requireOperation } from "../context.ts";
+import { Candidate, named, type Offer } from "./candidate.ts";
+import { commit } from "./commit.ts";
 
+/** How many proposals of one key are taken in at once. */
+const UPLOAD_LANES = [1, 2, 3, 4];
+
+function commitAndDiscard(broker: Broker, key: string, origin: Origin, candidate: Candidate) {
+  return commit(broker, key, origin, candidate).finally(() => void candidate.discard());
+}
+
+/** The holder of a claim proposes an effect. It is performed, staged or refused. */
+export async function proposeEffect(
+  broker: Broker,
+  key: string,
+  tokenSha256: string,
+  offer: Offer,
+): Promise<EffectAnswer> {
+  const { turns } = broker;
+  const { proposed: pins, paramsSha256, reviewSecrets } = offer;
+  const candidate = new Candidate(broker, offer);
+  // Outside the key's turn, so that an upload which stalls holds up no approval. `commit` reports any fault.
+  const lanes = UPLOAD_LANES.map((lane) => `\0upload ${lane} ${key}`);
+  await turns.take(lanes.find((lane) => !turns.isBusy(lane)) ?? lanes[0] ?? key, async () => {
+    const plan = await candidate.plan(await broker.membership.current(), await requireOperation(broker, key));
+    if (!("faults" in plan)) await candidate.receive(plan).catch(() => {});
+  });
+  const origin = { tokenSha256, asked: { pins, paramsSha256 }, reviewSecrets };
+  const answer = await turns.take(key, () => commitAndDiscard(broker, key, origin, candidate));
+  if (!answer) throw new Error("a holder's proposal cannot be superseded");
+  // The sweeper does it if this fails, and the proposal is kept either way.
+  if (answer.decision === "STAGED") await followUp(broker, key).catch(() => {});
+  return answer;
+}
+
+/** Runs the whole protocol again on what is staged. Undefined if there is no such stage to run any more. */
+export function commitStage(broker: Broker, key: string, action: string): Promise<EffectAnswer | undefined> {
+  return broker.turns.take(key, async () => {
+    const operation = await broker.ledger.get("operation", key);
+    const stage = operation && !operation.intent ? stageOf(operation, action) : undefined;
+    return stage && commitAndDiscard(broker, key, { stage }, Candidate.fromStage(broker, stage));
+  });
+}
+
+/** Stages the effects that follow one that is staged or done, so that one review covers them all. */
+export function followUp(broker: Broker, key: string): Promise<void> {
+  return broker.turns.take(key, async () => {
+    const operation = await broker.ledger.get("operation", key);
+    if (operation?.followUpAt === undefined || operation.intent) return;
+    for (const action of followersDue(operation)) {
+      const candidate = new Candidate(broker, { ...named(action), proposed: {}, payload: paramsPayload({}) });
+      await commitAndDiscard(broker, key, { follower: action }, candidate);
+    }
+    await decide(broker, endFollowUp, { key, dueAt: operation.followUpAt });
+  });
+}
+
+/** The API's way to propose, for an effect that its params say all of. */
 export async function propose(
   request: Request,
   { key, claim_token, action, params = {} }: InputOf<"propose">,
@@ -25,37 +79,15 @@ export async function propose(
     return refuse(notPermitted(`its receiver, ${operation.to},`, "propose an effect"));
   if (claim_token === undefined) return refuse(reason("claim_token_required", "no claim token was given"));
   const tokenSha256 = broker.crypto.sha256(claim_token);
-  if ((await broker.ledger.get("claim", key))?.claim_token_sha256 !== tokenSha256) {
+  if ((await broker.ledger.get("claim", key))?.claim_token_sha256 !== tokenSha256)
     return refuse(reason("claim_token_invalid", "the claim token is not the live claim's"));
-  }
-  if (operation.terms?.effects.some((effect) => effect.action === action && effect.type === GIT_PUSH)) {
-    return refuse(reason("proposal_malformed", `${action} is a push, which is proposed with git push`));
-  }
+  const type = operation.terms?.effects.find((effect) => effect.action === action)?.type;
+  const otherWay = broker.connectors.get(type ?? "")?.proposedWith;
+  if (otherWay) return refuse(reason("proposal_malformed", `${action} is proposed with ${otherWay}`));
   return proposeEffect(broker, key, tokenSha256, {
-    fits: ({ name }) => name === action,
-    label: action,
+    ...named(action),
     proposed: {},
     paramsSha256: broker.crypto.sha256(canonical([action, params])),
     payload: paramsPayload(params),
   });
-}
-
-/** Only of a pull request that this handoff opened, so that the broker's token reads nothing else for an agent. */
-export async function feedback(
-  request: Request,
-  { key }: InputOf<"feedback">,
-): Promise<OutputOf<"feedback">> {
-  const refuse = (fault: Reason) => refuseFor(request, "feedback", key, [fault]);
-  const operation = await findVisible(request, key);
-  if (!operation) return refuse(unknownOperation(key));
-  const { remote, branch } =
-    operation.executed?.findLast(({ type }) => type === GITHUB_PULL_REQUEST)?.pins ?? {};
-  try {
-    const found =
-      branch && (await readFeedback(requireGitHub(gitHubRemotes(request.broker.home), remote), branch));
-    return found || (await refuse(reason("pull_request_missing", `${key} has opened no pull request`)));
-  } catch (error) {
-    if (error instanceof EffectRefusal) return refuse(error.reason);
-    throw error;
-  }
 }

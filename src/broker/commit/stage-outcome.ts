@@ -6,7 +6,7 @@ import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
 /** How a proposal that was staged by receipt `since` has ended, or undefined while it has not. */
 export function stageOutcome(
   operation: Operation | undefined,
-  effect: Omit<Effect, "type">,
+  effect: Pick<Effect, "action" | "pins">,
   since: number,
 ): EffectAnswer | undefined {
   if (!operation) return undefined;

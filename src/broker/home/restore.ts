@@ -1,13 +1,18 @@
 import { ENDED_STATES, STATES } from "../../api/vocabulary.ts";
-import { finishVoiding, voidAfterRestore } from "../../decide/admin/hold.ts";
 import { renewalsFor, voided } from "../../decide/admin/renew.ts";
-import { type GoingBack, holdAfterRestore } from "../../decide/admin/restore.ts";
+import {
+  finishVoiding,
+  type GoingBack,
+  holdAfterRestore,
+  voidAfterRestore,
+} from "../../decide/admin/restore.ts";
+import { embeddedApprovals } from "../../decide/commit/approvals.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
 import type { RegistrySource, RegistryVersion } from "../../decide/core/records.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { type KnownRegistry, recall } from "../background/checkpoint-evidence.ts";
-import { embeddedApprovals, loadHandoff } from "../commit/facts.ts";
+import { loadHandoff } from "../commit/facts.ts";
 import { type Broker, decide } from "../context.ts";
 import { keyInForce, kidAfter, numberOf } from "../identity/chain-keys.ts";
 import { entriesIn } from "../queries/paging.ts";
@@ -93,6 +98,6 @@ async function voidOne(broker: Broker, key: string): Promise<void> {
   const handoff = await loadHandoff(broker, terms);
   await decide(broker, voidAfterRestore, {
     key,
-    embedded: embeddedApprovals(broker, handoff).map(({ digest }) => digest),
+    embedded: embeddedApprovals(broker.crypto, handoff).map(({ digest }) => digest),
   });
 }

@@ -1,5 +1,5 @@
 import type { Role } from "../../api/admin.ts";
-import { type Proof, statementText } from "../../api/endpoint.ts";
+import type { Proof } from "../../api/endpoint.ts";
 import type { EndpointName, InputOf, OutputOf } from "../../api/endpoints.ts";
 import { withKeyReplaced, withMember } from "../../api/registry-edits.ts";
 import type { Answer } from "../../api/views.ts";
@@ -9,6 +9,7 @@ import {
   resume as resumeRule,
   rotateBrokerKey as rotateRule,
 } from "../../decide/admin/hold.ts";
+import { checkProof } from "../../decide/admin/proof.ts";
 import {
   changeRegistry,
   invite as inviteRule,
@@ -23,9 +24,9 @@ import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { reason } from "../../protocol/reasons.ts";
 import { assertNewPatternsSound } from "../../protocol/registry.ts";
-import { isSignedBy } from "../../protocol/signatures.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { signHead } from "../background/checkpoints.ts";
+import { factsOf } from "../commit/facts.ts";
 import { type Broker, type Request, refuseFor, withFreshChecks } from "../context.ts";
 import { kidAfter } from "./chain-keys.ts";
 import { nextRegistry } from "./membership.ts";
@@ -51,19 +52,12 @@ async function signed(
   if (earlier) return earlier;
   if (name !== "rotate" && !caller.isOperator)
     return refuseFor(request, "registry", undefined, [notPermitted("an operator", "do this")]);
-  const key = membership.registry.agents.get(caller.name)?.keys.find(({ kid }) => kid === proof.kid);
-  const text = statementText(broker.home.settings.broker, name, input, membership.version);
-  if (key && isSignedBy(key, text, proof.sig, broker.crypto)) {
-    const answer = await change();
-    // Whoever is told that a right has ended can rely on it, even if the home is put back the next moment.
-    if (answer.decision === "RECORDED") await broker.checkpoint();
-    return answer;
-  }
-  const cause =
-    proof.registry_version === membership.version
-      ? `no key of ${caller.name} signed the request`
-      : "the registry has changed since it was read";
-  return refuseFor(request, "registry", undefined, [reason("proof_invalid", cause)]);
+  const signer = checkProof(factsOf(broker, membership), caller, { request: name, input, proof });
+  if ("fault" in signer) return refuseFor(request, "registry", undefined, [signer.fault]);
+  const answer = await change();
+  // Whoever is told that a right has ended can rely on it, even if the home is put back the next moment.
+  if (answer.decision === "RECORDED") await broker.checkpoint();
+  return answer;
 }
 
 export async function whoami({ broker, caller, membership }: Request): Promise<OutputOf<"whoami">> {

@@ -2,6 +2,7 @@ import { BARRIER } from "../../api/vocabulary.ts";
 import type { RegistryChange } from "../../decide/admin/registry.ts";
 import type { Caller } from "../../decide/core/draft.ts";
 import { CONTROL, type Enrolments, type Hold, type RegistryVersion } from "../../decide/core/records.ts";
+import { restoreMark } from "../../decide/core/rights.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
@@ -20,6 +21,8 @@ export interface Membership extends RegistryVersion, Enrolments {
   registry: Registry;
   nameByToken: ReadonlyMap<string, string>;
   hold: Hold | undefined;
+  /** Present once the ledger has been restored. */
+  restoredAt: string | undefined;
 }
 
 /** The membership in force. It may lag another broker's change; the rules catch that, and `refresh` ends it. */
@@ -49,8 +52,10 @@ export class MembershipCache {
   }
 
   async #load(): Promise<Membership> {
-    const { registryVersion: version = 0, hold } = (await this.#ledger.get("control", CONTROL)) ?? {};
-    if (this.#latest?.version === version) return { ...this.#latest, hold };
+    const control = await this.#ledger.get("control", CONTROL);
+    const { registryVersion: version = 0, hold } = control ?? {};
+    const restoredAt = restoreMark(control);
+    if (this.#latest?.version === version) return { ...this.#latest, hold, restoredAt };
     const stored = await this.#ledger.get("registry", String(version));
     if (!stored)
       throw new WaybillError("ledger_corrupt", "the ledger holds no registry, so it is not a broker's");
@@ -63,6 +68,7 @@ export class MembershipCache {
       registry: parseRegistry(document, FLOOR),
       nameByToken,
       hold,
+      restoredAt,
     };
     return this.#latest;
   }

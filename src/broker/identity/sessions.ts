@@ -1,10 +1,10 @@
 import type { ConsoleInput, ConsoleOutput } from "../../api/console.ts";
-import { statementText } from "../../api/endpoint.ts";
 import type { Answer } from "../../api/views.ts";
-import { issueLink, type Pass, standing } from "../../decide/admin/sessions.ts";
-import { reason } from "../../protocol/reasons.ts";
-import { isSignedBy } from "../../protocol/signatures.ts";
+import { checkProof } from "../../decide/admin/proof.ts";
+import { issueLink, standing } from "../../decide/admin/sessions.ts";
+import type { Pass } from "../../decide/core/records.ts";
 import { formatTime } from "../../protocol/time.ts";
+import { factsOf } from "../commit/facts.ts";
 import { type Broker, type Request, refuseFor } from "../context.ts";
 import { whoami } from "./admin.ts";
 import { enrolmentChallenge, passkeysAt } from "./passkeys.ts";
@@ -31,18 +31,14 @@ export function link(
   tokenSha256: string,
 ): Promise<Answer> {
   const { broker, caller, membership } = request;
-  const key = proof && membership.registry.agents.get(caller.name)?.keys.find(({ kid }) => kid === proof.kid);
-  const text = statementText(broker.home.settings.broker, "link", input, membership.version);
-  if (proof && !(key && isSignedBy(key, text, proof.sig, broker.crypto))) {
-    const cause = `no key of ${caller.name} signed the link for the registry in force`;
-    return refuseFor(request, "console", undefined, [reason("proof_invalid", cause)]);
-  }
+  const signer = proof && checkProof(factsOf(broker, membership), caller, { request: "link", input, proof });
+  if (signer && "fault" in signer) return refuseFor(request, "console", undefined, [signer.fault]);
   return broker.ledger.submit(issueLink, {
     caller,
     tokenSha256,
     origin: input.origin,
     codeSha256: input.code_sha256,
-    signedWith: key && { kid: String(key.kid), publicKey: key.publicKey },
+    signedWith: signer,
   });
 }
 

@@ -1,7 +1,7 @@
 import type { ConsoleInput, Trends } from "../../api/console.ts";
 import { TROUBLED_STATES } from "../../api/vocabulary.ts";
-import { type ClockStep, receiptTime } from "../../decide/core/clock.ts";
-import { CONTROL } from "../../decide/core/records.ts";
+import { receiptTime } from "../../decide/core/clock.ts";
+import { type ClockStep, CONTROL } from "../../decide/core/records.ts";
 import type { BrokerReceipt } from "../../lifecycle/announcement.ts";
 import { baseCode } from "../../protocol/reasons.ts";
 import { formatTime, HOUR } from "../../protocol/time.ts";

@@ -49,9 +49,12 @@ export function briefOf(operation: Operation, terms: Terms, handoff: Handoff, po
   };
 }
 
-function progressOf(operation: Operation, action: string): Pick<Brief["effects"][number], "state" | "pins"> {
+function progressOf(
+  operation: Operation,
+  action: string,
+): Pick<Brief["effects"][number], "state" | "pins" | "output"> {
   const done = operation.executed?.find((effect) => effect.action === action);
-  if (done) return { state: "executed", pins: done.pins };
+  if (done) return { state: "executed", pins: done.pins, output: done.output?.value };
   const started = [operation.intent, ...(operation.doubts ?? [])].find((effect) => effect?.action === action);
   if (started) return { state: "unknown", pins: started.pins };
   const stage = stageOf(operation, action);

@@ -1,12 +1,12 @@
 import type { InputOf } from "../../api/endpoints.ts";
 import type { ClaimAnswer } from "../../api/views.ts";
+import { examineStored } from "../../decide/commit/plan.ts";
 import { unknownOperation } from "../../decide/core/journal.ts";
 import type { Operation } from "../../decide/core/operation.ts";
 import { type ClaimRequest, claim as claimRule } from "../../decide/work/take-claim.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
 import { SECOND } from "../../protocol/time.ts";
-import { presumingSignatures } from "../../store/presume.ts";
-import { recheckerOf } from "../commit/facts.ts";
+import { factsOf, loadStored } from "../commit/facts.ts";
 import { decide, findVisible, type Request, refuseFor } from "../context.ts";
 import { briefOf } from "../queries/views.ts";
 import { BlockedInbox } from "./blocked-inbox.ts";
@@ -32,16 +32,18 @@ async function tryClaim(
   mode: ClaimRequest["mode"],
 ): Promise<ClaimAnswer | undefined> {
   const { broker, caller, membership } = request;
-  const { key, terms } = operation;
-  if (!terms) return undefined;
-  const { packetSha256 } = terms;
-  const tokenSha256 = broker.crypto.sha256(token);
-  const outcome = await presumingSignatures(
-    broker,
-    await recheckerOf(broker, membership, terms),
-    (examination, proviso) =>
-      decide(broker, claimRule, { caller, key, tokenSha256, packetSha256, examination, mode }, proviso),
-  );
+  const stored = await loadStored(broker, operation);
+  if (!stored) return undefined;
+  const { key } = operation;
+  const { terms } = stored;
+  const outcome = await decide(broker, claimRule, {
+    caller,
+    key,
+    mode,
+    tokenSha256: broker.crypto.sha256(token),
+    packetSha256: terms.packetSha256,
+    examination: examineStored(factsOf(broker, membership), stored),
+  });
   if (outcome.decision === "PASSED_OVER") return undefined;
   if (outcome.decision === "HOLDS_OTHER") return claim(request, { key: outcome.key, claim_token: token });
   if (outcome.decision === "REJECT") return outcome;

@@ -1,10 +1,10 @@
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import type { Answer } from "../../api/views.ts";
-import { release as releaseRule } from "../../decide/commit/reconcile.ts";
 import { cancel as cancelRule } from "../../decide/commit/stop.ts";
 import { complete as completeRule } from "../../decide/work/complete.ts";
+import { lifecycleLimits } from "../../decide/work/new-packet.ts";
 import { answer as answerRule, ask as askRule } from "../../decide/work/questions.ts";
-import { patientOf, recover as recoverRule } from "../../decide/work/recover.ts";
+import { patientOf, recover as recoverRule, release as releaseRule } from "../../decide/work/recover.ts";
 import { delegate, report as reportRule } from "../../decide/work/report.ts";
 import { fittingStep } from "../../lifecycle/recovery.ts";
 import { WaybillError } from "../../protocol/errors.ts";
@@ -14,7 +14,6 @@ import { decide, digestOf, type Request, refuseFor, requireVisible } from "../co
 import { limitsOf } from "../home/settings.ts";
 import { viewOf } from "../queries/views.ts";
 import { readAttachments } from "./attachments.ts";
-import { lifecycleLimits } from "./send.ts";
 
 function holderOf(
   { broker, caller }: Request,

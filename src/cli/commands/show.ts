@@ -1,7 +1,8 @@
 import { join } from "node:path";
-import { describeNotice, quoted } from "../../api/notices.ts";
+import { describeNotice } from "../../api/notices.ts";
 import type { OperationDetail } from "../../api/views.ts";
 import { ENDED_STATES } from "../../api/vocabulary.ts";
+import { quoted } from "../../api/wording.ts";
 import type { Client } from "../../client/client.ts";
 import { saveFiles } from "../../client/files.ts";
 import { receiptsOf } from "../../client/waiting.ts";

@@ -11,6 +11,7 @@ import {
   type Proposed,
   type SendResult,
 } from "../connector.ts";
+import { isPushTo } from "../git/connector.ts";
 import { assertPinsHold, paramsPayload, readParams, refuseEffect } from "../request.ts";
 import { askGitHub, type GitHubAccess, type GitHubAnswer, pullRequestsFrom } from "./github.ts";
 
@@ -97,6 +98,10 @@ export function pullRequestConnector(remotes: GitHubRemotes): Connector {
     follows: GIT_PUSH,
     pinning: { target: ["remote", "branch", "base"], state: [] },
     targetFaults: (planned) => targetFaults(remotes, planned),
+    planFaults: ({ remote, branch }, plan) =>
+      plan.some(isPushTo(String(remote), String(branch)))
+        ? []
+        : [reason("effect_params_unplanned", "a pull request must be for a branch that the handoff pushes")],
     approvers: ({ remote }) => remotes.approvers(String(remote)),
     inspect: (proposed) => inspect(remotes, proposed),
     async hasLanded({ remote, branch = "", base }, { mark }) {

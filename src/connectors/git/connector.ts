@@ -136,6 +136,10 @@ async function inspect(
 export function gitConnector(remotes: Remotes): Connector {
   return {
     type: GIT_PUSH,
+    proposedWith: "git push",
+    mayGoUnapproved: true,
+    isNumbered: true,
+    grantPins: { remote: "remote", branches: "branch" },
     pinning: { target: ["remote", "branch"], state: ["expected_old"] },
     targetFaults: (planned, policies) => targetFaults(remotes, planned, policies),
     arena: ({ remote }) => `remote:${String(remote)}`,

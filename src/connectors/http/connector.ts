@@ -178,6 +178,8 @@ export function httpConnector(endpoints: Endpoints): Connector {
     pinning: { target: ["endpoint", "request_sha256"], state: [] },
     targetFaults: ({ endpoint }) =>
       typeof endpoint === "string" && endpoints.find(endpoint) ? [] : [unknownEndpoint(endpoint)],
+    // A request that fixes further parameters is narrower.
+    narrows: (planned, outer) => canonical(planned) === canonical({ ...planned, ...outer }),
     approvers: ({ endpoint }) => endpoints.find(String(endpoint))?.approvers,
     isSafeToRepeat: ({ endpoint = "" }) => endpoints.find(endpoint)?.honours_idempotency_key === true,
     inspect,

@@ -1,15 +1,8 @@
 import type { Answer } from "../../api/views.ts";
-import { BARRIER } from "../../api/vocabulary.ts";
-import { effectOf, isExecuted, withEffect } from "../../ledger/effects.ts";
-import { ledgerTime } from "../../ledger/holding.ts";
-import { reason } from "../../protocol/reasons.ts";
-import { withApprovalsVoided } from "../commit/approve.ts";
-import { listed } from "../commit/narrowing.ts";
-import { fencedOut, redelivery } from "../core/attempts.ts";
-import { type Caller, type Draft, requestRule, rule } from "../core/draft.ts";
+import { listed, reason } from "../../protocol/reasons.ts";
+import { type Caller, type Draft, requestRule } from "../core/draft.ts";
 import { INDEX } from "../core/indexes.ts";
-import { journal, note, refuse } from "../core/journal.ts";
-import { type Effect, isClosed, stageOf } from "../core/operation.ts";
+import { note, refuse } from "../core/journal.ts";
 import { CONTROL, type Hold } from "../core/records.ts";
 import { notPermitted } from "../core/rights.ts";
 
@@ -60,59 +53,6 @@ export const resume = requestRule((draft, { caller, registryConfirmed, ends }: R
   return setHold(draft, undefined, { ...request, decision: "resumed", details });
 });
 
-/** Anything that was open may have been claimed, approved and carried out in the time that was lost. */
-export const voidAfterRestore = rule(
-  (draft, { key, embedded }: { key: string; embedded: string[] }): void => {
-    const before = draft.get("operation", key);
-    if (!before?.terms) return;
-    const wasHeld = draft.claim(key)?.state === "RESERVED";
-    const known = (action: string) =>
-      [before.intent, ...(before.doubts ?? [])].find((effect) => effect?.action === action) ??
-      stageOf(before, action);
-    const doubts: Effect[] = before.terms.effects
-      .filter(({ action }) => !isExecuted(draft.claim(key), action))
-      .map(({ action, type }) => ({
-        action,
-        type,
-        pins: known(action)?.pins ?? {},
-        memo: known(action)?.memo,
-      }));
-    const operation = withApprovalsVoided(fencedOut(draft, before), embedded);
-
-    let claim = draft.claim(key) ?? { state: "RELEASED" as const, epoch: 0 };
-    for (const { action } of doubts) {
-      claim = withEffect(
-        claim,
-        action,
-        effectOf(claim, action) ?? { state: "UNCONFIRMED", at: ledgerTime(draft.now) },
-      );
-    }
-    draft.put("claim", key, claim);
-    journal(
-      draft,
-      { ...operation, intent: undefined, doubts: doubts.length > 0 ? doubts : undefined },
-      {
-        kind: "restore",
-        decision: "voided",
-        actor: BARRIER,
-        events: wasHeld && !isClosed(before) ? [redelivery(before, "restored")] : [],
-        conditions: doubts.length > 0 ? { effect_unknown_from: draft.now } : undefined,
-        notice: { kind: "released", by: BARRIER, text: "the broker was restored from a backup" },
-      },
-    );
-  },
-);
-
-export const finishVoiding = rule((draft) => {
-  const { control } = draft;
-  if (control.hold?.restored)
-    draft.put("control", CONTROL, {
-      ...control,
-      hold: { ...control.hold, restored: { ...control.hold.restored, voided: true } },
-    });
-});
-
-/** The old key signs the first receipt, which names the new one, and the new key signs the second. */
 export function handOver(draft: Draft, actor: string, key: { kid: string; public_key: string }): Answer {
   const heading = { kind: "broker_key", actor, reasons: [] };
   draft.receipt({ ...heading, decision: "retired", next_key: key });

@@ -2,7 +2,7 @@ import { BARRIER } from "../../api/vocabulary.ts";
 import type { Claim } from "../../ledger/claim-record.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import { listed } from "../commit/narrowing.ts";
+import { listed } from "../../protocol/reasons.ts";
 import { rule } from "../core/draft.ts";
 import { note } from "../core/journal.ts";
 

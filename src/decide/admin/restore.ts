@@ -1,8 +1,12 @@
 import { BARRIER } from "../../api/vocabulary.ts";
 import { startingWith, term } from "../../ledger/terms.ts";
 import { DAY, formatTime, HOUR } from "../../protocol/time.ts";
+import { withApprovalsVoided } from "../commit/approvals.ts";
 import { endGrants } from "../commit/grants.ts";
+import { fencedOut, redelivery } from "../core/attempts.ts";
 import { type Draft, rule } from "../core/draft.ts";
+import { journal } from "../core/journal.ts";
+import { type Effect, isClosed, isExecuted, stageOf } from "../core/operation.ts";
 import {
   type CheckpointFault,
   CONTROL,
@@ -82,3 +86,50 @@ export function checkpointWarnings(control: Control | undefined, now: number): s
     ? faults.map((fault) => `At ${formatTime(fault.at)} ${describeFault(fault)}.`)
     : undefined;
 }
+
+/** Anything that was open may have been claimed, approved and carried out in the time that was lost. */
+export const voidAfterRestore = rule(
+  (draft, { key, embedded }: { key: string; embedded: string[] }): void => {
+    const before = draft.get("operation", key);
+    if (!before?.terms) return;
+    const wasHeld = draft.claim(key)?.state === "RESERVED";
+    const known = (action: string) =>
+      [before.intent, ...(before.doubts ?? [])].find((effect) => effect?.action === action) ??
+      stageOf(before, action);
+    const doubts: Effect[] = before.terms.effects
+      .filter(({ action }) => !isExecuted(before, action))
+      .map(({ action, type }) => ({
+        action,
+        type,
+        pins: known(action)?.pins ?? {},
+        memo: known(action)?.memo,
+      }));
+    const operation = withApprovalsVoided(fencedOut(draft, before), embedded);
+
+    // It may have been claimed in the time that was lost.
+    draft.put("claim", key, draft.claim(key) ?? { state: "RELEASED", epoch: 0 });
+    journal(
+      draft,
+      { ...operation, intent: undefined, doubts: doubts.length > 0 ? doubts : undefined },
+      {
+        kind: "restore",
+        decision: "voided",
+        actor: BARRIER,
+        events: wasHeld && !isClosed(before) ? [redelivery(before, "restored")] : [],
+        conditions: doubts.length > 0 ? { effect_unknown_from: draft.now } : undefined,
+        notice: { kind: "released", by: BARRIER, text: "the broker was restored from a backup" },
+      },
+    );
+  },
+);
+
+export const finishVoiding = rule((draft) => {
+  const { control } = draft;
+  if (control.hold?.restored)
+    draft.put("control", CONTROL, {
+      ...control,
+      hold: { ...control.hold, restored: { ...control.hold.restored, voided: true } },
+    });
+});
+
+/** The old key signs the first receipt, which names the new one, and the new key signs the second. */

@@ -3,28 +3,12 @@ import { ordinal, term } from "../../ledger/terms.ts";
 import { HOUR, MINUTE } from "../../protocol/time.ts";
 import { type Caller, type Draft, requestRule, rule } from "../core/draft.ts";
 import { note } from "../core/journal.ts";
+import type { Pass } from "../core/records.ts";
 import { type Rule, unchanged } from "../core/state.ts";
 import { changeRegistry, type RegistryChange } from "./registry.ts";
 
 export const LINK_LIFETIME_MS = 10 * MINUTE;
 export const SESSION_LIFETIME_MS = 12 * HOUR;
-
-/** Stands in for an identity's bearer token for a while, and for no longer than that token lasts. */
-export interface Pass {
-  /** A signed link is kept for good as `lapsed`, so that a replay of its request cannot issue it again. */
-  use: "sign_in" | "spent" | "session" | "lapsed";
-  name: string;
-  tokenSha256: string;
-  /** The only page at which it holds. */
-  origin: string;
-  expiresAt: number;
-  /** The right to enrol one passkey, which this key gave. */
-  enrolment?: { kid: string; publicKey: string; until: number } | undefined;
-}
-
-export function passTerms({ use, expiresAt }: Pass): string[] {
-  return use === "lapsed" ? [] : [term("pass", ordinal(expiresAt))];
-}
 
 export function standing(pass: Pass | undefined, use: Pass["use"], now: number): Pass | undefined {
   return pass?.use === use && now < pass.expiresAt ? pass : undefined;

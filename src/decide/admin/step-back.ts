@@ -1,6 +1,5 @@
 import { BARRIER, STATES } from "../../api/vocabulary.ts";
 import type { Claim } from "../../ledger/claim-record.ts";
-import { effectOf, withEffect } from "../../ledger/effects.ts";
 import { ledgerTime } from "../../ledger/holding.ts";
 import { CLOCK_STEP } from "../../ledger/receipt.ts";
 import { classify } from "../../lifecycle/classify.ts";
@@ -8,12 +7,12 @@ import { noLaterThan } from "../../lifecycle/history.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { formatTime, HOUR, parseTime } from "../../protocol/time.ts";
 import { distinct } from "../../protocol/values.ts";
-import { type ClockStep, movedDeadline, unfinishedStep, wouldRevive } from "../core/clock.ts";
+import { movedDeadline, unfinishedStep, wouldRevive } from "../core/clock.ts";
 import { type Draft, rule } from "../core/draft.ts";
 import { INDEX } from "../core/indexes.ts";
 import { journal, note } from "../core/journal.ts";
 import { type Intent, isCancelled, type Operation } from "../core/operation.ts";
-import { CONTROL } from "../core/records.ts";
+import { type ClockStep, CONTROL } from "../core/records.ts";
 
 /** PostgreSQL takes the lock from a broker that thinks for three seconds. */
 const OPERATIONS_AT_ONCE = 500;
@@ -96,10 +95,10 @@ function expireGrants(draft: Draft, step: ClockStep): void {
 function moveOperation(draft: Draft, before: Operation, claim: Claim | undefined, step: ClockStep): void {
   const { to } = step;
   const { key, history } = before;
-  const intent = before.intent && movedIntent(before.intent, claim, step);
+  const intent = before.intent && movedIntent(before.intent, step);
   const moved = { ...withTimesMoved(withExpiriesKept(before, step), step), intent };
-  const movedClaim = claim && claimNoLaterThan(claim, before.intent, to);
-  if (movedClaim && movedClaim !== claim) draft.put("claim", key, movedClaim);
+  if ((parseTime(claim?.reserved_at) ?? 0) > to)
+    draft.put("claim", key, { ...claim, reserved_at: ledgerTime(to) });
 
   const { expires_at, effect_unknown_from } = history.conditions ?? {};
   const unknownFrom = intent && !intent.unknown ? intent.deadline : to;
@@ -121,19 +120,11 @@ function moveOperation(draft: Draft, before: Operation, claim: Claim | undefined
 }
 
 /** Its send may be about to start at any broker, so it has as long from now as it was given at first. */
-function movedIntent(intent: Intent, claim: Claim | undefined, step: ClockStep): Intent {
-  const startedAt = parseTime(effectOf(claim, intent.action)?.at) ?? step.to;
+function movedIntent(intent: Intent, step: ClockStep): Intent {
+  const { startedAt = intent.deadline } = intent;
   const deadline = intent.deadline - Math.max(0, startedAt - step.to);
-  return { ...intent, deadline, checkAt: intent.unknown ? movedDeadline(intent.checkAt, step) : deadline };
-}
-
-/** The two times of a claim that a rule reads: when it was taken, and when its open effect was started. */
-function claimNoLaterThan(claim: Claim, intent: Intent | undefined, to: number): Claim {
-  const isAhead = (time: string | undefined) => (parseTime(time) ?? 0) > to;
-  const at = ledgerTime(to);
-  const moved = isAhead(claim.reserved_at) ? { ...claim, reserved_at: at } : claim;
-  const effect = intent && effectOf(claim, intent.action);
-  return effect && isAhead(effect.at) ? withEffect(moved, intent.action, { ...effect, at }) : moved;
+  const checkAt = intent.unknown ? movedDeadline(intent.checkAt, step) : deadline;
+  return { ...intent, startedAt: Math.min(startedAt, step.to), deadline, checkAt };
 }
 
 /** Signed times cannot be moved, so what had expired is marked. An amendment brings new terms, without the marks. */

@@ -1,80 +1,71 @@
 import type { Answer } from "../../api/views.ts";
 import { expiryFault } from "../../checker/approvals.ts";
-import type { Approval } from "../../protocol/packet.ts";
+import type { Approval, Handoff } from "../../protocol/packet.ts";
+import type { Reason } from "../../protocol/reasons.ts";
 import { reason } from "../../protocol/reasons.ts";
+import type { Registry } from "../../protocol/registry.ts";
 import { formatTime, SECOND } from "../../protocol/time.ts";
 import { distinct, own } from "../../protocol/values.ts";
 import { verified } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule } from "../core/draft.ts";
 import { about, type Deny, journal, unchangedAnswer } from "../core/journal.ts";
-import {
-  type Effect,
-  type GivenApproval,
-  isCancelled,
-  type Operation,
-  principalOf,
-  stageOf,
-} from "../core/operation.ts";
-import { cancelledFault, notPermitted, restoreFault } from "../core/rights.ts";
+import { type GivenApproval, isCancelled, type Operation, principalOf, stageOf } from "../core/operation.ts";
+import { cancelledFault, notPermitted } from "../core/rights.ts";
 import { retried } from "../core/stages.ts";
-import { type Endorsement, pinsHold } from "./authorise.ts";
-
-/** The action that an approval names when it confirms a reported outcome rather than allows an effect. */
-export const OUTCOME = "waybill:outcome";
+import {
+  approverFaults,
+  approversFor,
+  OUTCOME,
+  outsiderFault,
+  pinsHold,
+  receiptedApproval,
+  subjectOf,
+  withDigest,
+} from "./approvals.ts";
+import type { BrokerFacts } from "./facts.ts";
 
 const MAX_APPROVALS = 200;
 /** The broker that takes an approval commits at once. Any other does if that one has not by then. */
 const HANDOVER = 5 * SECOND;
 
-/** `digests` adds approvals that lie in the packet itself. */
-export function withApprovalsVoided(operation: Operation, digests: readonly string[] = []): Operation {
-  const voided = distinct([
-    ...(operation.voided ?? []),
-    ...(operation.approvals ?? []).map(({ digest }) => digest),
-    ...digests,
-  ]);
-  return { ...operation, approvals: undefined, voided, revision: operation.revision + 1 };
+/** The sender, an operator, or one of the receiver's approvers, and never the receiver. */
+export function mayReview(registry: Registry, caller: Caller, operation: Operation): boolean {
+  const { to } = operation;
+  const approvers = approversFor(registry, to, [registry.policyFor(to)]);
+  return (
+    caller.name !== to &&
+    (caller.name === principalOf(operation) || caller.isOperator || approvers.includes(caller.name))
+  );
 }
 
-export const pinsWholly = ({ params }: Approval, { pins }: Effect) =>
-  Object.entries(pins).every(([name, value]) => own(params, name) === value);
-
-/** An approval of exactly this effect ends with it, so that nothing which was refused lands later on that approval. */
-export function withApprovalsOfVoided(operation: Operation, effect: Effect): Operation {
-  const isOfIt = ({ approval }: GivenApproval) => pinsWholly(approval, effect);
-  const lapsed = operation.approvals?.filter(isOfIt) ?? [];
-  if (lapsed.length === 0) return operation;
-  const others = operation.approvals?.filter((given) => !isOfIt(given));
-  return {
-    ...withApprovalsVoided({ ...operation, approvals: lapsed }),
-    approvals: others?.length ? others : undefined,
-  };
-}
-
-export function receiptedApproval(approval: Approval) {
-  const { action, approver, expires_at, params, kid, sig } = approval;
-  return {
-    action,
-    approver,
-    expires_at,
-    params,
-    kid,
-    sig,
-    webauthn: "webauthn" in approval ? approval.webauthn : undefined,
-  };
+/** An approval that is being handed in. It is refused now if it could count for none of the actions that it names. */
+export function checkApproval(
+  facts: BrokerFacts,
+  operation: Operation,
+  handoff: Handoff | undefined,
+  approval: Approval,
+): GivenApproval & { faults: Reason[] } {
+  const ofTargets = (handoff?.planned_actions ?? [])
+    .filter(({ name, tool }) => [name, tool].includes(approval.action))
+    .map(({ tool, params }) =>
+      outsiderFault(approval.approver, facts.kinds.get(tool)?.approvers?.(params ?? {})),
+    );
+  const faults = approverFaults(facts, operation, approval);
+  if (faults.length === 0 && ofTargets[0] && ofTargets.every(Boolean)) faults.push(ofTargets[0]);
+  return { ...withDigest(facts.crypto, approval, subjectOf(operation)), faults };
 }
 
 export interface ApprovalRequest {
   caller: Caller;
   key: string;
-  endorsement: Endorsement;
+  checked: ReturnType<typeof checkApproval>;
   /** Given on reading a staged proposal, so it stands only if that is still the one staged. */
   reviewed: boolean;
 }
 
-export const approve = requestRule((draft, { caller, key, endorsement, reviewed }: ApprovalRequest) =>
+export const approve = requestRule((draft, { caller, key, checked, reviewed }: ApprovalRequest) =>
   about(draft, { kind: "approval", key, caller }, (operation, deny) => {
-    const { approval, digest, faults } = endorsement;
+    const { approval, digest, faults } = checked;
     const { terms, approvals = [] } = operation;
     if (!caller.isHuman && caller.name !== approval.approver)
       return deny(notPermitted("its approver or a person", "hand in an approval"));
@@ -84,8 +75,6 @@ export const approve = requestRule((draft, { caller, key, endorsement, reviewed 
       draft.put("operation", key, { ...operation, voided: distinct([...(operation.voided ?? []), digest]) });
     if (faults.length > 0) return deny(...faults);
     if (expired) return deny(expired);
-    const outdated = restoreFault(draft, "the approval", "params", own(approval.params, "restored_at"));
-    if (outdated) return deny(outdated);
     if (isCancelled(operation)) return deny(cancelledFault(operation));
     if (approvals.some((given) => given.digest === digest)) return unchangedAnswer(operation);
     if (operation.voided?.includes(digest))

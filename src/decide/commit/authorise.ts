@@ -1,114 +1,133 @@
-import type { SignedGrant } from "../../api/effects.ts";
+// Who must agree to an effect, and have they? This is the one place that says so.
+
 import type { Finding } from "../../api/review.ts";
-import type { Pins } from "../../api/views.ts";
-import { COMMIT_PINS, expiryFault, fitsPlan } from "../../checker/approvals.ts";
-import type { Approval, PlannedAction } from "../../protocol/packet.ts";
-import { type Reason, reason } from "../../protocol/reasons.ts";
-import { own } from "../../protocol/values.ts";
-import type { GivenApproval } from "../core/operation.ts";
-import type { Ancestor } from "./family.ts";
-import { listed } from "./narrowing.ts";
+import { expiryFault, needsApproval } from "../../checker/approvals.ts";
+import type { Approval } from "../../protocol/packet.ts";
+import { listed, type Reason, reason } from "../../protocol/reasons.ts";
+import type { Sliced } from "../../protocol/steps.ts";
+import { distinct, own } from "../../protocol/values.ts";
+import { packetTime } from "../core/clock.ts";
+import type { Draft } from "../core/draft.ts";
+import type { Grant } from "../core/records.ts";
+import {
+  approverFaults,
+  approversFor,
+  embeddedApprovals,
+  OVERRIDE,
+  outsiderFault,
+  pinsHold,
+} from "./approvals.ts";
+import type { BrokerFacts, Inspection } from "./facts.ts";
+import { grantFaults, grantState, isForTarget } from "./grants.ts";
+import { grantsCovering, quorumFor } from "./paths.ts";
+import type { Plan } from "./plan.ts";
 
-/** An approval that carries this, and pins the commit, lets it land in spite of what the scanner found. */
-export const OVERRIDE = { override: "secrets" } as const;
-
-/** An approval, with what was wrong with its signature or its approver under the registry of the day. */
-export interface Endorsement extends GivenApproval {
-  faults: Reason[];
-  byHuman: boolean;
-}
-
-/** Which of an effect's pins an approval must carry. */
-export interface Pinning {
-  /** What it acts on. Always required. */
-  target: readonly string[];
-  /** The state that the target must be in. Required unless policy waives it. */
-  state: readonly string[];
-}
-
-/** Everything about an action's authorisation that is worked out before the lock is taken. */
-export interface Grounds {
-  planned: PlannedAction;
-  packetSha256: string;
-  /** The handoffs that it was passed on from, each with the packet that it was found to lie within. */
-  ancestors: Ancestor[];
-  /** Present once the ledger has been restored. An approval counts only if it names it. */
-  restoredAt: string | undefined;
-  /** The digests of the approvals inside the packet. */
-  embedded: string[];
-  needsApproval: boolean;
-  /** The distinct approvers that policy demands for it, or 0 if no quorum applies. */
-  quorum: number;
-  requireStatePins: boolean;
-  pinning: Pinning;
-  /** The type of an effect that must have been executed first. */
-  follows: string | undefined;
-  /** Who may approve it. */
+/** What an effect needs and what it has. It is worked out before the lock is taken, since signatures are slow to verify. */
+export interface Consent {
+  /** How many distinct approvers it needs. With 0, it needs no approval. */
+  needed: number;
+  /** Who may be one of them. */
   approvers: string[];
-  endorsements: Endorsement[];
-  /** The sound grants that it lies wholly inside. */
-  grants: SignedGrant[];
-  findings: Finding[];
+  /** The approvals that count for it, newest first. */
+  approvals: Approval[];
+  /** The grants that it lies wholly inside, and that may stand in for an approval. */
+  grants: string[];
+  /** Why other approvals that name it do not count. */
+  faults: Reason[];
+  /** Present if it seems to hold a secret. */
+  secret: Reason | undefined;
 }
 
-export type Authorisation =
-  { approvals: Approval[]; grant?: string } | { lacks: Reason[]; approvedBy: string[] };
+export interface GrantFacts {
+  /** The receiver's grants that had a use left a moment ago. */
+  grants: readonly Grant[];
+  /** The paths that differ between the target's state before and after, which a grant must cover too. */
+  plainPaths: readonly string[];
+}
 
-/**
- * The one place that says whether an effect may happen: by an approval, a quorum of them or a grant.
- * `isUsable` says whether a grant is live, with a use left, at this moment.
- */
-export function authorise(
-  pins: Pins,
-  grounds: Grounds,
-  now: number,
-  isUsable: (grant: string) => boolean,
-): Authorisation {
-  const { planned, quorum, findings, approvers } = grounds;
-  const needsPeople = quorum > 0 || findings.length > 0;
-  if (!grounds.needsApproval && !needsPeople) return { approvals: [] };
+export function* consentFor(
+  facts: BrokerFacts & GrantFacts,
+  plan: Plan,
+  inspection: Inspection,
+): Sliced<Consent> {
+  const { operation, examined, policies, planned, kind } = plan;
+  const { findings = [], paths, pins } = inspection;
+  const ofTarget = kind.approvers?.(planned.params ?? {});
+  const approvers = approversFor(facts.registry, operation.to, policies).filter(
+    (name) => ofTarget?.includes(name) ?? true,
+  );
 
-  const sound = new Map<string, Approval>();
-  const faults = new Map<string, Reason>();
-  for (const endorsement of grounds.endorsements) {
-    const { approval } = endorsement;
-    if (approval.action !== planned.name && approval.action !== planned.tool) continue;
-    const fault = endorsementFault(endorsement, pins, grounds, now);
-    if (fault) faults.set(fault.code, faults.get(fault.code) ?? fault);
-    else sound.set(approval.approver, approval);
-  }
-  if (sound.size >= Math.max(quorum, 1)) return { approvals: [...sound.values()] };
+  const quorum = yield* quorumFor(planned, paths, policies);
+  const wasDenied = [plan, ...plan.ancestors].some((each) => each.operation.wasDenied);
+  const needsPeople = quorum > 0 || findings.length > 0 || wasDenied;
+  const needsConsent =
+    needsPeople ||
+    !kind.mayGoUnapproved ||
+    ofTarget !== undefined ||
+    operation.terms?.grant !== undefined ||
+    policies.some((policy) => needsApproval(planned, examined.handoff, policy));
 
-  const grant = needsPeople
-    ? undefined
-    : grounds.grants.find(({ id, approver }) => approvers.includes(approver) && isUsable(id));
-  if (grant) return { approvals: [], grant: grant.id };
+  const asOfPacket = { ...facts, now: packetTime(operation.terms, facts.now) };
+  const judged = [
+    ...(operation.approvals ?? []).toReversed().map((given) => ({ ...given, asOf: facts })),
+    ...embeddedApprovals(facts.crypto, examined.handoff).map((given) => ({ ...given, asOf: asOfPacket })),
+  ]
+    .filter(
+      ({ approval, digest }) =>
+        [planned.name, planned.tool].includes(approval.action) && !operation.voided?.includes(digest),
+    )
+    .map(({ approval, asOf }) => ({
+      approval,
+      fault:
+        approverFaults(asOf, operation, approval)[0] ??
+        outsiderFault(approval.approver, approvers) ??
+        pinFault(facts, plan, inspection, approval),
+    }));
 
-  const others = approvers.filter((name) => !sound.has(name)).join(" or ") || "somebody";
-  const lacking =
-    quorum > 1
-      ? reason(
-          "quorum_not_met",
-          `${planned.name} has ${sound.size} of ${quorum} approvals, and waits for ${others}`,
-        )
-      : reason("approval_missing", `${planned.name} needs the approval of ${others}`);
+  const sound = (needsPeople ? [] : facts.grants)
+    .filter((grant) => !grant.signed.review && approvers.includes(grant.signed.approver))
+    .filter((grant) => isForTarget(grant.signed, kind, pins) && grantFaults(facts, grant).length === 0)
+    .map(({ signed }) => signed);
+  const covering = yield* grantsCovering(sound, [...paths, ...facts.plainPaths]);
+
   return {
-    lacks: [...(findings.length > 0 ? [secretFault(findings)] : []), lacking, ...faults.values()],
-    approvedBy: [...sound.keys()],
+    needed: needsConsent ? Math.max(quorum, 1) : 0,
+    approvers,
+    approvals: judged.flatMap(({ approval, fault }) => (fault ? [] : [approval])),
+    grants: covering.map(({ id }) => id),
+    faults: judged.flatMap(({ fault }) => fault ?? []),
+    secret: findings.length > 0 ? secretFault(findings) : undefined,
   };
 }
 
-/** `approvers` is undefined where the operator has named none for the target. */
-export function outsiderFault(
-  approver: string,
-  approvers: readonly string[] | undefined,
+/** An approval must be of this effect, and must pin enough to be of no other. */
+function pinFault(
+  { registry }: BrokerFacts,
+  { examined, policies, planned, kind: { pinning } }: Plan,
+  { pins, findings = [] }: Inspection,
+  approval: Approval,
 ): Reason | undefined {
-  if (!approvers || approvers.includes(approver)) return undefined;
-  const others = approvers.length > 0 ? `${approvers.join(" or ")} must approve` : "nobody may approve";
-  return reason(
-    "approver_not_trusted",
-    `an approval by ${approver} does not count for this target: ${others}`,
-  );
+  const { approver, params } = approval;
+  const unpinned = (names: readonly string[]) =>
+    names.filter((name) => own(params, name) === undefined).join(", ");
+  if (!pinsHold(approval, { ...pins, packet_sha256: examined.packetSha256 }, planned))
+    return reason("approval_params_mismatch", `${approver} approved something else`);
+  const target = unpinned(pinning.target);
+  if (target) return reason("approval_params_missing", `the approval by ${approver} does not pin ${target}`);
+
+  const content = Object.keys({ ...pins, ...OVERRIDE }).filter((name) => !pinning.state.includes(name));
+  if (findings.length > 0 && (!registry.agents.get(approver)?.isHuman || unpinned(content)))
+    return reason(
+      "approval_commit_missing",
+      `the approval by ${approver} is not a person's override for this commit`,
+    );
+
+  const state =
+    policies.some((policy) => policy.requireApprovalCommitPin) &&
+    unpinned([...pinning.state, "packet_sha256"]);
+  return state
+    ? reason("approval_commit_missing", `the approval by ${approver} does not pin ${state}`)
+    : undefined;
 }
 
 function secretFault(findings: readonly Finding[]): Reason {
@@ -118,45 +137,31 @@ function secretFault(findings: readonly Finding[]): Reason {
   return reason("secret_found", `this looks like a secret: ${listed(places)}`);
 }
 
-function endorsementFault(
-  { approval, faults, byHuman }: Endorsement,
-  pins: Pins,
-  grounds: Grounds,
-  now: number,
-): Reason | undefined {
-  const { approver, params } = approval;
-  const fault = faults[0] ?? expiryFault(approval, now);
-  if (fault) return fault;
-  if (grounds.restoredAt !== undefined && own(params, "restored_at") !== grounds.restoredAt)
-    return reason("signed_before_restore", `${approver} approved it before the ledger was restored`);
-  const outsider = outsiderFault(approver, grounds.approvers);
-  if (outsider) return outsider;
-  if (!pinsHold(approval, { ...pins, packet_sha256: grounds.packetSha256 }, grounds.planned)) {
-    return reason("approval_params_mismatch", `${approver} approved something else`);
-  }
-  const unpinned = (names: readonly string[]) =>
-    names.filter((name) => own(params, name) === undefined).join(", ");
-  const target = unpinned(grounds.pinning.target);
-  if (target) return reason("approval_params_missing", `the approval by ${approver} does not pin ${target}`);
-  if (grounds.findings.length > 0 && (!byHuman || unpinned(["commit", "override"]))) {
-    return reason(
-      "approval_commit_missing",
-      `the approval by ${approver} is not a person's override for this commit`,
-    );
-  }
-  const state = grounds.requireStatePins && unpinned([...grounds.pinning.state, "packet_sha256"]);
-  return state
-    ? reason("approval_commit_missing", `the approval by ${approver} does not pin ${state}`)
-    : undefined;
-}
+export type Authorisation =
+  { approvals: Approval[]; grant?: string } | { lacks: Reason[]; awaited: string[] };
 
-/** Whatever an approval names must be so: its pins of the effect, and the rest of the plan. */
-export function pinsHold({ params }: Approval, pins: Pins, planned?: PlannedAction): boolean {
-  const actual: Pins = { ...pins, ...OVERRIDE };
-  const { restored_at: _checkedApart, ...named } = params ?? {};
-  return Object.entries(named).every(([name, value]) =>
-    Object.hasOwn(actual, name) || COMMIT_PINS.includes(name)
-      ? value === own(actual, name)
-      : !planned || fitsPlan({ [name]: value }, planned.params),
+/** Under the lock: does the consent suffice at this moment? An approval may have expired, or a grant ended, meanwhile. */
+export function authorise(draft: Draft, action: string, consent: Consent): Authorisation {
+  const { needed, secret } = consent;
+  if (needed === 0) return { approvals: [] };
+  const unexpired = consent.approvals.filter((approval) => !expiryFault(approval, draft.now));
+  const byApprover = new Map(unexpired.map((approval) => [approval.approver, approval]));
+  if (byApprover.size >= needed) return { approvals: [...byApprover.values()] };
+
+  const grant = consent.grants.find((id) => grantState(draft.get("grant", id), draft.now) === "live");
+  if (grant !== undefined) return { approvals: [], grant };
+
+  const awaited = consent.approvers.filter((name) => !byApprover.has(name));
+  const others = awaited.join(" or ") || "somebody";
+  const lacking =
+    needed > 1
+      ? reason(
+          "quorum_not_met",
+          `${action} has ${byApprover.size} of ${needed} approvals, and waits for ${others}`,
+        )
+      : reason("approval_missing", `${action} needs the approval of ${others}`);
+  const oneOfEach = distinct(consent.faults.map(({ code }) => code)).flatMap(
+    (code) => consent.faults.find((fault) => fault.code === code) ?? [],
   );
+  return { lacks: [...(secret ? [secret] : []), lacking, ...oneOfEach], awaited };
 }

@@ -1,19 +1,18 @@
 // Work that is passed on shares its parent's plan: one planned action has one effect, whoever performs it.
-import { effectOf } from "../../ledger/effects.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
-import type { Draft } from "../core/draft.ts";
+import { type Draft, StaleCheck } from "../core/draft.ts";
 import { INDEX } from "../core/indexes.ts";
 import type { Effect, Intent, Operation } from "../core/operation.ts";
 
-/** A handoff that the work was passed on from, and the actions of its plan that the proposal could be. */
+/** A handoff that the work was passed on from, as it was checked, and the actions of its plan that the proposal could be. */
 export interface Ancestor {
   key: string;
-  packetSha256: string;
+  revision: number;
   actions: string[];
 }
 
 /** Nearest first. */
-export function ancestorsOf(draft: Draft, { terms }: Operation): Operation[] {
+export function ancestorsOf(draft: Draft, { terms }: Pick<Operation, "terms">): Operation[] {
   const parent = terms?.parent === undefined ? undefined : draft.get("operation", terms.parent);
   return parent ? [parent, ...ancestorsOf(draft, parent)] : [];
 }
@@ -25,10 +24,7 @@ export function descendantsOf(draft: Draft, key: string): Operation[] {
   });
 }
 
-export const triesOf = ({ intent, abandoned = [] }: Operation): Intent[] =>
-  intent ? [intent, ...abandoned] : abandoned;
-
-/** The sends of one planned action that are not settled for good, by its own receiver or by work passed on from it. */
+/** The sends of one planned action that are under way or still watched, by its own receiver or by work passed on from it. */
 export function triesAt(
   draft: Draft,
   operation: Operation,
@@ -40,40 +36,44 @@ export function triesAt(
     .find(INDEX.sendingFor(operation.key))
     .flatMap((key) => draft.get("operation", key) ?? []);
   return [operation, ...senders].flatMap((by) =>
-    triesOf(by)
+    [by.intent ?? [], by.abandoned ?? []]
+      .flat()
       .filter(({ action, standsFor = [] }) => [{ key: by.key, action }, ...standsFor].some(isForIt))
       .map((intent) => ({ by, intent })),
   );
 }
 
-/** Why a planned action cannot be started now, if somebody has it under way. */
-export function underWayFault(draft: Draft, operation: Operation, action: string): Reason | undefined {
-  const live = triesAt(draft, operation, action).find(({ by, intent }) => by.intent?.id === intent.id);
-  const sender = live?.by.key ?? (effectOf(draft.claim(operation.key), action) && operation.key);
-  return sender
-    ? reason("effect_under_way", `${action} has been sent under ${sender}, and is not settled`)
-    : undefined;
-}
-
-/** Chooses the planned action that an effect uses up in each handoff above it. */
-export function actionsAbove(
+/**
+ * Chooses the planned action that an effect uses up in each handoff above it, and makes sure that nobody else is
+ * performing any of them. `lookedFor` are the abandoned tries that are known not to have landed.
+ */
+export function reserveAction(
   draft: Draft,
-  ancestors: readonly Ancestor[],
-): { standsFor: NonNullable<Effect["standsFor"]> } | { fault: Reason } {
-  const standsFor = [];
-  for (const { key, actions } of ancestors) {
-    const ancestor = draft.get("operation", key);
-    const action = actions.find((name) => !ancestor?.executed?.some((done) => done.action === name));
-    if (!ancestor || action === undefined)
+  operation: Operation,
+  { proposal, ancestors }: { proposal: Effect; ancestors: readonly Ancestor[] },
+  lookedFor: readonly number[],
+): Pick<Effect, "standsFor"> | { fault: Reason } {
+  const chosen = [];
+  for (const { key, actions } of [{ key: operation.key, actions: [proposal.action] }, ...ancestors]) {
+    const owner = draft.get("operation", key);
+    const action = actions.find((name) => !owner?.executed?.some((done) => done.action === name));
+    if (!owner || action === undefined)
       return {
         fault: reason(
           "effect_already_executed",
           `${key}, which passed this on, has had all that it plans of it`,
         ),
       };
-    const fault = underWayFault(draft, ancestor, action);
-    if (fault) return { fault };
-    standsFor.push({ key, action });
+
+    const tries = triesAt(draft, owner, action);
+    const isInDoubt = owner.doubts?.some((doubt) => doubt.action === action);
+    const sender = isInDoubt ? owner : tries.find(({ by, intent }) => by.intent?.id === intent.id)?.by;
+    if (sender)
+      return {
+        fault: reason("effect_under_way", `${action} has been sent under ${sender.key}, and is not settled`),
+      };
+    if (tries.some(({ intent }) => !lookedFor.includes(intent.id))) throw new StaleCheck();
+    chosen.push({ key, action });
   }
-  return { standsFor };
+  return { standsFor: ancestors.length > 0 ? chosen.slice(1) : undefined };
 }

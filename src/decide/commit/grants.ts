@@ -1,62 +1,78 @@
-import { GIT_PUSH } from "../../api/effect-types.ts";
-import type { GrantView, SignedGrant } from "../../api/effects.ts";
+// Standing grants: when one is sound, what it is for, and how its uses are counted.
+
+import { type GrantView, grantText, type SignedGrant, typeGranted } from "../../api/effects.ts";
 import type { Answer } from "../../api/views.ts";
+import { trustFault } from "../../checker/approvals.ts";
 import { globMatcher } from "../../protocol/glob.ts";
-import type { Handoff, Params } from "../../protocol/packet.ts";
+import { branchPatternFault, pathPatternFault } from "../../protocol/glob-spelling.ts";
+import type { Params } from "../../protocol/packet.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
-import { type Steps, tooSlow, unlessOutOfSteps } from "../../protocol/steps.ts";
+import { isSignedBy } from "../../protocol/signatures.ts";
+import type { Steps } from "../../protocol/steps.ts";
 import { parseTime } from "../../protocol/time.ts";
 import { isSignedBeforeRestore } from "../core/clock.ts";
 import { type Caller, type Draft, requestRule } from "../core/draft.ts";
 import { INDEX } from "../core/indexes.ts";
 import { note, refuse } from "../core/journal.ts";
+import type { Grant } from "../core/records.ts";
 import { notPermitted } from "../core/rights.ts";
-import { listed, patternsBeyond } from "./narrowing.ts";
+import { addressOf, type BrokerFacts, type EffectKind } from "./facts.ts";
 
-export interface Grant {
-  signed: SignedGrant;
-  used: number;
-  revoked?: boolean | undefined;
-  /** It stays so, though the clock has stepped back to before its end. */
-  expired?: boolean | undefined;
+export function grantState(grant: Grant | undefined, now: number): Exclude<GrantView["state"], "unsound"> {
+  if (!grant || grant.revoked) return "revoked";
+  if (grant.expired || (parseTime(grant.signed.expires_at) ?? 0) <= now) return "expired";
+  return grant.used >= grant.signed.uses ? "used_up" : "live";
 }
 
-export function grantState(
-  { signed, used, revoked, expired }: Grant,
-  now: number,
-): Exclude<GrantView["state"], "unsound"> {
-  if (revoked) return "revoked";
-  if (expired || (parseTime(signed.expires_at) ?? 0) <= now) return "expired";
-  return used >= signed.uses ? "used_up" : "live";
+/** Whether the grant is for this kind of effect, at the target that these pins or params name. */
+export function isForTarget(
+  grant: SignedGrant,
+  kind: EffectKind | undefined,
+  target: Params,
+  steps?: Steps,
+): boolean {
+  if (kind?.type !== typeGranted(grant) || !kind.grantPins) return false;
+  const [remote, branch] = [target[kind.grantPins.remote], target[kind.grantPins.branches]];
+  return remote === grant.remote && typeof branch === "string" && globMatcher(grant.branches, steps)(branch);
 }
 
-export function coversTarget({ remote, branches }: SignedGrant, target: Params, steps?: Steps): boolean {
-  return (
-    target.remote === remote &&
-    typeof target.branch === "string" &&
-    globMatcher(branches, steps)(target.branch)
-  );
+/** The place that a grant is for, and who may approve there. Undefined if the broker has no such place. */
+function placeOf(facts: BrokerFacts, grant: SignedGrant) {
+  const kind = facts.kinds.get(typeGranted(grant));
+  if (!kind?.grantPins) return undefined;
+  const target = { [kind.grantPins.remote]: grant.remote };
+  const address = addressOf(facts, kind.type, target);
+  return kind.address && address === undefined ? undefined : { address, approvers: kind.approvers?.(target) };
 }
 
-/** Every way in which a handoff that an agent wrote for itself goes beyond the grant that lets it. */
-export function excessOverGrant(handoff: Handoff, grant: SignedGrant, steps: Steps): Reason[] {
-  const { from, to, planned_actions, scope, acceptance } = handoff;
-  const isInside = ({ tool, params }: { tool: string; params?: Params | null }) =>
-    tool === GIT_PUSH && coversTarget(grant, params ?? {}, steps) && params?.base === grant.base;
-  const widePaths = patternsBeyond(scope.owned_paths, grant.paths, steps);
-  const isAllInside = unlessOutOfSteps(() => (planned_actions ?? []).every(isInside), undefined);
-  if (!widePaths || isAllInside === undefined) return [tooSlow(`comparing it with grant ${grant.id}`)];
-  const excesses = [
-    !(grant.start && from === grant.receiver && to === grant.receiver) &&
-      `does not let ${from} start work for ${to}`,
-    widePaths.length > 0 && `does not cover ${listed(widePaths)}`,
-    !(planned_actions?.length && isAllInside) && `covers only pushes to ${grant.remote}:${grant.branches}`,
-    !((parseTime(acceptance.expires_at) ?? Number.NaN) <= (parseTime(grant.expires_at) ?? Number.NaN)) &&
-      `ends at ${grant.expires_at}`,
-  ];
-  return excesses.flatMap((excess) =>
-    excess ? [reason("exceeds_grant", `grant ${grant.id} ${excess}`)] : [],
-  );
+/** A grant counts only as long as its signer could approve, and its remote is where it was. */
+export function grantFaults(
+  facts: BrokerFacts,
+  { signed, address }: Pick<Grant, "signed" | "address">,
+): Reason[] {
+  const { registry } = facts;
+  const { sig, ...terms } = signed;
+  const { id, approver, receiver, remote, kid } = terms;
+  const place = placeOf(facts, signed);
+  if (!place) return [reason("remote_unknown", `the broker has no remote called ${remote}`)];
+  const signer = registry.agents.get(approver);
+  const key = signer?.keys.find((each) => each.kid === kid);
+  const policy = registry.policyFor(receiver);
+  return [
+    !registry.agents.has(receiver) && reason("unknown_agent", `${receiver} is not in the registry`, "to"),
+    !(key && isSignedBy(key, grantText(facts.broker, terms), sig, facts.crypto)) &&
+      reason("approval_signature_invalid", `no current key of ${approver} signed grant ${id}`),
+    !signer?.isHuman && reason("approver_not_trusted", `${approver} is not a person`),
+    trustFault(approver, receiver, policy, registry),
+    !terms.review &&
+      place.approvers?.includes(approver) === false &&
+      reason("approver_not_trusted", `${approver} does not approve pushes to ${remote}`),
+    terms.start &&
+      policy.trustedSenders?.includes(approver) === false &&
+      reason("sender_not_trusted", `${receiver} takes no work from ${approver}`),
+    (address ?? place.address) !== place.address &&
+      reason("grant_ended", `${remote} has been pointed elsewhere since grant ${id} was made`),
+  ].flatMap((fault) => fault || []);
 }
 
 /** Why the grant that work was started under no longer carries it. Work that has begun may outlast the last use. */
@@ -66,8 +82,7 @@ export function sponsorFault(
   { isNew }: { isNew: boolean },
 ): Reason | undefined {
   if (id === undefined) return undefined;
-  const grant = draft.get("grant", id);
-  const state = grant ? grantState(grant, draft.now) : "revoked";
+  const state = grantState(draft.get("grant", id), draft.now);
   return state === "live" || (state === "used_up" && !isNew)
     ? undefined
     : reason("grant_ended", `grant ${id} is ${state.replace("_", " ")}`);
@@ -82,29 +97,39 @@ export function countUse(draft: Draft, id: string | undefined, uses: 1 | -1): vo
   if (grant) draft.put("grant", grant.signed.id, { ...grant, used: grant.used + uses });
 }
 
+/** A grant that is being handed in. Only now are its patterns' spellings tested: a stored one keeps what it matches. */
+export function checkNewGrant(facts: BrokerFacts, signed: SignedGrant): { grant: Grant; faults: Reason[] } {
+  const grant = { signed, used: 0, address: placeOf(facts, signed)?.address };
+  const misspelt = {
+    branches: branchPatternFault(signed.branches),
+    paths: signed.paths.map(pathPatternFault).find(Boolean),
+  };
+  const spellings = Object.entries(misspelt).flatMap(([field, fault]) =>
+    fault ? [reason("malformed", fault, field)] : [],
+  );
+  return { grant, faults: [...spellings, ...grantFaults(facts, grant)] };
+}
+
 export const recordGrant = requestRule(
-  (draft, { caller, signed, faults }: { caller: Caller; signed: SignedGrant; faults: Reason[] }): Answer => {
+  (draft, { caller, grant, faults }: { caller: Caller; grant: Grant; faults: Reason[] }): Answer => {
+    const { signed } = grant;
     const request = { kind: "grant", actor: caller.name };
+    const ended = (cause: string) => refuse(draft, request, reason("grant_ended", cause));
     if (caller.name !== signed.approver || !caller.isHuman)
       return refuse(draft, request, notPermitted("the person who signed it", "hand in a grant"));
     if (faults.length > 0) return refuse(draft, request, ...faults);
     const existing = draft.get("grant", signed.id);
-    if (existing && (existing.revoked || existing.expired || existing.signed.sig !== signed.sig))
-      return refuse(draft, request, reason("grant_ended", `the id ${signed.id} has been used`));
     if (existing) {
-      const ended = sponsorFault(draft, signed.id, { isNew: true });
-      return ended ? refuse(draft, request, ended) : { decision: "UNCHANGED" };
+      const isSame =
+        existing.signed.sig === signed.sig && existing.address === (existing.address && grant.address);
+      return isSame && grantState(existing, draft.now) === "live"
+        ? { decision: "UNCHANGED" }
+        : ended(`the id ${signed.id} has been used`);
     }
     // Its uses and its revocation may lie in the time that the ledger lost.
     if (isSignedBeforeRestore(signed.signed_at, draft.control, draft.now))
-      return refuse(
-        draft,
-        request,
-        reason("grant_ended", "it was signed before the ledger was restored; make a new one"),
-      );
-    const grant = { signed, used: 0 };
-    if (grantState(grant, draft.now) === "expired")
-      return refuse(draft, request, reason("grant_ended", `it expired at ${signed.expires_at}`));
+      return ended("it was signed before the ledger was restored; make a new one");
+    if (grantState(grant, draft.now) === "expired") return ended(`it expired at ${signed.expires_at}`);
     draft.put("grant", signed.id, grant);
     return {
       decision: "RECORDED",
@@ -113,7 +138,7 @@ export const recordGrant = requestRule(
   },
 );
 
-export function endGrant(draft: Draft, grant: Grant, actor: string): number {
+function endGrant(draft: Draft, grant: Grant, actor: string): number {
   const { id } = grant.signed;
   draft.put("grant", id, { ...grant, revoked: true });
   return note(draft, undefined, { kind: "grant", decision: "revoked", actor, details: { grant: { id } } });

@@ -1,15 +1,13 @@
 import type { Answer } from "../../api/views.ts";
-import { DEFAULT_CLAIM_LIMIT_MS, releasable } from "../../ledger/holding.ts";
 import { reason } from "../../protocol/reasons.ts";
 import { formatTime } from "../../protocol/time.ts";
-import { fencedOut, redelivery } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
 import { describe, listEffects, outgoingOf } from "../core/effect.ts";
 import { about, journal, unchangedAnswer } from "../core/journal.ts";
 import { type Effect, isCancelled, type Operation } from "../core/operation.ts";
 import { notPermitted } from "../core/rights.ts";
 import { retried } from "../core/stages.ts";
-import { cleared, executed, stillUnknown } from "./settle.ts";
+import { executed, settled, stillUnknown } from "./settle.ts";
 
 export interface Reconciliation {
   caller: Caller;
@@ -64,7 +62,7 @@ export const reconcile = requestRule((draft, request: Reconciliation) =>
 
 function abandon(draft: Draft, operation: Operation, effect: Effect, caller: Caller): Answer {
   const { intent, abandoned = [] } = operation;
-  const next = retried(cleared(draft, operation, effect.action), draft.now);
+  const next = retried(settled(operation, effect.action), draft.now);
   const isIntent = intent?.action === effect.action;
   // A new revision has any proposal that is being checked look for this one's late landing too.
   const watched = isIntent
@@ -89,25 +87,3 @@ function abandon(draft: Draft, operation: Operation, effect: Effect, caller: Cal
   });
   return { ...answer, going_out: listEffects([watched], outgoingOf) };
 }
-
-/** Takes a claim from its holder, who can then no longer push, report or complete, and delivers the work again. */
-export const release = requestRule(
-  (draft, { caller, key, force }: { caller: Caller; key: string; force: boolean }) =>
-    about(draft, { kind: "release", key, caller }, (operation, deny) => {
-      if (!caller.isOperator) return deny(notPermitted("an operator", "release a claim"));
-      const found = releasable(draft.claim(key), {
-        now: draft.now,
-        claimLimitMs: DEFAULT_CLAIM_LIMIT_MS,
-        force,
-      });
-      if ("fault" in found) return deny(found.fault);
-      return journal(draft, fencedOut(draft, operation), {
-        kind: "release",
-        decision: "released",
-        actor: caller.name,
-        events: [redelivery(operation, "released")],
-        conditions: { evidence_unreachable: false },
-        notice: { kind: "released", by: caller.name },
-      });
-    }),
-);

@@ -1,17 +1,16 @@
 import type { EffectAnswer, RefusalAnswer } from "../../api/views.ts";
 import { BARRIER } from "../../api/vocabulary.ts";
-import { isExecuted, withEffect } from "../../ledger/effects.ts";
-import { ledgerTime } from "../../ledger/holding.ts";
 import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
 import { DAY, HOUR, SECOND } from "../../protocol/time.ts";
 import type { JsonObject } from "../../protocol/values.ts";
 import { type Draft, rule } from "../core/draft.ts";
 import { describe, effectOnly, isSameEffect } from "../core/effect.ts";
 import { journal } from "../core/journal.ts";
-import { type Effect, type Intent, type Operation, stageOf } from "../core/operation.ts";
+import { type Effect, type Intent, isExecuted, type Operation, stageOf } from "../core/operation.ts";
+import type { Control } from "../core/records.ts";
 import { retried, unstaged, withFollowUp } from "../core/stages.ts";
 import { completion, endsWithItsEffects } from "../work/complete.ts";
-import { receiptedApproval } from "./approve.ts";
+import { receiptedApproval } from "./approvals.ts";
 import { ancestorsOf } from "./family.ts";
 import { countUse, signerOf } from "./grants.ts";
 import { failTry } from "./stage.ts";
@@ -19,7 +18,7 @@ import { failTry } from "./stage.ts";
 /** How long an abandoned intent is watched for a late landing. */
 const WATCH = 7 * DAY;
 
-export type Finding =
+export type Observation =
   /** The target was read, and shows the effect. `wasThere` says that it did so before anything was sent. */
   | { outcome: "landed"; wasThere?: true | undefined }
   /** The one send was turned down for certain. Nothing else clears an intent. */
@@ -30,43 +29,56 @@ export type Finding =
 export interface Settlement {
   key: string;
   intent: Intent;
-  finding: Finding;
+  observation: Observation;
+  /** What the one send gave for the agent. */
+  output?: Effect["output"];
 }
 
 /** Records what became of an intent. Any broker may report it, any number of times. */
-export const settle = rule((draft, { key, intent: sent, finding }: Settlement): EffectAnswer => {
+export const settle = rule((draft, { key, intent: sent, observation, output }: Settlement): EffectAnswer => {
   const operation = draft.get("operation", key);
   if (!operation) throw new Error(`an intent of ${key} outlived its operation`);
   const isLive = operation.intent?.id === sent.id;
-  const intent = isLive ? operation.intent : operation.abandoned?.find(({ id }) => id === sent.id);
-  if (!intent) return settledBefore(operation, sent);
+  const recorded = isLive ? operation.intent : operation.abandoned?.find(({ id }) => id === sent.id);
+  if (!recorded) return settledBefore(operation, sent);
+  const intent = { ...recorded, output: output ?? recorded.output };
 
-  if (finding.outcome === "landed") {
+  if (observation.outcome === "landed") {
     const details = {
       ...describe(intent),
       approvals: intent.approvals.map(receiptedApproval),
       grant: intent.grant,
       granted_by: signerOf(draft, intent.grant),
-      already_there: finding.wasThere,
+      already_there: observation.wasThere,
+      output_sha256: intent.output?.sha256,
       intent: intent.id,
       late: !isLive || undefined,
     };
     return executed(draft, operation, intent, { actor: BARRIER, details });
   }
   if (!isLive) return keepWatching(draft, operation, intent);
-  if (finding.outcome === "unseen") return unconfirmed(draft, operation, intent, finding.message);
+  if (observation.outcome === "unseen") return unconfirmed(draft, operation, intent, observation.message);
   const stage = stageOf(operation, intent.action);
   countUse(draft, intent.grant, -1);
-  const turnedDown = {
-    faults: [finding.reason],
+  const failed = {
+    faults: [observation.reason],
     proposal: intent,
     stage,
-    retryAfterMs: finding.retryAfterMs,
+    retryAfterMs: observation.retryAfterMs,
   };
-  return failTry(draft, cleared(draft, operation, intent.action), turnedDown, {
+  return failTry(draft, settled(operation, intent.action), failed, {
     conditions: { effect_unknown_from: null },
   });
 });
+
+/** Whether somebody has stopped the work, or everything, since this intent was recorded. */
+export function isStopped(
+  control: Control | undefined,
+  operation: Operation | undefined,
+  { id }: Intent,
+): boolean {
+  return control?.hold !== undefined || operation?.intent?.id !== id || operation.intent.isStopped === true;
+}
 
 function settledBefore({ key, executed }: Operation, sent: Intent): EffectAnswer {
   const done = executed?.find(({ action }) => action === sent.action);
@@ -80,14 +92,8 @@ function settledBefore({ key, executed }: Operation, sent: Intent): EffectAnswer
       };
 }
 
-/** The operation with no record that this action was started. */
-export function cleared(draft: Draft, operation: Operation, action: string): Operation {
-  const claim = draft.claim(operation.key);
-  if (claim) draft.put("claim", operation.key, withEffect(claim, action, undefined));
-  return withoutOpenQuestion(operation, action);
-}
-
-function withoutOpenQuestion(operation: Operation, action: string): Operation {
+/** The operation with nothing open about this action. */
+export function settled(operation: Operation, action: string): Operation {
   const doubts = operation.doubts?.filter((doubt) => doubt.action !== action);
   return {
     ...operation,
@@ -118,7 +124,7 @@ export function executed(
     const isPlanned = ancestor.terms?.effects.some(
       (each) => each.action === action && each.type === effect.type,
     );
-    if (!isPlanned || isExecuted(draft.claim(ancestor.key), action)) continue;
+    if (!isPlanned || isExecuted(ancestor, action)) continue;
     const details = {
       ...describe({ ...effect, action }),
       performed_under: operation.key,
@@ -143,19 +149,9 @@ function recordLanding(
   const { key } = before;
   const { action } = effect;
   const receipt = draft.nextSeq;
-  const claim = draft.claim(key) ?? {};
-  const record = {
-    state: "EXECUTED",
-    epoch: claim.epoch,
-    at: ledgerTime(draft.now),
-    effect_fingerprint: effect.fingerprint,
-    receipt_seq: receipt,
-  } as const;
-  draft.put("claim", key, withEffect(claim, action, record));
-
   const abandoned = before.abandoned?.filter((intent) => intent.action !== action);
   const landed: Operation = {
-    ...retried(unstaged(draft, withoutOpenQuestion(before, action), action), draft.now),
+    ...retried(unstaged(draft, settled(before, action), action), draft.now),
     abandoned: abandoned?.length ? abandoned : undefined,
     executed: [
       ...(before.executed ?? []),
@@ -163,12 +159,13 @@ function recordLanding(
         ...effectOnly(effect),
         memo: effect.memo ?? {},
         address: effect.address,
+        output: effect.output,
         paramsSha256: effect.paramsSha256,
         receipt,
       },
     ],
   };
-  const isHeld = claim.state === "RESERVED";
+  const isHeld = draft.claim(key)?.state === "RESERVED";
   const { operation, entry } = endsWithItsEffects(landed)
     ? completion(draft, landed, { noChange: false })
     : {

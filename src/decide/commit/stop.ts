@@ -1,14 +1,14 @@
 // Stopping always works. What has been sent already cannot be called back, so it stays watched, and the answer names it.
-import type { Answer, Recorded } from "../../api/views.ts";
+import type { Answer, Pins, Recorded } from "../../api/views.ts";
 import { reason } from "../../protocol/reasons.ts";
-import { fencedOut, tellDependants, unjudged } from "../core/attempts.ts";
+import { fencedOut, tellDependants } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
-import { effectOnly, listEffects, unsettledOf } from "../core/effect.ts";
+import { effectOnly, isSameEffect, listEffects, unsettledOf } from "../core/effect.ts";
 import { about, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
-import { isCancelled, isVerified, type Operation, principalOf } from "../core/operation.ts";
+import { isCancelled, isVerified, type Operation, principalOf, unjudged } from "../core/operation.ts";
 import { notPermitted } from "../core/rights.ts";
 import { unstaged } from "../core/stages.ts";
-import { withApprovalsVoided } from "./approve.ts";
+import { withApprovalsVoided } from "./approvals.ts";
 import { descendantsOf } from "./family.ts";
 
 /** Stops the work, unless it has ended, and all that is open of the work passed on from it. */
@@ -67,8 +67,10 @@ export interface Denial {
   mayReview: boolean;
   text: string;
   textSha256: string;
-  /** Deny only this commit, if it is given. */
-  commit: string | undefined;
+  /** If given, it holds only for an open effect with these pins. */
+  only: Pins | undefined;
+  /** The kinds of effect that an agent does not propose by name. */
+  unnamed: readonly string[];
   /** The digests of the approvals inside each packet, by the packet's digest. A denial overrules them like any others. */
   embedded: ReadonlyMap<string, string[]>;
 }
@@ -76,11 +78,13 @@ export interface Denial {
 /** Sends the work back. The claim stays; the text goes to the agent, and only its digest into the chain. */
 export const deny = requestRule((draft, denial: Denial) =>
   about(draft, { kind: "review", key: denial.key, caller: denial.caller }, (operation, refuse) => {
-    const { key, commit } = denial;
+    const { key, only } = denial;
     if (!denial.mayReview) return refuse(notPermitted("the sender or an approver", "deny it"));
     const open = [...(operation.stages ?? []), ...unsettledOf(operation)];
-    if (commit !== undefined && !open.some(({ pins }) => pins.commit === commit))
-      return refuse(reason("proposal_changed", `${commit} is not what is staged under ${key}`));
+    if (only && !open.some((effect) => isSameEffect(effect, { pins: only })))
+      return refuse(
+        reason("proposal_changed", `${Object.values(only).join(", ")} is not what is staged under ${key}`),
+      );
     return stopFamily(draft, operation, (each) => sendBack(draft, each, denial));
   }),
 );
@@ -88,7 +92,7 @@ export const deny = requestRule((draft, denial: Denial) =>
 function sendBack(
   draft: Draft,
   operation: Operation,
-  { caller, text, textSha256, embedded }: Denial,
+  { caller, text, textSha256, embedded, unnamed }: Denial,
 ): Recorded {
   const { stages, review, terms } = operation;
   const inPacket = terms ? embedded.get(terms.packetSha256) : [];
@@ -98,8 +102,8 @@ function sendBack(
     event: review && !review.noChange ? "outcome_failed" : "progress",
     reason: "denied",
   };
-  // A new push brings what follows it along. With none to make, the agent must hear what to propose.
-  const request = stages?.some(({ pins }) => pins.commit) ? undefined : stages?.[0];
+  // An effect such as a push brings what follows it along. With none to make, the agent must hear what to propose.
+  const request = stages?.some(({ type }) => unnamed.includes(type)) ? undefined : stages?.[0];
   const denied = unstaged(draft, { ...operation, wasDenied: true });
   return journal(draft, withApprovalsVoided(review || stages ? unjudged(denied) : denied, inPacket), {
     kind: "review",

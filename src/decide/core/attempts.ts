@@ -2,11 +2,10 @@ import { BARRIER } from "../../api/vocabulary.ts";
 import type { Claim } from "../../ledger/claim-record.ts";
 import { completed, dependencyFaults, released } from "../../ledger/holding.ts";
 import type { Reason } from "../../protocol/reasons.ts";
-import { merged } from "../../protocol/values.ts";
 import type { Draft } from "./draft.ts";
 import { INDEX } from "./indexes.ts";
 import { type Entry, type EventDraft, journal } from "./journal.ts";
-import { isClosed, isVerified, type Operation } from "./operation.ts";
+import { isClosed, isVerified, type Operation, unjudged } from "./operation.ts";
 import { retried, unstaged } from "./stages.ts";
 
 /** A redelivery leaves the signed packet alone, and is told apart by its number. */
@@ -19,11 +18,6 @@ export function redelivery(operation: Operation, cause: string): EventDraft & { 
     trace_id: history.attempt.traceId,
     reason: cause,
   };
-}
-
-/** A report of completion that is still to be judged lapses when the work goes on or changes hands. */
-export function unjudged(operation: Operation): Operation {
-  return merged(operation, { review: undefined, verification: undefined });
 }
 
 /** Ends the live claim, if there is one, and everything that its holder had pending. */

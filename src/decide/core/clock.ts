@@ -2,24 +2,12 @@
 
 import { MINUTE, parseTime, SECOND } from "../../protocol/time.ts";
 import type { Terms } from "./operation.ts";
-import type { Control, Invitation } from "./records.ts";
+import type { ClockStep, Control, Invitation } from "./records.ts";
 
 /** A clock that is behind the ledger by no more than this is waited for. */
 export const LONGEST_WAIT_MS = 10 * SECOND;
 /** How long ago a grant may have been signed and still count as new. */
 const JUST_SIGNED_MS = 5 * MINUTE;
-
-/** The ledger's time had reached `from`, and went back to `to`. */
-export interface ClockStep {
-  from: number;
-  to: number;
-  /** The receipt that declares it. */
-  receipt: number;
-  /** The time of the last restore, if the step took the ledger back to before it. */
-  restoredAt?: number | undefined;
-  /** Operations up to this key have been moved, and the rest must be before anything else is decided. */
-  movedThrough?: string | undefined;
-}
 
 /** A record that no index finds keeps this count, and is read through the steps that came after it. */
 export const stepsSoFar = (control: Control | undefined) => control?.clockSteps?.length ?? 0;

@@ -1,4 +1,4 @@
-import type { OpenEffect } from "../../api/views.ts";
+import type { EffectView, OpenEffect } from "../../api/views.ts";
 import type { Effect, Operation, Proposal } from "./operation.ts";
 
 /** The members of a receipt that say which effect it is about. */
@@ -7,7 +7,13 @@ export function describe(proposal: Partial<Proposal> | undefined) {
   return { effect: proposal && { ...pins, action, type, fingerprint }, observed };
 }
 
-export const effectOnly = ({ action, type, pins }: Effect): Effect => ({ action, type, pins });
+/** An effect as its answer or notice shows it. */
+export const effectOnly = ({ action, type, pins, output }: Effect): EffectView => ({
+  action,
+  type,
+  pins,
+  output: output?.value,
+});
 
 /** Whether `a` has every pin of `b`. */
 export function isSameEffect(a: Pick<Effect, "pins">, b: Pick<Effect, "pins">): boolean {
@@ -43,4 +49,4 @@ export const unsettledOf = ({ intent, doubts = [] }: Operation): Effect[] =>
 export const outgoingOf = ({ stages = [], approvals }: Operation): Effect[] =>
   stages
     .filter(({ retryAt, awaits }) => retryAt !== undefined && (approvals || !awaits?.startsWith("approval:")))
-    .map(effectOnly);
+    .map(({ action, type, pins }) => ({ action, type, pins }));

@@ -1,9 +1,10 @@
 import { ENDED_STATES, type OperationState, STATES } from "../../api/vocabulary.ts";
+import { ownedPathTerms } from "../../ledger/path-index.ts";
 import { exactly, ordinal, startingWith, type TermRange, term } from "../../ledger/terms.ts";
 import { parseTime } from "../../protocol/time.ts";
 import { distinct } from "../../protocol/values.ts";
-import type { Grant } from "../commit/grants.ts";
 import { isCancelled, isVerified, type Operation, stagesToReview } from "./operation.ts";
+import type { Grant, Kind, Records } from "./records.ts";
 
 const rank = (state: OperationState) => String(STATES.indexOf(state));
 const END_OF_TIME = 1e14;
@@ -96,3 +97,16 @@ export const INDEX = {
   childrenOf: (key: string) => exactly(term("child", key)),
   dependantsOf: (key: string) => exactly(term("after", key)),
 };
+
+const INDEXES: { [K in Kind]?: (record: Records[K]) => string[] } = {
+  claim: ownedPathTerms,
+  operation: operationTerms,
+  grant: grantTerms,
+  pass: ({ use, expiresAt }) => (use === "lapsed" ? [] : [term("pass", ordinal(expiresAt))]),
+  upload: ({ expiresAt }) => [uploadTerm(expiresAt)],
+};
+
+/** A record's distinct index entries. The store keeps them in step with it. No two kinds share a term. */
+export function termsOf<K extends Kind>(kind: K, record: Records[K]): string[] {
+  return INDEXES[kind]?.(record) ?? [];
+}

@@ -5,7 +5,7 @@ import type { RecoveryRecord } from "../../lifecycle/recovery.ts";
 import type { Approval, OnFailure } from "../../protocol/packet.ts";
 import type { LifecycleLimits } from "../../protocol/policy.ts";
 import type { Reason } from "../../protocol/reasons.ts";
-import type { JsonObject } from "../../protocol/values.ts";
+import { type JsonObject, merged } from "../../protocol/values.ts";
 
 /** All that the broker knows of the work under one idempotency key, beside its claim. Times are epoch ms. */
 export interface Operation {
@@ -109,6 +109,8 @@ export interface Effect {
   paramsSha256?: string | undefined;
   /** A digest of where its target was when it was inspected. */
   address?: string | undefined;
+  /** What its connector has for the agent, once it was sent. The chain gets only its digest. */
+  output?: { value: JsonObject; sha256: string } | undefined;
   /** For work that was passed on: the planned action that it uses up in each handoff above. */
   standsFor?: { key: string; action: string }[] | undefined;
 }
@@ -143,6 +145,7 @@ export interface Intent extends Proposal {
   approvals: Approval[];
   /** The grant that it counts against. */
   grant?: string | undefined;
+  startedAt?: number | undefined;
   /** No send starts after this. */
   deadline: number;
   /** When to look at the target next. */
@@ -175,6 +178,9 @@ export function principalOf({ terms, from }: Pick<Operation, "terms" | "from">):
   return terms?.sponsor ?? from;
 }
 
+export const isExecuted = ({ executed }: Operation, action: string) =>
+  executed?.some((done) => done.action === action) ?? false;
+
 export function stageOf(operation: Operation, action: string): Stage | undefined {
   return operation.stages?.find((stage) => stage.action === action);
 }
@@ -198,4 +204,9 @@ export function isPending(operation: Operation): boolean {
   return Boolean(
     stages?.length || (intent && !intent.unknown) || question || review || verification || followUpAt,
   );
+}
+
+/** A report of completion that is still to be judged lapses when the work goes on or changes hands. */
+export function unjudged(operation: Operation): Operation {
+  return merged(operation, { review: undefined, verification: undefined });
 }

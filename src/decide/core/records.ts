@@ -1,12 +1,8 @@
 import type { Role } from "../../api/admin.ts";
+import type { SignedGrant } from "../../api/effects.ts";
 import type { Recorded } from "../../api/views.ts";
 import type { OperationState } from "../../api/vocabulary.ts";
 import type { Claim } from "../../ledger/claim-record.ts";
-import { ownedPathTerms } from "../../ledger/path-index.ts";
-import { type Pass, passTerms } from "../admin/sessions.ts";
-import type { Grant } from "../commit/grants.ts";
-import type { ClockStep } from "./clock.ts";
-import { grantTerms, operationTerms, uploadTerm } from "./indexes.ts";
 import type { Operation } from "./operation.ts";
 
 /** Everything that the ledger keeps beside its receipts, by kind. Each record is plain JSON. */
@@ -120,6 +116,41 @@ export interface Invitation {
   restores?: number | undefined;
 }
 
+export interface Grant {
+  signed: SignedGrant;
+  used: number;
+  /** A digest of where its remote was when it was made. */
+  address?: string | undefined;
+  revoked?: boolean | undefined;
+  /** It stays so, though the clock has stepped back to before its end. */
+  expired?: boolean | undefined;
+}
+
+/** Stands in for an identity's bearer token for a while, and for no longer than that token lasts. */
+export interface Pass {
+  /** A signed link is kept for good as `lapsed`, so that a replay of its request cannot issue it again. */
+  use: "sign_in" | "spent" | "session" | "lapsed";
+  name: string;
+  tokenSha256: string;
+  /** The only page at which it holds. */
+  origin: string;
+  expiresAt: number;
+  /** The right to enrol one passkey, which this key gave. */
+  enrolment?: { kid: string; publicKey: string; until: number } | undefined;
+}
+
+/** The ledger's time had reached `from`, and went back to `to`. */
+export interface ClockStep {
+  from: number;
+  to: number;
+  /** The receipt that declares it. */
+  receipt: number;
+  /** The time of the last restore, if the step took the ledger back to before it. */
+  restoredAt?: number | undefined;
+  /** Operations up to this key have been moved, and the rest must be before anything else is decided. */
+  movedThrough?: string | undefined;
+}
+
 export interface Cursor {
   seq: number;
   /** One broker at a time follows. */
@@ -128,16 +159,3 @@ export interface Cursor {
 }
 
 export type Kind = keyof Records;
-
-const INDEXES: { [K in Kind]?: (record: Records[K]) => string[] } = {
-  claim: ownedPathTerms,
-  operation: operationTerms,
-  grant: grantTerms,
-  pass: passTerms,
-  upload: ({ expiresAt }) => [uploadTerm(expiresAt)],
-};
-
-/** A record's distinct index entries. The store keeps them in step with it. No two kinds share a term. */
-export function termsOf<K extends Kind>(kind: K, record: Records[K]): string[] {
-  return INDEXES[kind]?.(record) ?? [];
-}

@@ -1,9 +1,9 @@
 import type { Claim } from "../../ledger/claim-record.ts";
-import { unresolvedActions } from "../../ledger/effects.ts";
 import { heldBy } from "../../ledger/holding.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { formatTime } from "../../protocol/time.ts";
 import type { Caller, Draft } from "./draft.ts";
+import { unsettledOf } from "./effect.ts";
 import { isCancelled, type Operation } from "./operation.ts";
 import type { Control } from "./records.ts";
 
@@ -20,8 +20,12 @@ export const restoreMark = (control: Control | undefined) =>
   control?.wentBack && formatTime(control.wentBack.mark ?? control.wentBack.at);
 
 /** What was signed before a restore may have been used in the time that the ledger lost. */
-export function restoreFault(draft: Draft, what: string, place: string, stated: unknown): Reason | undefined {
-  const mark = restoreMark(draft.control);
+export function restoreFault(
+  mark: string | undefined,
+  stated: unknown,
+  what: string,
+  place: string,
+): Reason | undefined {
   if (mark === undefined || stated === mark) return undefined;
   const remedy = `one that is signed elsewhere needs "restored_at": "${mark}" in its ${place}`;
   return reason(
@@ -30,11 +34,11 @@ export function restoreFault(draft: Draft, what: string, place: string, stated: 
   );
 }
 
-export function unresolvedFault(claim: Claim | undefined): Reason | undefined {
-  const actions = claim ? unresolvedActions(claim) : [];
-  return actions.length > 0
-    ? reason("effect_outcome_unknown", `the outcome of ${actions.join(", ")} is not known yet`)
-    : undefined;
+export function unresolvedFault(operation: Operation): Reason | undefined {
+  const actions = unsettledOf(operation)
+    .map(({ action }) => action)
+    .join(", ");
+  return actions ? reason("effect_outcome_unknown", `the outcome of ${actions} is not known yet`) : undefined;
 }
 
 /** Why this token does not hold the operation's claim. */

@@ -1,13 +1,19 @@
-import { effectOf, isExecuted } from "../../ledger/effects.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import type { Handoff } from "../../protocol/packet.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
-import { withApprovalsVoided } from "../commit/approve.ts";
+import { withApprovalsVoided } from "../commit/approvals.ts";
 import { triesAt } from "../commit/family.ts";
-import { redelivery, tellDependants, unjudged } from "../core/attempts.ts";
+import { redelivery, tellDependants } from "../core/attempts.ts";
 import { type Draft, requestRule, StaleCheck } from "../core/draft.ts";
 import { about, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
-import { isCancelled, isClosed, isVerified, type Operation } from "../core/operation.ts";
+import {
+  isCancelled,
+  isClosed,
+  isExecuted,
+  isVerified,
+  type Operation,
+  unjudged,
+} from "../core/operation.ts";
 import { cancelledFault, unresolvedFault } from "../core/rights.ts";
 import { retried, unstaged, withFollowUp } from "../core/stages.ts";
 import { type Consignment, conditionsOf, consignmentFaults, keepFiles } from "./deliver.ts";
@@ -102,11 +108,12 @@ function continuityFault(draft: Draft, operation: Operation, amendment: Amendmen
   if (terms.parent !== operation.terms?.parent || terms.grant !== operation.terms?.grant)
     return invalid("an amendment cannot change the parent or the grant");
 
-  const claim = draft.claim(operation.key);
   const planOf = ({ planned_actions }: Handoff, action: string) =>
     canonical(planned_actions?.find(({ name }) => name === action) ?? null);
   const isStarted = (action: string) =>
-    effectOf(claim, action) !== undefined || triesAt(draft, operation, action).length > 0;
+    isExecuted(operation, action) ||
+    operation.doubts?.some((doubt) => doubt.action === action) ||
+    triesAt(draft, operation, action).length > 0;
   const rewritten = operation.terms?.effects.find(
     ({ action }) => isStarted(action) && planOf(handoff, action) !== planOf(present.handoff, action),
   );
@@ -118,11 +125,11 @@ function continuityFault(draft: Draft, operation: Operation, amendment: Amendmen
   );
   if (dropped)
     return reason("effect_type_unknown", `the broker has no connector for ${dropped.type} any more`);
-  if (isVerified(operation) && terms.effects.every(({ action }) => isExecuted(claim, action))) {
+  if (isVerified(operation) && terms.effects.every(({ action }) => isExecuted(operation, action))) {
     return reason(
       "operation_ended",
       `${operation.key} is verified; only a further effect, by --pushes or --pr, reopens it`,
     );
   }
-  return unresolvedFault(claim);
+  return unresolvedFault(operation);
 }

@@ -2,19 +2,16 @@ import type { StoredFile } from "../../api/views.ts";
 import { BARRIER } from "../../api/vocabulary.ts";
 import { hasVerifier, parseExpectation } from "../../lifecycle/expectation.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
-import { unjudged, unmetDependencies, verified } from "../core/attempts.ts";
+import { unmetDependencies, verified } from "../core/attempts.ts";
 import { type Draft, requestRule, rule } from "../core/draft.ts";
 import { dropFile, type FileContent, keepFile } from "../core/files.ts";
 import { about, type Entry, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
-import { isClosed, isVerified, type Operation, resultBlob } from "../core/operation.ts";
+import { isClosed, isExecuted, isVerified, type Operation, resultBlob, unjudged } from "../core/operation.ts";
 import { type HolderRequest, unresolvedFault, workerFault } from "../core/rights.ts";
 
 export function expectedOf({ terms, history }: Operation): string | undefined {
   return terms?.expected ?? history.attempt.expected;
 }
-
-const isDone = ({ executed }: Operation, action: string) =>
-  executed?.some((effect) => effect.action === action);
 
 /** The last planned effect ends the work by itself, unless a file is still to be handed in. */
 export function endsWithItsEffects(operation: Operation): boolean {
@@ -26,7 +23,7 @@ export function endsWithItsEffects(operation: Operation): boolean {
     parseExpectation(terms.expected).kind === "file"
   )
     return false;
-  return terms.effects.every(({ action }) => isDone(operation, action));
+  return terms.effects.every(({ action }) => isExecuted(operation, action));
 }
 
 /** The parts of the entry that reports the work complete and hands its outcome to whoever judges it. */
@@ -120,7 +117,7 @@ function completionFaults(draft: Draft, operation: Operation, noChange: boolean)
   const { terms, stages, key } = operation;
   if (isClosed(operation)) return [reason("operation_ended", `${key} is closed`)];
   if (!terms) return [];
-  const unresolved = unresolvedFault(draft.claim(key));
+  const unresolved = unresolvedFault(operation);
   if (unresolved) return [unresolved];
   if (stages)
     return [
@@ -131,7 +128,7 @@ function completionFaults(draft: Draft, operation: Operation, noChange: boolean)
     ];
   const isNothingDone = terms.expected === "effects" && !operation.executed;
   const owed = terms.effects.filter(
-    ({ action, optional }) => (isNothingDone || !optional) && !isDone(operation, action),
+    ({ action, optional }) => (isNothingDone || !optional) && !isExecuted(operation, action),
   );
   if (owed.length > 0 && !noChange) {
     return [

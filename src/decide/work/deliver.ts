@@ -11,7 +11,14 @@ import { type FileContent, keepFile } from "../core/files.ts";
 import { INDEX } from "../core/indexes.ts";
 import { journal, maySee, refuse, stillKept, unchangedAnswer } from "../core/journal.ts";
 import { isCancelled, isClosed, isVerified, packetBlob, type Terms } from "../core/operation.ts";
-import { cancelledFault, notPermitted, restoreFault, revokedFault, tokenFault } from "../core/rights.ts";
+import {
+  cancelledFault,
+  notPermitted,
+  restoreFault,
+  restoreMark,
+  revokedFault,
+  tokenFault,
+} from "../core/rights.ts";
 
 /** A packet that has passed every check that needs no lock. */
 export interface Consignment {
@@ -112,7 +119,7 @@ export function consignmentFaults(draft: Draft, consignment: Consignment): Reaso
     return operation && !isVerified(operation) ? operation.terms?.dependsOn : undefined;
   };
   const fault =
-    restoreFault(draft, "the packet", "handoff.waybill", consignment.restoredAt) ??
+    restoreFault(restoreMark(draft.control), consignment.restoredAt, "the packet", "handoff.waybill") ??
     senderFault(draft, consignment);
   return fault ? [fault] : cycleFaults(consignment.handoff, waitsFor);
 }

@@ -5,19 +5,15 @@ import { anyMayOverlap } from "../../protocol/glob.ts";
 import type { Handoff } from "../../protocol/packet.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { Steps, unlessOutOfSteps } from "../../protocol/steps.ts";
+import { ancestorsOf } from "../commit/family.ts";
 import type { Draft } from "../core/draft.ts";
 import { isVerified, type Terms } from "../core/operation.ts";
 
-function ancestorsOf(draft: Draft, terms: Terms | undefined): string[] {
-  const parent = terms?.parent;
-  return parent === undefined ? [] : [parent, ...ancestorsOf(draft, draft.get("operation", parent)?.terms)];
-}
-
 /** Work that was passed on lies within its parent's paths by design. */
 function kinshipWith(draft: Draft, key: string, terms: Terms): (other: string) => boolean {
-  const ancestors = ancestorsOf(draft, terms);
-  return (other) =>
-    ancestors.includes(other) || ancestorsOf(draft, draft.get("operation", other)?.terms).includes(key);
+  const isAbove = (above: string, below: Terms | undefined) =>
+    ancestorsOf(draft, { terms: below }).some((each) => each.key === above);
+  return (other) => isAbove(other, terms) || isAbove(key, draft.get("operation", other)?.terms);
 }
 
 /** Why exclusive paths keep this handoff from holding its paths now. */

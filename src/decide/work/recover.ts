@@ -1,5 +1,6 @@
 import type { Answer, RecoveryStep } from "../../api/views.ts";
 import { BARRIER } from "../../api/vocabulary.ts";
+import { DEFAULT_CLAIM_LIMIT_MS, releasable } from "../../ledger/holding.ts";
 import { classify } from "../../lifecycle/classify.ts";
 import {
   fittingStep,
@@ -35,7 +36,7 @@ export const recover = requestRule(
   (draft, { caller, key, step }: { caller: Caller; key: string; step: RecoveryStep }) =>
     about(draft, { kind: "recovery", key, caller }, (operation, deny): Answer => {
       if (!caller.isOperator) return deny(notPermitted("an operator", "recover work"));
-      const barred = holdFault(draft) ?? unresolvedFault(draft.claim(key));
+      const barred = holdFault(draft) ?? unresolvedFault(operation);
       if (barred) return deny(barred);
       const fitting = fittingStep(patientOf(operation, draft.now));
       if ("obstacle" in fitting) return deny(reason("recovery_not_applicable", fitting.obstacle));
@@ -137,3 +138,29 @@ function takeStep(
     { ...entry, events: [event], notice },
   );
 }
+
+/** Takes a claim from its holder, who can then no longer push, report or complete, and delivers the work again. */
+export const release = requestRule(
+  (draft, { caller, key, force }: { caller: Caller; key: string; force: boolean }) =>
+    about(draft, { kind: "release", key, caller }, (operation, deny) => {
+      if (!caller.isOperator) return deny(notPermitted("an operator", "release a claim"));
+      const claim = draft.claim(key);
+      const unresolved = claim?.state === "RESERVED" && unresolvedFault(operation);
+      if (unresolved) return deny(reason("release_effect_unreconciled", unresolved.message));
+      // The operation says which effects are open. Only a ledger with no broker keeps that in the claim.
+      const found = releasable(claim && { ...claim, effects: undefined }, {
+        now: draft.now,
+        claimLimitMs: DEFAULT_CLAIM_LIMIT_MS,
+        force,
+      });
+      if ("fault" in found) return deny(found.fault);
+      return journal(draft, fencedOut(draft, operation), {
+        kind: "release",
+        decision: "released",
+        actor: caller.name,
+        events: [redelivery(operation, "released")],
+        conditions: { evidence_unreachable: false },
+        notice: { kind: "released", by: caller.name },
+      });
+    }),
+);

@@ -5,10 +5,10 @@ import type { Claim } from "../../ledger/claim-record.ts";
 import { DEFAULT_CLAIM_LIMIT_MS, reserve } from "../../ledger/holding.ts";
 import { classify } from "../../lifecycle/classify.ts";
 import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
-import { redelivery, tellDependants, unjudged } from "../core/attempts.ts";
+import { redelivery, tellDependants } from "../core/attempts.ts";
 import { assertRegistryVersion, type Caller, type Draft, rule, StaleCheck } from "../core/draft.ts";
 import { about, type EventDraft, journal } from "../core/journal.ts";
-import { isCancelled, isClosed, type Operation, type Terms } from "../core/operation.ts";
+import { isCancelled, isClosed, type Operation, type Terms, unjudged } from "../core/operation.ts";
 import { cancelledFault, holdFault, notPermitted, revokedFault, unresolvedFault } from "../core/rights.ts";
 import { unstaged } from "../core/stages.ts";
 import { exclusivePathFaults } from "./exclusive-paths.ts";
@@ -104,7 +104,7 @@ function obstaclesTo(
   if (examination.findings.freshness?.length === 0 && terms.expiresAt <= draft.now) throw new StaleCheck();
 
   const isTakeover = isLive && mode === "takeover";
-  const unresolved = isTakeover || !isLive ? unresolvedFault(existing) : undefined;
+  const unresolved = isTakeover || !isLive ? unresolvedFault(operation) : undefined;
   if (unresolved) return [unresolved];
   if (isTakeover) {
     const isWorking = standing === "held" && classify(operation.history, draft.now).state === "working";

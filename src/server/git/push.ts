@@ -1,7 +1,7 @@
 import { resultOf } from "../../api/result.ts";
 import type { EffectAnswer } from "../../api/views.ts";
 import { describeEffectAnswer, describeWait } from "../../api/wording.ts";
-import { proposeEffect } from "../../broker/commit/commit.ts";
+import { proposeEffect } from "../../broker/commit/propose.ts";
 import { stageOutcome } from "../../broker/commit/stage-outcome.ts";
 import type { Broker } from "../../broker/context.ts";
 import { isPushTo } from "../../connectors/git/connector.ts";

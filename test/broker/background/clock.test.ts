@@ -7,6 +7,7 @@ import { Client } from "../../../src/client/index.ts";
 import { classifyTexts } from "../../../src/lifecycle/collector.ts";
 import { DAY, formatTime, HOUR, MINUTE } from "../../../src/protocol/time.ts";
 import { startServer } from "../../../src/server/start.ts";
+import { tryGit } from "../../support/git.ts";
 import { hasPostgres, newDatabase, runSql } from "../../support/postgres.ts";
 import { codesOf, eventually, makeWorld, serve } from "../../support/world.ts";
 
@@ -71,11 +72,10 @@ describe.each([
 
       await world.must("owner", "send", "builder", "New", "--key", "after");
       expect(await world.show("before")).toMatchObject({ state: "uncertain", cause: "expired" });
-      expect(codesOf(await world.ask("owner", "approve", "before", "--commit", commit))).toEqual([
-        "handoff_expired",
-      ]);
+      expect((await tryGit(work, ["push"])).stderr).toContain("handoff_expired");
       await expectExportToAgree(world);
       await world.must("owner", "amend", "before", "--expires", "1d");
+      await tryGit(work, ["push"]);
       await world.must("owner", "approve", "before", "--commit", commit);
       expect(await world.tip("agent/before")).toBe(commit);
       for (const { broker } of world.servers) expect(broker.ledger.now()).toBeLessThan(Date.now() + HOUR);

@@ -3,7 +3,7 @@ import { useState } from "react";
 import type { Review } from "../../../src/api/review.ts";
 import type { Recorded } from "../../../src/api/views.ts";
 import { describeEffect, describeSideEffects, describeWait } from "../../../src/api/wording.ts";
-import { OVERRIDE } from "../../../src/decide/commit/authorise.ts";
+import { OVERRIDE } from "../../../src/decide/commit/approvals.ts";
 import { Code, Hint, Prose, Text } from "../../shared/text.tsx";
 import { call, type Output } from "../api.ts";
 import { Reply } from "../parts/reply.tsx";

@@ -1,16 +1,17 @@
 // The types of the broker name those of Node, though none of its code that runs here does.
 /// <reference types="node" />
 import { GIT_PUSH } from "../../../src/api/effect-types.ts";
-import { Judge } from "../../../src/broker/commit/candidate.ts";
-import { findingFor } from "../../../src/broker/commit/confirm.ts";
-import { endorse, given, subjectOf } from "../../../src/broker/commit/facts.ts";
+import { Candidate } from "../../../src/broker/commit/candidate.ts";
+import { confirm } from "../../../src/broker/commit/confirm.ts";
+import { factsOf } from "../../../src/broker/commit/facts.ts";
 import type { Broker } from "../../../src/broker/context.ts";
 import { MembershipCache, nextRegistry } from "../../../src/broker/identity/membership.ts";
 import { claim } from "../../../src/broker/work/claiming.ts";
 import type { Inspected } from "../../../src/connectors/connector.ts";
 import { foundRegistry } from "../../../src/decide/admin/registry.ts";
-import { type ProposalRequest, propose } from "../../../src/decide/commit/admit.ts";
-import { approve } from "../../../src/decide/commit/approve.ts";
+import { admit, type Origin } from "../../../src/decide/commit/admit.ts";
+import { subjectOf } from "../../../src/decide/commit/approvals.ts";
+import { approve, checkApproval } from "../../../src/decide/commit/approve.ts";
 import { settle } from "../../../src/decide/commit/settle.ts";
 import type { Caller } from "../../../src/decide/core/draft.ts";
 import type { Intent, Operation, Terms } from "../../../src/decide/core/operation.ts";
@@ -160,13 +161,13 @@ export class Race {
     const subject = subjectOf(operation);
     const params = { ...stage.pins, packet_sha256: operation.terms?.packetSha256 };
     const approval = signApproval({ action: ACTION, params }, subject, exampleSigner(OWNER.name));
-    const endorsement = endorse(
-      broker,
-      await broker.membership.current(),
+    const checked = checkApproval(
+      factsOf(broker, await broker.membership.current()),
       operation,
-      given(broker, approval, subject),
+      undefined,
+      approval,
     );
-    return this.ledger.submit(approve, { caller: OWNER, key: KEY, endorsement, reviewed: true });
+    return this.ledger.submit(approve, { caller: OWNER, key: KEY, checked, reviewed: true });
   }
 
   async checkAgain() {
@@ -179,8 +180,8 @@ export class Race {
     const { intent, inspected } = this.#underWay;
     this.#underWay = undefined;
     const sent = await inspected.execute(intent.deadline);
-    const finding = sent.outcome === "refused" ? sent : await findingFor(this.#broker, KEY, intent);
-    return this.ledger.submit(settle, { key: KEY, intent, finding });
+    const observation = await confirm(this.#broker, KEY, intent, sent);
+    return this.ledger.submit(settle, { key: KEY, intent, observation });
   }
 
   async #staged() {
@@ -190,29 +191,30 @@ export class Race {
     return { operation, stage };
   }
 
-  async #propose(origin: ProposalRequest["origin"], proposed: Record<string, string>) {
+  async #propose(origin: Origin, proposed: Record<string, string>) {
     const [membership, operation] = [await this.#broker.membership.current(), await this.operation()];
-    const judge = new Judge(this.#broker, {
+    const candidate = new Candidate(this.#broker, {
       fits: ({ name }) => name === ACTION,
       label: "push",
       proposed,
       payload: noBytes(),
     });
-    const judgement = await judge.judge(membership, operation);
+    const plan = await candidate.plan(membership, operation);
+    const checked = "faults" in plan ? plan : await candidate.inspect(membership, plan);
     const payload = { id: `commit-${proposed.commit}`, chunks: 1, bytes: 0 };
     await this.ledger.submit(keepChunk, { id: payload.id, index: 0, bytes: new Uint8Array() });
     const checkedAgainst = { registryVersion: membership.version, revision: operation.revision };
-    const outcome = await this.ledger.submit(propose, {
+    const outcome = await this.ledger.submit(admit, {
       key: KEY,
       origin,
-      judgement,
+      checked,
       payload,
       lookedFor: [],
       limits: LIMITS,
       ...checkedAgainst,
     });
     if (outcome.decision === "INTENDED")
-      this.#underWay = { intent: outcome.intent, inspected: await judge.inspected() };
+      this.#underWay = { intent: outcome.intent, inspected: await candidate.inspected };
     return outcome;
   }
 }

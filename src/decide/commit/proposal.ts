@@ -1,0 +1,78 @@
+// The checks that follow an inspection, and what they hand to the barrier.
+import { canonical } from "../../protocol/canonical.ts";
+import type { Reason } from "../../protocol/reasons.ts";
+import { signedText } from "../../protocol/signatures.ts";
+import type { Sliced } from "../../protocol/steps.ts";
+import type { Proposal } from "../core/operation.ts";
+import { embeddedApprovals } from "./approvals.ts";
+import { type Consent, consentFor, type GrantFacts } from "./authorise.ts";
+import type { BrokerFacts, Inspection } from "./facts.ts";
+import type { Ancestor } from "./family.ts";
+import { sameOrNarrowerThan } from "./narrowing.ts";
+import { pathFaults } from "./paths.ts";
+import type { Plan } from "./plan.ts";
+
+const PATHS_IN_RECEIPT = 100;
+
+/** A proposal with nothing wrong. It may still lack an approval, or have to wait its turn. */
+export interface SoundProposal {
+  proposal: Proposal;
+  consent: Consent;
+  ancestors: Ancestor[];
+  /** The type of an effect that must have been executed first. */
+  follows: string | undefined;
+  /** The digests of the approvals inside the packet. */
+  embedded: string[];
+}
+
+/** With faults comes as much of the proposal as the checks got to. */
+export type CheckedProposal = SoundProposal | { faults: Reason[]; proposal?: Partial<Proposal> | undefined };
+
+export function* checkProposal(
+  facts: BrokerFacts & GrantFacts,
+  plan: Plan,
+  inspection: Inspection & Pick<Proposal, "address" | "paramsSha256">,
+): Sliced<CheckedProposal> {
+  const { examined, planned, policies } = plan;
+  const proposal = proposalOf(facts, plan, inspection);
+  const faults = yield* pathFaults(inspection.paths, examined.handoff.scope.owned_paths, policies);
+  if (faults.length > 0) return { faults, proposal };
+  return {
+    proposal,
+    consent: yield* consentFor(facts, plan, inspection),
+    ancestors: plan.ancestors.map(({ operation: { key, revision }, handoff }) => {
+      const wider = (handoff.planned_actions ?? []).filter((above) =>
+        sameOrNarrowerThan([above], facts.kinds)(planned),
+      );
+      return { key, revision, actions: wider.map(({ name }) => name) };
+    }),
+    follows: plan.kind.follows,
+    embedded: embeddedApprovals(facts.crypto, examined.handoff).map(({ digest }) => digest),
+  };
+}
+
+function proposalOf(
+  { crypto }: BrokerFacts,
+  { planned: { name, tool } }: Plan,
+  { pins, memo, paths, observed, findings = [], address, paramsSha256 }: Parameters<typeof checkProposal>[2],
+): Proposal {
+  const identity = signedText("effect", canonical({ action: name, effect_type: tool, params: pins }));
+  return {
+    action: name,
+    type: tool,
+    pins,
+    memo,
+    address,
+    paramsSha256,
+    fingerprint: `sha256:${crypto.sha256(identity)}`,
+    observed: {
+      ...observed,
+      secrets_found: findings.length || undefined,
+      paths: paths.slice(0, PATHS_IN_RECEIPT).map((path) => path.slice(0, 1024).toWellFormed()),
+      ...(paths.length > PATHS_IN_RECEIPT && {
+        path_count: paths.length,
+        paths_sha256: crypto.sha256(canonical(paths)),
+      }),
+    },
+  };
+}
