@@ -1,7 +1,5 @@
 import { describe, expect, test } from "vitest";
-<<<<<<< ours
 import { follow } from "../../src/decide/admin/cursors.ts";
-import { holdAfterRestore } from "../../src/decide/admin/hold.ts";
 import { stepBack } from "../../src/decide/admin/step-back.ts";
 import { isSignedBeforeRestore } from "../../src/decide/core/clock.ts";
 import { rule } from "../../src/decide/core/draft.ts";
@@ -10,18 +8,6 @@ import { journal } from "../../src/decide/core/journal.ts";
 import { CONTROL } from "../../src/decide/core/records.ts";
 import { restoreMark } from "../../src/decide/core/rights.ts";
 import { keepChunk } from "../../src/decide/core/stages.ts";
-=======
-import { isSignedBeforeRestore } from "../../src/decide/clock.ts";
-import { rule } from "../../src/decide/draft.ts";
-import { follow } from "../../src/decide/follow.ts";
-import { INDEX } from "../../src/decide/indexes.ts";
-import { journal } from "../../src/decide/journal.ts";
-import { CONTROL } from "../../src/decide/records.ts";
-import { restoreMark } from "../../src/decide/rights.ts";
-import { keepChunk } from "../../src/decide/staging.ts";
-import { stepBack } from "../../src/decide/step-back.ts";
->>>>>>> theirs
-import { ledgerTime } from "../../src/ledger/holding.ts";
 import { DAY, formatTime, HOUR, SECOND } from "../../src/protocol/time.ts";
 import { open, place, SQL_STORES, times, verify } from "./support.ts";
 
@@ -65,14 +51,9 @@ describe.each(SQL_STORES)("a step back on %s", (store) => {
   test("leaves a wait the time that it had left, and a send all of its time", async () => {
     const { ledger, clock, comeBack } = await ledgerAhead();
     const due = AHEAD + 30 * SECOND;
-    const effects = { push: { state: "UNCONFIRMED", at: ledgerTime(AHEAD) } };
-    await ledger.submit(
-      rule((draft, claim) => draft.put("claim", "work", claim as never)),
-      { effects },
-    );
     await ledger.submit(delegate, {
       key: "work",
-      intent: { action: "push", deadline: due, checkAt: due },
+      intent: { action: "push", startedAt: AHEAD, deadline: due, checkAt: due },
       stages: [{ since: AHEAD, retryAt: due }],
       verification: { dueAt: due },
     });
