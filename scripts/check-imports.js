@@ -10,8 +10,8 @@ const IMPURE = [
   "client",
   "broker",
   "connectors",
-  "embedded",
-  "store",
+  "embedded", "store",
+  "wall",
   "node",
 ];
 const PURE = ["decide", "lifecycle", "checker", "ledger", "api", "protocol"];
