@@ -1,0 +1,95 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { messageOf, WaybillError } from "../protocol/errors.ts";
+import type { PrivateHome } from "./home.ts";
+import { entriesFor } from "./hosts.ts";
+import { textIfAny } from "./paths.ts";
+import { BRIEFING, type Profile, type RunFacts } from "./profiles.ts";
+
+type Members = Record<string, unknown>;
+
+const hasMembers = (value: unknown): value is Members =>
+  typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Date);
+
+/** The parsers are loaded only for an agent that needs them. */
+async function formatOf(
+  file: string,
+): Promise<{ parse(text: string): unknown; stringify(value: Members): string }> {
+  if (file.endsWith(".toml")) return import("smol-toml");
+  if (!file.includes("opencode")) return JSON;
+  const { parse, printParseErrorCode } = await import("jsonc-parser");
+  return {
+    stringify: JSON.stringify,
+    parse(text) {
+      const errors: Parameters<typeof parse>[1] = [];
+      const value = parse(text, errors, { allowTrailingComma: true });
+      if (errors[0])
+        throw new Error(`${printParseErrorCode(errors[0].error)} at character ${errors[0].offset}`);
+      return value;
+    },
+  };
+}
+
+/** At any depth, since projects and named profiles repeat the same members. `env` keeps the profile's variables. */
+function without(value: unknown, names: readonly string[], variables: RegExp): unknown {
+  if (!hasMembers(value)) return value;
+  const members = Object.entries(value).filter(([name]) => !names.includes(name));
+  const keptOf = (env: Members) =>
+    Object.fromEntries(Object.entries(env).filter(([name]) => variables.test(name)));
+  return Object.fromEntries(
+    members.map(([name, member]) => [
+      name,
+      name === "env" && hasMembers(member) ? keptOf(member) : without(member, names, variables),
+    ]),
+  );
+}
+
+function merged(theirs: unknown, ours: unknown): unknown {
+  if (Array.isArray(theirs) && Array.isArray(ours)) return [...theirs, ...ours];
+  if (!hasMembers(theirs) || !hasMembers(ours)) return ours;
+  const added = Object.entries(ours).map(([name, member]) => [name, merged(theirs[name], member)]);
+  return { ...theirs, ...Object.fromEntries(added) };
+}
+
+/** The model's addresses: every member named like `base_url`, `baseURL` or `ANTHROPIC_BASE_URL`. */
+export const modelUrlsIn = (value: unknown): string[] =>
+  Object.entries(hasMembers(value) ? value : {}).flatMap(([name, member]) =>
+    /base_?url$/i.test(name) && typeof member === "string" ? [member] : modelUrlsIn(member),
+  );
+
+/** Puts the agent's settings, login and history in the home, and gives the hosts that its settings name. */
+export async function giveAgentSettings(
+  home: PrivateHome,
+  profile: Profile,
+  run: RunFacts,
+): Promise<string[]> {
+  for (const name of profile.readable) home.show(home.placeOf(name));
+  const history = profile.history(run);
+  for (const name of history) mkdirSync(home.placeOf(name), { recursive: true, mode: 0o700 });
+  for (const name of [...profile.login, ...history]) home.show(home.placeOf(name), "writable");
+  for (const name of profile.privateHistory) home.links[home.placeOf(name)] = join(run.kept, name);
+  if (profile.instructions) {
+    const file = home.placeOf(profile.instructions);
+    home.files[file] = [textIfAny(file), BRIEFING].filter(Boolean).join("\n\n");
+  }
+  const urls: string[] = [];
+  for (const { file: name, without: names, add } of profile.settings) {
+    const file = home.placeOf(name);
+    const format = await formatOf(name);
+    try {
+      const text = textIfAny(file)?.trim();
+      const theirs = text ? format.parse(text) : {};
+      if (!hasMembers(theirs)) throw new Error("it is not an object");
+      const settings = merged(without(theirs, names, profile.variables), add(run)) as Members;
+      home.files[file] = format.stringify(settings);
+      urls.push(...modelUrlsIn(settings));
+    } catch (cause) {
+      // Parsers quote the text around a fault, which may be a key.
+      const fault = messageOf(cause).split(/\n|, (?:\.\.\.)?"/)[0];
+      throw new WaybillError("file_unreadable", `cannot read the agent's settings ${file}: ${fault}`, {
+        cause,
+      });
+    }
+  }
+  return entriesFor(urls);
+}

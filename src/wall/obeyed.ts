@@ -1,0 +1,100 @@
+// The files in a checkout that the person's git would obey outside the wall, and which of them are harmless.
+import { chmodSync, type Dirent, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { type Checkout, targetOf } from "./checkout.ts";
+import { type Setting, settingsIn } from "./git-settings.ts";
+import { isWithinAny, realFrom } from "./paths.ts";
+
+const IN_A_GIT_FOLDER = ["config", "config.worktree", "commondir", "hooks"];
+const LARGEST_CONFIG = 2 ** 22;
+
+/** What `git init`, `clone`, `submodule`, `push -u` and editors write. None of it names a program. */
+const PLAIN_SETTINGS = [
+  /^core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks)$/,
+  /^(core\.sparsecheckout(cone)?|index\.sparse|user\.(name|email)|lfs\.repositoryformatversion)$/,
+  /^extensions\.(objectformat|refstorage|worktreeconfig|relativeworktrees)$/,
+  /^remote\..*\.(fetch|tagopt|mirror|promisor|partialclonefilter|gh-resolved)$/,
+  /^branch\..*\.(merge|rebase|description|vscode-merge-base|gh-merge-base|github-pr-[\w-]+)$/,
+  /^submodule\..*\.(active|branch)$/,
+];
+const ADDRESS_SETTINGS = /^((remote|submodule)\..*\.url|branch\..*\.(remote|pushremote))$/;
+
+function entriesOf(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    // Git can enter a folder that cannot be listed, so that is no hiding place.
+    const stats = lstatSync(folder, { throwIfNoEntry: false });
+    if (!stats || stats.uid !== process.getuid?.() || (stats.mode & 0o500) !== 0o100) return [];
+    chmodSync(folder, stats.mode | 0o400);
+    return entriesOf(folder);
+  }
+}
+
+/** Every `.git` pointer, and the config, hooks and `commondir` of every folder that git takes for its own. */
+export function findObeyed({ top, folders }: Checkout): string[] {
+  const found: string[] = [];
+  const waiting = [...folders];
+  for (let folder = waiting.pop(); folder !== undefined; folder = waiting.pop()) {
+    const entries = entriesOf(folder);
+    const has = (name: string) => entries.some((entry) => entry.name === name);
+    const isGits = (has("objects") && has("refs")) || (has("HEAD") && has("commondir"));
+    for (const entry of entries) {
+      const path = `${folder}/${entry.name}`;
+      if (entry.isDirectory()) waiting.push(path);
+      const isPointer = entry.name === ".git" && !entry.isDirectory();
+      if (isPointer || (isGits && IN_A_GIT_FOLDER.includes(entry.name))) found.push(path);
+    }
+  }
+  // Claude Code keeps this one out of git, and runs the hooks in it.
+  const claudes = join(top, ".claude", "settings.local.json");
+  return entriesOf(dirname(claudes)).some(({ name }) => name === basename(claudes))
+    ? [...found, claudes]
+    : found;
+}
+
+/** A file's bytes, or for anything else a text that changes when it does. */
+export type Content = { bytes: string } | { mark: string };
+
+/** An existing hooks folder is read-only inside, so a change in it is the person's and only its identity counts. */
+export function contentOf(path: string): Content {
+  const stats = lstatSync(path);
+  if (stats.isSymbolicLink()) return { mark: `link ${readlinkSync(path)}` };
+  if (stats.isFile() && stats.size <= LARGEST_CONFIG && stats.mode & 0o400)
+    return { bytes: readFileSync(path, "base64") };
+  return { mark: `${stats.ino} ${stats.isDirectory() ? stats.birthtimeMs : stats.ctimeMs}` };
+}
+
+export const textOf = (content: Content | undefined) =>
+  content && "bytes" in content ? Buffer.from(content.bytes, "base64").toString() : "";
+
+function addsOnlyPlainSettings(git: string, path: string, now: string, before: string, folders: string[]) {
+  const isPlain = ({ key, value }: Setting) =>
+    PLAIN_SETTINGS.some((pattern) => pattern.test(key)) ||
+    (ADDRESS_SETTINGS.test(key) && !/^-|::/.test(value)) ||
+    (key === "core.worktree" && isWithinAny(realFrom(dirname(path), value), folders));
+  const old = settingsIn(git, before);
+  const isOld = ({ key, value }: Setting) => old.some((had) => had.key === key && had.value === value);
+  return settingsIn(git, now).every((setting) => isPlain(setting) || isOld(setting));
+}
+
+/** Whether a new or changed file is only what git itself makes for a worktree, a submodule or a clone. */
+export function isHarmless(git: string, { folders }: Checkout, path: string, before?: Content): boolean {
+  try {
+    const name = basename(path);
+    if (name === "hooks")
+      return lstatSync(path).isDirectory() && readdirSync(path).every((hook) => hook.endsWith(".sample"));
+    const now = contentOf(path);
+    if (!("bytes" in now)) return false;
+    if (name === "commondir") {
+      const common = targetOf(path);
+      return dirname(dirname(path)) === join(common, "worktrees") && isWithinAny(common, folders);
+    }
+    if (name === ".git") return !before && isWithinAny(targetOf(path), folders);
+    return (
+      name.startsWith("config") && addsOnlyPlainSettings(git, path, textOf(now), textOf(before), folders)
+    );
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,37 @@
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+
+export const isWithin = (path: string, folder: string) =>
+  path === folder || path.startsWith(folder === "/" ? "/" : `${folder}/`);
+
+export const isWithinAny = (path: string, folders: readonly string[]) =>
+  folders.some((folder) => isWithin(path, folder));
+
+/** With links followed, as far as the path exists. */
+export function realOf(path: string): string {
+  const full = resolve(path);
+  return existsSync(full) ? realpathSync.native(full) : join(realOf(dirname(full)), basename(full));
+}
+
+/** As git reads a path in a file: a link is followed before the `..` after it. */
+export function realFrom(folder: string, path: string): string {
+  const full = isAbsolute(path) ? path : `${folder}/${path}`;
+  return existsSync(full) ? realpathSync.native(full) : realOf(full);
+}
+
+export const isFolder = (path: string) => existsSync(path) && statSync(path).isDirectory();
+
+export const textIfAny = (path: string) =>
+  existsSync(path) && statSync(path).isFile() ? readFileSync(path, "utf8") : undefined;
+
+/** The paths that exist under a folder for a pattern, in which `*` stands for one whole name. */
+export function expand(folder: string, pattern: string): string[] {
+  const step = (paths: string[], part: string) =>
+    paths
+      .filter(isFolder)
+      .flatMap((path) => (part === "*" ? readdirSync(path) : [part]).map((name) => join(path, name)));
+  return pattern.split("/").reduce(step, [folder]).filter(existsSync);
+}
+
+export const shellWord = (word: string) =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
