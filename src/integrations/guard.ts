@@ -26,14 +26,14 @@ const operandsOf = (args: string[]) =>
 
 const enter = (dir: string, path = "~") => resolve(dir, path.replace(/^(~|\$HOME)(?=\/|$)/, homedir));
 
-/** A claim marks its broker's URL in the checkout's config. What cannot be told is taken not to be one. */
+/** A claim or the wall marks its broker's URL in git's settings. What cannot be told is taken not to be one. */
 async function goesToBroker(dir: string, named: string | undefined): Promise<boolean> {
   const { tryGit } = await import("../client/git.ts");
   const ask = async (...args: string[]) => (await tryGit(dir, args)).stdout.trim();
   const usual = async () =>
     ask("for-each-ref", "--format=%(push:remotename)", (await ask("symbolic-ref", "HEAD")) || "HEAD");
   const url = await ask("remote", "get-url", "--push", "--all", "--", named ?? ((await usual()) || "origin"));
-  return url !== "" && (await ask("config", "--local", `http.${url}.waybill`)) === "true";
+  return url !== "" && (await ask("config", `http.${url}.waybill`)) === "true";
 }
 
 async function isDirectPush(args: string[], cwd: string): Promise<boolean> {

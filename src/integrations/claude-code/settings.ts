@@ -5,6 +5,7 @@ import { keyArgument as shellWord } from "../../api/wording.ts";
 import { readText, writeDurably } from "../../node/files.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { parseWith } from "../../protocol/schema.ts";
+import { claudeHooks } from "../../wall/claude-hooks.ts";
 
 const hookSchema = z.looseObject({ command: z.optional(z.string()) });
 const groupsSchema = z.array(z.looseObject({ hooks: z.array(hookSchema) }));
@@ -25,13 +26,7 @@ const OUR_HOOK = / hook claude-code( |$)/;
 function hooksFor({ program, options }: Launch) {
   const words = [...program, "hook", "claude-code", ...options];
   const command = words.map((word) => (/^--[a-z]+$/.test(word) ? word : shellWord(word))).join(" ");
-  const hook = { type: "command", command, timeout: 20 };
-  return {
-    // Without onFailure, a guard that crashes lets the call run.
-    PreToolUse: { matcher: "Bash", hooks: [{ ...hook, onFailure: "block" }] },
-    PostToolUse: { matcher: "Bash|Edit|Write|NotebookEdit", hooks: [{ ...hook, async: true }] },
-    Stop: { hooks: [hook] },
-  };
+  return claudeHooks(command);
 }
 
 const unlessEmpty = <T extends object>(value: T) => (Object.keys(value).length > 0 ? value : undefined);
