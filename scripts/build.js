@@ -95,6 +95,16 @@ await build({
   output: { file: "dist/bin/waybill.cjs", format: "cjs" },
 });
 
+// The wall's two processes start with every `waybill run`. The sandbox library stays as it was installed.
+for (const name of ["keeper", "inside"]) {
+  await build({
+    input: `src/wall/${name}.ts`,
+    platform: "node",
+    external: (id) => !isAmong([], id),
+    output: { file: `dist/bin/wall/${name}.cjs`, format: "cjs" },
+  });
+}
+
 // Reading the bytecode of functions that it never calls was a tenth of what `check` added to Node's start.
 const example =
   "examples/packets/valid.json --registry examples/registry.json --workspace examples/workspace";
