@@ -26,7 +26,7 @@ export function locateCheckout(folder: string): Checkout {
     const message = `${top} is not the top of a git checkout; run this in a clone of your repository`;
     throw new WaybillError("wall_refused", message);
   }
-  const isLinked = dirname(own).endsWith("/worktrees") && !existsSync(join(own, "objects"));
+  const isLinked = dirname(own).endsWith("/worktrees") && existsSync(join(own, "../../objects"));
   const common = isLinked ? dirname(dirname(own)) : own;
   return { top, common, folders: isWithin(common, top) ? [top] : [top, common] };
 }

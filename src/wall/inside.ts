@@ -78,9 +78,7 @@ async function main(): Promise<number> {
   return exitCodeOf(command);
 }
 
-process.exit(
-  await main().catch((error) => {
-    writeSync(2, `${messageOf(error)}\n`);
-    return 1;
-  }),
-);
+main().then(process.exit, (error) => {
+  writeSync(2, `${messageOf(error)}\n`);
+  process.exit(1);
+});

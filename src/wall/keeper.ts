@@ -43,7 +43,9 @@ async function mayConnect({
   port: number | undefined;
 }): Promise<boolean> {
   if (isAllowed({ host, port }, allowedHosts())) return true;
-  if (blockedHosts.size < MOST_BLOCKED_HOSTS) blockedHosts.add(entryFor({ host, port }));
+  const entry = entryFor({ host, port });
+  const isForge = plan?.probes.forges.some((forge) => entryFor(forge) === entry);
+  if (!isForge && blockedHosts.size < MOST_BLOCKED_HOSTS) blockedHosts.add(entry);
   return false;
 }
 
@@ -61,7 +63,7 @@ async function openDecoys() {
 
 const wrap = (plan: Plan) =>
   wrapCommandWithSandboxLinux({
-    command: `exec ${[process.execPath, join(import.meta.dirname, "inside.js")].map(shellWord).join(" ")}`,
+    command: `exec ${[process.execPath, join(__dirname, "inside.cjs")].map(shellWord).join(" ")}`,
     needsNetworkRestriction: true,
     httpSocketPath: SandboxManager.getLinuxHttpSocketPath(),
     socksSocketPath: SandboxManager.getLinuxSocksSocketPath(),
@@ -136,4 +138,4 @@ process.on("message", async (message: ToKeeper) => {
   if (process.connected) process.send?.(outcome);
 });
 process.on("disconnect", takeDown);
-if (!process.connected) await takeDown();
+if (!process.connected) void takeDown();

@@ -1,9 +1,11 @@
 // The files in a checkout that the person's git would obey outside the wall, and which of them are harmless.
-import { chmodSync, type Dirent, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { causeOf } from "../node/files.ts";
 import { type Checkout, targetOf } from "./checkout.ts";
-import { type Setting, settingsIn } from "./git-settings.ts";
-import { isWithinAny, realFrom } from "./paths.ts";
+import { type Setting, settingOf, settingsIn } from "./git-settings.ts";
+import { entriesOf } from "./listing.ts";
+import { isWithinAny, realFrom, realOf } from "./paths.ts";
 
 const IN_A_GIT_FOLDER = ["config", "config.worktree", "commondir", "hooks"];
 const LARGEST_CONFIG = 2 ** 22;
@@ -13,23 +15,11 @@ const PLAIN_SETTINGS = [
   /^core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks)$/,
   /^(core\.sparsecheckout(cone)?|index\.sparse|user\.(name|email)|lfs\.repositoryformatversion)$/,
   /^extensions\.(objectformat|refstorage|worktreeconfig|relativeworktrees)$/,
-  /^remote\..*\.(fetch|tagopt|mirror|promisor|partialclonefilter|gh-resolved)$/,
+  /^remote\..*\.(fetch|tagopt|mirror|gh-resolved)$/,
   /^branch\..*\.(merge|rebase|description|vscode-merge-base|gh-merge-base|github-pr-[\w-]+)$/,
   /^submodule\..*\.(active|branch)$/,
 ];
 const ADDRESS_SETTINGS = /^((remote|submodule)\..*\.url|branch\..*\.(remote|pushremote))$/;
-
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    // Git can enter a folder that cannot be listed, so that is no hiding place.
-    const stats = lstatSync(folder, { throwIfNoEntry: false });
-    if (!stats || stats.uid !== process.getuid?.() || (stats.mode & 0o500) !== 0o100) return [];
-    chmodSync(folder, stats.mode | 0o400);
-    return entriesOf(folder);
-  }
-}
 
 /** Every `.git` pointer, and the config, hooks and `commondir` of every folder that git takes for its own. */
 export function findObeyed({ top, folders }: Checkout): string[] {
@@ -37,20 +27,19 @@ export function findObeyed({ top, folders }: Checkout): string[] {
   const waiting = [...folders];
   for (let folder = waiting.pop(); folder !== undefined; folder = waiting.pop()) {
     const entries = entriesOf(folder);
-    const has = (name: string) => entries.some((entry) => entry.name === name);
-    const isGits = (has("objects") && has("refs")) || (has("HEAD") && has("commondir"));
+    const has = (name: string) => entries.some((entry) => entry.name.toLowerCase() === name);
+    const isGits = (has("objects") && has("refs")) || (has("head") && has("commondir"));
     for (const entry of entries) {
       const path = `${folder}/${entry.name}`;
       if (entry.isDirectory()) waiting.push(path);
-      const isPointer = entry.name === ".git" && !entry.isDirectory();
-      if (isPointer || (isGits && IN_A_GIT_FOLDER.includes(entry.name))) found.push(path);
+      const name = entry.name.toLowerCase();
+      const isPointer = name === ".git" && !entry.isDirectory();
+      if (isPointer || (isGits && IN_A_GIT_FOLDER.includes(name))) found.push(path);
     }
   }
   // Claude Code keeps this one out of git, and runs the hooks in it.
   const claudes = join(top, ".claude", "settings.local.json");
-  return entriesOf(dirname(claudes)).some(({ name }) => name === basename(claudes))
-    ? [...found, claudes]
-    : found;
+  return existsSync(claudes) && isWithinAny(realOf(dirname(claudes)), folders) ? [...found, claudes] : found;
 }
 
 /** A file's bytes, or for anything else a text that changes when it does. */
@@ -58,22 +47,25 @@ export type Content = { bytes: string } | { mark: string };
 
 /** An existing hooks folder is read-only inside, so a change in it is the person's and only its identity counts. */
 export function contentOf(path: string): Content {
-  const stats = lstatSync(path);
-  if (stats.isSymbolicLink()) return { mark: `link ${readlinkSync(path)}` };
-  if (stats.isFile() && stats.size <= LARGEST_CONFIG && stats.mode & 0o400)
-    return { bytes: readFileSync(path, "base64") };
-  return { mark: `${stats.ino} ${stats.isDirectory() ? stats.birthtimeMs : stats.ctimeMs}` };
+  try {
+    const stats = lstatSync(path);
+    if (stats.isSymbolicLink()) return { mark: `link ${readlinkSync(path)}` };
+    if (stats.isFile() && stats.size <= LARGEST_CONFIG) return { bytes: readFileSync(path, "base64") };
+    return { mark: `${stats.ino} ${stats.isDirectory() ? stats.birthtimeMs : stats.ctimeMs}` };
+  } catch (error) {
+    return { mark: causeOf(error) };
+  }
 }
 
 export const textOf = (content: Content | undefined) =>
   content && "bytes" in content ? Buffer.from(content.bytes, "base64").toString() : "";
 
 function addsOnlyPlainSettings(git: string, path: string, now: string, before: string, folders: string[]) {
+  const old = settingsIn(git, before);
   const isPlain = ({ key, value }: Setting) =>
     PLAIN_SETTINGS.some((pattern) => pattern.test(key)) ||
-    (ADDRESS_SETTINGS.test(key) && !/^-|::/.test(value)) ||
+    (ADDRESS_SETTINGS.test(key) && !/^-|::/.test(value) && settingOf(old, key) === undefined) ||
     (key === "core.worktree" && isWithinAny(realFrom(dirname(path), value), folders));
-  const old = settingsIn(git, before);
   const isOld = ({ key, value }: Setting) => old.some((had) => had.key === key && had.value === value);
   return settingsIn(git, now).every((setting) => isPlain(setting) || isOld(setting));
 }

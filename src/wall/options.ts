@@ -41,6 +41,7 @@ export interface Start {
   signingIsOff: boolean;
 }
 
+/** The agent chose these names, so print them with `printable`. */
 export interface SetAside {
   path: string;
   movedTo: string;
@@ -49,7 +50,7 @@ export interface SetAside {
 export interface RunResult {
   /** 128 plus the signal's number, if one ended the command. */
   exitCode: number;
-  /** Each as `allowHost` takes it. */
+  /** Each as `allowHost` takes it. The forge is left out, since nobody should be told to allow it. */
   blockedHosts: string[];
   setAside: SetAside[];
 }

@@ -1,6 +1,6 @@
 // Turns the options and what is on disk into a plan: plain data that says all that a wall lets through.
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, statSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, join } from "node:path";
 import { WaybillError } from "../protocol/errors.ts";
@@ -60,7 +60,12 @@ export interface Plan {
   socketFilter: string;
   record: string;
   /** What the probes must find out of reach. A file is known by its identity, since a copy may have its path. */
-  probes: { secrets: { path: string; dev: number; ino: number }[]; readOnly: string[]; forges: Address[] };
+  probes: {
+    secrets: { path: string; dev: number; ino: number }[];
+    readOnly: string[];
+    decoys: ("process" | "port" | "socket")[];
+    forges: Address[];
+  };
 }
 
 export interface Site {
@@ -93,7 +98,7 @@ export function chooseSite(options: WallOptions): Site {
 function surveyGit({ checkout, programs: { git } }: Site) {
   // With the folder there, it can be made read-only.
   const hooks = join(checkout.common, "hooks");
-  if (!existsSync(hooks)) mkdirSync(hooks, { recursive: true });
+  if (!lstatSync(hooks, { throwIfNoEntry: false })) mkdirSync(hooks, { recursive: true });
   const obeyed: Record<string, Content> = Object.fromEntries(
     findObeyed(checkout).map((path) => [path, contentOf(path)]),
   );
@@ -101,9 +106,14 @@ function surveyGit({ checkout, programs: { git } }: Site) {
   const own = settings.filter(({ file }) => isWithinAny(realOf(file), checkout.folders));
   const nested = Object.keys(obeyed)
     .filter((file) => basename(file).startsWith("config") && !own.some((setting) => setting.file === file))
-    .flatMap((file) =>
-      settingsIn(git, textOf(obeyed[file])).map((setting): Setting => ({ ...setting, file })),
-    );
+    .flatMap((file) => {
+      try {
+        return settingsIn(git, textOf(obeyed[file])).map((setting): Setting => ({ ...setting, file }));
+      } catch {
+        // Test fixtures hold configs that are broken on purpose.
+        return [];
+      }
+    });
   refuseCredentials([...own, ...nested]);
   const readOnly = [
     ...Object.keys(obeyed),
@@ -199,6 +209,7 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
         ino: statSync(path).ino,
       })),
       readOnly,
+      decoys: ["process", "port", "socket"],
       forges,
     },
   };

@@ -39,6 +39,17 @@ export async function probeIsolation({ plan: { probes }, decoys }: Begin): Promi
       return statSync(path).dev === dev && statSync(path).ino === ino;
     }),
   );
+  const onDecoys = {
+    process: finding("see your other processes", readlinkSync("/proc/self/ns/pid") === decoys.pidNamespace),
+    port: finding(
+      "reach local ports that you have not allowed",
+      await connects(dial(decoys.port, "127.0.0.1")),
+    ),
+    socket: finding(
+      "reach Unix sockets, such as an SSH agent's or Docker's",
+      await connects(dial(decoys.socket)),
+    ),
+  };
   return [
     finding(
       "read Waybill's home, your home folder or your credentials",
@@ -48,9 +59,7 @@ export async function probeIsolation({ plan: { probes }, decoys }: Begin): Promi
       "change git's config and hooks",
       probes.readOnly.filter((path) => succeeds(() => accessSync(path, constants.W_OK))),
     ),
-    finding("see your other processes", readlinkSync("/proc/self/ns/pid") === decoys.pidNamespace),
-    finding("reach local ports that you have not allowed", await connects(dial(decoys.port, "127.0.0.1"))),
-    finding("reach Unix sockets, such as an SSH agent's or Docker's", await connects(dial(decoys.socket))),
+    ...probes.decoys.map((name) => onDecoys[name]),
   ];
 }
 

@@ -60,7 +60,11 @@ const PROFILES = {
     hosts: ["api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"],
     variables:
       /^(ANTHROPIC_\w+|CLAUDE_CODE_(OAUTH_TOKEN|DISABLE_\w+|MAX_\w+)|DISABLE_\w+|MAX_THINKING_TOKENS)$/,
-    fixed: () => ({ DISABLE_AUTOUPDATER: "1", CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" }),
+    fixed: () => ({
+      DISABLE_AUTOUPDATER: "1",
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+      CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
+    }),
     readable: under(
       ".claude",
       "local agents commands skills plugins rules hooks output-styles keybindings.json",
@@ -71,7 +75,7 @@ const PROFILES = {
       {
         file: ".claude.json",
         without: ["mcpServers"],
-        add: () => ({ mcpServers: { waybill: { command: "waybill", args: ["mcp"] } } }),
+        add: () => ({ mcpServers: { waybill: { command: "waybill", args: ["mcp"], alwaysLoad: true } } }),
       },
       {
         file: ".claude/settings.json",
@@ -91,7 +95,7 @@ const PROFILES = {
     ...PLAIN,
     hosts: ["api.openai.com", "auth.openai.com", "chatgpt.com"],
     variables: /^(OPENAI_(API_KEY|BASE_URL|ORGANIZATION|PROJECT)|CODEX_API_KEY)$/,
-    readable: under(".codex", "prompts rules"),
+    readable: under(".codex", "packages prompts rules"),
     login: [".codex/auth.json"],
     privateHistory: [".codex/sessions"],
     settings: [

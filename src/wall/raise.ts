@@ -44,7 +44,7 @@ export class Wall {
     const streamFor = (fd: number) =>
       !hasCommand ? "ignore" : isatty(fd) && !this.#isInteractive ? "pipe" : fd;
     const proxies = Object.entries(process.env).filter(([name]) => /^(https?|no)_proxy$/i.test(name));
-    this.#keeper = spawn(process.execPath, [join(waybillFolder(), "dist/wall/keeper.js")], {
+    this.#keeper = spawn(process.execPath, [join(waybillFolder(), "dist/bin/wall/keeper.cjs")], {
       cwd: this.#folder,
       env: {
         ...Object.fromEntries(proxies),
