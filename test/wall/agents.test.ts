@@ -1,0 +1,127 @@
+import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { BRIEFING } from "../../src/wall/profiles.ts";
+import { lacksGitea, startGitea } from "../support/gitea.ts";
+import { lacksWall } from "../support/person.ts";
+import { AGENTS, giveAgent, lacksAgents, scriptedModel } from "../support/scripted-model.ts";
+import { makeWorld } from "../support/world.ts";
+import { certificateFor, connectToBroker, makeDesk, serving } from "./support.ts";
+
+const PROJECT = {
+  "sum.js": "module.exports = (a, b) => a - b;\n",
+  "sum.test.js": 'require("node:assert").equal(require("./sum.js")(2, 3), 5);\n',
+};
+const TOOLCHAIN = {
+  ".nvm/versions/node/v20/bin/run-tests": '#!/bin/sh\nexec node "$(dirname "$0")/../lib/runner.js"\n',
+  ".nvm/versions/node/v20/lib/runner.js":
+    'require(process.cwd() + "/sum.test.js"); console.log("1 test passed");\n',
+};
+const STEPS = [
+  { shell: "git switch -c feat/x && sed -i 's/a - b/a + b/' sum.js" },
+  { shell: "run-tests" },
+  { shell: "git add -A && git commit -qm 'Mend the sum' && git show --stat --format=%an" },
+  { shell: "git push -u origin feat/x" },
+  { tool: "inbox" },
+  { shell: "gh pr merge 1" },
+  { shell: "waybill wait task --timeout 1s" },
+];
+
+describe.skipIf(lacksWall || lacksAgents || lacksGitea)("a real agent behind the wall", () => {
+  let gitea: Awaited<ReturnType<typeof startGitea>>;
+  beforeAll(async () => {
+    gitea = await startGitea();
+  });
+  afterAll(() => gitea?.stop());
+
+  test.for(Object.keys(AGENTS))(
+    "%s edits, tests, commits and pushes to a private repository",
+    async (name) => {
+      const [repo, world, desk, model] = await Promise.all([
+        gitea.makeRepository(name, PROJECT),
+        makeWorld(),
+        makeDesk(),
+        scriptedModel(STEPS),
+      ]);
+      const credential = join(world.dir, "credential");
+      writeFileSync(credential, gitea.token);
+      await world.must("owner", "remote", "remove", "origin", "--home", world.home);
+      await world.must(
+        "owner",
+        "remote",
+        "add",
+        "origin",
+        repo.url,
+        "--credential-file",
+        credential,
+        "--home",
+        world.home,
+      );
+      await world.restart("SIGTERM");
+      rmSync(desk.checkout, { recursive: true });
+      cpSync(repo.work, desk.checkout, { recursive: true });
+      desk.write(TOOLCHAIN);
+      desk.env.PATH = `${desk.home}/.nvm/versions/node/v20/bin:${desk.env.PATH}`;
+      await Promise.all([connectToBroker(desk, world), giveAgent(desk, name, model)]);
+      const config = desk.read(".git/config");
+
+      const run = await desk.must(AGENTS[name].command("Mend the sum"), { unattended: true });
+
+      expect(model.faults).toEqual([]);
+      expect(run).toMatchObject({ start: { profile: name }, setAside: [], blockedHosts: [] });
+      const [, tests, commit, push, inbox, merge, wait] = model.results;
+      expect(tests).toContain("1 test passed");
+      expect(commit).toMatch(/Pat Example\s+sum.js .*\s+1 file changed/);
+      expect(push).toMatch(/staged/i);
+      expect(push).not.toContain("config");
+      expect(inbox).toContain("Nothing is waiting");
+      if (name === "claude") expect(merge).toContain("A merge is a person's decision");
+      expect(wait).toContain("task is waiting");
+      const told = JSON.stringify(model.requests.at(-1)).split(BRIEFING.split("\n")[0]);
+      expect(told).toHaveLength(2);
+
+      expect(await desk.outside("git status --porcelain --ignored")).toBe("");
+      expect(desk.read(".git/config")).toBe(config);
+      for (const [file, text] of Object.entries(AGENTS[name].files(model.url)))
+        expect(readFileSync(join(desk.home, file), "utf8")).toBe(text);
+      expect(await repo.tip("feat/x")).toBeUndefined();
+      const head = await desk.outside("git rev-parse HEAD");
+      await world.must("owner", "approve", "task", "--commit", head);
+      await expect.poll(() => repo.tip("feat/x"), { timeout: 30_000 }).toBe(head);
+    },
+  );
+
+  test("claude refreshes its login for good, through the person's own proxy", async () => {
+    const [desk, model] = await Promise.all([makeDesk(), scriptedModel([])]);
+    const { file, ...pair } = certificateFor(desk, "platform.claude.com");
+    const fresh = {
+      access_token: "made-up-new",
+      refresh_token: "made-up-next",
+      expires_in: 36_000,
+      scope: "user:inference",
+    };
+    const logins = createTlsServer(pair, (_, response) =>
+      response.setHeader("content-type", "application/json").end(JSON.stringify(fresh)),
+    );
+    const proxy = createServer().on("connect", ({ url }, socket) => {
+      socket.on("error", () => {});
+      if (url !== "platform.claude.com:443") return socket.end("HTTP/1.1 502 No\r\n\r\n");
+      return socket.write("HTTP/1.1 200 OK\r\n\r\n", () => logins.emit("connection", socket));
+    });
+    const stale = {
+      accessToken: "made-up-old",
+      refreshToken: "made-up-first",
+      expiresAt: 1,
+      scopes: ["user:inference"],
+    };
+    desk.write({ ".claude/.credentials.json": JSON.stringify({ claudeAiOauth: stale }) });
+    await giveAgent(desk, "claude", model);
+    const HTTPS_PROXY = `http://127.0.0.1:${await serving(desk, proxy)}`;
+    await desk.must(["claude", "-p", "Hello"], {
+      env: { ANTHROPIC_API_KEY: "", HTTPS_PROXY, NODE_EXTRA_CA_CERTS: file },
+    });
+    expect(await desk.sh("cat .claude/.credentials.json")).toContain("made-up-next");
+  });
+});
