@@ -62,7 +62,7 @@ export const localAddressesIn = (entries: readonly string[]): Address[] =>
 
 export const readAllowedHosts = (file: string) =>
   (textIfAny(file) ?? "")
-    .split("\n")
+    .split(/[\r\n]/)
     .map((line) => line.replace(/#.*/, "").trim())
     .filter(Boolean);
 

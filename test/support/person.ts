@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
-import { missingPrograms } from "../../src/wall/programs.ts";
+import { findProgram, missingPrograms } from "../../src/wall/programs.ts";
 import { lacks } from "../setup/support.ts";
 import { tempFolder } from "./git.ts";
 
@@ -15,9 +15,14 @@ export const lacksWall = lacks(
   process.platform === "linux" && !missingPrograms(),
 );
 
+/** Never from the person's PATH, on which tests put stand-ins. */
+const systems = (name) => findProgram(name, process.env.PATH.split(":"));
+
 const NOBODY = 65534;
 const isRoot = process.getuid() === 0;
-const AS_PERSON = isRoot ? ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"] : [];
+const AS_PERSON = isRoot
+  ? [systems("setpriv"), `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"]
+  : [];
 const LOOPBACK = fileURLToPath(new URL("loopback.js", import.meta.url));
 
 /** Collects a process's output. Its standard input is closed once `input` is written. */
@@ -87,7 +92,7 @@ export function makePerson() {
     },
     /** The words that run a command as the person. */
     words: (command) => [
-      ...["bwrap", "--dev-bind", "/", "/", "--unshare-net", ...mounts, ...AS_PERSON],
+      ...[systems("bwrap"), "--dev-bind", "/", "/", "--unshare-net", ...mounts, ...AS_PERSON],
       ...[process.execPath, LOOPBACK, JSON.stringify(sockets), ...command],
     ],
     start(command, { cwd = home, env = {} } = {}) {
