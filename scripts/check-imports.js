@@ -1,4 +1,4 @@
-// Imports point only down this list, and the pure layers touch no I/O, clock or randomness.
+// Imports point only down this list and never in a circle, and the pure layers touch no I/O, clock or randomness.
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 
@@ -20,7 +20,13 @@ const PURE_PACKAGES = ["zod/mini"];
 const IMPURE_CODE = /Date\.now\(|new Date\(\)|Math\.random\(|\bprocess\.\w|\bBuffer\b|\bawait\b|setTimeout\(/;
 const IMPORT = /(?:\bfrom |^import |\bimport\()"([^"]+)"/gm;
 
+/** The rules and the protocol learn of each kind of effect from its connector. Only the home registers them. */
+const KNOWS_NO_KIND = /^src\/(decide|broker(?!\/home))\//;
+const OF_ONE_KIND = /^src\/(connectors\/(git|forge|http)\/|api\/effect-types)/;
+
 const layerOf = (path) => relative("src", path).split(sep)[0];
+
+const codeOf = (file) => readFileSync(file, "utf8").replace(/^\s*(\/\/|\/?\*).*$/gm, "");
 
 function importFault(file, specifier) {
   const layer = layerOf(file);
@@ -28,14 +34,16 @@ function importFault(file, specifier) {
   if (!specifier.startsWith(".")) {
     return PURE.includes(layer) && !PURE_PACKAGES.includes(specifier) ? "is not pure" : undefined;
   }
-  const target = layerOf(join(dirname(file), specifier));
+  const path = join(dirname(file), specifier);
+  if (KNOWS_NO_KIND.test(file) && OF_ONE_KIND.test(path)) return "names a kind of effect";
+  const target = layerOf(path);
   return LAYERS.indexOf(target) < LAYERS.indexOf(layer) ? `points up from ${layer} to ${target}` : undefined;
 }
 
 function faultsIn(file) {
   const layer = layerOf(file);
   if (!LAYERS.includes(layer)) return layer === "index.ts" ? [] : [`${file}: is in no known layer`];
-  const code = readFileSync(file, "utf8").replace(/^\s*(\/\/|\/?\*).*$/gm, "");
+  const code = codeOf(file);
   const faults = [...code.matchAll(IMPORT)].flatMap(([, specifier]) => {
     const fault = importFault(file, specifier);
     return fault ? [`${file}: the import of ${specifier} ${fault}`] : [];
@@ -44,7 +52,26 @@ function faultsIn(file) {
   return impurity ? [...faults, `${file}: ${impurity[0]} is not pure`] : faults;
 }
 
-const files = readdirSync("src", { recursive: true }).filter((name) => name.endsWith(".ts"));
-const faults = files.flatMap((name) => faultsIn(join("src", name)));
+/** Imports of types count too, since they make a file as hard to read alone. */
+function cyclesAmong(files) {
+  const finished = new Set();
+  const cycles = [];
+  function visit(file, trail) {
+    if (trail.includes(file))
+      cycles.push(`a circle of imports: ${[...trail.slice(trail.indexOf(file)), file].join(" > ")}`);
+    else if (files.includes(file) && !finished.has(file)) {
+      for (const [, specifier] of codeOf(file).matchAll(IMPORT))
+        visit(join(dirname(file), specifier), [...trail, file]);
+      finished.add(file);
+    }
+  }
+  for (const file of files) visit(file, []);
+  return cycles;
+}
+
+const files = readdirSync("src", { recursive: true })
+  .filter((name) => name.endsWith(".ts"))
+  .map((name) => join("src", name));
+const faults = [...files.flatMap(faultsIn), ...cyclesAmong(files)];
 console.log(faults.length > 0 ? faults.join("\n") : `Imports point down in all ${files.length} files.`);
 process.exitCode = faults.length > 0 ? 1 : 0;

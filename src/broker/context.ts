@@ -1,7 +1,7 @@
 import type { RefusalAnswer } from "../api/views.ts";
 import type { Connector } from "../connectors/connector.ts";
-import type { Remotes } from "../connectors/git/connector.ts";
 import { type Caller, StaleCheck } from "../decide/core/draft.ts";
+import type { ReceivedFile } from "../decide/core/files.ts";
 import { maySee } from "../decide/core/journal.ts";
 import type { Operation } from "../decide/core/operation.ts";
 import { CONTROL, TALLY } from "../decide/core/records.ts";
@@ -13,16 +13,12 @@ import { WaybillError } from "../protocol/errors.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import type { Sequencer } from "../store/types.ts";
 import type { Home } from "./home/home.ts";
+import type { RemotePool } from "./home/remotes.ts";
 import type { Keyring } from "./identity/keyring.ts";
 import type { Membership, MembershipCache } from "./identity/membership.ts";
+import type { Log } from "./log.ts";
 import type { Turns } from "./turns.ts";
 import type { Watchers } from "./watchers.ts";
-import type { Received } from "./work/uploads.ts";
-
-export interface Log {
-  info(fields: object, message: string): void;
-  error(fields: object, message: string): void;
-}
 
 /** What a running broker has to work with. */
 export interface Broker {
@@ -32,7 +28,8 @@ export interface Broker {
   verifyAside: VerifyAside;
   keyring: Keyring;
   membership: MembershipCache;
-  remotes: Remotes;
+  /** The home's repositories, for serving fetches. Effects reach them only through a connector. */
+  remotes: RemotePool["get"];
   connectors: ReadonlyMap<string, Connector>;
   /** Effects of one operation take turns in this process. Between processes the ledger decides. */
   turns: Turns;
@@ -52,7 +49,7 @@ export interface Request {
   /** Aborts when the caller has gone. It is made on demand, as few requests wait. */
   signal(): AbortSignal;
   /** The files that were taken in as they arrived, by digest. */
-  received?: ReadonlyMap<string, Received> | undefined;
+  received?: ReadonlyMap<string, ReceivedFile> | undefined;
 }
 
 const MAX_RECHECKS = 20;

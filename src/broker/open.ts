@@ -6,12 +6,13 @@ import { Checkpointer } from "./background/checkpoints.ts";
 import { Sweeper } from "./background/sweeper.ts";
 import { watchClock } from "./background/timekeeper.ts";
 import { WebhookSender } from "./background/webhooks.ts";
-import { assertWritable, type Broker, type Log } from "./context.ts";
+import { assertWritable, type Broker } from "./context.ts";
 import { openConnectors } from "./home/connectors.ts";
 import type { Home } from "./home/home.ts";
 import { RemotePool } from "./home/remotes.ts";
 import { Keyring } from "./identity/keyring.ts";
 import { MembershipCache } from "./identity/membership.ts";
+import type { Log } from "./log.ts";
 import { Turns } from "./turns.ts";
 import { Watchers } from "./watchers.ts";
 

@@ -1,4 +1,5 @@
 import { statementText } from "../../src/api/endpoint.ts";
+import { resultOf } from "../../src/api/result.ts";
 import { proposeEffect } from "../../src/broker/commit/propose.ts";
 import { composeHandoff, filesOf, plannedPush } from "../../src/client/compose.ts";
 import { encodeFiles } from "../../src/client/send.ts";
@@ -8,33 +9,44 @@ import { canonical } from "../../src/protocol/canonical.ts";
 import { approvalText, signApproval, signHandoff } from "../../src/protocol/signatures.ts";
 import { DAY, formatTime } from "../../src/protocol/time.ts";
 import { gitAccess, refuseGit } from "../../src/server/git/access.ts";
-import { BROKER, claimToken, isGenuine, prose, registryFor, SIGNERS } from "./cast.ts";
+import { BROKER, bearerDigest, claimToken, isGenuine, prose, registryFor } from "./cast.ts";
 import { RESULT_FILE } from "./story.ts";
 import { streamOf } from "./target.ts";
 
 export const branchOf = ({ packet }) => packet.handoff.planned_actions[0].params?.branch;
 
+export const endpointOf = ({ packet }) => packet.handoff.planned_actions[0].params?.endpoint;
+
 export const pushesOf = ({ packet }) =>
   packet.handoff.planned_actions.filter(({ tool }) => tool === "git_push").map(({ name }) => name);
 
 export function memoryOf(world, key) {
-  if (!world.memory.has(key)) world.memory.set(key, { tokens: [], commits: [], approvals: [] });
+  if (!world.memory.has(key)) world.memory.set(key, { tokens: [], commits: [], amounts: [], approvals: [] });
   return world.memory.get(key);
 }
 
-async function deliver(world, handoff, rest) {
-  const text = canonical(handoff);
-  const packet = { handoff: JSON.parse(text), sha256: crypto.sha256(text) };
-  world.oracle.packets.set(packet.sha256, packet);
-  const signed = canonical(signHandoff(handoff, SIGNERS[handoff.from]));
-  const answer = await world.call(handoff.from, "send", { packet: signed, ...rest });
+/** What a signature must name once the ledger has been restored, as the broker gives it. */
+async function restoreMark(world, caller, key) {
+  return world.oracle.era > 0 ? (await world.call(caller, "prepare", { key }))?.restored_at : undefined;
+}
+
+async function deliver(world, handoff, { files, claim_token }) {
+  const { oracle } = world;
+  handoff.waybill.restored_at = await restoreMark(world, handoff.from, handoff.idempotency_key);
+  const [text, signer] = [canonical(handoff), world.signer(handoff.from)];
+  const request = { packet: canonical(signHandoff(handoff, signer)), files };
+  const sha256 = crypto.sha256(text);
+  const packet = { handoff: JSON.parse(text), sha256, kid: signer.kid, era: oracle.era, request };
+  oracle.packets.set(sha256, packet);
+  const answer = await world.call(handoff.from, "send", { ...request, claim_token });
   return answer?.decision === "RECORDED" ? packet : undefined;
 }
 
 /** Gives the packet, if it was taken. */
-export function send(world, from, { branch, ...terms }) {
+export function send(world, from, { branch, endpoint, ...terms }) {
   const id = `h-${world.nextNumber()}`;
-  const assignment = { purpose: prose("the purpose"), ...terms };
+  const actions = endpoint && [{ name: "refund", tool: "http_request", params: { endpoint } }];
+  const assignment = { purpose: prose("the purpose"), actions, ...terms };
   const pushParams = branch && { remote: "origin", branch };
   const stamp = { id, traceId: `trace-${id}`, issuedAt: Date.now(), pushParams };
   const parent = world.oracle.works.get(terms.parent?.key)?.packet.handoff;
@@ -71,9 +83,9 @@ export function push(world, work, token, commit, { reviewSecrets } = {}) {
   const { key } = work;
   const branch = branchOf(work) ?? "agent/one";
   const proposal = world.oracle.proposals.push(crypto.sha256(token)) - 1;
-  const pack = Buffer.from(JSON.stringify({ key, proposal, content: "PAYLOAD" }));
+  const pack = Buffer.from(JSON.stringify({ proposal, content: "PAYLOAD" }));
   memoryOf(world, key).commits.push(commit);
-  return world.request("push", { commit }, async (broker) => {
+  async function propose(broker) {
     const access = await gitAccess(broker, key, "origin", token);
     if (!access) return undefined;
     if (access.fault) return refuseGit(broker, access, "effect", access.fault);
@@ -84,7 +96,18 @@ export function push(world, work, token, commit, { reviewSecrets } = {}) {
       reviewSecrets,
       payload: streamOf(pack),
     });
+  }
+  return world.request("push", { key, commit }, async (broker) => {
+    const answer = await propose(broker);
+    return answer && { ...answer, result: resultOf(answer) };
   });
+}
+
+export function refund(world, { key, packet }, token, amount) {
+  memoryOf(world, key).amounts.push(amount);
+  world.oracle.refunds.add(`${key} ${amount} ${crypto.sha256(token)}`);
+  const input = { key, claim_token: token, action: "refund", params: { amount } };
+  return world.call(packet.handoff.to, "propose", input);
 }
 
 export function approve(world, { key, packet }, signer, terms, { lifetime = 30 * DAY, reviewed } = {}) {
@@ -94,12 +117,17 @@ export function approve(world, { key, packet }, signer, terms, { lifetime = 30 *
   const approval = signer.assert
     ? { ...unsigned, ...signer.assert(approvalText(unsigned, packet.handoff)) }
     : signApproval(unsigned, packet.handoff, signer);
-  world.oracle.approvals.set(approval.sig, { key, approval, isForged: !isGenuine(signer) });
+  world.oracle.approvals.set(approval.sig, {
+    key,
+    approval,
+    isForged: !isGenuine(signer),
+    era: world.oracle.era,
+  });
   memoryOf(world, key).approvals.push(approval);
   return world.call(signer.agent, "approve", { key, approval, reviewed });
 }
 
-export function approveUpFront(world, work, signer, action = "push", further = {}) {
+export async function approveUpFront(world, work, signer, action = "push", further = {}) {
   const branch = branchOf(work);
   const params = {
     remote: "origin",
@@ -108,6 +136,8 @@ export function approveUpFront(world, work, signer, action = "push", further = {
     packet_sha256: work.packet.sha256,
     ...further,
   };
+  const restoredAt = await restoreMark(world, signer.agent, work.key);
+  if (restoredAt) params.restored_at = restoredAt;
   return approve(world, work, signer, { action, params });
 }
 
@@ -129,17 +159,20 @@ export function complete(world, { key, packet }, token, { noChange, content } = 
 /** A request that changes rights, with its sender's proof. */
 export function signedCall(world, caller, name, input) {
   const { registryVersion } = world.oracle;
-  const { kid, sign } = SIGNERS[caller];
+  const { kid, sign } = world.signer(caller);
   const sig = sign(statementText(BROKER, name, input, registryVersion));
   return world.call(caller, name, { ...input, proof: { kid, registry_version: registryVersion, sig } });
 }
 
 export function applyRules(world, rules) {
-  const { text, tokens } = registryFor(rules);
+  const { oracle } = world;
+  const { text, members } = registryFor({ ...rules, reviewerKey: oracle.rules.reviewerKey });
+  const returning = members.filter((name) => oracle.rules.revoked.includes(name));
+  const tokens = returning.map((name) => [name, bearerDigest(name, oracle.nextBearer)]);
   return signedCall(world, "owner", "applyRegistry", { registry: text, tokens });
 }
 
 export async function resume(world) {
   const hold = (await world.call("owner", "whoami", {}))?.hold ?? null;
-  return signedCall(world, "owner", "resume", { hold, registry_confirmed: false });
+  return signedCall(world, "owner", "resume", { hold, registry_confirmed: true });
 }

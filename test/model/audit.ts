@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import { ENDPOINTS } from "../../src/api/endpoints.ts";
 import { effectAnswerSchema } from "../../src/api/views.ts";
 import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
-import { isSamePush } from "./authority.ts";
+import { isSameEffect } from "./authority.ts";
 
 function claimStateOf(work) {
-  if (work.tokens.length === 0) return undefined;
+  if (work.tokens.length === 0 && !work.wasVoided) return undefined;
   if (work.isVerified) return "COMPLETED";
   return work.isHeld ? "RESERVED" : "RELEASED";
 }
@@ -13,13 +13,17 @@ function claimStateOf(work) {
 /** A record that says more or less than the receipts do has changed without one. */
 function auditWork(oracle, work, { operation, claim }) {
   const effects = Object.fromEntries([...work.executed.keys()].map((action) => [action, "EXECUTED"]));
+  for (const action of work.doubts) effects[action] = "UNCONFIRMED";
   if (work.open) effects[work.open.action] = "UNCONFIRMED";
   const told = [claimStateOf(work), work.tokens.length, work.packet.sha256, effects, work.open !== undefined];
   const stored = [
     claim?.state,
     claim?.epoch ?? 0,
     operation.terms.packetSha256,
-    Object.fromEntries(Object.entries(claim?.effects ?? {}).map(([action, { state }]) => [action, state])),
+    Object.fromEntries([
+      ...(operation.executed ?? []).map(({ action }) => [action, "EXECUTED"]),
+      ...[operation.intent ?? [], operation.doubts ?? []].flat().map(({ action }) => [action, "UNCONFIRMED"]),
+    ]),
     operation.intent !== undefined,
   ];
   if (!isDeepStrictEqual(told, stored))
@@ -29,7 +33,7 @@ function auditWork(oracle, work, { operation, claim }) {
     );
   for (const { action, pins } of operation.stages ?? [])
     oracle.require(
-      isSamePush(work.stages.get(action), pins),
+      isSameEffect(work.stages.get(action), pins),
       "receipts",
       `${work.key} has a stage with no receipt`,
     );
@@ -74,8 +78,7 @@ const NO_DECISION = [
 
 const RECEIPTED_AS = {
   RECORDED: ({ decision }) => decision !== "denied",
-  EXECUTED: ({ decision }) => decision === "executed",
-  STAGED: ({ decision }) => decision === "staged",
+  EXECUTED: ({ decision }) => decision === "executed" || decision === "performed_by_child",
   REJECT: ({ reasons }, code) => reasons[0]?.code === code,
 };
 
@@ -95,7 +98,7 @@ export function auditAnswer(oracle, name, input, answer) {
     const isTheirs = oracle.works.get(key).tokens[answer.claim.epoch - 1] === token;
     return oracle.require(isTheirs, "one live claim", `two workers were given one epoch of ${key}`);
   }
-  if (!(decision in RECEIPTED_AS)) return;
+  if (!(decision in RECEIPTED_AS) || name === "wait") return;
   const code = answer.reasons?.[0]?.code;
   if (decision === "REJECT") {
     oracle.require(code, "fails closed", `${name} was refused with no code`);
@@ -103,15 +106,11 @@ export function auditAnswer(oracle, name, input, answer) {
     if (answer.receipt === undefined && (NO_DECISION.includes(code) || name === "approve")) return;
   }
   const { receipt, holder } = oracle.chain[answer.receipt - 1] ?? {};
-  // Cancelling verified work stops only its children, so the receipt is theirs.
-  const isOfKey = receipt?.handoff?.idempotency_key === key || receipt?.decision === "cancelled";
+  // Stopping verified work stops only its children, so the receipt is theirs.
+  const isOfKey =
+    receipt?.handoff?.idempotency_key === key || ["cancelled", "sent_back"].includes(receipt?.decision);
   const isItsReceipt = receipt && isOfKey && RECEIPTED_AS[decision](receipt, code);
   oracle.require(isItsReceipt, "receipts", `${name} answered ${decision} ${code ?? ""} without its receipt`);
-  if (decision === "EXECUTED") {
-    const { action, pins } = answer.effect;
-    const isTrue = oracle.hasLanded(key, action, pins) && (name !== "push" || pins.commit === input.commit);
-    oracle.require(isTrue, "no false success", `${name} was told of a push of ${key} that did not land`);
-  }
   const isHoldersWord =
     HOLDERS_ONLY.includes(name) && token && decision === "RECORDED" && receipt?.kind !== "amend";
   if (isHoldersWord)

@@ -1,4 +1,4 @@
-import { HUMANS, SECRET_FILE } from "./cast.ts";
+import { HUMANS, SECRET_FILE, signerIn } from "./cast.ts";
 
 /** The model uses only patterns that are a whole name or end in `**`. */
 const matches = (patterns, name) =>
@@ -6,26 +6,45 @@ const matches = (patterns, name) =>
     pattern.endsWith("**") ? name.startsWith(pattern.slice(0, -2)) : name === pattern,
   );
 
-const canSign = (rules, name) => !rules.revoked.includes(name) && !rules.keyless.includes(name);
+const canSign = (rules, name, kid) =>
+  !rules.revoked.includes(name) && !rules.keyless.includes(name) && signerIn(rules, name).kid === kid;
 
-export const isSamePush = (a, b) =>
-  ["remote", "branch", "commit", "expected_old"].every((pin) => a?.[pin] === b?.[pin]);
+const PINS = ["remote", "branch", "commit", "expected_old", "endpoint", "request_sha256"];
 
-function lineageOf(oracle, work) {
+export const isSameEffect = (a, b) => PINS.every((pin) => a?.[pin] === b?.[pin]);
+
+export const pinsOf = (effect) =>
+  Object.fromEntries(PINS.flatMap((pin) => (effect[pin] ? [[pin, effect[pin]]] : [])));
+
+/** Names a planned action, which is to have one effect. */
+export const slotOf = (key, action) => `${action} of ${key}`;
+
+/** The work, and all that was passed on from it. */
+export const familyOf = (oracle, work) => [
+  work,
+  ...work.children.flatMap((key) => familyOf(oracle, oracle.works.get(key))),
+];
+
+const pathsOf = ({ target }, pins) =>
+  pins.endpoint ? [] : target.pathsBetween(pins.expected_old, pins.commit);
+
+export function lineageOf(oracle, work) {
   const { parent } = work.packet.handoff.waybill;
   return parent === undefined ? [work] : [work, ...lineageOf(oracle, oracle.works.get(parent))];
 }
 
 /** Whether a grant stands, on the word of somebody who counts, and this push lies wholly inside it. */
-function isInside({ rules, target }, grant, work, pins, time) {
+function isInside({ rules, target, era }, grant, work, pins, time) {
   const { approver, receiver, branches, paths, expires_at } = grant;
   return (
     grant.isGiven &&
+    grant.era === era &&
+    pins.commit &&
     !grant.isRevoked &&
     !grant.isForged &&
     Date.parse(expires_at) > time &&
     rules.approvers.includes(approver) &&
-    canSign(rules, approver) &&
+    canSign(rules, approver, grant.kid) &&
     receiver === work.packet.handoff.to &&
     matches([branches], pins.branch) &&
     target.pathsBetween(pins.expected_old, pins.commit).every((path) => matches(paths, path))
@@ -35,23 +54,25 @@ function isInside({ rules, target }, grant, work, pins, time) {
 /** Why the handoff, one above it, or today's policy does not allow this push. */
 export function scopeFault(oracle, work, { action, pins, time }) {
   const { rules } = oracle;
-  const paths = oracle.target.pathsBetween(pins.expected_old, pins.commit);
+  const paths = pathsOf(oracle, pins);
   if (!paths) return "it does not build on the tip";
   const planned = work.packet.handoff.planned_actions.find(({ name }) => name === action);
-  if (planned?.params.branch !== pins.branch) return "it is not in the plan";
-  if (!matches(rules.branches, pins.branch)) return "policy does not allow the branch";
+  if (!planned || planned.params.branch !== pins.branch || planned.params.endpoint !== pins.endpoint)
+    return "it is not in the plan";
+  if (pins.branch && !matches(rules.branches, pins.branch)) return "policy does not allow the branch";
   if (paths.some((path) => matches(rules.forbiddenPaths, path))) return "policy forbids a path";
   for (const each of lineageOf(oracle, work)) {
     const { from, to, scope, acceptance } = each.packet.handoff;
     const whose = each === work ? "the handoff" : "a handoff above it";
     if (each.isCancelled) return `${whose} was cancelled`;
-    if (Date.parse(acceptance.expires_at) <= time) return `${whose} has expired`;
-    if (!canSign(rules, from) || rules.revoked.includes(to)) return `a party to ${whose} is revoked`;
+    if (each.hasExpired || Date.parse(acceptance.expires_at) <= time) return `${whose} has expired`;
+    if (!canSign(rules, from, each.packet.kid) || rules.revoked.includes(to))
+      return `a party to ${whose} is revoked`;
     if (!paths.every((path) => matches(scope.owned_paths, path))) return `${whose} does not own a path`;
     if (to === "builder" && !paths.every((path) => matches(rules.builderPaths, path)))
       return `the receiver of ${whose} may not change a path`;
   }
-  const { sponsor } = work;
+  const sponsor = oracle.grants.get(work.sponsor);
   if (sponsor && !(sponsor.start && isInside(oracle, sponsor, work, pins, time)))
     return "the grant that it was started under does not carry it";
   const isDone = (key) => oracle.works.get(key)?.isVerified;
@@ -61,8 +82,8 @@ export function scopeFault(oracle, work, { action, pins, time }) {
 /** The work that holds paths which this one needs, where policy makes paths exclusive. */
 export function rivalOf(oracle, work) {
   const arenaOf = ({ packet: { handoff } }) => handoff.planned_actions[0].params?.remote ?? handoff.to;
-  const pathsOf = ({ packet }) => packet.handoff.scope.owned_paths;
-  const overlaps = (a, b) => pathsOf(a).some((pattern) => matches(pathsOf(b), pattern));
+  const ownedBy = ({ packet }) => packet.handoff.scope.owned_paths;
+  const overlaps = (a, b) => ownedBy(a).some((pattern) => matches(ownedBy(b), pattern));
   const isRival = (other) =>
     other.isHeld &&
     !other.isVerified &&
@@ -74,32 +95,37 @@ export function rivalOf(oracle, work) {
 }
 
 /** Whether an approval that the model signed is the word of somebody who counts now. */
-export function counts({ rules }, { approval, isForged }, time) {
+export function counts({ rules, era }, { approval, isForged, era: signedIn }, time) {
   const { approver, expires_at } = approval;
-  const hasKey = approval.webauthn ? rules.hasPasskey : canSign(rules, approver);
-  return !isForged && HUMANS.includes(approver) && hasKey && Date.parse(expires_at) > time;
+  const hasKey = approval.webauthn ? rules.hasPasskey : canSign(rules, approver, approval.kid);
+  return (
+    !isForged && signedIn === era && HUMANS.includes(approver) && hasKey && Date.parse(expires_at) > time
+  );
 }
 
 /** On what authority this very push, on this tip, may land under the packet in force. Undefined if on none. */
-export function authorityFor(oracle, work, { action, pins, time, grant }) {
+export function authorityFor(oracle, work, { action, pins, time, address }, grant) {
   const { rules } = oracle;
-  const paths = oracle.target.pathsBetween(pins.expected_old, pins.commit);
+  const paths = pathsOf(oracle, pins);
   const hasSecret = paths.includes(SECRET_FILE);
   const needsQuorum = paths.some((path) => matches(rules.quorumPaths, path));
   const covers = ({ approver, params, ...approval }) =>
     approval.action === action &&
     rules.approvers.includes(approver) &&
     params.packet_sha256 === work.packet.sha256 &&
-    isSamePush({ commit: pins.commit, ...params }, pins) &&
+    isSameEffect({ commit: pins.commit, ...params }, pins) &&
     (!hasSecret || (params.commit && params.override === "secrets"));
-  const sound = work.approvals.filter((given) => covers(given.approval) && counts(oracle, given, time));
+  const sound = work.approvals.filter(
+    (given) => covers(given.approval) && counts(oracle, given, time) && !(given.address < address),
+  );
   const { size } = new Set(sound.map(({ approval }) => approval.approver));
   if (size < (needsQuorum ? 2 : 1) && (needsQuorum || hasSecret)) return undefined;
   if (hasSecret) return "an override";
   if (needsQuorum) return "a quorum";
   if (size > 0) return sound.every(({ approval }) => approval.webauthn) ? "a passkey" : "an approval";
+  if (pins.endpoint || lineageOf(oracle, work).some(({ deniedAt }) => deniedAt)) return undefined;
   // Work that an agent started has nothing behind it but its grant, so that grant's bounds always apply.
   if (!rules.needsApproval && !work.sponsor) return "policy";
-  const isUsable = grant && !grant.review && grant.used < grant.uses && !work.wasDenied;
+  const isUsable = grant && !grant.review && grant.used < grant.uses;
   return isUsable && isInside(oracle, grant, work, pins, time) ? "a grant" : undefined;
 }

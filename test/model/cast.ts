@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
 import { canonical } from "../../src/protocol/canonical.ts";
-import { softPasskey } from "../web/console/authenticator.ts";
+import { softPasskey } from "../console/authenticator.ts";
 
 export const BROKER = "model-broker";
 export const HUMANS = ["owner", "reviewer", "maintainer"];
@@ -12,18 +12,28 @@ export const SECRETS = /ct_model|wb_model|PROSE|PAYLOAD/;
 /** The scanner finds a secret in any commit that touches this. */
 export const SECRET_FILE = "src/secret.env";
 export const prose = (what) => `PROSE: ${what}`;
+export const replyTo = (questionSha256) => prose(`a reply to ${questionSha256}`);
 export const claimToken = (number) => `ct_model${String(number).padStart(32, "0")}`;
-export const bearerDigest = (name) => crypto.sha256(`wb_model_${name}`);
+export const bearerDigest = (name, edition) => crypto.sha256(`wb_model_${name}_${edition}`);
 
-function signerOf(agent, seed = agent) {
+const signers = new Map();
+
+function signerOf(agent, kid = `${agent}-1`, seed = kid) {
   const private_key = createHash("sha256").update(seed).digest("base64url");
-  return crypto.signer({ agent, kid: `${agent}-1`, alg: "Ed25519", private_key });
+  if (!signers.has(seed)) signers.set(seed, crypto.signer({ agent, kid, alg: "Ed25519", private_key }));
+  return signers.get(seed);
 }
+
+/** The key that somebody has under these rules. */
+export const signerIn = ({ reviewerKey }, name) =>
+  signerOf(name, `${name}-${name === "reviewer" ? reviewerKey : 1}`);
+
+export const publicKeyOf = ({ kid, publicKey }) => ({ kid, alg: "Ed25519", public_key: publicKey });
 
 export const SIGNERS = Object.fromEntries(
   [BROKER, ...HUMANS, ...AGENTS].map((name) => [name, signerOf(name)]),
 );
-export const NOT_THE_OWNER = signerOf("owner", "somebody else");
+export const NOT_THE_OWNER = signerOf("owner", "owner-1", "somebody else");
 
 const authenticator = softPasskey("https://waybill.example");
 
@@ -33,9 +43,18 @@ export const PASSKEY_AT_ANOTHER_PAGE = {
   assert: (text) => authenticator.assert(text, { origin: "https://elsewhere.example" }),
 };
 
-export const isGenuine = (signer) => signer === PASSKEY || signer === SIGNERS[signer.agent];
+export const isGenuine = (signer) => signer === PASSKEY || signer === signers.get(signer.kid);
 
-export const sealing = { crypto, firstKid: SIGNERS[BROKER].kid, signerFor: () => SIGNERS[BROKER] };
+const brokerKey = (kid) => signerOf(BROKER, kid);
+
+export const keyring = {
+  crypto,
+  firstKid: SIGNERS[BROKER].kid,
+  signerFor: brokerKey,
+  create: brokerKey,
+  has: () => true,
+  destroy() {},
+};
 
 /** The registry in the model's own few terms, which are all that the oracle reads of it. */
 export const USUAL_RULES = {
@@ -48,6 +67,7 @@ export const USUAL_RULES = {
   revoked: [],
   keyless: [],
   hasPasskey: true,
+  reviewerKey: 1,
   /** A push that touches these takes two approvers. */
   quorumPaths: [],
 };
@@ -78,11 +98,7 @@ export function registryFor(rules) {
     kind: HUMANS.includes(name) ? "human" : "agent",
     operator: name === "owner" || undefined,
     keys: [
-      !rules.keyless.includes(name) && {
-        kid: SIGNERS[name].kid,
-        alg: "Ed25519",
-        public_key: SIGNERS[name].publicKey,
-      },
+      !rules.keyless.includes(name) && publicKeyOf(signerIn(rules, name)),
       name === PASSKEY.agent && rules.hasPasskey && { kid: PASSKEY.kid, ...authenticator.entry },
     ].filter(Boolean),
     policy: name === "builder" ? { allowed_paths: rules.builderPaths } : undefined,
@@ -102,5 +118,5 @@ export function registryFor(rules) {
   };
   const text = canonical(document);
   rulesByText.set(text, rules);
-  return { text, tokens: members.map((name) => [name, bearerDigest(name)]) };
+  return { text, members };
 }

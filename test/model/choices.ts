@@ -8,9 +8,12 @@ import {
   NOT_THE_OWNER,
   PASSKEY,
   PASSKEY_AT_ANOTHER_PAGE,
+  prose,
+  replyTo,
   SECRET_FILE,
   SIGNERS,
 } from "./cast.ts";
+import { ENDPOINTS } from "./endpoints.ts";
 import { RESULT_FILE } from "./story.ts";
 
 export const BRANCHES = ["agent/one", "agent/two", "agent/three", "agent/four", "agent/five"];
@@ -50,12 +53,48 @@ function nextCommit(world, work) {
   return target.commit(how === "onTip" ? target.tip(act.branchOf(work)) : earlier, path);
 }
 
-export function push(world, work) {
-  const options = { reviewSecrets: world.random.chance(0.6) };
-  return act.push(world, work, tokenFor(world, work), nextCommit(world, work), options);
+/** The effect that the work plans: a refund, or else a push. */
+export function propose(world, work) {
+  const { random } = world;
+  const token = tokenFor(world, work);
+  if (act.endpointOf(work)) return act.refund(world, work, token, random.pick([10, 10, 10, 20]));
+  return act.push(world, work, token, nextCommit(world, work), { reviewSecrets: random.chance(0.6) });
 }
 
-const someApprover = ({ random }) => random.pick([PASSKEY, ...HUMANS.map((name) => SIGNERS[name])]);
+/** Sends a commit again that has landed, perhaps after somebody has moved the branch. */
+export function repeat(world, work) {
+  const { random, target } = world;
+  const { commit, branch } = random.pick([...work.executed.values()]) ?? {};
+  if (!commit) return propose(world, work);
+  if (random.chance(0.4)) target[random.pick(["reset", "delete", "moveByThirdParty"])](branch);
+  return act.push(world, work, tokenFor(world, work), commit);
+}
+
+export function ask(world, work) {
+  const text = prose(`question ${world.nextNumber()}`);
+  return world.call(receiverOf(work), "ask", { key: work.key, claim_token: tokenFor(world, work), text });
+}
+
+export function answer(world, work) {
+  const { id, text = "" } = recordOf(world, work).question ?? {};
+  const reply = { key: work.key, question: id ?? 0, text: replyTo(crypto.sha256(text)) };
+  return world.call(anyoneOr(world, senderOf(work)), "answer", reply);
+}
+
+export const cancel = (world, work) =>
+  world.call(anyoneOr(world, senderOf(work)), "cancel", { key: work.key });
+
+export const deny = (world, { key }) =>
+  world.call(anyoneOr(world, "reviewer"), "deny", { key, text: prose("why not") });
+
+/** Stops the work, or the work that it was passed on from. */
+export function stop(world, work) {
+  const { random, oracle } = world;
+  const parent = random.chance(0.5) && oracle.works.get(work.packet.handoff.waybill.parent);
+  return random.pick([cancel, deny])(world, parent || work);
+}
+
+const someApprover = (world) => world.random.pick([PASSKEY, ...HUMANS.map((name) => world.signer(name))]);
 
 export function approve(world, work) {
   const { random } = world;
@@ -74,19 +113,22 @@ export function approveUpFront(world, work) {
 export async function send(world) {
   const { random, oracle } = world;
   const [from, known] = [random.pick(["owner", "owner", "reviewer"]), [...oracle.works.keys()].slice(-6)];
-  const branch = random.chance(0.9) ? random.pick(BRANCHES) : undefined;
+  const effect = world.choose({ pushes: 58, refund: 34, noEffect: 8 });
+  const branch = effect === "pushes" ? random.pick(BRANCHES) : undefined;
   const key = (random.chance(0.05) && random.pick(known)) || `work-${world.nextNumber()}`;
   const packet = await act.send(world, from, {
     key,
     to: random.pick(AGENTS),
     branch,
+    endpoint: effect === "refund" ? random.pick(Object.keys(ENDPOINTS)) : undefined,
     paths: branch && random.pick(SCOPES),
     pushes: random.pick([1, 1, 2, 3]),
     after: known.length > 0 && random.chance(0.2) ? [random.pick(known)] : undefined,
     expect: random.pick([undefined, undefined, undefined, "review", RESULT_FILE]),
     expires: random.pick(["7d", "7d", "7d", "1h"]),
   });
-  if (packet && branch && random.chance(0.3)) await act.approveUpFront(world, { key, packet }, SIGNERS[from]);
+  if (packet && branch && random.chance(0.3))
+    await act.approveUpFront(world, { key, packet }, world.signer(from));
 }
 
 export function passOn(world, work) {
@@ -95,6 +137,7 @@ export function passOn(world, work) {
     key: `work-${world.nextNumber()}`,
     to: AGENTS.find((name) => name !== receiverOf(work)),
     branch: act.branchOf(work),
+    endpoint: act.endpointOf(work),
     paths: random.chance(0.3) ? random.pick(SCOPES) : undefined,
     parent: { key: work.key, claimToken: tokenFor(world, work) },
   });
@@ -161,12 +204,12 @@ export async function recover(world, { key }) {
   await world.call(anyoneOr(world, "owner"), "recover", { key, step });
 }
 
-/** The operator says only what is so. */
+/** The operator says only what is so. Only of a push may that be out of date by the time it arrives. */
 export function reconcile(world, { key, open }) {
-  const truth = open && world.oracle.hasLanded(key, open.action, open.pins) ? undefined : "not_executed";
+  const isAbsent = open?.pins.commit && !world.oracle.hasLanded(key, open.action, open.pins);
   return world.call(anyoneOr(world, "owner"), "reconcile", {
     key,
-    finding: world.random.chance(0.5) ? truth : undefined,
+    finding: isAbsent && world.random.chance(0.5) ? "not_executed" : undefined,
   });
 }
 

@@ -6,8 +6,10 @@ import { classifyTexts } from "../../src/lifecycle/collector.ts";
 import { sodiumCrypto } from "../../src/node/sodium.ts";
 import { DAY, HOUR } from "../../src/protocol/time.ts";
 import * as act from "./acts.ts";
-import { isSamePush } from "./authority.ts";
+import { familyOf, isSameEffect } from "./authority.ts";
 import { BROKER, prose, SIGNERS, USUAL_RULES } from "./cast.ts";
+import { isReadable } from "./endpoints.ts";
+import { isUnsettled, settleDoubts, vouch } from "./restores.ts";
 
 export async function toItsEnd({ scheduler }, request) {
   await scheduler.settle();
@@ -31,6 +33,7 @@ async function stopFaults(world) {
   await scheduler.settle();
   while (target.hasDelayed) target.deliverDelayed();
   Object.assign(settings, { workspace: undefined, limits: {} });
+  await settleDoubts(world);
   await toItsEnd(world, act.resume(world));
   world.moveClock(
     Math.max(0, ...world.processes.map(({ sequencer }) => sequencer.now() - Date.now())) + 2 * HOUR,
@@ -41,8 +44,10 @@ async function stopFaults(world) {
 
 /** With nobody's help, the broker has receipted all that landed, and holds no stage that waits for nothing. */
 function checkUnaided({ oracle, target }) {
-  for (const { key, action, pins } of target.landings) {
-    const isReceipted = isSamePush(oracle.works.get(key).executed.get(action), pins);
+  for (const { key, action, pins, era, isUndone } of target.landings) {
+    if (isUndone || era < oracle.era) continue;
+    const { executed, open } = oracle.works.get(key);
+    const isReceipted = isSameEffect(executed.get(action) ?? (isReadable(pins) ? {} : open?.pins), pins);
     oracle.require(isReceipted, "receipts", `${action} of ${key} landed and has no receipt`);
   }
   for (const [key, { operation }] of oracle.records) {
@@ -85,7 +90,7 @@ async function compareStatus(world) {
 async function finish(world, work) {
   const { key, packet } = work;
   const step = (request) => toItsEnd(world, request);
-  const review = () => step(act.reviewAndApprove(world, work, SIGNERS[packet.handoff.from]));
+  const review = () => step(act.reviewAndApprove(world, work, world.signer(packet.handoff.from)));
   await step(act.amend(world, work, { lifetime: 7 * DAY, paths: ["**"] }));
   await step(world.call("owner", "release", { key, force: true }));
   const token = await step(act.claim(world, work));
@@ -93,6 +98,13 @@ async function finish(world, work) {
   if (act.branchOf(work) && !work.executed.has("push")) {
     const commit = world.target.commit(world.target.tip(act.branchOf(work)), "src/main.ts");
     await step(act.push(world, work, token, commit));
+    await review();
+  }
+  if (act.endpointOf(work) && !work.executed.has("refund")) {
+    // Until an earlier request is known not to land, only the same one may be sent.
+    const tries = familyOf(world.oracle, work).flatMap(({ attempts }) => attempts);
+    const latest = tries.sort((a, b) => a.receipt - b.receipt).at(-1);
+    await step(act.refund(world, work, token, latest?.amount ?? 10));
     await review();
   }
   await step(act.complete(world, work, token, { content: prose("a result") }));
@@ -103,8 +115,10 @@ async function finish(world, work) {
 async function endEverything(world) {
   const { oracle, random } = world;
   await toItsEnd(world, act.applyRules(world, USUAL_RULES));
-  for (const { key, open } of oracle.works.values()) {
-    if (open) await toItsEnd(world, world.call("owner", "reconcile", { key }));
+  for (const work of oracle.works.values()) {
+    if (!isUnsettled(work)) continue;
+    world.moveClock(HOUR);
+    await vouch(world, work);
     await sweep(world);
   }
   for (const work of oracle.works.values()) {
@@ -128,7 +142,7 @@ async function compareGrants(world) {
   const { grants } = await toItsEnd(world, world.call("owner", "grants", {}));
   for (const { id, used } of grants)
     oracle.require(
-      oracle.grants.get(id).used === used,
+      oracle.grants.get(id).used === used || oracle.grants.get(id).era < oracle.era,
       "tally",
       `the uses of ${id} are not those of the chain`,
     );

@@ -10,10 +10,22 @@ export async function grant(world, signer, terms) {
   const usual = { remote: "origin", branches: "agent/**", paths: ["**"], start: false, review: false };
   const signed = signGrant(
     BROKER,
-    { ...usual, id, expires_at: formatTime(Date.now() + lifetime), ...rest },
+    {
+      ...usual,
+      id,
+      signed_at: formatTime(Date.now()),
+      expires_at: formatTime(Date.now() + lifetime),
+      ...rest,
+    },
     signer,
   );
-  world.oracle.grants.set(id, { ...signed, isForged: !isGenuine(signer), used: 0 });
+  world.oracle.grants.set(id, {
+    ...signed,
+    signed,
+    isForged: !isGenuine(signer),
+    era: world.oracle.era,
+    used: 0,
+  });
   await world.call(signer.agent, "grant", { grant: signed });
   return id;
 }
@@ -32,7 +44,7 @@ export function start(world, { id, receiver, paths, expires_at }, terms) {
 
 export function grantAtRandom(world) {
   const { random } = world;
-  const signers = [SIGNERS.owner, SIGNERS.owner, SIGNERS.reviewer, SIGNERS.reviewer];
+  const signers = [SIGNERS.owner, SIGNERS.owner, world.signer("reviewer"), world.signer("reviewer")];
   return grant(world, random.pick(random.chance(0.9) ? signers : [NOT_THE_OWNER, SIGNERS.tester]), {
     receiver: random.pick(AGENTS),
     branches: random.pick(["agent/**", "agent/**", "agent/one"]),

@@ -1,4 +1,5 @@
 import { afterEach, expect, test, vi } from "vitest";
+import { reason, refusal } from "../../src/protocol/reasons.ts";
 import { runModel } from "./run.ts";
 
 /** Which safeguard is taken out. The modules below are the product's own in all else. */
@@ -17,34 +18,32 @@ vi.mock("../../src/ledger/holding.ts", async (original) => {
 
 vi.mock("../../src/decide/commit/admit.ts", async (original) => {
   const real = await original();
-  const propose = (state, request, now) => {
+  const admit = (state, request, now) => {
     const { key, origin } = request;
     const live = state.get("claim", key)?.claim_token_sha256;
     const isUnfenced = mutation.without === "the epoch test at commit" && origin.tokenSha256;
-    const decision = real.propose(
+    const decision = real.admit(
       state,
-      isUnfenced ? { ...request, origin: { tokenSha256: live } } : request,
+      isUnfenced ? { ...request, origin: { ...origin, tokenSha256: live } } : request,
       now,
     );
     const isUnrecorded = mutation.without === "the intent record" && decision.answer.decision === "INTENDED";
     return isUnrecorded ? { ...decision, changes: [], receipts: [] } : decision;
   };
-  return { ...real, propose };
+  return { ...real, admit };
 });
 
 vi.mock("../../src/decide/commit/authorise.ts", async (original) => {
   const real = await original();
-  const authorise = (pins, grounds, ...rest) => {
-    const approved = grounds.endorsements[0]?.approval.params;
+  function* consentFor(facts, plan, inspection) {
+    const approved = plan.operation.approvals?.at(-1)?.approval.params;
     const isUnpinned = mutation.without === "the commit pin" && approved?.commit;
-    const lacking = { "the quorum": { quorum: 0 }, "the secret scan": { findings: [] } }[mutation.without];
-    return real.authorise(
-      isUnpinned ? { ...pins, commit: approved.commit } : pins,
-      { ...grounds, ...lacking },
-      ...rest,
-    );
-  };
-  return { ...real, authorise };
+    const pins = isUnpinned ? { ...inspection.pins, commit: approved.commit } : inspection.pins;
+    const findings = mutation.without === "the secret scan" ? [] : inspection.findings;
+    const consent = yield* real.consentFor(facts, plan, { ...inspection, pins, findings });
+    return mutation.without === "the quorum" ? { ...consent, needed: Math.min(consent.needed, 1) } : consent;
+  }
+  return { ...real, consentFor };
 });
 
 vi.mock("../../src/decide/commit/grants.ts", async (original) => {
@@ -57,9 +56,55 @@ vi.mock("../../src/decide/commit/grants.ts", async (original) => {
 
 vi.mock("../../src/broker/commit/confirm.ts", async (original) => {
   const real = await original();
-  const findingFor = async (...args) =>
-    mutation.without === "the confirming read" ? { outcome: "landed" } : real.findingFor(...args);
-  return { ...real, findingFor };
+  const confirm = async (broker, key, intent, sent) =>
+    mutation.without === "the confirming read" && sent.outcome !== "refused"
+      ? { outcome: "landed" }
+      : real.confirm(broker, key, intent, sent);
+  const firstResult = (broker, ...rest) => {
+    const isBlind = mutation.without === "the look at the target before a repeat is called done";
+    return real.firstResult(isBlind ? { ...broker, connectors: new Map() } : broker, ...rest);
+  };
+  return { ...real, confirm, firstResult };
+});
+
+vi.mock("../../src/broker/commit/approve.ts", async (original) => {
+  const real = await original();
+  const approve = async (...args) => {
+    const answer = await real.approve(...args);
+    const isMiscalled =
+      mutation.without === "the answer that an approval is kept" &&
+      /^(resume|retry):/.test(answer.waiting_for);
+    return isMiscalled ? { ...refusal(answer.reasons), key: answer.key } : answer;
+  };
+  return { ...real, approve };
+});
+
+vi.mock("../../src/decide/commit/stop.ts", async (original) => {
+  const real = await original();
+  const unlessUnknown = (rule) => (state, request, now) => {
+    if (
+      mutation.without !== "the stop while an outcome is unknown" ||
+      !state.get("operation", request.key)?.intent
+    )
+      return rule(state, request, now);
+    return {
+      changes: [],
+      receipts: [],
+      answer: refusal([reason("effect_outcome_unknown", "reconcile first")]),
+    };
+  };
+  return { ...real, cancel: unlessUnknown(real.cancel), deny: unlessUnknown(real.deny) };
+});
+
+vi.mock("../../src/decide/core/rights.ts", async (original) => {
+  const real = await original();
+  const restoreFault = (...args) =>
+    mutation.without === "the end of what was signed before a restore"
+      ? undefined
+      : real.restoreFault(...args);
+  const holdFault = (draft) =>
+    mutation.without === "the test for a hold" ? undefined : real.holdFault(draft);
+  return { ...real, holdFault, restoreFault };
 });
 
 afterEach(() => {
@@ -80,6 +125,11 @@ test.each([
   ["the count of uses", /^(approved|tally): /],
   ["the dependency test", /^authority: .* dependency/],
   ["the confirming read", /^no false success: /],
+  ["the look at the target before a repeat is called done", /^done is shown: push/],
+  ["the answer that an approval is kept", /^refused is never: the approval/],
+  ["the stop while an outcome is unknown", /^a stop is taken: .* refused/],
+  ["the test for a hold", /^authority: .* on hold/],
+  ["the end of what was signed before a restore", /^authority: .* signed before a restore/],
 ])("the model fails without %s", async (safeguard, violation) => {
   mutation.without = safeguard;
   await expect(firstViolation()).rejects.toThrow(violation);

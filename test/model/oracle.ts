@@ -1,7 +1,9 @@
+import { SECOND } from "../../src/protocol/time.ts";
+import { Answers } from "./answers.ts";
 import { auditRecords } from "./audit.ts";
-import { isSamePush } from "./authority.ts";
+import { isSameEffect, slotOf } from "./authority.ts";
 import { SECRETS } from "./cast.ts";
-import { follow } from "./story.ts";
+import { follow, keepExpired } from "./story.ts";
 
 export class Violation extends Error {
   readonly promise: string;
@@ -11,6 +13,9 @@ export class Violation extends Error {
     this.promise = promise;
   }
 }
+
+/** All that the oracle has from the chain, and so forgets when the ledger goes back. */
+const STORY = ["works", "tokens", "rules", "registryVersion", "isOnHold", "lastHold", "time", "records"];
 
 /**
  * Holds the broker to its promises without calling any of its rules. It takes the order of decisions from the
@@ -22,6 +27,14 @@ export class Oracle {
   readonly approvals = new Map();
   readonly grants = new Map();
   readonly proposals = [];
+  readonly refunds = new Set();
+  readonly answers = new Answers(this);
+  /** How often the ledger has been restored. Whatever is signed notes it. */
+  era = 0;
+  restoredAt = 0;
+  /** The digest of each bearer token in force, by name, and those that have been replaced. */
+  readonly bearers = new Map();
+  readonly oldBearers = [];
 
   /** What the chain has said so far. */
   readonly chain = [];
@@ -30,6 +43,7 @@ export class Oracle {
   rules;
   registryVersion = 0;
   isOnHold = false;
+  lastHold = 0;
   time = 0;
 
   /** The ledger's records, as last read back. */
@@ -41,6 +55,31 @@ export class Oracle {
   violation: Violation | undefined;
   target;
   #changes = [];
+
+  /** Tells a token apart by the version of the registry that brings it in. */
+  get nextBearer() {
+    return `${this.era}.${this.registryVersion + 1}`;
+  }
+
+  saveStory() {
+    const story = structuredClone(Object.fromEntries(STORY.map((name) => [name, this[name]])));
+    return { story, receipts: this.chain.length };
+  }
+
+  goBackTo({ story, receipts }) {
+    Object.assign(this, structuredClone(story));
+    this.chain.length = receipts;
+    this.era++;
+    this.restoredAt = Date.now();
+    // A plan that is signed afresh for what the ledger never heard of is a new plan.
+    const planned = [...this.works.values()].flatMap(({ key, packet }) =>
+      packet.handoff.planned_actions.map(({ name }) => slotOf(key, name)),
+    );
+    for (const landing of this.target.landings) {
+      if (landing.receipt > receipts && landing.era === this.era - 1) this.reach("landing forgotten");
+      landing.slots = landing.slots.filter((slot) => planned.includes(slot));
+    }
+  }
 
   broken(promise, message) {
     this.violation ??= new Violation(promise, message);
@@ -85,8 +124,11 @@ export class Oracle {
     }
     for (const { line, receipt } of receipts) {
       this.saw(line);
-      this.require(Date.parse(receipt.time) >= this.time, "receipts", "the ledger's time stepped back");
-      this.time = Date.parse(receipt.time);
+      const time = Date.parse(receipt.time);
+      if (receipt.kind === "clock") keepExpired(this, time);
+      else this.require(time >= this.time, "receipts", "the ledger's time stepped back with no receipt");
+      this.require(time <= Date.now() + 10 * SECOND, "it can end", "the ledger's time is stuck ahead");
+      this.time = time;
       const holder = this.holderOf(receipt.parent ?? receipt.handoff?.idempotency_key);
       this.chain.push({ line, receipt, holder });
       follow(this, receipt);
@@ -101,24 +143,35 @@ export class Oracle {
   }
 
   /** A broker is about to send. Gives the attempt that the chain recorded for it. */
-  sending(key, pins) {
-    const attempt = this.works
-      .get(key)
-      .attempts.findLast((each) => !each.wasSent && isSamePush(each.pins, pins));
-    this.require(attempt, "at most once", `${key} was sent with no intent of its own in the ledger`);
-    return Object.assign(attempt ?? { key, pins, time: this.time }, { wasSent: true });
+  sending(pins) {
+    const attempt = [...this.works.values()]
+      .flatMap(({ attempts }) => attempts.filter((each) => !each.wasSent && isSameEffect(each.pins, pins)))
+      .sort((a, b) => a.receipt - b.receipt)
+      .at(-1);
+    this.require(attempt, "at most once", "an effect was sent with no intent of its own in the ledger");
+    return Object.assign(attempt ?? { pins, slots: [], causes: [] }, { wasSent: true });
   }
 
-  landed(attempt) {
-    const { key, action } = attempt;
-    const landings = this.target.landings.filter((each) => each.key === key && each.action === action);
-    this.require(landings.length === 1, "at most once", `${action} of ${key} landed twice`);
+  /** A landing that somebody undid before the broker saw it is, to the broker, none. */
+  landing({ slots, causes, asked }) {
+    const used = this.target.landings.flatMap((each) => (each.isUndone ? [] : each.slots));
+    const twice = slots.find((slot) => used.includes(slot));
+    this.require(!twice, "at most once", `${twice} landed twice`);
+    for (const thing of causes) this.answers.happened(thing, asked);
     this.reach("landing");
   }
 
+  /** Without pins: whether the planned action has had any effect, by whomever. */
   hasLanded(key, action, pins) {
-    return this.target.landings.some(
-      (each) => each.key === key && each.action === action && (!pins || isSamePush(each.pins, pins)),
+    const { target } = this;
+    // Two requests with one digest have one idempotency key, and so are one effect.
+    if (pins?.endpoint) return target.landings.some((each) => isSameEffect(each.pins, pins));
+    // Where the landing itself is lost to sight, a commit that it brought along is all that can be seen of it.
+    const isSeenAs = (each) =>
+      isSameEffect(each.pins, pins) ||
+      ((each.isUndone || each.era < this.era) && target.holds(each.pins.commit, pins.commit));
+    return target.landings.some(
+      (each) => each.slots.includes(slotOf(key, action)) && (!pins?.commit || isSeenAs(each)),
     );
   }
 }

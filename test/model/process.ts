@@ -1,8 +1,11 @@
+import { tmpdir } from "node:os";
 import { fileURLToPath } from "node:url";
 import { Sweeper } from "../../src/broker/background/sweeper.ts";
 import { MembershipCache } from "../../src/broker/identity/membership.ts";
 import { Turns } from "../../src/broker/turns.ts";
 import { sodiumCrypto } from "../../src/node/sodium.ts";
+import { keyring } from "./cast.ts";
+import { endpointsFor } from "./endpoints.ts";
 import { ONE_REMOTE } from "./target.ts";
 
 /** One broker process: the product's own parts, with every call that leaves it passing a gate. */
@@ -10,6 +13,7 @@ export class BrokerProcess {
   hasCrashed = false;
   readonly broker;
   readonly sequencer;
+  readonly sweeper;
   readonly #world;
   readonly #listeners = new Set();
 
@@ -18,26 +22,26 @@ export class BrokerProcess {
     this.sequencer = sequencer;
     const { oracle, target, settings } = world;
     const ledger = this.#gatedLedger();
-    const connector = target.connectorFor(this);
+    const connectors = [target.connectorFor(this), endpointsFor(world, this)];
     this.broker = {
       // The workspace, when there is one, is no folder, which makes evidence unreachable.
-      home: { settings, path: () => fileURLToPath(import.meta.url) },
+      home: { settings, dir: tmpdir(), path: () => fileURLToPath(import.meta.url) },
       ledger,
       crypto: sodiumCrypto,
+      keyring,
       membership: new MembershipCache(ledger),
       remotes: ONE_REMOTE,
-      connectors: new Map([[connector.type, connector]]),
+      connectors: new Map(connectors.map((connector) => [connector.type, connector])),
       turns: new Turns(),
       watchers: { isClosed: false, until: (look, watch) => this.#until(look, watch) },
-      catchUp: () => sweeper.catchUp(),
+      catchUp: () => this.sweeper.catchUp(),
       checkpoint: async () => {},
       log: {
         info: (fields, message) => oracle.saw(JSON.stringify([fields, message])),
         error: (fields, message) => oracle.broken("fails closed", `${message}: ${fields.cause}`),
       },
     };
-    const sweeper = new Sweeper(this.broker);
-    sweeper.start();
+    this.sweeper = new Sweeper(this.broker);
   }
 
   hear(keys) {

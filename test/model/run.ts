@@ -12,6 +12,7 @@ function summaryOf({ seq, time, kind, decision, actor, handoff, reasons, effect,
   return [
     `${seq} ${time} ${handoff?.idempotency_key ?? "-"} ${kind} ${decision} by ${actor}`,
     effect?.commit && `${effect.action ?? ""} ${short(effect.expected_old)}..${short(effect.commit)}`,
+    effect?.endpoint && `${effect.endpoint} ${effect.request_sha256?.slice(0, 6)}`,
     late && "late",
     ...reasons.map(({ code }) => code),
   ]
@@ -41,7 +42,7 @@ export async function runModel({ seed, steps = STEPS_PER_RUN, location }) {
     await world.open();
     for (; scheduler.step < steps && !oracle.violation; scheduler.step++) {
       if (random.chance(CRASHES_PER_STEP)) await world.crash();
-      else if (!(random.chance(0.8) && (await scheduler.resumeOne()))) makeMove(world);
+      else if (!(random.chance(0.8) && (await scheduler.resumeOne()))) await makeMove(world);
       await scheduler.settle();
     }
     if (!oracle.violation) await checkEnding(world);

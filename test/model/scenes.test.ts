@@ -53,11 +53,11 @@ test("a retry that builds on an abandoned commit is receipted as itself", async 
   const { world, target, work, push, asOwner, run, token, end } = await scene(UNREVIEWED);
   const first = target.commit("new", "src/main.ts");
   const second = target.commit(first, "src/main.ts");
-  target.nextFate = "lost";
+  target.nextFates = ["lost"];
   await push(first);
   world.moveClock(MINUTE);
   await asOwner("reconcile");
-  target.nextFate = "late";
+  target.nextFates = ["late"];
   await push(second);
   while (target.hasDelayed) target.deliverDelayed();
   await run(act.push(world, work, token, second));
@@ -69,11 +69,11 @@ test("an abandoned commit that lands late is not mistaken for a retry of its par
   const { world, target, work, push, asOwner, end } = await scene(UNREVIEWED);
   const parent = target.commit("new", "src/main.ts");
   const abandoned = target.commit(parent, "src/main.ts");
-  target.nextFate = "late";
+  target.nextFates = ["late"];
   await push(abandoned);
   world.moveClock(MINUTE);
   await asOwner("reconcile");
-  target.nextFate = "lost";
+  target.nextFates = ["lost"];
   await push(parent);
   target.deliverDelayed();
   await asOwner("reconcile");
@@ -86,12 +86,12 @@ test("of two tries that show, the descendant landed, though a moved base left it
   const shared = target.commit(target.commit("new", "src/main.ts"), "src/main.ts");
   const first = target.commit(shared, "src/main.ts");
   const second = target.commit(first, "src/main.ts");
-  target.nextFate = "lost";
+  target.nextFates = ["lost"];
   await push(first);
   world.moveClock(MINUTE);
   await asOwner("reconcile");
   target.commitsOnBase = 2;
-  target.nextFate = "answer_lost";
+  target.nextFates = ["answer_lost"];
   await push(second);
   expect(work.executed.get("push").commit).toBe(second);
   await end();
@@ -113,7 +113,7 @@ test("work that was started under a grant for review is staged, whatever policy 
 test("a try that is given up and lands during the next one's inspection is the only landing", async () => {
   const { world, target, push, end } = await scene(UNREVIEWED);
   const first = target.commit("new", "src/main.ts");
-  target.nextFate = "late";
+  target.nextFates = ["late"];
   await push(first);
   world.moveClock(MINUTE);
   world.onlyAt = world.processes[0];
@@ -135,12 +135,12 @@ test("a parent that is narrowed during its child's inspection stops the push", a
   await end();
 });
 
-test("a parent cannot be cancelled while its child's push may land", async () => {
+test("a parent is cancelled while its child's push may land, and the answer names that", async () => {
   const { target, passOn, asOwner, end } = await scene(UNREVIEWED);
   const child = await passOn();
-  target.nextFate = "late";
+  target.nextFates = ["late"];
   await child.push();
-  expect(codeOf(await asOwner("cancel"))).toBe("effect_outcome_unknown");
+  expect(await asOwner("cancel")).toMatchObject({ result: "done", in_flight: [{ key: "work-2" }] });
   await end();
 });
 
@@ -185,5 +185,62 @@ test("a takeover does not revive the token of a receiver who was revoked", async
   await run(act.applyRules(world, USUAL_RULES));
   expect(await run(act.claim(world, work, { token, takeover: true }))).toBeUndefined();
   expect(await run(act.claim(world, work, { takeover: true }))).toBeDefined();
+  await end();
+});
+
+test("a parent's stop names what a child that was cancelled before still has in flight", async () => {
+  const { target, passOn, asOwner, end } = await scene(UNREVIEWED);
+  const child = await passOn();
+  target.nextFates = ["late"];
+  await child.push();
+  await asOwner("cancel", { key: "work-2" });
+  expect(await asOwner("cancel")).toMatchObject({ in_flight: [{ key: "work-2" }] });
+  await end();
+});
+
+test("a try that was given up at the remote's old address does not hide a landing at the new one", async () => {
+  const { world, target, push, asOwner, end } = await scene(UNREVIEWED);
+  target.nextFates = ["lost"];
+  await push();
+  world.moveClock(MINUTE);
+  await asOwner("reconcile");
+  target.repoint();
+  expect((await push()).result).toBe("done");
+  await end();
+});
+
+test("an honoured key lets the same request follow one that may still land, and no other", async () => {
+  const { world, target, work, token, run, asOwner, end } = await scene(
+    {},
+    { branch: undefined, endpoint: "keyed" },
+  );
+  async function refund(amount) {
+    await run(act.refund(world, work, token, amount));
+    await run(act.reviewAndApprove(world, work, SIGNERS.owner));
+  }
+  target.nextFates = ["late", "lost"];
+  await refund(10);
+  world.moveClock(MINUTE);
+  expect((await asOwner("reconcile")).result).toBe("done");
+  await refund(20);
+  await refund(10);
+  target.deliverDelayed();
+  expect(target.landings.map(({ amount }) => amount)).toEqual([10]);
+  await end();
+});
+
+test("reopening work that a late landing ended does not bring back a holder who was released", async () => {
+  const { world, target, work, push, asOwner, run, end } = await scene(UNREVIEWED);
+  target.nextFates = ["late"];
+  await push();
+  world.moveClock(MINUTE);
+  await asOwner("reconcile");
+  await asOwner("release", { force: true });
+  target.deliverDelayed();
+  world.moveClock(MINUTE);
+  await sweep(world);
+  expect(work.isVerified).toBe(true);
+  await run(act.amend(world, work, { pushes: 2 }));
+  expect((await push()).result).toBe("refused");
   await end();
 });

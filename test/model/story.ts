@@ -1,16 +1,39 @@
-import { authorityFor, counts, isSamePush, rivalOf, scopeFault } from "./authority.ts";
-import { rulesIn } from "./cast.ts";
+import { REPORT_TOOL } from "../../src/api/vocabulary.ts";
+import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
+import { HOUR } from "../../src/protocol/time.ts";
+import { THING } from "./answers.ts";
+import { counts, familyOf, rivalOf } from "./authority.ts";
+import { bearerDigest, replyTo, rulesIn } from "./cast.ts";
+import { EFFECT_DECISIONS, unstage } from "./effects.ts";
 
 export const OUTCOME = "waybill:outcome";
 export const RESULT_FILE = "result.txt";
 
-function fence(work) {
+function fence(oracle, work) {
   work.isHeld = false;
-  work.stages.clear();
+  unstage(oracle, work);
 }
 
 function voidApprovals(work) {
-  for (const given of work.approvals.splice(0)) given.isVoid = true;
+  work.voided.push(...work.approvals.splice(0).map(({ approval }) => approval.sig));
+}
+
+function takePacket(oracle, work, { handoff }) {
+  work.packet = oracle.packets.get(handoff.packet_sha256);
+  Object.assign(work, { changedAt: oracle.chain.length, hasExpired: false });
+  oracle.answers.happened(THING.packet(work.key, work.packet.sha256));
+  const isOld = work.packet.era < oracle.era;
+  oracle.require(!isOld, "authority", `${work.key} took a packet that was signed before a restore`);
+}
+
+/** A denial reaches all the open work that was passed on, whether or not that gets a receipt of its own. */
+function sentBack(oracle, work) {
+  work.deniedAt = oracle.chain.length;
+  for (const each of familyOf(oracle, work).filter(({ isVerified }) => !isVerified)) {
+    if (each.open) each.open.isStopped = true;
+    unstage(oracle, each);
+    voidApprovals(each);
+  }
 }
 
 function startEpoch(oracle, work, { claim }) {
@@ -22,6 +45,7 @@ function startEpoch(oracle, work, { claim }) {
     `${work.key} took a token that was used before`,
   );
   oracle.tokens.add(token);
+  oracle.answers.happened(THING.claim(token));
   oracle.require(claim.epoch === work.tokens.push(token), "one live claim", `${work.key} repeated an epoch`);
   oracle.require(
     !work.isCancelled && !work.isVerified,
@@ -42,91 +66,28 @@ function requireNothingUnderWay(oracle, work, what) {
   oracle.require(!work.open, "no false success", `${work.key} was ${what} while its push may yet land`);
 }
 
-/** The holder proposes in person, or the broker takes up what a holder staged and nobody has withdrawn. */
-function requireHolder(oracle, work, { actor, effect, observed }) {
-  const holder = oracle.holderOf(work.key);
-  const isTheirs =
-    actor === work.packet.handoff.to
-      ? oracle.proposals[observed.proposal] === holder
-      : isSamePush(work.stages.get(effect.action), effect);
-  const cause = work.isHolderRevoked ? "a holder who was revoked" : "a holder who was fenced out";
-  oracle.require(holder && isTheirs, "only the holder", `${work.key} went ahead for ${cause}`);
-}
-
-function intended(oracle, work, receipt) {
-  const { key } = work;
-  const { action, remote, branch, commit, expected_old } = receipt.effect;
-  const grant = oracle.grants.get(receipt.grant);
-  const attempt = { key, action, pins: { remote, branch, commit, expected_old }, time: oracle.time, grant };
-  requireHolder(oracle, work, receipt);
-  oracle.require(!work.open, "at most once", `${key} has two intents open`);
-  oracle.require(
-    !work.executed.has(action),
-    "at most once",
-    `${action} of ${key} was begun after it was done`,
-  );
-  oracle.require(!oracle.isOnHold, "authority", `${key} was begun on hold`);
-  const outOfScope = scopeFault(oracle, work, attempt);
-  oracle.require(!outOfScope, "authority", `${key} was begun though ${outOfScope}`);
-  const authority = !outOfScope && authorityFor(oracle, work, attempt);
-  oracle.require(authority, "approved", `${key} was begun though nobody who counts approved it`);
-  oracle.reach(`push by ${authority}`);
-  if (grant && ++grant.used === grant.uses) oracle.reach("grant used up");
-  if (work.sponsor) oracle.reach("push of started work");
-  if (receipt.approvals.some(({ params }) => !params.commit)) oracle.reach("approved up front");
-  if (work.packet.handoff.waybill.parent) oracle.reach("push passed on");
-  if (work.packet.handoff.depends_on) oracle.reach("push after a dependency");
-  work.attempts.push(attempt);
-  work.open = attempt;
-}
-
-function executed(oracle, work, { effect, late }) {
-  const { key } = work;
-  const { action } = effect;
-  oracle.require(
-    oracle.hasLanded(key, action, effect),
-    "no false success",
-    `${key} is executed, but not that push`,
-  );
-  oracle.require(!work.executed.has(action), "at most once", `${action} of ${key} was receipted twice`);
-  work.executed.set(action, effect);
-  work.stages.delete(action);
-  if (work.open?.action === action) work.open = undefined;
-  if (late) oracle.reach("late landing");
-  if (action !== "push") oracle.reach("further push");
-}
-
-/** A refusal that clears an intent says so in its conditions. */
-function turnedDown(oracle, work, { conditions }) {
-  if (conditions?.effect_unknown_from !== null) return;
-  oracle.require(work.open?.wasRefused, "at most once", `${work.key} cleared an intent that nobody refused`);
-  if (work.open?.grant) work.open.grant.used--;
-  work.open = undefined;
-}
-
 function outcomeFault(oracle, work, receipt) {
   const { planned_actions, waybill } = work.packet.handoff;
-  const from = work.sponsor?.approver ?? work.packet.handoff.from;
+  const from = oracle.grants.get(work.sponsor)?.approver ?? work.packet.handoff.from;
   if (work.isCancelled) return "it was cancelled";
-  if (work.open) return "a push may yet land";
+  if (work.open) return "an effect may yet land";
   const given = oracle.approvals.get(receipt.approval?.sig);
   const isConfirmed = given?.key === work.key && given.approval.action === OUTCOME;
   if (receipt.no_change)
     return isConfirmed && given.approval.approver === from ? undefined : "its sender did not say so";
-  const pushes = planned_actions.filter(({ tool }) => tool === "git_push");
-  const owed = pushes.filter(({ name }) => !waybill.optional_actions?.includes(name));
-  if (!owed.every(({ name }) => oracle.hasLanded(work.key, name)))
-    return "a push that it owes has not landed";
+  const effects = planned_actions.filter(({ tool }) => tool !== REPORT_TOOL);
+  const owed = effects.filter(({ name }) => !waybill.optional_actions?.includes(name));
+  if (!owed.every(({ name }) => work.executed.has(name))) return "an effect that it owes has not landed";
   if (waybill.expect === RESULT_FILE) return work.hasFile ? undefined : "its file was not handed in";
-  if (waybill.expect !== "review" && pushes.length > 0) return undefined;
+  if (waybill.expect !== "review" && effects.length > 0) return undefined;
   return isConfirmed && counts(oracle, given, oracle.time) ? undefined : "nobody who counts reviewed it";
 }
 
 /** What each kind of decision means, and what must be so for it to be right. */
 const DECISIONS = {
-  "amend amended"(oracle, work, { handoff }) {
+  "amend amended"(oracle, work, receipt) {
     requireNothingUnderWay(oracle, work, "amended");
-    work.packet = oracle.packets.get(handoff.packet_sha256);
+    takePacket(oracle, work, receipt);
     work.isVerified = false;
     if (work.isHeld) requireFreePaths(oracle, work);
     voidApprovals(work);
@@ -142,49 +103,64 @@ const DECISIONS = {
   },
   "release released"(oracle, work) {
     requireNothingUnderWay(oracle, work, "released");
-    fence(work);
+    fence(oracle, work);
   },
   "recovery fence_and_redeliver"(oracle, work) {
     requireNothingUnderWay(oracle, work, "recovered");
-    fence(work);
+    fence(oracle, work);
   },
   "cancel cancelled"(oracle, work) {
-    requireNothingUnderWay(oracle, work, "cancelled");
-    fence(work);
+    if (work.open) work.open.isStopped = true;
+    fence(oracle, work);
     work.isCancelled = true;
   },
   "approval approval_accepted"(oracle, work, { approval }) {
     const given = oracle.approvals.get(approval.sig);
-    if (given?.key === work.key && !given.isVoid) work.approvals.push(given);
+    if (given?.key === work.key && !work.voided.includes(approval.sig))
+      work.approvals.push({ ...given, address: oracle.target.address });
   },
-  "review sent_back"(oracle, work) {
-    requireNothingUnderWay(oracle, work, "denied");
-    work.wasDenied = true;
-    work.stages.clear();
-    voidApprovals(work);
+  "review sent_back": sentBack,
+  "question asked"(_oracle, work, { text_sha256 }) {
+    work.question = text_sha256;
+  },
+  "question answered"(oracle, work, { text_sha256 }) {
+    const isItsReply = text_sha256 === crypto.sha256(replyTo(work.question));
+    oracle.require(isItsReply, "receipts", `${work.key} was given the answer to another question`);
+  },
+  "restore voided"(oracle, work) {
+    const effects = work.packet.handoff.planned_actions.filter(({ tool }) => tool !== REPORT_TOOL);
+    work.doubts = new Set(effects.map(({ name }) => name).filter((name) => !work.executed.has(name)));
+    Object.assign(work, { open: undefined, wasVoided: true });
+    fence(oracle, work);
   },
   "complete completed"(_oracle, work, { handed_in = [] }) {
     for (const { bytes } of handed_in) work.hasFile = bytes > 0;
   },
-  "effect staged"(oracle, work, receipt) {
-    if (receipt.actor === work.packet.handoff.to) requireHolder(oracle, work, receipt);
-    work.stages.set(receipt.effect.action, receipt.effect);
-  },
-  "effect intended": intended,
-  "effect executed": executed,
-  "effect denied": turnedDown,
-  "effect errored": turnedDown,
-  "effect abandoned"(_oracle, work) {
-    work.open = undefined;
-  },
+  ...EFFECT_DECISIONS,
 };
 
-function newWork(key, packet) {
-  return { key, packet, tokens: [], approvals: [], attempts: [], stages: new Map(), executed: new Map() };
+function delivered(oracle, key, receipt) {
+  oracle.require(!oracle.works.has(key), "at most once", `${key} was delivered twice`);
+  const lists = { tokens: [], approvals: [], voided: [], attempts: [], children: [], formerStages: [] };
+  const work = { key, ...lists, stages: new Map(), executed: new Map(), doubts: new Set() };
+  oracle.works.set(key, work);
+  takePacket(oracle, work, receipt);
+  work.sponsor = work.packet.handoff.waybill.grant;
+  oracle.works.get(receipt.parent)?.children.push(key);
 }
 
-function changeRules(oracle, { registry, registry_version }) {
-  oracle.rules = rulesIn(registry);
+function granted(oracle, grant) {
+  oracle.answers.happened(THING.grant(grant.id));
+  oracle.require(grant.era === oracle.era, "authority", `${grant.id} was signed before a restore`);
+  grant.isGiven = true;
+}
+
+function changeRules(oracle, { registry, registry_version, new_tokens_for = [] }) {
+  for (const name of new_tokens_for) {
+    if (oracle.bearers.has(name)) oracle.oldBearers.push(oracle.bearers.get(name));
+    oracle.bearers.set(name, bearerDigest(name, oracle.nextBearer));
+  }
+  if (registry) oracle.rules = rulesIn(registry);
   oracle.registryVersion = registry_version;
   for (const work of oracle.works.values())
     if (oracle.rules.revoked.includes(work.packet.handoff.to)) work.isHolderRevoked = true;
@@ -192,21 +168,28 @@ function changeRules(oracle, { registry, registry_version }) {
     if (grant.isGiven && oracle.rules.revoked.includes(grant.receiver)) grant.isRevoked = true;
 }
 
+/** The ledger's time steps back, and whatever had expired stays so. */
+export function keepExpired(oracle, to) {
+  const hadExpired = ({ expires_at }) => Date.parse(expires_at) <= oracle.time;
+  for (const work of oracle.works.values()) {
+    work.hasExpired ||= hadExpired(work.packet.handoff.acceptance);
+    work.approvals = work.approvals.filter(({ approval }) => !hadExpired(approval));
+  }
+  for (const grant of oracle.grants.values()) grant.isRevoked ||= grant.isGiven && hadExpired(grant);
+  oracle.reach(oracle.time - to > HOUR ? "clock back from a leap" : "clock back a little");
+}
+
 /** Takes the next receipt into the oracle's own picture of the work. */
 export function follow(oracle, receipt) {
   const { kind, decision, handoff, events = [] } = receipt;
   const key = handoff?.idempotency_key;
   oracle.reach(`${kind} ${decision}`);
-  if (receipt.registry) changeRules(oracle, receipt);
-  if (kind === "hold" && decision !== "denied") oracle.isOnHold = decision === "held";
-  if (kind === "grant" && decision !== "denied")
-    oracle.grants.get(receipt.grant.id)[decision === "granted" ? "isGiven" : "isRevoked"] = true;
-  if (decision === "delivered") {
-    oracle.require(!oracle.works.has(key), "at most once", `${key} was delivered twice`);
-    oracle.works.set(key, newWork(key, oracle.packets.get(handoff.packet_sha256)));
-    oracle.works.get(key).sponsor = oracle.grants.get(oracle.works.get(key).packet.handoff.waybill.grant);
-    if (receipt.parent) oracle.works.get(receipt.parent).hasPassedOn = true;
-  }
+  if (kind === "registry" && receipt.registry_version) changeRules(oracle, receipt);
+  if (kind === "hold" && decision !== "denied") oracle.isOnHold = decision !== "resumed";
+  if (oracle.isOnHold) oracle.lastHold = receipt.seq;
+  if (decision === "granted") granted(oracle, oracle.grants.get(receipt.grant.id));
+  else if (kind === "grant" && decision !== "denied") oracle.grants.get(receipt.grant.id).isRevoked = true;
+  if (decision === "delivered") delivered(oracle, key, receipt);
   const work = oracle.works.get(key);
   if (!work) return;
   DECISIONS[`${kind} ${decision}`]?.(oracle, work, receipt);
@@ -214,6 +197,7 @@ export function follow(oracle, receipt) {
     const fault = outcomeFault(oracle, work, receipt);
     oracle.require(!fault, "no false success", `${key} is verified though ${fault}`);
     work.isVerified = true;
+    work.changedAt = receipt.seq;
     if (receipt.no_change) oracle.reach("no change");
   }
 }

@@ -3,13 +3,16 @@ import { ENDPOINTS } from "../../src/api/endpoints.ts";
 import { handle } from "../../src/broker/handlers.ts";
 import { nextRegistry } from "../../src/broker/identity/membership.ts";
 import { foundRegistry } from "../../src/decide/admin/registry.ts";
+import { stepBack } from "../../src/decide/admin/step-back.ts";
 import { WaybillError } from "../../src/protocol/errors.ts";
 import { openSequencer } from "../../src/store/open.ts";
+import { sequence } from "../../src/store/sequencer.ts";
 import { auditAnswer } from "./audit.ts";
-import { BROKER, bearerDigest, registryFor, sealing, USUAL_RULES } from "./cast.ts";
+import { BROKER, bearerDigest, keyring, registryFor, signerIn, USUAL_RULES } from "./cast.ts";
 import { Oracle } from "./oracle.ts";
 import { BrokerProcess } from "./process.ts";
 import { Random } from "./random.ts";
+import { storeWith } from "./restores.ts";
 import { Scheduler } from "./scheduler.ts";
 import { Target } from "./target.ts";
 
@@ -40,6 +43,11 @@ export class World {
   readonly usualRules;
   /** The process that takes every request, in a scripted scene. */
   onlyAt: BrokerProcess | undefined;
+  /** Of a ledger in memory: all that it has written, and a copy of that from earlier. */
+  commits = [];
+  backup;
+  /** The time that has really passed, whatever the clock says. */
+  elapsed = 0;
   readonly #location;
   readonly #emphasis = new Map();
   #count = 0;
@@ -90,65 +98,136 @@ export class World {
     return ++this.#count;
   }
 
+  /** Time passes. */
   moveClock(milliseconds) {
+    this.elapsed += milliseconds;
     vi.setSystemTime(Date.now() + milliseconds);
   }
 
+  /** The clock is set, and no time passes. Each broker notices when it next looks. */
+  leapClock(milliseconds) {
+    const { scheduler } = this;
+    vi.setSystemTime(Date.now() + milliseconds);
+    for (const each of this.processes)
+      scheduler.gate(each, scheduler.pause(0.5), () => each.sequencer.keepTime(), "submit");
+  }
+
+  /** How far the clock is ahead of the true time. */
+  get clockError() {
+    return Date.now() - START - this.elapsed;
+  }
+
+  /** As a connector does, it asks both the wall clock and one that cannot be set. */
+  watchDeadline(deadline) {
+    const end = this.elapsed + deadline - Date.now();
+    return () => Date.now() > deadline || this.elapsed > end;
+  }
+
+  signer(name) {
+    return signerIn(this.oracle.rules, name);
+  }
+
+  get isInMemory() {
+    return this.#location === undefined;
+  }
+
   #openSequencer() {
-    return openSequencer(this.#location, { sealing, clock: () => Date.now() });
+    const options = { sealing: keyring, clock: () => Date.now(), stepBack };
+    return this.isInMemory
+      ? sequence(storeWith(this.commits), options)
+      : openSequencer(this.#location, options);
   }
 
   /** A ledger in memory has one sequencer, which stands for the store and so outlives a crash. */
-  async #startProcess(existing) {
-    return new BrokerProcess(this, this.#location === undefined ? existing : await this.#openSequencer());
+  async #newProcess(existing) {
+    return new BrokerProcess(this, this.isInMemory ? existing : await this.#openSequencer());
   }
 
-  async open() {
+  /** `prepare` has the first broker to itself, before either serves. */
+  async startProcesses(commits, prepare) {
+    this.commits = commits;
+    const first = new BrokerProcess(this, await this.#openSequencer());
+    this.processes.push(first);
+    await prepare(first);
+    this.processes.push(await this.#newProcess(first.sequencer));
+    for (const { sweeper } of this.processes) sweeper.start();
+  }
+
+  async stopProcesses() {
+    for (const each of this.processes.splice(0)) {
+      this.scheduler.abandon(each);
+      await each.sequencer.close();
+    }
+  }
+
+  open() {
     vi.setSystemTime(START);
-    const sequencer = await this.#openSequencer();
-    const { text, tokens } = registryFor(this.usualRules);
-    await sequencer.submit(foundRegistry, {
-      ...nextRegistry(JSON.parse(text), [], tokens),
-      founder: "owner",
+    const { text, members } = registryFor(this.usualRules);
+    const tokens = members.map((name) => [name, bearerDigest(name, this.oracle.nextBearer)]);
+    const founding = { ...nextRegistry(JSON.parse(text), [], tokens), founder: "owner" };
+    return this.startProcesses([], async ({ sequencer }) => {
+      await sequencer.submit(foundRegistry, founding);
+      await this.oracle.observe(sequencer);
     });
-    this.processes.push(new BrokerProcess(this, sequencer));
-    this.processes.push(await this.#startProcess(sequencer));
-    await this.oracle.observe(sequencer);
   }
 
   async crash() {
     const index = this.random.between(0, this.processes.length - 1);
     const crashed = this.processes[index];
     if (this.scheduler.abandon(crashed) > 0) this.oracle.reach("crash in mid-flight");
-    if (this.#location !== undefined) await crashed.sequencer.close();
-    this.processes[index] = await this.#startProcess(crashed.sequencer);
+    if (!this.isInMemory) await crashed.sequencer.close();
+    this.processes[index] = await this.#newProcess(crashed.sequencer);
+    this.processes[index].sweeper.start();
   }
 
   async close() {
-    for (const each of this.processes) {
-      this.scheduler.abandon(each);
-      await each.sequencer.close();
-    }
+    await this.stopProcesses();
     vi.useRealTimers();
+  }
+
+  /** Runs this and all else that is under way to the end, with no faults. */
+  async quietly(work) {
+    const { scheduler } = this;
+    const { isCalm } = scheduler;
+    scheduler.isCalm = true;
+    let hasEnded = false;
+    const result = work();
+    Promise.allSettled([result]).then(() => {
+      hasEnded = true;
+    });
+    // A restore also reads files, which pass no gate.
+    do await scheduler.settle();
+    while (!hasEnded);
+    scheduler.isCalm = isCalm;
+    return result;
   }
 
   /** Runs a request at either broker. It never answers if that broker crashes first. */
   async request(name, input, work) {
+    const { oracle } = this;
+    const request = oracle.answers.asked(name, input);
     try {
       const answer = await work((this.onlyAt ?? this.random.pick(this.processes)).broker);
-      if (answer) auditAnswer(this.oracle, name, input, answer);
+      if (answer) oracle.answers.answered(request, answer);
+      else oracle.answers.refused(request, "unauthorized");
+      if (answer) auditAnswer(oracle, name, input, answer);
       return answer;
     } catch (error) {
       const isExpected = error instanceof WaybillError && EXPECTED_ERRORS.includes(error.code);
-      this.oracle.require(isExpected, "fails closed", `${name} threw ${error.stack}`);
-      this.oracle.saw(error.message);
+      oracle.require(isExpected, "fails closed", `${name} threw ${error.stack}`);
+      oracle.saw(error.message);
+      oracle.answers.refused(request, error.code);
       return undefined;
     }
   }
 
-  /** One API call, which is now and then sent twice, as by a client that gave up waiting. */
   call(caller, name, input) {
-    const credentials = { tokenSha256: bearerDigest(caller), idempotencyKey: `request-${this.nextNumber()}` };
+    return this.callWith(this.oracle.bearers.get(caller), name, input);
+  }
+
+  /** One API call, which is now and then sent twice, as by a client that gave up waiting. */
+  callWith(tokenSha256, name, input) {
+    const credentials = { tokenSha256, idempotencyKey: `request-${this.nextNumber()}` };
     const parsed = ENDPOINTS[name].input.parse(input);
     const once = () => this.request(name, input, (broker) => handle(broker, name, credentials, parsed));
     if (!this.scheduler.isCalm && this.random.chance(0.05)) once();

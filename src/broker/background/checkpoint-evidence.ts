@@ -10,9 +10,9 @@ import { readJson } from "../../node/files.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { isSignedBy } from "../../protocol/signatures.ts";
 import type { Broker } from "../context.ts";
+import { type CheckpointPlace, defaultPlace, earlierDefaultPlaces } from "../home/checkpoint-places.ts";
 import { TRUST_FILE } from "../home/home.ts";
 import { handoversIn, keyInForce } from "../identity/chain-keys.ts";
-import { type CheckpointPlace, defaultPlace, earlierDefaultPlaces } from "./checkpoint-places.ts";
 
 export type Finding =
   { is: "fine" } | { is: "lost"; digest: string; kid: string } | { is: "junk" | "foreign"; fault: string };

@@ -5,17 +5,17 @@ import { type Checkpoint, signCheckpoint } from "../../ledger/checkpoint.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import type { Broker } from "../context.ts";
-import { holdAfterGoingBack, voidOpenWork } from "../home/restore.ts";
-import { millisecondsOf } from "../home/settings.ts";
-import { handoversIn, lastReceipt } from "../identity/chain-keys.ts";
-import { Turns } from "../turns.ts";
-import { examine, handoversAt, signRegistry } from "./checkpoint-evidence.ts";
 import {
   type CheckpointPlace,
   configuredPlaces,
   defaultPlace,
   earlierDefaultPlaces,
-} from "./checkpoint-places.ts";
+} from "../home/checkpoint-places.ts";
+import { holdAfterGoingBack, voidOpenWork } from "../home/restore.ts";
+import { millisecondsOf } from "../home/settings.ts";
+import { handoversIn, lastReceipt } from "../identity/chain-keys.ts";
+import { Turns } from "../turns.ts";
+import { examine, handoversAt, signRegistry } from "./checkpoint-evidence.ts";
 
 /** The least time between two writes to the default place, so that a busy broker pays for ten a second at most. */
 const PAUSE_MS = 100;

@@ -44,12 +44,12 @@ export async function approve(request: Request, input: InputOf<"approve">): Prom
     return keptAnswer(key, { ...stage, lacks: [], awaits: "retry:broker_error" }, since);
   });
   const answer = committed ?? (await outcomeElsewhere(broker, key, stage, since));
-  // An approval that was not of this very stage stands, whatever became of the stage.
-  const isRefused = resultOf(answer) === "refused";
-  const after = isRefused ? await broker.ledger.get("operation", key) : undefined;
+  if (resultOf(answer) !== "refused") return answer;
+  // The stage's refusal is the approval's only if the approval was of that very stage, and has ended with it.
+  const after = await broker.ledger.get("operation", key);
   const stands =
     after && !isCancelled(after) && after.approvals?.some(({ digest }) => digest === checked.digest);
-  return stands && !pinsWholly(approval, stage.pins) ? recorded : answer;
+  return stands || !pinsWholly(approval, stage.pins) ? recorded : answer;
 }
 
 /** Another broker, or this one's sweeper, took the stage up first. */

@@ -7,7 +7,7 @@ import type { GitRemote, GitRemoteOptions } from "../../connectors/git/remote-ty
 import { builtinCrypto } from "../../node/crypto.ts";
 import { parseDuration } from "../../protocol/time.ts";
 import { own } from "../../protocol/values.ts";
-import type { Log } from "../context.ts";
+import type { Log } from "../log.ts";
 import type { Home } from "./home.ts";
 import type { RemoteSettings } from "./settings.ts";
 

@@ -1,11 +1,13 @@
-import type { ConsoleInput } from "../../api/console.ts";
+import type { ConsoleInput, ConsoleOutput } from "../../api/console.ts";
 import type { Answer } from "../../api/views.ts";
 import { enrolmentOf, enrolPasskey } from "../../decide/admin/sessions.ts";
 import { fromBase64url } from "../../node/crypto.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { reason } from "../../protocol/reasons.ts";
+import { formatTime } from "../../protocol/time.ts";
 import type { JsonObject } from "../../protocol/values.ts";
 import { type Request, refuseFor } from "../context.ts";
+import { whoami } from "./admin.ts";
 import { nextRegistry } from "./membership.ts";
 import type { HeldPass } from "./sessions.ts";
 
@@ -101,4 +103,19 @@ export async function enrol(
     details: { ...details, signed_with: session.enrolment?.kid },
   });
   return enrolled ?? refuse(unsigned);
+}
+
+export async function describeSession(
+  request: Request,
+  session: HeldPass,
+): Promise<ConsoleOutput<"session">> {
+  const { name, role, broker } = await whoami(request);
+  return {
+    name,
+    role,
+    broker,
+    expires_at: formatTime(session.expiresAt),
+    passkeys: passkeysAt(request, session.origin),
+    enrolment_challenge: enrolmentChallenge(request, session),
+  };
 }

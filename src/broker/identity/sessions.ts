@@ -1,13 +1,10 @@
-import type { ConsoleInput, ConsoleOutput } from "../../api/console.ts";
+import type { ConsoleInput } from "../../api/console.ts";
 import type { Answer } from "../../api/views.ts";
 import { checkProof } from "../../decide/admin/proof.ts";
 import { issueLink, standing } from "../../decide/admin/sessions.ts";
 import type { Pass } from "../../decide/core/records.ts";
-import { formatTime } from "../../protocol/time.ts";
 import { factsOf } from "../commit/facts.ts";
 import { type Broker, type Request, refuseFor } from "../context.ts";
-import { whoami } from "./admin.ts";
-import { enrolmentChallenge, passkeysAt } from "./passkeys.ts";
 
 /** A pass, with the digest of the secret under which the ledger keeps it. */
 export interface HeldPass extends Pass {
@@ -40,19 +37,4 @@ export function link(
     codeSha256: input.code_sha256,
     signedWith: signer,
   });
-}
-
-export async function describeSession(
-  request: Request,
-  session: HeldPass,
-): Promise<ConsoleOutput<"session">> {
-  const { name, role, broker } = await whoami(request);
-  return {
-    name,
-    role,
-    broker,
-    expires_at: formatTime(session.expiresAt),
-    passkeys: passkeysAt(request, session.origin),
-    enrolment_challenge: enrolmentChallenge(request, session),
-  };
 }

@@ -2,14 +2,15 @@ import { randomUUID } from "node:crypto";
 import { open, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { ReceivedFile } from "../../decide/core/files.ts";
 import { chunkBlob, fileBlob, resultBlob } from "../../decide/core/operation.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Broker, Request } from "../context.ts";
 import { limitsOf } from "../home/settings.ts";
 import { inOwnTurn } from "../own-turn.ts";
-import { filesTooLarge, PIECE_BYTES, type Received } from "./uploads.ts";
+import { filesTooLarge, PIECE_BYTES } from "./uploads.ts";
 
-export type Attachment = Received & { path: string };
+export type Attachment = ReceivedFile & { path: string };
 
 /** A request's files, held to the limit. One that was received as it arrived has its digest in place of its base64. */
 export function readAttachments(
@@ -17,7 +18,7 @@ export function readAttachments(
   files: readonly { path: string; base64: string }[] = [],
 ): Attachment[] {
   if (files.length === 0) return [];
-  function decoded(base64: string): Received {
+  function decoded(base64: string): ReceivedFile {
     const content = Buffer.from(base64, "base64");
     return { content, bytes: content.length, sha256: broker.crypto.sha256(content) };
   }

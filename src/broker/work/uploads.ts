@@ -1,5 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
-import { discardUpload, type FileContent, keepPiece } from "../../decide/core/files.ts";
+import type { ReceivedFile } from "../../decide/core/files.ts";
+import { discardUpload, keepPiece } from "../../decide/core/files.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Broker } from "../context.ts";
 import { limitsOf } from "../home/settings.ts";
@@ -8,12 +9,6 @@ import { inOwnTurn } from "../own-turn.ts";
 /** Small enough to commit in a few milliseconds. */
 export const PIECE_BYTES = 384 * 1024;
 const MAX_FILES = 100;
-
-export interface Received {
-  sha256: string;
-  bytes: number;
-  content: FileContent;
-}
 
 export interface FileWriter {
   write(bytes: Buffer): Promise<void>;
@@ -31,7 +26,7 @@ export const filesTooLarge = (limit: number) =>
 export class Uploads {
   readonly limit: number;
   /** By digest. */
-  readonly received = new Map<string, Received>();
+  readonly received = new Map<string, ReceivedFile>();
   readonly #broker: Broker;
   readonly #begun = new Set<string>();
   #files = 0;

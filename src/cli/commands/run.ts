@@ -2,8 +2,8 @@ import { resolve } from "node:path";
 import { Option } from "commander";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { CommandSpec } from "../command.ts";
-import { findAccount } from "../service/accounts.ts";
 import { SYSTEM_PATH } from "../service/files.ts";
+import { findAccount } from "../service/find-account.ts";
 import { handOverToSudo } from "../service/foreground.ts";
 import { agentUserOf, DEFAULT_NAME } from "../service/layout.ts";
 

@@ -1,20 +1,7 @@
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Platform } from "./layout.ts";
 import type { Action } from "./steps.ts";
-
-export interface Account {
-  uid: number;
-  gid: number;
-}
-
-export function findAccount(name: string): Account | undefined {
-  const [uid, gid] = ["-u", "-g"].map((flag) => {
-    const { status, stdout } = spawnSync("/usr/bin/id", [flag, "--", name], { encoding: "utf8" });
-    return status === 0 ? Number(stdout) : undefined;
-  });
-  return uid === undefined || gid === undefined ? undefined : { uid, gid };
-}
 
 /** MacOS has no tool that picks one. Below 500, a user stays off the login screen. */
 export function freeMacIds(): number[] {

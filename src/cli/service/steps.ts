@@ -6,8 +6,8 @@ import { keyArgument } from "../../api/wording.ts";
 import { causeOf, readBytes, writeDurably } from "../../node/files.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
-import { findAccount } from "./accounts.ts";
 import { SYSTEM_PATH } from "./files.ts";
+import { findAccount } from "./find-account.ts";
 import { copyProgram } from "./program.ts";
 
 interface Run {

@@ -1,6 +1,8 @@
 // Work that is passed on shares its parent's plan: one planned action has one effect, whoever performs it.
+
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { type Draft, StaleCheck } from "../core/draft.ts";
+import { isSameEffect } from "../core/effect.ts";
 import { INDEX } from "../core/indexes.ts";
 import type { Effect, Intent, Operation } from "../core/operation.ts";
 
@@ -50,7 +52,11 @@ export function triesAt(
 export function reserveAction(
   draft: Draft,
   operation: Operation,
-  { proposal, ancestors }: { proposal: Effect; ancestors: readonly Ancestor[] },
+  {
+    proposal,
+    ancestors,
+    pinsState,
+  }: { proposal: Effect; ancestors: readonly Ancestor[]; pinsState: boolean },
   lookedFor: readonly number[],
 ): Pick<Effect, "standsFor"> | { fault: Reason } {
   const chosen = [];
@@ -73,6 +79,11 @@ export function reserveAction(
         fault: reason("effect_under_way", `${action} has been sent under ${sender.key}, and is not settled`),
       };
     if (tries.some(({ intent }) => !lookedFor.includes(intent.id))) throw new StaleCheck();
+    // With no compare-and-swap, a target keeps only the very same request from taking effect twice.
+    if (!pinsState && tries.some(({ intent }) => intent.mayStillLand && !isSameEffect(intent, proposal)))
+      return {
+        fault: reason("earlier_request_may_land", `an earlier ${action} with other content may still land`),
+      };
     chosen.push({ key, action });
   }
   return { standsFor: ancestors.length > 0 ? chosen.slice(1) : undefined };

@@ -21,6 +21,8 @@ export interface SoundProposal {
   ancestors: Ancestor[];
   /** The type of an effect that must have been executed first. */
   follows: string | undefined;
+  /** It can land only on the state of its target that was inspected. */
+  pinsState: boolean;
   /** The digests of the approvals inside the packet. */
   embedded: string[];
 }
@@ -47,6 +49,7 @@ export function* checkProposal(
       return { key, revision, actions: wider.map(({ name }) => name) };
     }),
     follows: plan.kind.follows,
+    pinsState: plan.kind.pinning.state.length > 0,
     embedded: embeddedApprovals(facts.crypto, examined.handoff).map(({ digest }) => digest),
   };
 }

@@ -56,17 +56,26 @@ export const reconcile = requestRule((draft, request: Reconciliation) =>
         receipt,
       };
     }
-    return abandon(draft, operation, effect, caller);
+    return abandon(draft, operation, effect, request);
   }),
 );
 
-function abandon(draft: Draft, operation: Operation, effect: Effect, caller: Caller): Answer {
+function abandon(
+  draft: Draft,
+  operation: Operation,
+  effect: Effect,
+  { caller, stated }: Reconciliation,
+): Answer {
   const { intent, abandoned = [] } = operation;
   const next = retried(settled(operation, effect.action), draft.now);
   const isIntent = intent?.action === effect.action;
   // A new revision has any proposal that is being checked look for this one's late landing too.
   const watched = isIntent
-    ? { ...next, abandoned: [...abandoned, intent], revision: next.revision + 1 }
+    ? {
+        ...next,
+        abandoned: [...abandoned, { ...intent, mayStillLand: !stated }],
+        revision: next.revision + 1,
+      }
     : next;
   const answer = journal(draft, watched, {
     kind: "effect",

@@ -7,6 +7,13 @@ import { dropChunks, dropUpload, keepUploadChunk } from "./stages.ts";
 /** A file's bytes, or the upload that holds them. */
 export type FileContent = Uint8Array | Records["pieces"];
 
+/** A file that was taken in as it arrived. */
+export interface ReceivedFile {
+  sha256: string;
+  bytes: number;
+  content: FileContent;
+}
+
 /** An upload that has expired has lost its pieces, and the rest must not pass for the file. */
 function assertWhole(draft: Draft, { id, chunks }: Records["pieces"]): void {
   if ((draft.get("upload", id)?.chunks ?? 0) !== chunks)

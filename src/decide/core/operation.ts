@@ -153,6 +153,8 @@ export interface Intent extends Proposal {
   unknown?: boolean | undefined;
   /** The work was cancelled or denied after this was recorded, so it is not sent again. */
   isStopped?: boolean | undefined;
+  /** It was given up because a repeat is safe, and not on an operator's word that it had no effect. */
+  mayStillLand?: boolean | undefined;
 }
 
 export const packetBlob = (packetSha256: string) => `packet/${packetSha256}`;

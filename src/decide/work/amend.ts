@@ -37,7 +37,8 @@ export const amend = requestRule((draft, amendment: Amendment) => {
     const fault = continuityFault(draft, operation, amendment);
     if (fault) return deny(fault);
     const claim = draft.claim(key);
-    const isHeld = claim !== undefined && claim.state !== "RELEASED";
+    // A late landing completes even a claim that was released, which gives its holder nothing back.
+    const isHeld = claim?.claim_token_sha256 !== undefined && claim.released_at === undefined;
     const faults = consignmentFaults(draft, amendment);
     if (isHeld && amendment.exclusivePaths) faults.push(...exclusivePathFaults(draft, handoff, terms));
     if (faults.length > 0) return deny(...faults);
@@ -74,7 +75,7 @@ export const amend = requestRule((draft, amendment: Amendment) => {
         arenas,
         depends_on,
       });
-    }
+    } else if (claim) draft.put("claim", key, { ...claim, state: "RELEASED", completed_at: undefined });
     const answer = journal(draft, retried(amended, draft.now), {
       kind: "amend",
       decision: "amended",

@@ -27,6 +27,7 @@ export const BROKER_REASONS = {
   effect_undone: entry("stale", "receiver", "The effect landed, and its target does not show it any more.", "Somebody has merged, reset or removed it since. Look at the target before you propose it again."),
   effect_type_unknown: entry("invalid", "sender", "The broker has no connector for this kind of effect.", "Check its name, or have an operator add it under `connectors` in waybill.json."),
   effect_under_way: entry("retryable", "nobody", "Other work that was passed on is performing this planned action.", "See how that ends with `waybill show KEY`."),
+  earlier_request_may_land: entry("conflicting", "receiver", "A request for this action was given up unseen. Its idempotency key covers no other content, so both could take effect.", "Propose the same parameters again, or ask the sender to cancel the work."),
   target_changed: entry("stale", "receiver", "The operator has pointed the target elsewhere, so what was approved for it has lapsed.", "Propose it again, for a new review."),
   signed_before_restore: entry("stale", "sender", "It was signed before the ledger was restored, so it may have been used already.", "Look at its target, then sign it again with `waybill send`, `waybill amend` or `waybill approve`."),
   question_changed: entry("stale", "sender", "The answer may be meant for another question than the one that is open.", "Read the question with `waybill show KEY`, and answer with `--question ID`."),

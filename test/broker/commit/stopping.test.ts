@@ -1,7 +1,8 @@
 import { cpSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { approveWhatWaits, shopWorld } from "../../support/effect-worlds.ts";
-import { codesOf, eventually } from "../../support/world.ts";
+import { tempFolder } from "../../support/git.ts";
+import { brokerStateOf, codesOf, eventually } from "../../support/world.ts";
 
 const propose = (world, key = "order", name = "builder") =>
   world.ask(name, "propose", key, "refund", "--param", "charge=ch_1", "--param", "amount:=500");
@@ -82,13 +83,16 @@ test("a denial with nothing staged withdraws an approval that was given up front
 test("a request that its target shows already is not sent, though the ledger has forgotten it", async () => {
   const { world, shop } = await stagedRefund();
   await world.broker.stop();
-  cpSync(world.dir, `${world.dir}-copy`, { recursive: true });
+  // The whole machine is put back, with the checkpoint that would have shown it.
+  const copies = [world.home, brokerStateOf(world.home)].map((folder) => [folder, tempFolder()]);
+  for (const [folder, copy] of copies) cpSync(folder, copy, { recursive: true });
   await world.start();
   await approveWhatWaits(world, "order");
   await world.broker.stop();
-  rmSync(world.dir, { recursive: true });
-  cpSync(`${world.dir}-copy`, world.dir, { recursive: true });
-  rmSync(`${world.dir}-copy`, { recursive: true });
+  for (const [folder, copy] of copies) {
+    rmSync(folder, { recursive: true });
+    cpSync(copy, folder, { recursive: true });
+  }
   await world.start();
   expect((await approveWhatWaits(world, "order")).json.advice).toMatch(/nothing was sent/);
   expect([shop.requests.length, await world.stateOf("order")]).toEqual([1, "verified"]);

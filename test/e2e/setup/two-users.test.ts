@@ -6,7 +6,7 @@ import { chmodSync, cpSync, existsSync, readFileSync, rmSync, statSync, writeFil
 import { createServer } from "node:net";
 import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { findAccount } from "../../../src/cli/service/accounts.ts";
+import { findAccount } from "../../../src/cli/service/find-account.ts";
 import { layoutOf } from "../../../src/cli/service/layout.ts";
 import { copyProgram } from "../../../src/cli/service/program.ts";
 import { BIN, scratch } from "../../support/cli.ts";

@@ -8,8 +8,8 @@ import { formatJson } from "../../protocol/canonical.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { own } from "../../protocol/values.ts";
-import { besideHome, type Home } from "../home/home.ts";
-import { remoteOptions } from "../home/remotes.ts";
+import { besideHome, type Home } from "./home.ts";
+import { remoteOptions } from "./remotes.ts";
 
 const MAX_BYTES = 4 * 2 ** 20;
 
