@@ -10,7 +10,8 @@ const IMPURE = [
   "client",
   "broker",
   "connectors",
-  "embedded", "store",
+  "embedded",
+  "store",
   "wall",
   "node",
 ];
