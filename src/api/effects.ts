@@ -29,10 +29,15 @@ const grantTermsSchema = z.strictObject({
   start: z.boolean(),
   /** It approves nothing: pushes are still staged. */
   review: z.boolean(),
+  /** The broker is an ordinary remote for the receiver, and a first push begins its handoff. It implies `start`. */
+  ticketless: z.optional(z.literal(true)),
 });
 export type GrantTerms = z.infer<typeof grantTermsSchema>;
 
 export const typeGranted = ({ type = GIT_PUSH }: Pick<GrantTerms, "type">) => type;
+
+export const mayStart = ({ start, ticketless }: Pick<GrantTerms, "start" | "ticketless">) =>
+  start || ticketless === true;
 
 const signedGrantSchema = z.extend(grantTermsSchema, { sig: text });
 export type SignedGrant = z.infer<typeof signedGrantSchema>;

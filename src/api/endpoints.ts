@@ -1,10 +1,11 @@
 import { ADMIN, ENROLMENT } from "./admin.ts";
 import { EFFECTS } from "./effects.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { RUNS } from "./runs.ts";
 import { WORK } from "./work.ts";
 
 /** The HTTP API. The server's routes and the client's calls both come from this table. */
-export const ENDPOINTS = { ...WORK, ...EFFECTS, ...ADMIN, ...ENROLMENT };
+export const ENDPOINTS = { ...WORK, ...EFFECTS, ...RUNS, ...ADMIN, ...ENROLMENT };
 
 export type EndpointName = keyof typeof ENDPOINTS;
 

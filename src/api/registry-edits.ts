@@ -70,6 +70,22 @@ function withSenders(registry: JsonObject, change: (senders: string[]) => string
     : registry;
 }
 
+/** The registry with a branch pattern added to everybody's policy, and to one agent's own, where those limit branches. */
+export function withBranchesAllowed(registry: JsonObject, pattern: string, agent?: string): JsonObject {
+  function widened(holder: JsonObject): JsonObject {
+    const policy = objectAt(holder, "policy");
+    const allowed = policy.allowed_branches;
+    if (allowed === undefined) return holder;
+    const present = isStringList(allowed) ? allowed : [];
+    return { ...holder, policy: { ...policy, allowed_branches: distinct([...present, pattern]) } };
+  }
+  const agents = objectAt(registry, "agents");
+  if (agent === undefined) return widened(registry);
+  if (!Object.hasOwn(agents, agent))
+    throw new WaybillError("name_unknown", `${agent} is not in the registry`);
+  return widened({ ...registry, agents: { ...agents, [agent]: widened(objectAt(agents, agent)) } });
+}
+
 /** A line for each value that was removed (-) or added (+), by its dotted path. */
 export function differences(before: unknown, after: unknown, path = ""): string[] {
   if (isObject(before) && isObject(after)) {

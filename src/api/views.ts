@@ -152,6 +152,8 @@ export const operationSchema = z.extend(statusSchema, {
   parent: maybeText,
   /** The grant that its agent started it under. */
   grant: maybeText,
+  /** The broker began it at a first push, and its agent holds it with no claim token. */
+  ticketless: z.optional(z.boolean()),
   traceparent: maybeText,
   staged: z.optional(z.array(z.extend(effectSchema, { lacks: reasons }))),
   /** An answer names it by its `id`. */

@@ -8,7 +8,7 @@ import { CONTROL, TALLY } from "../decide/core/records.ts";
 import { type Rule, unchanged } from "../decide/core/state.ts";
 import { refuseRequest } from "../decide/work/deliver.ts";
 import type { CryptoSuite } from "../node/crypto.ts";
-import type { VerifyAside } from "../protocol/crypto.ts";
+import type { Signer, VerifyAside } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import type { Sequencer } from "../store/types.ts";
@@ -27,6 +27,8 @@ export interface Broker {
   crypto: CryptoSuite;
   verifyAside: VerifyAside;
   keyring: Keyring;
+  /** Signs the handoffs that this process begins. The ledger keeps its public half with each, so it is never saved. */
+  handoffSigner: Signer;
   membership: MembershipCache;
   /** The home's repositories, for serving fetches. Effects reach them only through a connector. */
   remotes: RemotePool["get"];

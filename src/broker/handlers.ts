@@ -1,6 +1,7 @@
 import type { ENROLMENT } from "../api/admin.ts";
 import type { EndpointName, InputOf, OutputOf } from "../api/endpoints.ts";
 import { type Decided, resultOf } from "../api/result.ts";
+import { OPEN_TO_RUNS } from "../api/runs.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { approve, deny } from "./commit/approve.ts";
@@ -21,7 +22,9 @@ import {
   whoami,
 } from "./identity/admin.ts";
 import { callerWith } from "./identity/membership.ts";
+import { callerOfRun, closeRun, openRun } from "./identity/runs.ts";
 import { file, inbox, queue, show, status } from "./queries/board.ts";
+import { keyMeant } from "./queries/branch-keys.ts";
 import { outgoing } from "./queries/outgoing.ts";
 import { claim, claimNext } from "./work/claiming.ts";
 import { grant, grants, revokeGrant } from "./work/grants.ts";
@@ -46,7 +49,7 @@ export type HandlerName = Exclude<EndpointName, keyof typeof ENROLMENT>;
 export const HANDLERS: { [N in HandlerName]: (request: Request, input: InputOf<N>) => Promise<OutputOf<N>> } = {
   prepare, send, inbox, claim, claimNext, report, complete, cancel, ask, answer, wait,
   queue, review, approve, deny, status, show, file, outgoing,
-  propose, feedback, grant, grants, revokeGrant,
+  propose, feedback, grant, grants, revokeGrant, openRun, closeRun,
   release, reconcile, previewRecovery, recover,
   whoami, registry, applyRegistry, rotate, invite, rotateBrokerKey, hold, resume, checkpoint,
 };
@@ -83,8 +86,10 @@ export function asCaller<T>(
   credentials: Credentials,
   work: (request: Request) => Promise<T>,
 ): Promise<T> {
-  return withFreshChecks(broker, (membership) => {
-    const caller = callerWith(membership, credentials.tokenSha256);
+  return withFreshChecks(broker, async (membership) => {
+    const { tokenSha256 } = credentials;
+    const caller =
+      callerWith(membership, tokenSha256) ?? (await callerOfRun(broker, membership, tokenSha256));
     if (!caller) throw unauthorized();
     return work({
       broker,
@@ -94,6 +99,19 @@ export function asCaller<T>(
       received: credentials.received,
     });
   });
+}
+
+export const notForRuns = () =>
+  new WaybillError("not_permitted", "a run token may not do this. It needs no claim: push a branch with git");
+
+/** The input with the key that it means, if it names work that exists. */
+async function withKeyMeant<N extends HandlerName>(request: Request, name: N, input: InputOf<N>) {
+  const { key, event } = input as { key?: string; event?: string };
+  const isNewWork = name === "prepare" || event === "delegated";
+  if (request.caller.run && (isNewWork || !OPEN_TO_RUNS.some((open) => open === name))) throw notForRuns();
+  if (key === undefined || isNewWork) return input;
+  const meant = await keyMeant(request, key, { orEnded: name === "show" || name === "wait" });
+  return { ...(input as object), key: meant } as InputOf<N>;
 }
 
 /** One API call, from a validated input. */
@@ -110,6 +128,6 @@ export function handle<N extends HandlerName>(
         canonical([request.caller.name, name, idempotencyKey, input]),
       );
     }
-    return withResult(await HANDLERS[name](request, input));
+    return withResult(await HANDLERS[name](request, await withKeyMeant(request, name, input)));
   });
 }

@@ -5,6 +5,7 @@ import { Client } from "../client/client.ts";
 import { writeJson } from "../node/files.ts";
 import { findIdentityFile, type Identity, type Login, readIdentity } from "../node/identity.ts";
 import { canonical } from "../protocol/canonical.ts";
+import { WaybillError } from "../protocol/errors.ts";
 import type { OutputOptions } from "./output.ts";
 import { unlock } from "./passphrase.ts";
 
@@ -25,8 +26,18 @@ export function addBrokerOptions(command: Command): Command {
 
 export const urlOf = (options: BrokerOptions) => options.url ?? (process.env.WAYBILL_URL || undefined);
 
+/** An agent that has only a token, as inside the wall. It does not know its own name, and the broker does. */
+function connectWithToken(url: string | undefined, token: string): Client {
+  if (url === undefined) throw new WaybillError("bad_option", "WAYBILL_TOKEN needs WAYBILL_URL beside it");
+  if (!/^[!-~]+$/.test(token)) throw new WaybillError("bad_option", "WAYBILL_TOKEN is not a token");
+  return new Client({ name: "", role: "agent", url, broker: url, token });
+}
+
 /** `logins` are the saved logins that the command may fall back on, the fitting one first. */
 export function connect(options: BrokerOptions, ...logins: Login[]): Client {
+  const { WAYBILL_TOKEN: token, WAYBILL_IDENTITY: named } = process.env;
+  if (token && !named && options.as === undefined && logins.includes("agent"))
+    return connectWithToken(urlOf(options), token);
   const file = findIdentityFile(options.as, logins);
   const identity = readIdentity(file);
   return new Client(identity, {

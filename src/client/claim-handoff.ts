@@ -1,7 +1,9 @@
+import { pushOf } from "../api/brief.ts";
 import type { ClaimAnswer, RefusalAnswer } from "../api/views.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
+import { isText } from "../protocol/values.ts";
 import { type Checkout, checkFolder, checkOut } from "./checkout.ts";
-import { ClaimTokens } from "./claim-tokens.ts";
+import { branchLabel, ClaimTokens } from "./claim-tokens.ts";
 import type { Client } from "./client.ts";
 import { type Patience, poll } from "./waiting.ts";
 
@@ -75,7 +77,10 @@ export async function claimHandoff(
               );
             },
           );
+    // Commands take its branch in place of its key.
+    const branch = pushOf(answer.brief)?.params.branch;
     ticket.keep(answer.key, folder, checkout?.dir);
+    if (isText(branch)) ticket.keep(branchLabel(branch), folder, checkout?.dir);
     return { ...answer, claim: { ...answer.claim, token: ticket.token }, checkout };
   } finally {
     ticket.leave();

@@ -22,6 +22,9 @@ interface Held {
   checkout: string | undefined;
 }
 
+/** What a token is saved under beside its key. No key has a control character. */
+export const branchLabel = (branch: string) => `\0${branch}`;
+
 /** Names of the tickets that this process is asking with. */
 const inUse = new Set<string>();
 
@@ -40,10 +43,10 @@ const real = (folder: string) => (existsSync(folder) ? realpathSync(folder) : re
  * workers that share an identity and a machine never use each other's.
  */
 export class ClaimTokens {
-  readonly #identity: Identity;
+  readonly #identity: Pick<Identity, "broker" | "name">;
   readonly #dir: string;
 
-  constructor(identity: Identity, dir = stateFolder()) {
+  constructor(identity: Pick<Identity, "broker" | "name">, dir = stateFolder()) {
     this.#identity = identity;
     this.#dir = dir;
   }
@@ -68,10 +71,10 @@ export class ClaimTokens {
     for (const file of files) writeJson(file, { token, checkout } satisfies Held, { replace: true });
   }
 
-  /** The token that holds a key for this folder, or for the nearest one above it. */
+  /** The token that holds a key or a branch for this folder, or for the nearest one above it. */
   find(key: string, from = process.cwd()): string | undefined {
     for (let folder = real(from); ; folder = dirname(folder)) {
-      const held = this.#held(key, folder);
+      const held = this.#held(key, folder) ?? this.#held(branchLabel(key), folder);
       if (held || folder === dirname(folder)) return held?.token;
     }
   }

@@ -87,15 +87,18 @@ export interface ClientOptions {
   onRenewed?: ((token: string) => void) | undefined;
 }
 
+/** Somebody who has only a token has no key, and signs nothing. */
+export type ClientIdentity = Omit<Identity, "key"> & Partial<Pick<Identity, "key">>;
+
 /** A broker, as one identity sees it. */
 export class Client {
-  identity: Identity;
+  identity: ClientIdentity;
   readonly transport: Transport;
   readonly #unlock: ClientOptions["unlock"];
   readonly #onRenewed: ClientOptions["onRenewed"];
   #signer: Signer | undefined;
 
-  constructor(identity: Identity, { url, unlock, onRenewed }: ClientOptions = {}) {
+  constructor(identity: ClientIdentity, { url, unlock, onRenewed }: ClientOptions = {}) {
     this.identity = identity;
     this.transport = new RenewingTransport(url ?? identity.url, identity.token, (refused) =>
       this.#renew(refused),
@@ -127,6 +130,8 @@ export class Client {
   async signer(): Promise<Signer> {
     if (this.#signer) return this.#signer;
     const { key } = this.identity;
+    if (!key)
+      throw new WaybillError("identity_required", "this needs an identity's key, and there is only a token");
     const open = isSealed(key) ? await this.#unlock?.(key) : key;
     if (!open)
       throw new WaybillError(
@@ -139,7 +144,8 @@ export class Client {
 
   /** Gets back in with the key, if it was a restore that voided the token. */
   async #renew(refused: Transport): Promise<string | undefined> {
-    const { name, broker, token: old, successions } = this.identity;
+    const { name, broker, token: old, key, successions } = this.identity;
+    if (!key) return undefined;
     const open = await call(refused, "renewal", { name }).catch((error) =>
       isUnauthorized(error) ? undefined : Promise.reject(error),
     );

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { GrantView } from "../api/effects.ts";
+import { type GrantView, mayStart } from "../api/effects.ts";
 import { signGrant } from "../api/grant-terms.ts";
 import type { Answer, RefusalAnswer } from "../api/views.ts";
 import { globMatcher, liesWithin, literalPrefix } from "../protocol/glob.ts";
@@ -26,11 +26,13 @@ export interface GrantRequest {
   base?: string | undefined;
   start?: boolean | undefined;
   review?: boolean | undefined;
+  /** The agent fetches and pushes with its own token, and a first push begins its handoff. It implies `start`. */
+  ticketless?: boolean | undefined;
 }
 
 /** Signs a standing grant: a push that lies wholly inside it lands with no review. */
 export async function grantPushes(client: Client, request: GrantRequest): Promise<Answer & { id: string }> {
-  const { receiver, remote, branches, paths, uses, start = false, review = false } = request;
+  const { receiver, remote, branches, paths, uses, ticketless, review = false } = request;
   const id = `g-${randomBytes(6).toString("hex")}`;
   const expires_at = formatTime(expiryOf(request.expires, Date.now()));
   // One branch of the pattern stands for all, so that a pattern that policy rules out is refused now.
@@ -47,8 +49,9 @@ export async function grantPushes(client: Client, request: GrantRequest): Promis
     uses,
     signed_at: formatTime(Date.now()),
     expires_at,
-    start,
+    start: Boolean(request.start || ticketless),
     review,
+    ticketless: ticketless || undefined,
   };
   return {
     ...(await client.call("grant", {
@@ -72,7 +75,7 @@ export interface StartOptions extends Pick<ClaimOptions, "folder" | "tokens" | "
 function fits(grant: GrantView, { grant: id, branch, paths = [] }: StartOptions): boolean {
   const isWithin = paths.every((path) => grant.paths.some((outer) => liesWithin(path, outer)));
   return (
-    grant.start &&
+    mayStart(grant) &&
     grant.state === "live" &&
     (id ?? grant.id) === grant.id &&
     isWithin &&

@@ -21,6 +21,7 @@ export type { Assignment, Attachment } from "./compose.ts";
 export { keyFor } from "./default-key.ts";
 export { fetchFile, saveFiles } from "./files.ts";
 export { grantPushes, startHandoff } from "./grants.ts";
+export { closeRunToken, openRunToken } from "./run-token.ts";
 export { encodeFiles, sendHandoff } from "./send.ts";
 export { delegate, inReceivingSpan } from "./tracing.ts";
 export { followReceipts, receiptsOf, waitFor } from "./waiting.ts";

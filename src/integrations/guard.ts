@@ -17,8 +17,9 @@ const TAKES_VALUE = [
   "--exec",
 ];
 
-const GUIDANCE = `Changes leave this machine only through Waybill, which holds the credentials. \
-Call its claim tool, commit in the folder that it gives, and call propose; git push in that folder does the same. \
+const WITH_NO_TICKET =
+  "Commit on a branch and run git push origin BRANCH. If it is staged, run waybill wait.";
+const WITH_TICKET = `Call its claim tool, commit in the folder that it gives, and call propose; git push in that folder does the same. \
 With no handoff in its inbox, call start, or ask a person to send one.`;
 
 const operandsOf = (args: string[]) =>
@@ -26,14 +27,20 @@ const operandsOf = (args: string[]) =>
 
 const enter = (dir: string, path = "~") => resolve(dir, path.replace(/^(~|\$HOME)(?=\/|$)/, homedir));
 
-/** A claim or the wall marks its broker's URL in git's settings. What cannot be told is taken not to be one. */
-async function goesToBroker(dir: string, named: string | undefined): Promise<boolean> {
+/** A remote's URL, if a claim or the wall has marked it in git's settings as the broker's. */
+async function brokerUrlOf(dir: string, named: string | undefined): Promise<string | undefined> {
   const { tryGit } = await import("../client/git.ts");
   const ask = async (...args: string[]) => (await tryGit(dir, args)).stdout.trim();
   const usual = async () =>
     ask("for-each-ref", "--format=%(push:remotename)", (await ask("symbolic-ref", "HEAD")) || "HEAD");
   const url = await ask("remote", "get-url", "--push", "--all", "--", named ?? ((await usual()) || "origin"));
-  return url !== "" && (await ask("config", `http.${url}.waybill`)) === "true";
+  return url !== "" && (await ask("config", `http.${url}.waybill`)) === "true" ? url : undefined;
+}
+
+async function adviceIn(dir: string): Promise<string> {
+  const hasNoTicket = /\/repos\/[^/]+$/.test((await brokerUrlOf(dir, "origin")) ?? "");
+  const way = hasNoTicket ? WITH_NO_TICKET : WITH_TICKET;
+  return `Changes leave this machine only through Waybill, which holds the credentials. ${way}`;
 }
 
 async function isDirectPush(args: string[], cwd: string): Promise<boolean> {
@@ -42,7 +49,7 @@ async function isDirectPush(args: string[], cwd: string): Promise<boolean> {
   const before = args.slice(0, args.indexOf("push"));
   const dir = before.reduce((at, arg, index) => (before[index - 1] === "-C" ? enter(at, arg) : at), cwd);
   const repo = args.find((arg) => arg.startsWith("--repo="))?.slice("--repo=".length);
-  return !(await goesToBroker(dir, remote ?? repo));
+  return !(await brokerUrlOf(dir, remote ?? repo));
 }
 
 /**
@@ -62,9 +69,9 @@ export async function guidanceFor(script: string, cwd: string): Promise<string |
     const program = basename(path);
     if (program === "cd" || program === "pushd") dir = enter(dir, args.at(-1));
     if (program === "git" && (await isDirectPush(args, dir)))
-      return `This push does not go to the Waybill broker, so it was not run. ${GUIDANCE}`;
+      return `This push does not go to the Waybill broker, so it was not run. ${await adviceIn(cwd)}`;
     if (program === "gh" && operandsOf(args).slice(0, 2).join(" ") === "pr merge")
-      return `A merge is a person's decision, so it was not run. ${GUIDANCE}`;
+      return `A merge is a person's decision, so it was not run. ${await adviceIn(cwd)}`;
     const inner = /^((ba|da|z)?sh|eval)$/.test(program) && (await guidanceFor(args.at(-1) ?? "", dir));
     if (inner) return inner;
   }

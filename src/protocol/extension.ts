@@ -13,6 +13,8 @@ export const extensionSchema = z.strictObject({
   parent: z.optional(keySchema),
   /** The grant under which an agent has written this for itself. */
   grant: z.optional(keySchema),
+  /** The broker wrote this under that grant. Its one action repeats, as often as the grant has uses. */
+  ticketless: z.optional(z.literal(true)),
   /** The `packet_sha256` of the packet that this one replaces. */
   amends: z.optional(sha256Schema),
   /** Planned actions that the work may end without. */

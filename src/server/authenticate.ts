@@ -1,8 +1,11 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { CONSOLE, OPEN_TO_SESSIONS } from "../api/console.ts";
+import { ENDPOINTS } from "../api/endpoints.ts";
+import { OPEN_TO_RUNS } from "../api/runs.ts";
 import { WORK } from "../api/work.ts";
 import type { Broker } from "../broker/context.ts";
-import { type Credentials, unauthorized } from "../broker/handlers.ts";
+import { type Credentials, notForRuns, unauthorized } from "../broker/handlers.ts";
+import { callerOfRun } from "../broker/identity/runs.ts";
 import type { HeldPass } from "../broker/identity/sessions.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { MINUTE } from "../protocol/time.ts";
@@ -26,6 +29,13 @@ const SESSION_ROUTES = new Set([
     .map(({ method, path }) => `${method} ${path}`),
 ]);
 
+const RUN_ROUTES = new Set([
+  "/mcp",
+  "/readyz",
+  "/v1/receipts",
+  ...OPEN_TO_RUNS.map((name) => ENDPOINTS[name].path),
+]);
+
 export function bearerOf(request: FastifyRequest): string {
   const [, token] = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "") ?? [];
   if (token === undefined) throw new WaybillError("unauthorized", "the request carries no bearer token");
@@ -42,7 +52,7 @@ async function tokenDigestOf(broker: Broker, request: FastifyRequest): Promise<s
   return request.session.tokenSha256;
 }
 
-/** Runs before any body is read, so a stranger costs the broker one hash. */
+/** Runs before any body is read, so a stranger costs the broker one hash and two reads. */
 export function requireIdentity(broker: Broker) {
   return async (request: FastifyRequest): Promise<void> => {
     const digest = await tokenDigestOf(broker, request);
@@ -50,7 +60,9 @@ export function requireIdentity(broker: Broker) {
     const isKnown =
       (await broker.membership.current()).nameByToken.has(digest) ||
       (await broker.membership.refresh()).nameByToken.has(digest);
-    if (!isKnown) throw unauthorized();
+    if (!isKnown && !(await callerOfRun(broker, await broker.membership.current(), digest)))
+      throw unauthorized();
+    if (!isKnown && !RUN_ROUTES.has(request.routeOptions.url ?? "")) throw notForRuns();
     request.tokenSha256 = digest;
   };
 }

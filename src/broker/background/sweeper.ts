@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { INDEX } from "../../decide/core/indexes.ts";
-import type { Effect, Operation } from "../../decide/core/operation.ts";
+import { type Effect, lapsesAt, type Operation } from "../../decide/core/operation.ts";
 import { dropExpiredUploads } from "../../decide/core/stages.ts";
 import { expectedOf } from "../../decide/work/complete.ts";
 import { tend } from "../../decide/work/recover.ts";
@@ -167,7 +167,7 @@ export class Sweeper {
     const { key, status, tendAt, intent, abandoned = [], verification, stages } = operation;
     const isDue = (time: number | undefined) => time !== undefined && time <= now;
     const membership = await broker.membership.current();
-    if (isDue(status.changesAt) || isDue(tendAt))
+    if (isDue(status.changesAt) || isDue(tendAt) || isDue(lapsesAt(operation)))
       await decide(broker, tend, { key, rules: this.#rules(membership) });
     if (broker.turns.isBusy(key)) return;
 

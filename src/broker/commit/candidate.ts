@@ -31,7 +31,7 @@ export const named = (action: string): Wanted => ({ fits: ({ name }) => name ===
 export class Candidate {
   readonly #broker: Broker;
   readonly #offer: Offer;
-  #inspection: { target: string; landings: number; inspected: Promise<Inspected> } | undefined;
+  #inspection: { target: string; lastLanding: number; inspected: Promise<Inspected> } | undefined;
 
   constructor(broker: Broker, offer: Offer) {
     this.#broker = broker;
@@ -71,14 +71,14 @@ export class Candidate {
     try {
       const address = this.#addressOf(plan);
       const inspected = await this.receive(plan);
-      const { pins, memo, paths, findings, observed } = inspected;
+      const { pins, memo, paths, findings, move, observed } = inspected;
       const usable = kind.grantPins
         ? await grantsIn(broker, INDEX.usableGrantsOf(operation.to, broker.ledger.now()))
         : [];
       const grants = usable.filter(({ signed }) => !signed.review && isForTarget(signed, kind, pins));
       const plainPaths = (grants.length > 0 && (await inspected.plainPaths?.())) || [];
       const facts = { ...factsOf(broker, membership), grants, plainPaths };
-      const inspection = { pins, memo, paths, findings, observed, address, paramsSha256 };
+      const inspection = { pins, memo, paths, findings, move, observed, address, paramsSha256 };
       return { proposal, ...(await inSlices(checkProposal(facts, plan, inspection))) };
     } catch (error) {
       if (error instanceof EffectRefusal) return { faults: [error.reason], proposal };
@@ -90,8 +90,8 @@ export class Candidate {
   async receive(plan: Plan): Promise<Inspected> {
     const { operation, planned } = plan;
     const target = canonical([planned.params ?? {}, this.#addressOf(plan) ?? null]);
-    const landings = operation.executed?.length ?? 0;
-    this.#inspection ??= { target, landings, inspected: this.#inspectPayload(plan, this.#offer.payload) };
+    const lastLanding = operation.executed?.at(-1)?.receipt ?? 0;
+    this.#inspection ??= { target, lastLanding, inspected: this.#inspectPayload(plan, this.#offer.payload) };
     const earlier = this.#inspection;
     if (earlier.target !== target)
       throw new EffectRefusal(
@@ -100,12 +100,12 @@ export class Candidate {
           "the plan or its target changed while this was inspected; propose it again",
         ),
       );
-    if (earlier.landings !== landings) {
+    if (earlier.lastLanding !== lastLanding) {
       // Another effect of this work has landed since, so the target is no longer as it was seen.
       const inspected = earlier.inspected.then((old) =>
         this.#inspectPayload(plan, old.payload()).finally(() => old.discard?.()),
       );
-      this.#inspection = { target, landings, inspected };
+      this.#inspection = { target, lastLanding, inspected };
     }
     return this.#inspection.inspected;
   }

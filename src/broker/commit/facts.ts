@@ -3,6 +3,7 @@
 import { readPacket, type UncheckedPacket } from "../../checker/read.ts";
 import type { BrokerFacts, SourceFacts, StoredHandoff } from "../../decide/commit/facts.ts";
 import { MAX_GENERATIONS } from "../../decide/commit/plan.ts";
+import { withRepeats } from "../../decide/commit/ticketless.ts";
 import { type Operation, packetBlob, type Terms } from "../../decide/core/operation.ts";
 import type { Grant } from "../../decide/core/records.ts";
 import type { TermRange } from "../../ledger/terms.ts";
@@ -37,9 +38,9 @@ async function loadPacket(broker: Broker, terms: Terms): Promise<UncheckedPacket
   );
 }
 
-/** As it was signed, without defaults. It passed the checks when it was stored. */
+/** As it was signed, without defaults, and with any repeats spelt out. It passed the checks when it was stored. */
 export async function loadHandoff(broker: Broker, terms: Terms): Promise<Handoff> {
-  return (await loadPacket(broker, terms)).handoff as unknown as Handoff;
+  return withRepeats((await loadPacket(broker, terms)).handoff as unknown as Handoff, terms);
 }
 
 /** Undefined for work that has no packet. */

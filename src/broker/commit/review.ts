@@ -51,13 +51,14 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
   }
   const stored = await loadStored(broker, operation);
   const examination = stored && examineStored(factsOf(broker, membership), stored);
+  const brief =
+    terms && examination?.handoff && briefOf(operation, terms, examination.handoff, examination.policy);
   return {
     decision: "REVIEW",
     key,
     from,
     to,
-    brief:
-      terms && examination?.handoff && briefOf(operation, terms, examination.handoff, examination.policy),
+    brief: brief && terms.ticketless ? { ...brief, purpose: purposeOf(operation, proposals) } : brief,
     checks: { ...examination?.findings },
     proposals,
     outcome: outcome && {
@@ -66,6 +67,21 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
       handed_in: operation.handedIn ?? [],
     },
   };
+}
+
+const SUBJECTS_SHOWN = 5;
+
+/** Nobody wrote a purpose for work with no ticket, so the subjects of its new commits stand in for one. */
+function purposeOf({ to, terms }: Operation, proposals: Review["proposals"]): string {
+  const subjects = proposals
+    .flatMap(({ description }) => (description.kind === "push" ? description.commits : []))
+    .map(({ message }) => `- ${message.split("\n", 1)[0]?.slice(0, 200).toWellFormed()}`);
+  const more = subjects.length - SUBJECTS_SHOWN;
+  return [
+    `${to} began this with no ticket, under ${terms?.sponsor}'s grant ${terms?.grant}.${subjects.length > 0 ? " In its own words:" : ""}`,
+    ...subjects.slice(0, SUBJECTS_SHOWN),
+    ...(more > 0 ? [`and ${more} more`] : []),
+  ].join("\n");
 }
 
 async function describeStage(

@@ -34,7 +34,7 @@ function startOf(after: string | undefined): IndexEntry | undefined {
 
 /** It reads on past what it does not keep, so a page is short only if it is the last. */
 async function pageOf(
-  { broker: { ledger } }: Request,
+  { broker: { ledger }, caller }: Request,
   ranges: TermRange[],
   { limit = DEFAULT_PAGE, after }: Paging,
   keep: (operation: Operation) => boolean,
@@ -48,7 +48,7 @@ async function pageOf(
     );
     for (const [index, entry] of unread.splice(0).entries()) {
       const operation = operations[index];
-      if (operation && keep(operation)) kept.push({ entry, operation });
+      if (operation && maySee(operation, caller) && keep(operation)) kept.push({ entry, operation });
     }
     return kept.length;
   }
@@ -68,9 +68,7 @@ export function inbox(request: Request, paging: InputOf<"inbox">): Promise<Outpu
 }
 
 export function queue(request: Request, paging: InputOf<"queue">): Promise<OutputOf<"queue">> {
-  const { caller } = request;
-  const mayList = (operation: Operation) => maySee(operation, caller) && operation.to !== caller.name;
-  return pageOf(request, [INDEX.toReview], paging, mayList);
+  return pageOf(request, [INDEX.toReview], paging, ({ to }) => to !== request.caller.name);
 }
 
 export async function status(request: Request, input: InputOf<"status">): Promise<OutputOf<"status">> {

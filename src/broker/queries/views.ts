@@ -18,6 +18,7 @@ export function viewOf(operation: Operation, now: number): OperationView {
     depends_on: terms?.dependsOn.length ? terms.dependsOn : undefined,
     parent: terms?.parent,
     grant: terms?.grant,
+    ticketless: terms?.ticketless && true,
     traceparent,
     staged: stages?.map((stage) => ({ ...effectOnly(stage), lacks: stage.lacks })),
     question: question && { id: question.id ?? 0, to: question.to, text: question.text },

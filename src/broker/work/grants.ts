@@ -1,6 +1,7 @@
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import type { Answer } from "../../api/views.ts";
 import {
+  arenaOf,
   checkNewGrant,
   grantFaults,
   grantState,
@@ -20,9 +21,9 @@ export function grant({ broker, caller, membership }: Request, input: InputOf<"g
 
 export async function grants({ broker, caller, membership }: Request): Promise<OutputOf<"grants">> {
   const facts = factsOf(broker, membership);
-  const visible = (await grantsIn(broker, INDEX.grants)).filter(
-    ({ signed }) => caller.isHuman || caller.isOperator || signed.receiver === caller.name,
-  );
+  const visible = (await grantsIn(broker, INDEX.grants))
+    .filter(({ signed }) => caller.isHuman || caller.isOperator || signed.receiver === caller.name)
+    .filter(({ signed }) => !caller.run || arenaOf(facts, signed) === caller.run.arena);
   return {
     grants: visible.map((each) => {
       const { sig: _sig, ...terms } = each.signed;

@@ -8,7 +8,9 @@ export const spec: CommandSpec = {
   summary: "end work for good, with whatever was passed on from it",
   examples: ["waybill cancel version-flag --reason superseded"],
   define(command) {
-    command.argument("<key>").option("--reason <text>", "a few words, which go into the chain");
+    command
+      .argument("<key>", "or a branch with one open handoff")
+      .option("--reason <text>", "a few words, which go into the chain");
     addBrokerOptions(command).action(async (key: string, options: BrokerOptions & { reason?: string }) => {
       const answer = await connect(options, "human", "agent").call("cancel", { key, reason: options.reason });
       finishAnswer(options, answer, ({ decision, status }) =>

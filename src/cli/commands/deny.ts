@@ -9,7 +9,7 @@ export const spec: CommandSpec = {
   examples: ['waybill deny version-flag --reason "Print the version from package.json"'],
   define(command) {
     command
-      .argument("<key>")
+      .argument("<key>", "or a branch with one open handoff")
       .requiredOption("--reason <text>", "for the agent; the chain gets only its digest")
       .option("--commit <sha>", "only if this is the commit that is staged");
     addBrokerOptions(command).action(

@@ -18,12 +18,16 @@ interface Options extends BrokerOptions {
   base?: string;
   start?: boolean;
   review?: boolean;
+  ticketless?: boolean;
 }
 
 async function add(receiver: string, options: Options): Promise<void> {
-  const { push, paths, uses, start, review } = options;
-  if (review && !start)
-    throw new WaybillError("bad_option", "--review goes with --start: by itself it would grant nothing");
+  const { push, paths, uses, start, review, ticketless } = options;
+  if (review && !start && !ticketless)
+    throw new WaybillError(
+      "bad_option",
+      "--review goes with --start or --ticketless: by itself it would grant nothing",
+    );
   const fault = branchPatternFault(push.branch);
   if (fault) throw new WaybillError("bad_option", `--push: ${fault}`);
   const answer = await grantPushes(connect(options, "human"), {
@@ -35,7 +39,10 @@ async function add(receiver: string, options: Options): Promise<void> {
   finishAnswer(options, answer, () =>
     [
       `Granted as ${answer.id}: ${uses === 1 ? "one push" : `${uses} pushes`} by ${receiver} to ${push.remote}:${push.branch}, within ${paths.join(" ")}.`,
-      review ? "Each is still staged for your review." : "They land with no review.",
+      review
+        ? "Each is still staged for your review."
+        : `They land with no review${ticketless ? " on a branch that is its own, and are staged for you on any other" : ""}.`,
+      ...(ticketless ? [`It needs no ticket. For its git settings: waybill token ${receiver}`] : []),
       ...(start ? ['It can begin work of its own with: waybill start "PURPOSE"'] : []),
     ]
       .map(printable)
@@ -47,7 +54,9 @@ async function list(options: BrokerOptions): Promise<void> {
   const { grants } = await connect(options, "human", "agent").call("grants", {});
   const rows = grants.map((grant) => {
     const { id, state, receiver, remote, branches, paths, used, uses, expires_at, approver } = grant;
-    const kind = [grant.start && "start", grant.review && "review"].filter(Boolean).join(", ");
+    const kind = [grant.ticketless ? "ticketless" : grant.start && "start", grant.review && "review"]
+      .filter(Boolean)
+      .join(", ");
     return [
       id,
       state,
@@ -78,6 +87,7 @@ export const spec: CommandSpec = {
   examples: [
     "waybill grant builder --push 'origin:agent/**' --paths 'docs/**' --uses 20 --expires 7d",
     "waybill grant builder --push 'origin:agent/**' --paths '**' --start --review",
+    "waybill grant builder --push 'origin:agent/**' --paths '**' --ticketless --review --uses 1000",
     "waybill grant list",
     "waybill grant revoke g-0123456789ab",
   ],
@@ -90,6 +100,10 @@ export const spec: CommandSpec = {
       .option("--uses <n>", "how many pushes", wholeNumber(1, 1_000_000), 20)
       .option("--expires <when>", "a duration or a time", "7d")
       .option("--start", "the agent may start handoffs of its own inside it")
+      .option(
+        "--ticketless",
+        "the agent fetches, and its first push to a branch begins a handoff; implies --start",
+      )
       .option("--review", "with --start: its pushes are still staged for a person")
       .option(
         "--base <branch>",

@@ -20,7 +20,9 @@ function describeDetail(detail: OperationDetail): string[] {
   return [
     `${paint("bold", printable(key))} is ${paint("bold", state)}: ${printable(summary)}.`,
     !ENDED_STATES.includes(state) && `Response: ${response.replaceAll("KEY", () => pasteable(key))}`,
-    `\nFrom ${printable(from)} to ${printable(to)}`,
+    detail.ticketless
+      ? `\nBegun by a push of ${printable(to)}, under grant ${detail.grant}`
+      : `\nFrom ${printable(from)} to ${printable(to)}`,
     brief
       ? describeBrief(brief)
       : listing("Expected", detail.expected_artifact === undefined ? [] : [detail.expected_artifact]),
@@ -50,7 +52,7 @@ async function save(
 async function show(key: string, options: BrokerOptions & { save?: string }): Promise<void> {
   const client = connect(options, "human", "agent");
   const detail = await client.call("show", { key });
-  const timeline = await receiptsOf(client, key);
+  const timeline = await receiptsOf(client, detail.operation_id);
   const saved = options.save === undefined ? [] : await save(client, detail, options.save);
   finish(options, { ...detail, timeline, saved }, () =>
     [
@@ -67,7 +69,7 @@ export const spec: CommandSpec = {
   examples: ["waybill show version-flag", "waybill show summary --save results"],
   define(command) {
     command
-      .argument("<key>")
+      .argument("<key>", "or a branch")
       .option("--save <dir>", "fetch what was handed in, and the task's files into task/");
     addBrokerOptions(command).action(show);
   },

@@ -1,6 +1,10 @@
+import { GIT_PUSH } from "../../api/effect-types.ts";
 import { describeWaitNews } from "../../api/notices.ts";
 import { describeSummary, howToWithdraw } from "../../api/wording.ts";
+import { tryGit } from "../../client/git.ts";
+import { trackLanding } from "../../client/tracking-ref.ts";
 import { waitFor } from "../../client/waiting.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { finishDecided, finishRefused } from "../answers.ts";
@@ -8,12 +12,23 @@ import { secondsArgument } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
 
-async function wait(key: string, options: BrokerOptions & { timeout?: number }): Promise<void> {
+async function checkedOutBranch(): Promise<string> {
+  const branch = (await tryGit(process.cwd(), ["branch", "--show-current"])).stdout.trim();
+  if (branch) return branch;
+  throw new WaybillError("bad_option", "no branch is checked out here, so name a key or a branch");
+}
+
+async function wait(name: string | undefined, options: BrokerOptions & { timeout?: number }): Promise<void> {
   const client = connect(options, "agent", "human");
+  // A branch may get another handoff during the wait, which is for the one that it has now.
+  const { operation_id: key } = await client.call("show", { key: name ?? (await checkedOutBranch()) });
   const timeoutMs = options.timeout === undefined ? undefined : options.timeout * SECOND;
   const answer = await waitFor(client, key, { claimToken: claimTokenFor(client, key), timeoutMs });
   if (answer.decision === "REJECT") return finishRefused(options, answer);
   const { operation } = answer;
+  const effects = answer.result === "done" ? (await client.call("show", { key })).brief?.effects : [];
+  const landed = effects?.findLast(({ type, state }) => type === GIT_PUSH && state === "executed");
+  if (landed?.pins) await trackLanding(process.cwd(), key, landed.pins);
   const standing = printable(`${key} is ${operation.state}: ${describeSummary(operation)}.`);
   const withdrawal = operation.staged ? [howToWithdraw(key)] : [];
   finishDecided(options, answer, () => [...describeWaitNews(answer), standing, ...withdrawal].join("\n"));
@@ -22,10 +37,10 @@ async function wait(key: string, options: BrokerOptions & { timeout?: number }):
 export const spec: CommandSpec = {
   group: "agent",
   summary: "wait for the end of a staged push, a question or a verification",
-  examples: ["waybill wait version-flag", "waybill wait version-flag --timeout 10m"],
+  examples: ["waybill wait", "waybill wait version-flag --timeout 10m"],
   define(command) {
     command
-      .argument("<key>")
+      .argument("[key]", "or a branch (default: the one that is checked out)")
       .option("--timeout <duration>", "then exit 3 if it is still pending", secondsArgument);
     addBrokerOptions(command).action(wait);
   },

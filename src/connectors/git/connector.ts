@@ -55,7 +55,12 @@ function targetFaults(remotes: Remotes, planned: Params, policies: readonly Poli
     configured.branches ?? ["**"],
   ];
   const unmet = ceilings.find((patterns) => !anyGlobMatcher(patterns)(branch));
-  return unmet ? [reason("branch_not_allowed", `${branch} matches none of: ${unmet.join(", ")}`)] : [];
+  if (!unmet) return [];
+  const remedy =
+    unmet === configured.branches
+      ? `They are the branches of ${remote} in waybill.json`
+      : "To allow any name, an operator runs: waybill registry allow-branches '**'";
+  return [reason("branch_not_allowed", `${branch} matches none of: ${unmet.join(", ")}. ${remedy}`)];
 }
 
 /** Files of the repository that the sender pinned must be as they were, on the very base that was inspected. */
@@ -110,6 +115,7 @@ async function inspect(
       },
       paths,
       findings,
+      move: { from: old ?? undefined, to: commit, isShared: inspection.isDefault },
       plainPaths: async () => (old === null ? [] : quarantine.pathsBetween(old, commit)),
       // It names no remote, since an existing checkout's `origin` is not the broker.
       advice:

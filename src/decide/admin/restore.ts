@@ -98,6 +98,8 @@ export const voidAfterRestore = rule(
       stageOf(before, action);
     const doubts: Effect[] = before.terms.effects
       .filter(({ action }) => !isExecuted(before, action))
+      // Work with no ticket has ended with its grant, so only a send that is known of can matter.
+      .filter(({ action }) => !before.terms?.ticketless || known(action))
       .map(({ action, type }) => ({
         action,
         type,

@@ -54,6 +54,10 @@ function declare(draft: Draft, from: number): ClockStep {
     wentBack: wentBack && { mark: wentBack.at, ...wentBack, at: Math.min(wentBack.at, to) },
   });
   movePasses(draft, step);
+  for (const id of draft.find(INDEX.runs)) {
+    const run = draft.get("run", id);
+    if (run?.expiresAt) draft.put("run", id, { ...run, expiresAt: movedDeadline(run.expiresAt, step) });
+  }
   expireGrants(draft, step);
   for (const id of draft.find(INDEX.uploads)) {
     const upload = draft.get("upload", id);

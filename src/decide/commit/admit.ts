@@ -88,7 +88,7 @@ export const admit = rule((draft, request: Admission): Admitted => {
 
   const { proposal, consent } = checked;
   const placed = withAddressOf(operation, proposal);
-  const authorisation = authorise(draft, proposal.action, consent);
+  const authorisation = authorise(draft, operation, proposal, consent);
   const wait = waitBefore(draft, operation, checked);
   if ("lacks" in authorisation) {
     if (consent.secret && "asked" in origin && !origin.reviewSecrets && !stage) return fail(consent.secret);
@@ -168,7 +168,9 @@ function endedFault(draft: Draft, operation: Operation, action: string | undefin
     return reason("effect_already_executed", `${key} has completed`);
   if (executed?.some((done) => done.action === action))
     return reason("effect_already_executed", `${action} has been executed`);
-  return revokedFault(draft, operation) ?? sponsorFault(draft, terms?.grant, { isNew: false });
+  // With no ticket, the grant's uses are all that limits the number of effects.
+  const isNew = terms?.ticketless !== undefined;
+  return revokedFault(draft, operation) ?? sponsorFault(draft, terms?.grant, { isNew });
 }
 
 function hasMoved(

@@ -18,11 +18,13 @@ import {
   OUTCOME,
   outsiderFault,
   pinsHold,
+  pinsWholly,
   receiptedApproval,
   subjectOf,
   withDigest,
 } from "./approvals.ts";
 import type { BrokerFacts } from "./facts.ts";
+import { endSuspension } from "./unreviewed.ts";
 
 const MAX_APPROVALS = 200;
 /** The broker that takes an approval commits at once. Any other does if that one has not by then. */
@@ -44,7 +46,7 @@ export function checkApproval(
   operation: Operation,
   handoff: Handoff | undefined,
   approval: Approval,
-): GivenApproval & { faults: Reason[] } {
+): GivenApproval & { faults: Reason[]; isByPerson: boolean } {
   const ofTargets = (handoff?.planned_actions ?? [])
     .filter(({ name, tool }) => [name, tool].includes(approval.action))
     .map(({ tool, params }) =>
@@ -52,7 +54,8 @@ export function checkApproval(
     );
   const faults = approverFaults(facts, operation, approval);
   if (faults.length === 0 && ofTargets[0] && ofTargets.every(Boolean)) faults.push(ofTargets[0]);
-  return { ...withDigest(facts.crypto, approval, subjectOf(operation)), faults };
+  const isByPerson = facts.registry.agents.get(approval.approver)?.isHuman === true;
+  return { ...withDigest(facts.crypto, approval, subjectOf(operation)), faults, isByPerson };
 }
 
 export interface ApprovalRequest {
@@ -102,7 +105,11 @@ export const approve = requestRule((draft, { caller, key, checked, reviewed }: A
     }
     if (approvals.length >= MAX_APPROVALS)
       return deny(reason("limit_exceeded", `a handoff holds at most ${MAX_APPROVALS} approvals`));
-    return journal(draft, retried(given, draft.now + HANDOVER), {
+    // A person has looked at what the agent did, which an approval that is given up front does not show.
+    const isLookedAt = checked.isByPerson && stage !== undefined && pinsWholly(approval, stage.pins);
+    if (isLookedAt) endSuspension(draft, operation);
+    const wasDenied = isLookedAt && terms.ticketless ? undefined : operation.wasDenied;
+    return journal(draft, retried({ ...given, wasDenied }, draft.now + HANDOVER), {
       kind: "approval",
       decision: "approval_accepted",
       actor: approval.approver,

@@ -8,6 +8,7 @@ import type { Sliced } from "../../protocol/steps.ts";
 import { distinct, own } from "../../protocol/values.ts";
 import { packetTime } from "../core/clock.ts";
 import type { Draft } from "../core/draft.ts";
+import type { Operation, Proposal } from "../core/operation.ts";
 import type { Grant } from "../core/records.ts";
 import {
   approverFaults,
@@ -21,6 +22,7 @@ import type { BrokerFacts, Inspection } from "./facts.ts";
 import { grantFaults, grantState, isForTarget } from "./grants.ts";
 import { grantsCovering, quorumFor } from "./paths.ts";
 import type { Plan } from "./plan.ts";
+import { reviewFault } from "./unreviewed.ts";
 
 /** What an effect needs and what it has. It is worked out before the lock is taken, since signatures are slow to verify. */
 export interface Consent {
@@ -86,6 +88,7 @@ export function* consentFor(
 
   const sound = (needsPeople ? [] : facts.grants)
     .filter((grant) => !grant.signed.review && approvers.includes(grant.signed.approver))
+    .filter((grant) => grant.signed.ticketless || !operation.terms?.ticketless)
     .filter((grant) => isForTarget(grant.signed, kind, pins) && grantFaults(facts, grant).length === 0)
     .map(({ signed }) => signed);
   const covering = yield* grantsCovering(sound, [...paths, ...facts.plainPaths]);
@@ -141,14 +144,24 @@ export type Authorisation =
   { approvals: Approval[]; grant?: string } | { lacks: Reason[]; awaited: string[] };
 
 /** Under the lock: does the consent suffice at this moment? An approval may have expired, or a grant ended, meanwhile. */
-export function authorise(draft: Draft, action: string, consent: Consent): Authorisation {
+export function authorise(
+  draft: Draft,
+  operation: Operation,
+  { action, move }: Proposal,
+  consent: Consent,
+): Authorisation {
   const { needed, secret } = consent;
   if (needed === 0) return { approvals: [] };
   const unexpired = consent.approvals.filter((approval) => !expiryFault(approval, draft.now));
   const byApprover = new Map(unexpired.map((approval) => [approval.approver, approval]));
   if (byApprover.size >= needed) return { approvals: [...byApprover.values()] };
 
-  const grant = consent.grants.find((id) => grantState(draft.get("grant", id), draft.now) === "live");
+  const live = consent.grants.flatMap((id) => {
+    const grant = draft.get("grant", id);
+    const isLive = grant && grantState(grant, draft.now) === "live";
+    return isLive ? [{ id, fault: reviewFault(draft, operation, grant.signed, move) }] : [];
+  });
+  const grant = live.find(({ fault }) => !fault)?.id;
   if (grant !== undefined) return { approvals: [], grant };
 
   const awaited = consent.approvers.filter((name) => !byApprover.has(name));
@@ -160,8 +173,9 @@ export function authorise(draft: Draft, action: string, consent: Consent): Autho
           `${action} has ${byApprover.size} of ${needed} approvals, and waits for ${others}`,
         )
       : reason("approval_missing", `${action} needs the approval of ${others}`);
-  const oneOfEach = distinct(consent.faults.map(({ code }) => code)).flatMap(
-    (code) => consent.faults.find((fault) => fault.code === code) ?? [],
+  const faults = [...consent.faults, ...live.flatMap(({ fault }) => fault ?? [])];
+  const oneOfEach = distinct(faults.map(({ code }) => code)).flatMap(
+    (code) => faults.find((fault) => fault.code === code) ?? [],
   );
   return { lacks: [...(secret ? [secret] : []), lacking, ...oneOfEach], awaited };
 }

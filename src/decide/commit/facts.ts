@@ -1,14 +1,16 @@
 // All that the rules know of the world outside the ledger's lock. The broker gathers it, and decides nothing.
+
 import type { Finding } from "../../api/review.ts";
 import type { Pins } from "../../api/views.ts";
 import type { UncheckedPacket } from "../../checker/read.ts";
+import { canonical } from "../../protocol/canonical.ts";
 import type { Crypto } from "../../protocol/crypto.ts";
 import type { Params, PlannedAction } from "../../protocol/packet.ts";
 import type { Policy } from "../../protocol/policy.ts";
 import type { Reason } from "../../protocol/reasons.ts";
 import type { Registry } from "../../protocol/registry.ts";
 import type { JsonObject } from "../../protocol/values.ts";
-import type { Operation, Terms } from "../core/operation.ts";
+import type { Move, Operation, Terms } from "../core/operation.ts";
 import type { Grant } from "../core/records.ts";
 
 /** What a connector tells the rules about its kind of effect. They know no kind by name. */
@@ -49,6 +51,8 @@ export interface Inspection {
   paths: string[];
   /** What looks like a secret. Only a person can let it through. */
   findings?: Finding[] | undefined;
+  /** Without it, its target is never an agent's own. */
+  move?: Omit<Move, "line"> | undefined;
   /** For the receipt. No content and no prose. */
   observed: JsonObject;
 }
@@ -87,4 +91,15 @@ export function addressOf(
 ): string | undefined {
   const address = kinds.get(type)?.address?.(target);
   return address === undefined ? undefined : crypto.sha256(address).slice(0, 32);
+}
+
+/** Names the target that these pins or params are for. */
+export function lineOf(
+  { kinds, crypto }: Pick<BrokerFacts, "kinds" | "crypto">,
+  type: string,
+  target: Params,
+): string {
+  return crypto.sha256(
+    canonical([type, ...(kinds.get(type)?.pinning.target ?? []).map((pin) => target[pin] ?? null)]),
+  );
 }

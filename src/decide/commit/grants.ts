@@ -1,6 +1,6 @@
 // Standing grants: when one is sound, what it is for, and how its uses are counted.
 
-import { type GrantView, grantText, type SignedGrant, typeGranted } from "../../api/effects.ts";
+import { type GrantView, grantText, mayStart, type SignedGrant, typeGranted } from "../../api/effects.ts";
 import type { Answer } from "../../api/views.ts";
 import { trustFault } from "../../checker/approvals.ts";
 import { globMatcher } from "../../protocol/glob.ts";
@@ -17,6 +17,7 @@ import { note, refuse } from "../core/journal.ts";
 import type { Grant } from "../core/records.ts";
 import { notPermitted } from "../core/rights.ts";
 import { addressOf, type BrokerFacts, type EffectKind } from "./facts.ts";
+import { endTicketless } from "./ticketless.ts";
 
 export function grantState(grant: Grant | undefined, now: number): Exclude<GrantView["state"], "unsound"> {
   if (!grant || grant.revoked) return "revoked";
@@ -67,12 +68,33 @@ export function grantFaults(
     !terms.review &&
       place.approvers?.includes(approver) === false &&
       reason("approver_not_trusted", `${approver} does not approve pushes to ${remote}`),
-    terms.start &&
+    mayStart(terms) &&
       policy.trustedSenders?.includes(approver) === false &&
       reason("sender_not_trusted", `${receiver} takes no work from ${approver}`),
     (address ?? place.address) !== place.address &&
       reason("grant_ended", `${remote} has been pointed elsewhere since grant ${id} was made`),
   ].flatMap((fault) => fault || []);
+}
+
+/** Where a grant's work competes, which is all that a run token under it sees. */
+export function arenaOf({ kinds }: BrokerFacts, grant: SignedGrant): string {
+  const kind = kinds.get(typeGranted(grant));
+  return (
+    (kind?.grantPins && kind.arena?.({ [kind.grantPins.remote]: grant.remote })) ?? `to:${grant.receiver}`
+  );
+}
+
+/** Why a grant does not open its remote to work with no ticket. One that is used up still lets its agent read. */
+export function ticketlessFault(
+  facts: BrokerFacts,
+  id: string,
+  grant: Grant | undefined,
+): Reason | undefined {
+  if (!grant?.signed.ticketless)
+    return reason("ticket_required", `grant ${id} is not for work with no ticket`);
+  const state = grantState(grant, facts.now);
+  if (state === "revoked" || state === "expired") return reason("grant_ended", `grant ${id} is ${state}`);
+  return grantFaults(facts, grant)[0];
 }
 
 /** Why the grant that work was started under no longer carries it. Work that has begun may outlast the last use. */
@@ -141,7 +163,14 @@ export const recordGrant = requestRule(
 function endGrant(draft: Draft, grant: Grant, actor: string): number {
   const { id } = grant.signed;
   draft.put("grant", id, { ...grant, revoked: true });
-  return note(draft, undefined, { kind: "grant", decision: "revoked", actor, details: { grant: { id } } });
+  const receipt = note(draft, undefined, {
+    kind: "grant",
+    decision: "revoked",
+    actor,
+    details: { grant: { id } },
+  });
+  for (const key of draft.find(INDEX.begunUnder(id))) endTicketless(draft, key, `grant ${id} was revoked`);
+  return receipt;
 }
 
 /** Any person may: it only takes authority away. */

@@ -1,6 +1,6 @@
 // Authority only narrows. A handoff that an agent writes must lie within its parent, or within its grant.
-import type { SignedGrant } from "../../api/effects.ts";
-import { REPORT_TOOL } from "../../api/vocabulary.ts";
+import { mayStart, type SignedGrant } from "../../api/effects.ts";
+import { BARRIER, REPORT_TOOL } from "../../api/vocabulary.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { withinAny } from "../../protocol/glob.ts";
 import type { Handoff, PlannedAction } from "../../protocol/packet.ts";
@@ -79,7 +79,7 @@ export function excessOverParent(child: Handoff, parent: Handoff, kinds: Kinds, 
     );
 }
 
-/** Every way in which a handoff that an agent wrote for itself goes beyond the grant that lets it. */
+/** Every way in which a handoff that an agent or the broker wrote goes beyond the grant that lets it. */
 export function excessOverGrant(handoff: Handoff, grant: SignedGrant, kinds: Kinds, steps: Steps): Reason[] {
   const { from, to, planned_actions, scope, acceptance } = handoff;
   const isInside = ({ tool, params }: PlannedAction) =>
@@ -88,7 +88,7 @@ export function excessOverGrant(handoff: Handoff, grant: SignedGrant, kinds: Kin
   const isAllInside = unlessOutOfSteps(() => (planned_actions ?? []).every(isInside), undefined);
   if (!widePaths || isAllInside === undefined) return [tooSlow(`comparing it with grant ${grant.id}`)];
   const excesses = [
-    !(grant.start && from === grant.receiver && to === grant.receiver) &&
+    !((from === BARRIER ? grant.ticketless : mayStart(grant) && from === to) && to === grant.receiver) &&
       `does not let ${from} start work for ${to}`,
     widePaths.length > 0 && `does not cover ${listed(widePaths)}`,
     !(planned_actions?.length && isAllInside) && `covers only pushes to ${grant.remote}:${grant.branches}`,

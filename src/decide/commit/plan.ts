@@ -1,6 +1,5 @@
 // Is the handoff sound under today's registry and time, and does it plan what is proposed?
 
-import type { StoredFile } from "../../api/views.ts";
 import { type Examination, type Examined, examine, reasonsIn } from "../../checker/examine.ts";
 import { checkFreshness } from "../../checker/freshness.ts";
 import type { UncheckedPacket } from "../../checker/read.ts";
@@ -16,6 +15,7 @@ import { isExecuted } from "../core/operation.ts";
 import type { BrokerFacts, EffectKind, SourceFacts, StoredHandoff } from "./facts.ts";
 import { grantFaults } from "./grants.ts";
 import { excessOverGrant, excessOverParent } from "./narrowing.ts";
+import { withBrokerKey, withRepeats } from "./ticketless.ts";
 
 export const MAX_GENERATIONS = 8;
 
@@ -23,12 +23,12 @@ export const MAX_GENERATIONS = 8;
 export function examinePacket(
   { crypto, now, registry, kinds }: BrokerFacts,
   packet: UncheckedPacket,
-  { files, sponsor }: { files: readonly StoredFile[]; sponsor?: string | undefined },
+  { files, sponsor, ticketless }: Pick<Terms, "files" | "sponsor" | "ticketless">,
 ): Examination {
   return examine(packet, {
     crypto,
     now,
-    registry,
+    registry: ticketless ? withBrokerKey(registry, ticketless.publicKey) : registry,
     sponsor,
     workspace: { find: (wanted) => files.find(({ path }) => path === wanted) ?? "missing" },
     isMediated: ({ tool }) => kinds.has(tool),
@@ -40,7 +40,9 @@ export function examineStored(facts: BrokerFacts, { packet, terms }: StoredHando
   const examination = examinePacket({ ...facts, now: packetTime(terms, facts.now) }, packet, terms);
   if (terms.timeReached && examination.handoff && !examination.findings.freshness?.length)
     examination.findings.freshness = checkFreshness(examination.handoff, examination.policy, facts.now);
-  if (!examination.handoff || examination.packetSha256 === terms.packetSha256) return examination;
+  if (!examination.handoff) return examination;
+  if (examination.packetSha256 === terms.packetSha256)
+    return { ...examination, handoff: withRepeats(examination.handoff, terms) };
   throw new WaybillError("ledger_corrupt", `stored packet ${terms.packetSha256} does not have that digest`);
 }
 

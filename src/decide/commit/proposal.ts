@@ -6,7 +6,7 @@ import type { Sliced } from "../../protocol/steps.ts";
 import type { Proposal } from "../core/operation.ts";
 import { embeddedApprovals } from "./approvals.ts";
 import { type Consent, consentFor, type GrantFacts } from "./authorise.ts";
-import type { BrokerFacts, Inspection } from "./facts.ts";
+import { type BrokerFacts, type Inspection, lineOf } from "./facts.ts";
 import type { Ancestor } from "./family.ts";
 import { sameOrNarrowerThan } from "./narrowing.ts";
 import { pathFaults } from "./paths.ts";
@@ -55,9 +55,18 @@ export function* checkProposal(
 }
 
 function proposalOf(
-  { crypto }: BrokerFacts,
+  { crypto, kinds }: BrokerFacts,
   { planned: { name, tool } }: Plan,
-  { pins, memo, paths, observed, findings = [], address, paramsSha256 }: Parameters<typeof checkProposal>[2],
+  {
+    pins,
+    memo,
+    paths,
+    observed,
+    findings = [],
+    move,
+    address,
+    paramsSha256,
+  }: Parameters<typeof checkProposal>[2],
 ): Proposal {
   const identity = signedText("effect", canonical({ action: name, effect_type: tool, params: pins }));
   return {
@@ -66,6 +75,7 @@ function proposalOf(
     pins,
     memo,
     address,
+    move: move && { ...move, line: lineOf({ kinds, crypto }, tool, pins) },
     paramsSha256,
     fingerprint: `sha256:${crypto.sha256(identity)}`,
     observed: {

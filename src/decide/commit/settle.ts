@@ -14,6 +14,8 @@ import { receiptedApproval } from "./approvals.ts";
 import { ancestorsOf } from "./family.ts";
 import { countUse, signerOf } from "./grants.ts";
 import { failTry } from "./stage.ts";
+import { LANDINGS_KEPT, withNextAction } from "./ticketless.ts";
+import { noteMove } from "./unreviewed.ts";
 
 /** How long an abandoned intent is watched for a late landing. */
 const WATCH = 7 * DAY;
@@ -80,8 +82,18 @@ export function isStopped(
   return control?.hold !== undefined || operation?.intent?.id !== id || operation.intent.isStopped === true;
 }
 
-function settledBefore({ key, executed }: Operation, sent: Intent): EffectAnswer {
-  const done = executed?.find(({ action }) => action === sent.action);
+function settledBefore({ key, terms, executed = [] }: Operation, sent: Intent): EffectAnswer {
+  const done = executed.find(({ action }) => action === sent.action);
+  if (
+    !done &&
+    terms?.ticketless &&
+    executed.at(-LANDINGS_KEPT) &&
+    executed.every(({ receipt }) => receipt > sent.id)
+  )
+    return {
+      ...refusal([reason("effect_unconfirmed", `only the receipts say how ${sent.action} ended`)]),
+      key,
+    };
   if (!done)
     return { ...refusal([reason("effect_not_pending", `${sent.action} was settled as not executed`)]), key };
   return isSameEffect(done, sent)
@@ -116,6 +128,7 @@ export function executed(
   effect: Landing,
   entry: { actor: string; details: JsonObject },
 ): EffectAnswer {
+  if (effect.move) noteMove(draft, operation.to, effect.move);
   const answer = recordLanding(draft, operation, effect, { ...entry, decision: "executed", followsUp: true });
   const followsUp = !operation.terms?.effects.some(({ automatic }) => automatic);
   for (const ancestor of ancestorsOf(draft, operation)) {
@@ -150,7 +163,7 @@ function recordLanding(
   const { action } = effect;
   const receipt = draft.nextSeq;
   const abandoned = before.abandoned?.filter((intent) => intent.action !== action);
-  const landed: Operation = {
+  const done: Operation = {
     ...retried(unstaged(draft, settled(before, action), action), draft.now),
     abandoned: abandoned?.length ? abandoned : undefined,
     executed: [
@@ -165,6 +178,7 @@ function recordLanding(
       },
     ],
   };
+  const landed = withNextAction(done, action);
   const isHeld = draft.claim(key)?.state === "RESERVED";
   const { operation, entry } = endsWithItsEffects(landed)
     ? completion(draft, landed, { noChange: false })

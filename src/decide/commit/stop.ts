@@ -1,22 +1,23 @@
 // Stopping always works. What has been sent already cannot be called back, so it stays watched, and the answer names it.
+
 import type { Answer, Pins, Recorded } from "../../api/views.ts";
 import { reason } from "../../protocol/reasons.ts";
 import { fencedOut, tellDependants } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
 import { effectOnly, isSameEffect, listEffects, unsettledOf } from "../core/effect.ts";
 import { about, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
-import { isCancelled, isVerified, type Operation, principalOf, unjudged } from "../core/operation.ts";
+import { isOpen, type Operation, principalOf, unjudged } from "../core/operation.ts";
 import { notPermitted } from "../core/rights.ts";
 import { unstaged } from "../core/stages.ts";
 import { withApprovalsVoided } from "./approvals.ts";
 import { descendantsOf } from "./family.ts";
+import { suspend } from "./unreviewed.ts";
 
 /** Stops the work, unless it has ended, and all that is open of the work passed on from it. */
 function stopFamily(draft: Draft, operation: Operation, stop: (each: Operation) => Recorded): Recorded {
   const descendants = descendantsOf(draft, operation.key);
   const stopOne = (each: Operation) =>
     stop({ ...each, intent: each.intent && { ...each.intent, isStopped: true } });
-  const isOpen = (each: Operation) => !isVerified(each) && !isCancelled(each);
   const own = isOpen(operation) ? stopOne(operation) : undefined;
   const [ofChild] = descendants.filter(isOpen).map(stopOne);
   return {
@@ -47,6 +48,7 @@ export function decideCancellation(draft: Draft, { caller, key, reason: given }:
     const answer = stopFamily(draft, operation, (each) => {
       const cause = each.key === key ? given : `${key} was cancelled`;
       stopped.push(each.key);
+      if (caller.isHuman || caller.isOperator) suspend(draft, each);
       return journal(draft, fencedOut(draft, each), {
         kind: "cancel",
         decision: "cancelled",
@@ -97,6 +99,7 @@ function sendBack(
   const { stages, review, terms } = operation;
   const inPacket = terms ? embedded.get(terms.packetSha256) : [];
   if (!inPacket) throw new StaleCheck();
+  suspend(draft, operation);
   const reasons = [reason("approval_denied", `${caller.name} sent it back`)];
   const event: EventDraft = {
     event: review && !review.noChange ? "outcome_failed" : "progress",

@@ -3,7 +3,7 @@ import type { Claims } from "../../ledger/claim-record.ts";
 import { rivalRanges } from "../../ledger/path-index.ts";
 import type { ReceiptBody } from "../../ledger/receipt.ts";
 import type { TermRange } from "../../ledger/terms.ts";
-import { CONTROL, type Control, type Kind, type Records, TALLY, type Tally } from "./records.ts";
+import { CONTROL, type Control, type Kind, type Records, type Run, TALLY, type Tally } from "./records.ts";
 import type { Change, Decision, Rule, State } from "./state.ts";
 
 /** A decision being made. It reads its own writes, though the index shows them only to later commands. */
@@ -75,6 +75,8 @@ export interface Caller {
   isOperator: boolean;
   /** The registry that authenticated the caller, and that any checks were made against. */
   registryVersion: number;
+  /** Present if a run token stands in for the agent. */
+  run?: Run | undefined;
   /** A digest of the request, if its sender may repeat it. */
   requestId?: string | undefined;
 }

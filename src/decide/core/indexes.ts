@@ -3,7 +3,7 @@ import { ownedPathTerms } from "../../ledger/path-index.ts";
 import { exactly, ordinal, startingWith, type TermRange, term } from "../../ledger/terms.ts";
 import { parseTime } from "../../protocol/time.ts";
 import { distinct } from "../../protocol/values.ts";
-import { isCancelled, isVerified, type Operation, stagesToReview } from "./operation.ts";
+import { isOpen, lapsesAt, type Operation, stagesToReview } from "./operation.ts";
 import type { Grant, Kind, Records } from "./records.ts";
 
 const rank = (state: OperationState) => String(STATES.indexOf(state));
@@ -16,16 +16,10 @@ function place({ state, since }: Operation["status"]): string[] {
 }
 
 /** When the broker next has something to do for it, unasked. */
-export function dueAt({
-  status,
-  tendAt,
-  followUpAt,
-  stages,
-  intent,
-  abandoned,
-  verification,
-}: Operation): number | undefined {
+export function dueAt(operation: Operation): number | undefined {
+  const { status, tendAt, followUpAt, stages, intent, abandoned, verification } = operation;
   const times = [
+    lapsesAt(operation),
     status.changesAt,
     tendAt,
     intent?.checkAt,
@@ -49,16 +43,21 @@ export function operationTerms(operation: Operation): string[] {
   found.push(...distinct(sentFor.map(({ key }) => term("sending", key))));
   if (operation.doubts?.length) found.push(term("doubt"));
   if (terms?.parent !== undefined) found.push(term("child", terms.parent));
-  if (terms && !isVerified(operation) && !isCancelled(operation)) {
+  const age = isOpen(operation) ? ["open"] : ["ended", ordinal(END_OF_TIME - status.since)];
+  found.push(...(terms?.branches ?? []).map((branch) => term("branch", branch, ...age)));
+  if (terms && isOpen(operation)) {
+    if (terms.ticketless) found.push(term("begun", terms.grant ?? ""));
     found.push(...distinct(terms.dependsOn).map((key) => term("after", key)));
   }
   return found;
 }
 
 export function grantTerms({ signed, used, revoked }: Grant): string[] {
-  const { receiver, uses, expires_at } = signed;
-  if (revoked || used >= uses) return [term("grant", "spent", receiver)];
-  return [term("grant", "open", receiver), term("usable", receiver, ordinal(parseTime(expires_at) ?? 0))];
+  const { receiver, uses, expires_at, ticketless } = signed;
+  const expiry = ordinal(parseTime(expires_at) ?? 0);
+  const found = ticketless && !revoked ? [term("ticketless", receiver, expiry)] : [];
+  if (revoked || used >= uses) return [...found, term("grant", "spent", receiver)];
+  return [...found, term("grant", "open", receiver), term("usable", receiver, expiry)];
 }
 
 export const uploadTerm = (expiresAt: number) => term("upload", ordinal(expiresAt));
@@ -66,6 +65,11 @@ export const uploadTerm = (expiresAt: number) => term("upload", ordinal(expiresA
 const until = (name: string, time: number): TermRange => ({
   from: term(name),
   to: term(name, ordinal(time + 1)),
+});
+
+const unexpired = (name: string) => (receiver: string, now: number) => ({
+  ...startingWith(term(name, receiver)),
+  from: term(name, receiver, ordinal(now)),
 });
 
 export const INDEX = {
@@ -85,10 +89,15 @@ export const INDEX = {
   uploadsExpiredBy: (now: number) => until("upload", now),
   grants: startingWith(term("grant")),
   grantsOf: (receiver: string) => ["open", "spent"].map((uses) => exactly(term("grant", uses, receiver))),
-  usableGrantsOf: (receiver: string, now: number): TermRange => ({
-    ...startingWith(term("usable", receiver)),
-    from: term("usable", receiver, ordinal(now)),
-  }),
+  usableGrantsOf: unexpired("usable"),
+  ticketlessGrantsOf: unexpired("ticketless"),
+  /** The open work that the broker began under a grant. */
+  begunUnder: (grant: string) => exactly(term("begun", grant)),
+  openOnBranch: (branch: string) => exactly(term("branch", branch, "open")),
+  /** Newest first. */
+  endedOnBranch: (branch: string) => startingWith(term("branch", branch, "ended")),
+  runs: startingWith(term("run")),
+  runsOf: (agent: string) => exactly(term("run", agent)),
   toReview: startingWith(term("review")),
   underWay: exactly(term("intent")),
   inDoubt: exactly(term("doubt")),
@@ -102,6 +111,7 @@ const INDEXES: { [K in Kind]?: (record: Records[K]) => string[] } = {
   claim: ownedPathTerms,
   operation: operationTerms,
   grant: grantTerms,
+  run: ({ agent }) => [term("run", agent)],
   pass: ({ use, expiresAt }) => (use === "lapsed" ? [] : [term("pass", ordinal(expiresAt))]),
   upload: ({ expiresAt }) => [uploadTerm(expiresAt)],
 };

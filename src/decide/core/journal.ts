@@ -178,7 +178,11 @@ export function unchangedAnswer({ key, status, history }: Operation): Recorded {
   return { decision: "UNCHANGED", key, handoff_id: history.attempt.id, status: status.state };
 }
 
-export function maySee({ from, to }: Pick<Operation, "from" | "to">, caller: Caller): boolean {
+export function maySee(
+  { from, to, terms }: Pick<Operation, "from" | "to" | "terms">,
+  caller: Caller,
+): boolean {
+  if (caller.run && !(terms?.grant !== undefined && terms.arenas.includes(caller.run.arena))) return false;
   return caller.isHuman || caller.isOperator || caller.name === to || caller.name === from;
 }
 

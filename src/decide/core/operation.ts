@@ -89,6 +89,10 @@ export interface Terms {
   /** The grant that its agent started it under, and the person who made that. */
   grant?: string | undefined;
   sponsor?: string | undefined;
+  /** Present if the broker began it. The key that it signed with counts for this packet, and for nothing else. */
+  ticketless?: { publicKey: string } | undefined;
+  /** The branches that it plans to act on, which commands take in place of its key. */
+  branches?: string[] | undefined;
   onFailure: OnFailure;
   budgetUsd: number;
 }
@@ -97,6 +101,17 @@ export interface GivenApproval {
   approval: Approval;
   /** Of the signed text. */
   digest: string;
+}
+
+/** How an effect moves a target that has one state at a time, such as a branch. */
+export interface Move {
+  /** From `lineOf`. */
+  line: string;
+  /** Absent if the effect creates the target. */
+  from?: string | undefined;
+  to: string;
+  /** The target is everybody's, as a default branch is. */
+  isShared: boolean;
 }
 
 export interface Effect {
@@ -111,6 +126,7 @@ export interface Effect {
   address?: string | undefined;
   /** What its connector has for the agent, once it was sent. The chain gets only its digest. */
   output?: { value: JsonObject; sha256: string } | undefined;
+  move?: Move | undefined;
   /** For work that was passed on: the planned action that it uses up in each handoff above. */
   standsFor?: { key: string; action: string }[] | undefined;
 }
@@ -174,6 +190,12 @@ export function isClosed({ history }: Operation): boolean {
 export function isCancelled({ history }: Operation): boolean {
   return history.attempt.closed?.event === "cancelled";
 }
+
+export const isOpen = (operation: Operation) => !isVerified(operation) && !isCancelled(operation);
+
+/** When work with no ticket ends by itself. */
+export const lapsesAt = (operation: Operation) =>
+  operation.terms?.ticketless && isOpen(operation) ? operation.terms.expiresAt : undefined;
 
 /** Who stands behind the work: its sender, or for what an agent started, the person whose grant let it. */
 export function principalOf({ terms, from }: Pick<Operation, "terms" | "from">): string {

@@ -23,6 +23,12 @@ export interface Records {
   pieces: { id: string; chunks: number };
   /** By its id. */
   grant: Grant;
+  /** By the digest of its token. */
+  run: Run;
+  /** By `ofAgent`, of the line's id. */
+  line: Line;
+  /** By `ofAgent`, of an arena: the work whose denial or cancellation has ended unreviewed landings there. */
+  suspension: { key: string };
   /** By the digest of its code. */
   invitation: Invitation;
   /** By the name of the identity. */
@@ -32,6 +38,8 @@ export interface Records {
   /** How far a follower of the chain has got, by its name. */
   cursor: Cursor;
 }
+
+export const ofAgent = (agent: string, id: string) => JSON.stringify([agent, id]);
 
 export const CONTROL = "#control";
 export const TALLY = "#tally";
@@ -124,6 +132,27 @@ export interface Grant {
   revoked?: boolean | undefined;
   /** It stays so, though the clock has stepped back to before its end. */
   expired?: boolean | undefined;
+}
+
+/** A token that acts as an agent, but only for work under grants in one arena. */
+export interface Run {
+  grant: string;
+  agent: string;
+  arena: string;
+  /** The digest of the identity's token that opened it. */
+  openedWith: string;
+  /** The receipt that opened it. */
+  receipt?: number | undefined;
+  /** With none, it lasts as long as its grant. */
+  expiresAt?: number | undefined;
+}
+
+/** A target that effects move on from state to state, such as a branch, as one agent has used it. */
+export interface Line {
+  /** The latest handoff that the broker began for it. */
+  handoff?: string | undefined;
+  /** Where the agent left it, if the broker created it for this agent and nobody else has been seen to move it. */
+  ownAt?: string | undefined;
 }
 
 /** Stands in for an identity's bearer token for a while, and for no longer than that token lasts. */

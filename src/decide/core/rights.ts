@@ -11,6 +11,13 @@ export const notPermitted = (who: string, what: string) => reason("not_permitted
 
 export const cancelledFault = ({ key }: Operation) => reason("operation_ended", `${key} was cancelled`);
 
+export const ticketlessClaimFault = ({ key, terms }: Operation) =>
+  terms?.ticketless &&
+  reason(
+    "not_permitted",
+    `${key} has no ticket, so its claim stays with its agent until it is completed or cancelled`,
+  );
+
 export function holdFault({ control }: Draft): Reason | undefined {
   return control.hold && reason("broker_on_hold", `${control.hold.by} put the broker on hold`);
 }
@@ -48,7 +55,11 @@ export function tokenFault(
   tokenSha256: string | undefined,
 ): Reason | undefined {
   if (isCancelled(operation)) return cancelledFault(operation);
-  const held = heldBy(claim, { tokenSha256, tokenRequired: true });
+  // Work with no ticket has no claim token. Whoever asks about it has been found to be its receiver.
+  const holder = operation.terms?.ticketless
+    ? { tokenRequired: false }
+    : { tokenSha256, tokenRequired: true };
+  const held = heldBy(claim, holder);
   return "fault" in held ? held.fault : undefined;
 }
 

@@ -3,7 +3,7 @@ import { cycleFaults } from "../../checker/duplicates.ts";
 import type { Conditions } from "../../lifecycle/history.ts";
 import type { Handoff } from "../../protocol/packet.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
-import { isFalsy } from "../../protocol/values.ts";
+import { isFalsy, type JsonObject } from "../../protocol/values.ts";
 import { sponsorFault } from "../commit/grants.ts";
 import { closedDependency } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
@@ -59,8 +59,18 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
     : [reason("key_in_use", `other content was sent under ${key}`)];
   if (faults.length > 0) return deny(...faults);
 
+  return recordDelivery(draft, consignment, { isContinued });
+});
+
+/** Stores new work. `isContinued` says that its receiver holds it already, and `details` go into its receipt. */
+export function recordDelivery(
+  draft: Draft,
+  consignment: Consignment,
+  { isContinued = false, details }: { isContinued?: boolean; details?: JsonObject },
+): Answer {
+  const { caller, handoff, terms, traceparent, sentByAgent } = consignment;
+  const { idempotency_key: key, from, to } = handoff;
   keepFiles(draft, consignment);
-  const { traceparent, sentByAgent } = consignment;
   return journal(
     draft,
     {
@@ -90,13 +100,14 @@ export const deliver = requestRule((draft, consignment: Consignment): Answer => 
       ],
       conditions: conditionsOf(draft, terms),
       details: {
+        ...details,
         parent: terms.parent,
         grant: terms.grant,
         depends_on: terms.dependsOn.length > 0 ? terms.dependsOn : undefined,
       },
     },
   );
-});
+}
 
 /** Work that waits for a key not yet sent must not be freed by whatever an agent chooses to put under it. */
 export function isAwaitedOfAnother(draft: Draft, caller: Caller, key: string): boolean {
@@ -109,8 +120,13 @@ export function keepFiles(draft: Draft, { terms, packet, blobs }: Consignment): 
   for (const [key, content] of blobs) keepFile(draft, key, content);
 }
 
-export function conditionsOf(draft: Draft, { limits, expiresAt, dependsOn }: Terms): Conditions {
-  return { limits, expires_at: expiresAt, dependency_cancelled: closedDependency(draft, dependsOn) };
+export function conditionsOf(draft: Draft, { limits, expiresAt, dependsOn, ticketless }: Terms): Conditions {
+  // Work with no ticket ends by itself when it expires, so that is no trouble for anybody.
+  return {
+    limits,
+    expires_at: ticketless ? undefined : expiresAt,
+    dependency_cancelled: closedDependency(draft, dependsOn),
+  };
 }
 
 export function consignmentFaults(draft: Draft, consignment: Consignment): Reason[] {

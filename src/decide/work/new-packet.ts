@@ -29,19 +29,27 @@ interface NewPacket {
   files: StoredFile[];
   /** The terms that are stored under its key already, if any. */
   present: Terms | undefined;
+  /** Given only for a packet that the broker has just signed. */
+  ticketless?: Terms["ticketless"];
 }
 
 export function* checkNewPacket(
   facts: BrokerFacts & SourceFacts,
-  { packet, extension, files, present }: NewPacket,
+  { packet, extension, files, present, ticketless }: NewPacket,
 ): Sliced<{ examined: Examined; terms: Terms; addresses: Pins } | Faulty> {
+  if (extension.ticketless && !ticketless)
+    return { faults: [reason("malformed", "only the broker begins work with no ticket", "waybill")] };
   const sponsor = facts.grant?.signed.approver;
-  const sound = yield* checkHandoff(facts, examinePacket(facts, packet, { files, sponsor }), extension);
+  const sound = yield* checkHandoff(
+    facts,
+    examinePacket(facts, packet, { files, sponsor, ticketless }),
+    extension,
+  );
   if ("faults" in sound) return sound;
   const { examined, policies, ancestors } = sound;
   const { handoff } = examined;
   const root = present ? present.root : ancestors.at(-1)?.operation.key;
-  const terms = { ...termsOf(facts, examined, extension, files), sponsor, root };
+  const terms = { ...termsOf(facts, examined, extension, files), sponsor, root, ticketless };
   const faults = [...sizeFaults(handoff), ...planFaults(facts, handoff, terms, policies)];
   if (faults.length > 0) return { faults };
 
@@ -105,6 +113,10 @@ function termsOf(
   const arenas = distinct(
     mediated.flatMap(({ tool, params }) => kinds.get(tool)?.arena?.(params ?? {}) ?? []),
   );
+  const branches = mediated.flatMap(({ tool, params }) => {
+    const pin = kinds.get(tool)?.grantPins?.branches;
+    return (pin !== undefined && keySchema.safeParse(params?.[pin]).data) || [];
+  });
   const cited = (handoff.acceptance.evidence ?? []).flatMap(({ ref }) =>
     typeof ref === "string" ? [evidencePath(ref)] : [],
   );
@@ -128,6 +140,7 @@ function termsOf(
     dependsOn: distinct(handoff.depends_on ?? []),
     ownedPaths: handoff.scope.owned_paths,
     arenas: arenas.length > 0 ? arenas : [`to:${handoff.to}`],
+    branches: branches.length > 0 ? distinct(branches) : undefined,
     parent: extension.parent,
     grant: extension.grant,
     onFailure: handoff.on_failure,

@@ -13,11 +13,12 @@ import {
 import { reason } from "../../protocol/reasons.ts";
 import type { JsonObject } from "../../protocol/values.ts";
 import { dropExpiredStages } from "../commit/stage.ts";
+import { endTicketless } from "../commit/ticketless.ts";
 import { fencedOut, redelivery } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule, rule } from "../core/draft.ts";
 import { about, type Entry, journal } from "../core/journal.ts";
-import type { Operation } from "../core/operation.ts";
-import { holdFault, notPermitted, unresolvedFault } from "../core/rights.ts";
+import { lapsesAt, type Operation } from "../core/operation.ts";
+import { holdFault, notPermitted, ticketlessClaimFault, unresolvedFault } from "../core/rights.ts";
 import { expectedOf } from "./complete.ts";
 
 export function patientOf(operation: Operation, now: number): Patient {
@@ -52,6 +53,9 @@ export const recover = requestRule(
 
 /** What the passing of time does to an operation: its change of state, and any step under an operator's rule. */
 export const tend = rule((draft, { key, rules }: { key: string; rules: readonly RecoveryRule[] }): void => {
+  const found = draft.get("operation", key);
+  if (found && (lapsesAt(found) ?? Number.POSITIVE_INFINITY) <= draft.now)
+    endTicketless(draft, key, "it expired");
   dropExpiredStages(draft, key);
   const before = draft.get("operation", key);
   if (!before) return;
@@ -144,6 +148,8 @@ export const release = requestRule(
   (draft, { caller, key, force }: { caller: Caller; key: string; force: boolean }) =>
     about(draft, { kind: "release", key, caller }, (operation, deny) => {
       if (!caller.isOperator) return deny(notPermitted("an operator", "release a claim"));
+      const unmovable = ticketlessClaimFault(operation);
+      if (unmovable) return deny(unmovable);
       const claim = draft.claim(key);
       const unresolved = claim?.state === "RESERVED" && unresolvedFault(operation);
       if (unresolved) return deny(reason("release_effect_unreconciled", unresolved.message));

@@ -9,7 +9,14 @@ import { redelivery, tellDependants } from "../core/attempts.ts";
 import { assertRegistryVersion, type Caller, type Draft, rule, StaleCheck } from "../core/draft.ts";
 import { about, type EventDraft, journal } from "../core/journal.ts";
 import { isCancelled, isClosed, type Operation, type Terms, unjudged } from "../core/operation.ts";
-import { cancelledFault, holdFault, notPermitted, revokedFault, unresolvedFault } from "../core/rights.ts";
+import {
+  cancelledFault,
+  holdFault,
+  notPermitted,
+  revokedFault,
+  ticketlessClaimFault,
+  unresolvedFault,
+} from "../core/rights.ts";
 import { unstaged } from "../core/stages.ts";
 import { exclusivePathFaults } from "./exclusive-paths.ts";
 
@@ -94,6 +101,8 @@ function obstaclesTo(
     (existing?.claim_token_sha256 === tokenSha256 &&
       (existing.state === "RELEASED" || standing === "revoked"));
   if (isCancelled(operation)) return [cancelledFault(operation)];
+  const unmovable = ticketlessClaimFault(operation);
+  if (unmovable) return [unmovable];
   if (isSpent)
     return [
       reason("claim_token_spent", "the claim that this token held was released, or its holder revoked"),

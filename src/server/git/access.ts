@@ -2,16 +2,20 @@ import { GIT_PUSH } from "../../api/effect-types.ts";
 import type { RefusalAnswer } from "../../api/views.ts";
 import { loadHandoff } from "../../broker/commit/facts.ts";
 import { type Broker, withFreshChecks } from "../../broker/context.ts";
-import { isPushTo } from "../../connectors/git/connector.ts";
+import { EffectRefusal } from "../../connectors/connector.ts";
+import { isPushTo, requireRemote } from "../../connectors/git/connector.ts";
+import { pushAdvertisement } from "../../connectors/git/serve/receive-pack.ts";
 import type { Operation } from "../../decide/core/operation.ts";
 import { enrolmentFault, tokenFault } from "../../decide/core/rights.ts";
 import { refuseRequest } from "../../decide/work/deliver.ts";
 import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
 import { formatTime } from "../../protocol/time.ts";
 import { distinct, isText } from "../../protocol/values.ts";
+import type { Gateway } from "./gateway.ts";
+import { proposePush, soleBranch } from "./push.ts";
 
 /** What a claim token opens: one handoff's remotes, for as long as it holds that handoff. */
-export interface GitAccess {
+interface GitAccess {
   operation: Operation;
   tokenSha256: string;
   remote: string;
@@ -25,13 +29,12 @@ export interface GitAccess {
 }
 
 /** Undefined for a token that never held this key. */
-export async function gitAccess(
+async function gitAccess(
   broker: Broker,
   key: string,
   remote: string,
-  token: string,
+  tokenSha256: string,
 ): Promise<GitAccess | undefined> {
-  const tokenSha256 = broker.crypto.sha256(token);
   const claim = await broker.ledger.get("claim", key);
   if (claim?.claim_token_sha256 !== tokenSha256 && !claim?.spent_tokens?.includes(tokenSha256))
     return undefined;
@@ -54,19 +57,18 @@ export async function gitAccess(
   return { operation, tokenSha256, remote, branches, bases, fault, isFinished: claim.state !== "RESERVED" };
 }
 
-export const finishedFault = ({ operation }: GitAccess) =>
+const finishedFault = ({ operation }: GitAccess) =>
   reason("operation_ended", `${operation.key} is finished, so its token no longer opens the repository`);
 
 /** The commits that the handoff has landed on this remote. */
-export function landedCommits({ operation, remote }: GitAccess): string[] {
+function landedCommits({ operation, remote }: GitAccess): string[] {
   const pushes = (operation.executed ?? []).filter(
     ({ type, pins }) => type === GIT_PUSH && pins.remote === remote,
   );
   return distinct(pushes.map(({ pins }) => pins.commit).filter(isText));
 }
 
-/** Receipts a refusal of a git request that proposed nothing the barrier could judge. */
-export function refuseGit(
+function refuseGit(
   broker: Broker,
   { operation }: GitAccess,
   kind: "fetch" | "effect",
@@ -82,4 +84,42 @@ export function refuseGit(
     });
     return { ...refusal([fault]), key: operation.key, receipt };
   });
+}
+
+/** Undefined for a token that never held this key. */
+export async function claimGateway(
+  broker: Broker,
+  key: string,
+  remote: string,
+  tokenSha256: string,
+): Promise<Gateway | undefined> {
+  const access = await gitAccess(broker, key, remote, tokenSha256);
+  if (!access) return undefined;
+  const { fault, isFinished, branches, bases } = access;
+  const planned = () => {
+    if (fault) throw new EffectRefusal(fault);
+    return requireRemote(broker.remotes, remote);
+  };
+  const readable = () => {
+    const git = planned();
+    if (isFinished) throw new EffectRefusal(finishedFault(access));
+    return git;
+  };
+  return {
+    readable,
+    refuse: (kind, cause) => refuseGit(broker, access, kind, cause),
+    // Finished work may repeat its push, and learns of no commit but its own.
+    async advertisePush() {
+      const landed = isFinished ? landedCommits(access) : [];
+      if (landed.length === 0) return readable().advertisePush(branches, bases);
+      const tips = await planned().tips(branches);
+      // For a branch that is not named, git sends its push, and the answer to that says where things stand.
+      return pushAdvertisement(new Map([...tips].filter(([, tip]) => landed.includes(tip))), landed);
+    },
+    async decidePush(push) {
+      const pushed = fault ?? soleBranch(push.commands);
+      if ("code" in pushed) return refuseGit(broker, access, "effect", pushed);
+      return { key, ...(await proposePush(broker, key, tokenSha256, { remote, ...pushed }, push)) };
+    },
+  };
 }

@@ -1,6 +1,6 @@
 import { resultOf } from "../../api/result.ts";
 import type { EffectAnswer } from "../../api/views.ts";
-import { describeEffectAnswer, describeWait } from "../../api/wording.ts";
+import { describeEffectAnswer, describeRefusal, describeWait } from "../../api/wording.ts";
 import { proposeEffect } from "../../broker/commit/propose.ts";
 import { stageOutcome } from "../../broker/commit/stage-outcome.ts";
 import type { Broker } from "../../broker/context.ts";
@@ -9,11 +9,10 @@ import { HEADS, ZERO_ID } from "../../connectors/git/refs.ts";
 import type { PushCommand, PushRequest } from "../../connectors/git/serve/receive-pack.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { SECOND } from "../../protocol/time.ts";
-import { type GitAccess, refuseGit } from "./access.ts";
 
 const KEEP_ALIVE_MS = 10 * SECOND;
 
-function soleBranch(commands: readonly PushCommand[]): { branch: string; commit: string } | Reason {
+export function soleBranch(commands: readonly PushCommand[]): { branch: string; commit: string } | Reason {
   const malformed = (message: string) => reason("proposal_malformed", message);
   const [command] = commands;
   if (!command || commands.length > 1)
@@ -23,16 +22,14 @@ function soleBranch(commands: readonly PushCommand[]): { branch: string; commit:
   return { branch: command.ref.slice(HEADS.length), commit: command.new };
 }
 
-export async function decidePush(
+export function proposePush(
   broker: Broker,
-  access: GitAccess,
+  key: string,
+  tokenSha256: string,
+  { remote, branch, commit }: { remote: string; branch: string; commit: string },
   push: PushRequest,
 ): Promise<EffectAnswer> {
-  const { operation, remote, tokenSha256 } = access;
-  const target = access.fault ?? soleBranch(push.commands);
-  if ("code" in target) return refuseGit(broker, access, "effect", target);
-  const { branch, commit } = target;
-  return proposeEffect(broker, operation.key, tokenSha256, {
+  return proposeEffect(broker, key, tokenSha256, {
     fits: isPushTo(remote, branch),
     label: `push to ${remote}:${branch}`,
     proposed: { remote, branch, commit },
@@ -50,9 +47,14 @@ function refusalOf(answer: EffectAnswer): string | undefined {
     : answer.reasons[0]?.code;
 }
 
-export function lastWords(push: PushRequest, answer: EffectAnswer, key: string): Buffer {
+export function lastWords(push: PushRequest, answer: EffectAnswer, key = answer.key): Buffer {
   const results = push.commands.map(({ ref }) => ({ ref, refusal: refusalOf(answer) }));
-  return Buffer.concat([push.note(describeEffectAnswer(answer, key)), push.report(results)]);
+  return Buffer.concat([
+    push.note(
+      answer.decision === "REJECT" ? describeRefusal(answer, key) : describeEffectAnswer(answer, answer.key),
+    ),
+    push.report(results),
+  ]);
 }
 
 /** The answer to `git push -o wait`: it holds on until the stage has ended, one way or the other. */

@@ -5,19 +5,20 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { describeReasons } from "../../api/wording.ts";
 import type { Broker } from "../../broker/context.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
-import { requireRemote } from "../../connectors/git/connector.ts";
 import { toRefusal } from "../../connectors/git/refusal.ts";
 import type { GitRemote } from "../../connectors/git/remote-types.ts";
-import { pushAdvertisement, readPushRequest } from "../../connectors/git/serve/receive-pack.ts";
+import { readPushRequest } from "../../connectors/git/serve/receive-pack.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { malformed } from "../api-routes.ts";
 import { bearerOf, hangUpSignal } from "../authenticate.ts";
 import { failureOf } from "../errors.ts";
-import { finishedFault, type GitAccess, gitAccess, landedCommits, refuseGit } from "./access.ts";
-import { awaitingEnd, decidePush, lastWords } from "./push.ts";
+import { claimGateway } from "./access.ts";
+import type { Gateway } from "./gateway.ts";
+import { awaitingEnd, lastWords } from "./push.ts";
+import { ticketlessGateway } from "./ticketless.ts";
 
-const ROOT = "/git/:key/:remote";
+const ROOTS = ["/git/:key/:remote", "/repos/:remote"];
 const PROGRESS_MS = 2 * SECOND;
 
 function bodyOf({ raw, headers }: FastifyRequest): Readable {
@@ -35,7 +36,7 @@ async function untimed<T>({ socket }: FastifyRequest, waiting: Promise<T>): Prom
 }
 
 /** Lines of JSON until the mirror is built. The building goes on if nobody reads them. */
-async function* mirrorNews(broker: Broker, access: GitAccess, git: GitRemote): AsyncGenerator<string> {
+async function* mirrorNews(broker: Broker, gateway: Gateway, git: GitRemote): AsyncGenerator<string> {
   const building = git.ensureMirror().then(
     () => "built" as const,
     (error) => toRefusal(error).reason,
@@ -44,105 +45,106 @@ async function* mirrorNews(broker: Broker, access: GitAccess, git: GitRemote): A
     const end = await Promise.race([building, sleep(PROGRESS_MS, undefined, { ref: false })]);
     if (end === "built") return;
     if (end) {
-      await refuseGit(broker, access, "fetch", end);
+      await gateway.refuse("fetch", end);
       return yield `${JSON.stringify({ refusal: `${end.code}: ${end.message}` })}\n`;
     }
     yield `${JSON.stringify({ progress: git.mirrorProgress() ?? "Checking what it has" })}\n`;
   }
 }
 
-/** The broker as an ordinary git remote. The URL names the handoff, and its claim token authenticates. */
+/** Git sends a password only once it has been asked for one. */
+function tokenOf(request: FastifyRequest, reply: FastifyReply): string {
+  const { authorization } = request.headers;
+  if (authorization === undefined) reply.header("www-authenticate", 'Basic realm="waybill"');
+  const [, basic] = /^Basic +(\S+)$/i.exec(authorization ?? "") ?? [];
+  if (basic === undefined) return bearerOf(request);
+  return Buffer.from(basic, "base64")
+    .toString()
+    .replace(/^[^:]*:/, "");
+}
+
+/** A URL that names a handoff takes its claim token. One that names only the remote takes an agent's token or a run's. */
+async function gatewayFor(broker: Broker, request: FastifyRequest, reply: FastifyReply): Promise<Gateway> {
+  const { key, remote: named = "" } = request.params as Record<string, string | undefined>;
+  const remote = named.replace(/\.git$/, "");
+  const digest = broker.crypto.sha256(key === undefined ? tokenOf(request, reply) : bearerOf(request));
+  // A 401 would have git ask for a password, and an agent would hang there.
+  const gateway =
+    key === undefined
+      ? await ticketlessGateway(broker, remote, digest).catch((error) => {
+          const isUnknown = error instanceof WaybillError && error.code === "unauthorized";
+          throw isUnknown ? new WaybillError("not_permitted", error.message) : error;
+        })
+      : await claimGateway(broker, key, remote, digest);
+  if (!gateway) throw new WaybillError("not_permitted", "this token has never held that handoff");
+  request.tokenSha256 = digest;
+  return gateway;
+}
+
+/** The broker as an ordinary git remote. */
 export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Broker }): Promise<void> {
-  const accesses = new WeakMap<FastifyRequest, GitAccess>();
+  const gateways = new WeakMap<FastifyRequest, Gateway>();
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", (_request, _body, done) => done(null));
 
-  async function onRequest(request: FastifyRequest): Promise<void> {
-    const { key = "", remote = "" } = request.params as Record<string, string | undefined>;
-    const access = await gitAccess(broker, key, remote.replace(/\.git$/, ""), bearerOf(request));
-    // A 401 would have git ask for a password, and an agent would hang there.
-    if (!access) throw new WaybillError("not_permitted", "this token has never held that handoff");
-    request.tokenSha256 = access.tokenSha256;
-    accesses.set(request, access);
+  async function onRequest(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    gateways.set(request, await gatewayFor(broker, request, reply));
   }
 
   /** A route whose refusals come before git has sent anything, when it still prints the body of an error. */
   function route(
     method: "GET" | "POST",
     path: string,
-    serve: (access: GitAccess, request: FastifyRequest, reply: FastifyReply) => Promise<unknown>,
+    serve: (gateway: Gateway, request: FastifyRequest, reply: FastifyReply) => Promise<unknown>,
   ) {
     async function handler(request: FastifyRequest, reply: FastifyReply) {
-      const access = accesses.get(request);
-      if (!access) throw new Error("a git request was not authenticated");
+      const gateway = gateways.get(request);
+      if (!gateway) throw new Error("a git request was not authenticated");
       try {
-        return await serve(access, request, reply);
+        return await serve(gateway, request, reply);
       } catch (error) {
         if (!(error instanceof EffectRefusal)) throw error;
         const kind = request.url.endsWith("git-receive-pack") ? "effect" : "fetch";
-        const { reasons, state } = await refuseGit(broker, access, kind, error.reason);
-        const text = `Refused:\n${describeReasons(reasons, access.operation.key)}\n`;
+        const { reasons, state, key } = await gateway.refuse(kind, error.reason);
+        const text = `Refused:\n${describeReasons(reasons, key)}\n`;
         return reply
           .code(state === "retryable" ? 502 : 403)
           .type("text/plain")
           .send(text);
       }
     }
-    app.route({ method, url: `${ROOT}/${path}`, onRequest, handler });
+    for (const root of ROOTS) app.route({ method, url: `${root}/${path}`, onRequest, handler });
   }
 
-  function remoteFor({ fault, remote }: GitAccess) {
-    if (fault) throw new EffectRefusal(fault);
-    return requireRemote(broker.remotes, remote);
-  }
-
-  function readableRemote(access: GitAccess) {
-    const git = remoteFor(access);
-    if (access.isFinished) throw new EffectRefusal(finishedFault(access));
-    return git;
-  }
-
-  /** Finished work may repeat its push, and learns of no commit but its own. */
-  async function advertisePush(access: GitAccess): Promise<Uint8Array> {
-    const landed = access.isFinished ? landedCommits(access) : [];
-    if (landed.length === 0) return readableRemote(access).advertisePush(access.branches, access.bases);
-    const tips = await remoteFor(access).tips(access.branches);
-    // For a branch that is not named, git sends its push, and the answer to that says where things stand.
-    return pushAdvertisement(new Map([...tips].filter(([, tip]) => landed.includes(tip))), landed);
-  }
-
-  route("GET", "mirror", async (access, _request, reply) => {
-    const news = mirrorNews(broker, access, readableRemote(access));
+  route("GET", "mirror", async (gateway, _request, reply) => {
+    const news = mirrorNews(broker, gateway, gateway.readable());
     return reply.type("application/x-ndjson").send(Readable.from(news, { objectMode: false }));
   });
 
-  route("GET", "info/refs", async (access, request, reply) => {
+  route("GET", "info/refs", async (gateway, request, reply) => {
     const { service } = request.query as { service?: unknown };
     if (service !== "git-upload-pack" && service !== "git-receive-pack")
       throw malformed("only git's smart protocol is served");
     const body =
       service === "git-upload-pack"
-        ? await untimed(request, readableRemote(access).advertiseFetch(protocolOf(request)))
-        : Buffer.from(await untimed(request, advertisePush(access)));
+        ? await untimed(request, gateway.readable().advertiseFetch(protocolOf(request)))
+        : Buffer.from(await untimed(request, gateway.advertisePush()));
     return reply.type(`application/x-${service}-advertisement`).send(body);
   });
 
-  route("POST", "git-upload-pack", async (access, request, reply) => {
-    const body = await untimed(
-      request,
-      readableRemote(access).serveFetch(bodyOf(request), protocolOf(request)),
-    );
+  route("POST", "git-upload-pack", async (gateway, request, reply) => {
+    const body = await untimed(request, gateway.readable().serveFetch(bodyOf(request), protocolOf(request)));
     return reply.type("application/x-git-upload-pack-result").send(body);
   });
 
-  route("POST", "git-receive-pack", async (access, request, reply) => {
+  route("POST", "git-receive-pack", async (gateway, request, reply) => {
     const push = await readPushRequest(bodyOf(request));
     reply.type("application/x-git-receive-pack-result");
     if (!push) return reply.send(Buffer.alloc(0));
     try {
-      const answer = await decidePush(broker, access, push).finally(() => push.drain());
+      const answer = await gateway.decidePush(push).finally(() => push.drain());
       if (answer.decision !== "STAGED" || !push.options.includes("wait"))
-        return reply.send(lastWords(push, answer, access.operation.key));
+        return reply.send(lastWords(push, answer));
       return reply.send(
         Readable.from(awaitingEnd(broker, push, answer, hangUpSignal(reply)), { objectMode: false }),
       );

@@ -1,0 +1,99 @@
+// Gathers what the rules need to begin a handoff with no ticket, and signs it.
+import { randomBytes } from "node:crypto";
+import type { RefusalAnswer } from "../../api/views.ts";
+import { readPacket } from "../../checker/read.ts";
+import { lineOf } from "../../decide/commit/facts.ts";
+import { ticketlessFault } from "../../decide/commit/grants.ts";
+import { INDEX } from "../../decide/core/indexes.ts";
+import { fileBlob } from "../../decide/core/operation.ts";
+import { type Grant, ofAgent } from "../../decide/core/records.ts";
+import {
+  type Beginning,
+  begin,
+  chooseGrant,
+  composeTicketless,
+  isContinued,
+  type Outline,
+} from "../../decide/work/begin.ts";
+import { checkNewPacket, readExtension } from "../../decide/work/new-packet.ts";
+import { canonical } from "../../protocol/canonical.ts";
+import { type Reason, reason } from "../../protocol/reasons.ts";
+import { signHandoff } from "../../protocol/signatures.ts";
+import { factsOf, grantsIn, inSlices } from "../commit/facts.ts";
+import { decide, type Request, refuseFor } from "../context.ts";
+
+/** A first effect, as far as its handoff depends on it. */
+export type Opening = Pick<Outline, "action" | "target" | "purpose"> & { type: string };
+
+const randomHex = (bytes: number) => randomBytes(bytes).toString("hex");
+
+/** The grants under which this caller may use a remote with no ticket. A run token has only its own. */
+export async function ticketlessGrants(request: Request, remote: string): Promise<Grant[] | Reason> {
+  const { broker, caller, membership } = request;
+  const found = caller.run
+    ? [await broker.ledger.get("grant", caller.run.grant)]
+    : await grantsIn(broker, INDEX.ticketlessGrantsOf(caller.name, broker.ledger.now()));
+  const facts = factsOf(broker, membership);
+  const grants = found.flatMap((grant) => (grant?.signed.remote === remote ? [grant] : []));
+  const faults = grants.map((grant) => ticketlessFault(facts, grant.signed.id, grant));
+  const standing = grants.filter((_, index) => !faults[index]);
+  if (standing.length > 0) return standing;
+  const whose = caller.run ? "this run token" : caller.name;
+  return faults[0] ?? reason("ticket_required", `no live grant lets ${whose} use ${remote} with no ticket`);
+}
+
+/** The key of the handoff that an effect on this target belongs to. The first one begins it. */
+export async function handoffFor(
+  request: Request,
+  grants: readonly Grant[],
+  opening: Opening,
+): Promise<{ key: string } | RefusalAnswer> {
+  const { broker, caller, membership } = request;
+  const { ledger, crypto, handoffSigner } = broker;
+  const refuse = (...faults: Reason[]) => refuseFor(request, "send", undefined, faults);
+  const facts = factsOf(broker, membership);
+  const grant = chooseGrant(facts, grants, opening);
+  if ("code" in grant) return refuse(grant);
+  const line = lineOf(facts, opening.type, opening.target);
+  const known = (await ledger.get("line", ofAgent(caller.name, line)))?.handoff;
+  const latest = known === undefined ? undefined : await ledger.get("operation", known);
+  if (isContinued(latest, grant.signed.id, facts.now)) return { key: latest.key };
+
+  const content = Buffer.from(canonical(grant.signed));
+  const file = { path: "grant.json", sha256: crypto.sha256(content), bytes: content.length };
+  const names = { key: `w-${randomHex(6)}`, id: `h-${randomHex(8)}`, traceId: randomHex(16) };
+  const handoff = composeTicketless(facts, grant.signed, { ...opening, ...names, file });
+  const text = canonical(signHandoff(handoff, handoffSigner));
+  const read = readPacket(text);
+  if ("fault" in read) return refuse(read.fault);
+  const extension = readExtension(handoff.waybill);
+  if ("fault" in extension) return refuse(extension.fault);
+  const checked = await inSlices(
+    checkNewPacket(
+      { ...facts, grant, ancestors: [] },
+      {
+        ...read,
+        extension,
+        files: [file],
+        present: undefined,
+        ticketless: { publicKey: handoffSigner.publicKey },
+      },
+    ),
+  );
+  if ("faults" in checked) return refuse(...checked.faults);
+  const beginning: Beginning & { key: string } = {
+    ...checked,
+    key: names.key,
+    caller,
+    handoff: checked.examined.handoff,
+    line,
+    tokenSha256: randomHex(32),
+    packet: Buffer.from(text),
+    blobs: [[fileBlob(file.sha256), content]],
+    sentByAgent: false,
+    restoredAt: facts.restoredAt,
+    traceparent: undefined,
+    parent: undefined,
+  };
+  return decide(broker, begin, beginning);
+}

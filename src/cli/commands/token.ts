@@ -1,0 +1,96 @@
+import type { GrantView } from "../../api/effects.ts";
+import { closeRunToken, openRunToken } from "../../client/run-token.ts";
+import { WaybillError } from "../../protocol/errors.ts";
+import { printable } from "../../protocol/printable.ts";
+import { reason, refusal } from "../../protocol/reasons.ts";
+import { distinct } from "../../protocol/values.ts";
+import { finishAnswer, finishRefused, pasteable } from "../answers.ts";
+import type { CommandSpec } from "../command.ts";
+import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { finish } from "../output.ts";
+
+interface Options extends BrokerOptions {
+  remote?: string;
+  expires?: string;
+  close?: boolean;
+}
+
+/** Git reads these from the environment, so the token is in no file and no command line. */
+function variablesFor(url: string, { token, gitUrl }: { token: string; gitUrl: string }) {
+  return {
+    WAYBILL_URL: url,
+    WAYBILL_TOKEN: token,
+    GIT_CONFIG_COUNT: "2",
+    GIT_CONFIG_KEY_0: `http.${gitUrl}.extraHeader`,
+    GIT_CONFIG_VALUE_0: `Authorization: Bearer ${token}`,
+    // How Waybill's hook knows that a push goes to the broker.
+    GIT_CONFIG_KEY_1: `http.${gitUrl}.waybill`,
+    GIT_CONFIG_VALUE_1: "true",
+  };
+}
+
+function newestOf(grants: GrantView[], agent: string, { remote }: Options): GrantView | undefined {
+  const fitting = grants
+    .filter((grant) => grant.ticketless && grant.state === "live" && grant.receiver === agent)
+    .filter((grant) => (remote ?? grant.remote) === grant.remote)
+    .sort((a, b) => (b.signed_at ?? "").localeCompare(a.signed_at ?? ""));
+  const remotes = distinct(fitting.map((grant) => grant.remote));
+  if (remotes.length <= 1) return fitting[0];
+  throw new WaybillError(
+    "bad_option",
+    `a token opens one repository; choose with --remote: ${remotes.join(", ")}`,
+  );
+}
+
+async function open(agent: string, options: Options): Promise<void> {
+  const client = connect(options, "human", "agent");
+  const grant = newestOf((await client.call("grants", {})).grants, agent, options);
+  if (!grant)
+    return finishRefused(
+      options,
+      refusal([reason("ticket_required", `${agent} has no live grant for that`)]),
+    );
+  const run = await openRunToken(client, { grant: grant.id, expires: options.expires });
+  if ("decision" in run) return finishRefused(options, run);
+  const variables = variablesFor(client.url, run);
+  const lines = [
+    `# For ${agent}, in ${grant.remote} only, under grant ${grant.id}. It is shown once.`,
+    ...Object.entries(variables).map(([name, value]) => `export ${name}=${pasteable(value)}`),
+    `# Then: git clone ${pasteable(run.gitUrl)}`,
+  ];
+  finish(options, { grant: grant.id, git_url: run.gitUrl, token: run.token, variables }, () =>
+    lines.map(printable).join("\n"),
+  );
+}
+
+async function close(options: Options): Promise<void> {
+  const token = process.env.WAYBILL_TOKEN;
+  if (!token) throw new WaybillError("bad_option", "--close ends the token that is in WAYBILL_TOKEN");
+  finishAnswer(options, await closeRunToken(connect(options, "human", "agent"), token), ({ decision }) =>
+    decision === "RECORDED"
+      ? "The token is closed."
+      : "That is not an open run token, so nothing was closed.",
+  );
+}
+
+export const spec: CommandSpec = {
+  group: "person",
+  summary: "print the git settings with which an agent works with no ticket, in a container or elsewhere",
+  examples: [
+    "waybill token builder > builder.env",
+    "waybill token builder --expires 12h",
+    "waybill token --close",
+  ],
+  define(command) {
+    command
+      .argument("[agent]", "who has a grant with --ticketless")
+      .option("--remote <name>", "the repository, if it has grants for several")
+      .option("--expires <when>", "a duration or a time (default: with the grant)")
+      .option("--close", "end the token that is in WAYBILL_TOKEN");
+    addBrokerOptions(command).action((agent: string | undefined, options: Options) => {
+      if ((agent === undefined) !== (options.close === true))
+        throw new WaybillError("bad_option", "name an agent, or give --close");
+      return agent === undefined ? close(options) : open(agent, options);
+    });
+  },
+};
