@@ -57,7 +57,7 @@ export function answerFailure(error: unknown, request: FastifyRequest, reply: Fa
   const { status, code, message } = failureOf(error, request);
   if (status === 503) reply.header("retry-after", "1");
   // Git prints a plain text answer, and nothing of any other.
-  if (request.url.startsWith("/git/"))
+  if (/^\/(git|repos)\//.test(request.url))
     return reply
       .code(status)
       .type("text/plain")

@@ -4,6 +4,7 @@ import { receiptQuerySchema } from "../api/work.ts";
 import { type Broker, type Request, requireVisible } from "../broker/context.ts";
 import { asCaller, type Credentials } from "../broker/handlers.ts";
 import { assertSeesAll } from "../broker/identity/admin.ts";
+import { keyMeant } from "../broker/queries/branch-keys.ts";
 import type { BrokerReceipt } from "../lifecycle/announcement.ts";
 import { parseWith } from "../protocol/schema.ts";
 import { SECOND } from "../protocol/time.ts";
@@ -61,9 +62,11 @@ export async function streamRoutes(app: FastifyInstance, { broker }: { broker: B
   const options = { onRequest: requireIdentity(broker) };
 
   app.get("/v1/receipts", options, async (request, reply) => {
-    const { key, after = 0 } = parseWith(receiptQuerySchema, request.query, malformed);
-    await asCaller(broker, credentialsOf(request, reply), async (asking) =>
-      key === undefined ? assertSeesAll(asking, "the whole chain") : void (await requireVisible(asking, key)),
+    const { key: name, after = 0 } = parseWith(receiptQuerySchema, request.query, malformed);
+    const key = await asCaller(broker, credentialsOf(request, reply), async (asking) =>
+      name === undefined
+        ? void assertSeesAll(asking, "the whole chain")
+        : (await requireVisible(asking, await keyMeant(asking, name, { orEnded: true }))).key,
     );
     const { seq } = await broker.ledger.head();
     return reply
