@@ -27,7 +27,7 @@ export const described = <S extends z.ZodMiniType>(schema: S, description: strin
 export const optional = <S extends z.ZodMiniType>(schema: S, description: string) =>
   described(z.optional(schema), description);
 
-export const keyField = described(keySchema, "The handoff's key");
+export const keyField = described(keySchema, "The handoff's key, or its branch");
 export const textFiles = z.array(z.strictObject({ path: z.string(), text: z.string() }));
 export const attachmentsOf = (files: z.infer<typeof textFiles> = []) =>
   files.map(({ path, text }) => ({ path, content: Buffer.from(text) }));

@@ -202,3 +202,7 @@ export const LOCAL_TOOLS: Tool<LocalDesk>[] = [
   propose,
   send,
 ];
+
+/** An agent with only a token signs nothing and claims nothing: it pushes with git, and follows that up with these. */
+export const toolsFor = ({ identity }: Client): Tool<LocalDesk>[] =>
+  identity.key ? LOCAL_TOOLS : commonTools({ key: keyField }).filter(({ name }) => name !== "inbox");

@@ -5,13 +5,13 @@ import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
 import { output } from "../output.ts";
 
 async function serve(options: BrokerOptions & { dir: string }): Promise<void> {
-  const { LOCAL_TOOLS, localDesk } = await import("../../mcp/local-tools.ts");
+  const { localDesk, toolsFor } = await import("../../mcp/local-tools.ts");
   const desk = localDesk(connect(options, "agent"), resolve(options.dir));
   const { mcpServer } = await import("../../mcp/server.ts");
   const { serveStdio, StdioServerTransport } = await import("@modelcontextprotocol/server/stdio");
   const answers = printableJsonStream();
   answers.pipe(output());
-  serveStdio(() => mcpServer(LOCAL_TOOLS, desk), {
+  serveStdio(() => mcpServer(toolsFor(desk.client), desk), {
     transport: new StdioServerTransport(process.stdin, answers),
   });
 }
