@@ -83,12 +83,14 @@ function describeProposal(
   key: string,
 ): string {
   const dependencies = lacks.filter(({ code }) => code.startsWith("dependency_"));
+  const cause = lacks.find(({ code }) => code === "review_required")?.message;
   const signed = quorum.approved_by.length > 0 ? `, and has that of ${quorum.approved_by.join(", ")}` : "";
   return [
     ...describeEffect(description, approval.params),
     ...findings.map(({ path, line, rule }) =>
       paint("red", printable(`It seems to hold a secret: ${path} line ${line} (${rule})`)),
     ),
+    ...(cause ? [printable(`Its grant does not let it land unreviewed: ${cause}.`)] : []),
     ...(quorum.needed > 1 ? [printable(`It needs the approval of ${quorum.needed} people${signed}.`)] : []),
     ...(dependencies.length > 0 ? [`It also waits for:\n${describeReasons(dependencies, key)}`] : []),
   ].join("\n");

@@ -70,7 +70,7 @@ export function generateKey(agent: string, kid = `${agent}-1`): PrivateKey {
   return { agent, kid, alg: "Ed25519", private_key: randomBytes(32).toString("base64url") };
 }
 
-/** `ct` for a claim, `wb` for an identity and `inv` for an invitation. The prefix lets scanners find leaks. */
-export function newToken(prefix: "ct" | "wb" | "inv"): string {
+/** `ct` for a claim, `wb` for an identity, `wbr` for a run and `inv` for an invitation. The prefix lets scanners find leaks. */
+export function newToken(prefix: "ct" | "wb" | "wbr" | "inv"): string {
   return `${prefix}_${randomBytes(24).toString("base64url")}`;
 }

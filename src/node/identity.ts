@@ -47,7 +47,7 @@ export function newIdentity(holder: {
   return { name, role, url, broker, token: newToken("wb"), key: newStoredKey(name, undefined, passphrase) };
 }
 
-export function namingSecretOf({ naming_secret, token }: Identity): string {
+export function namingSecretOf({ naming_secret, token }: Pick<Identity, "naming_secret" | "token">): string {
   return naming_secret ?? createHmac("sha256", "waybill naming secret").update(token).digest("base64url");
 }
 

@@ -1,4 +1,4 @@
-import { differences } from "../../api/registry-edits.ts";
+import { differences, withBranchesAllowed } from "../../api/registry-edits.ts";
 import { editRegistry, readRegistry } from "../../client/registry.ts";
 import { readJson } from "../../node/files.ts";
 import { formatJson } from "../../protocol/canonical.ts";
@@ -49,6 +49,20 @@ async function apply(
   );
 }
 
+async function allowBranches(pattern: string, options: BrokerOptions & { agent?: string }): Promise<void> {
+  const client = connect(options, "human");
+  const present = await readRegistry(client);
+  const next = withBranchesAllowed(present.document, pattern, options.agent);
+  const changes = differences(present.document, next);
+  const answer =
+    changes.length > 0 ? await editRegistry(client, present, next) : { decision: "UNCHANGED" as const };
+  finishAnswer(options, Object.assign(answer, { changes }), () =>
+    changes.length > 0
+      ? [...changes.map(printable), "Applied, with effect from the very next push."].join("\n")
+      : "Everybody's policy allows that already. For an agent's own policy, add --agent NAME.",
+  );
+}
+
 export const spec: CommandSpec = {
   group: "operator",
   summary: "export or replace the registry: who is who, and the policy",
@@ -59,6 +73,11 @@ export const spec: CommandSpec = {
     ).action(async (options: BrokerOptions) =>
       say(formatJson(stamped(await readRegistry(connect(options, "human"))))),
     );
+    const allowing = command
+      .command("allow-branches <glob>")
+      .description("add a pattern to the policy's allowed_branches")
+      .option("--agent <name>", "and to this agent's own policy, if that limits branches too");
+    addBrokerOptions(allowing).action(allowBranches);
     const applying = command
       .command("apply <file>")
       .description("validate a registry, show the difference, sign it and put it in force");

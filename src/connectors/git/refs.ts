@@ -29,6 +29,9 @@ export function tipsOf(refs: Refs, branches: readonly string[]): Map<string, str
   );
 }
 
+export const branchesOf = ({ ids }: Refs) =>
+  [...ids.keys()].flatMap((name) => (name.startsWith(HEADS) ? [name.slice(HEADS.length)] : []));
+
 export const sha256Refusal = () =>
   refuse("object_format_unsupported", "the upstream is a SHA-256 repository; only SHA-1 is supported");
 

@@ -49,6 +49,8 @@ export interface PushInspection {
   /** The live tip that the push builds on; null for a new branch. */
   old: string | null;
   base: { branch: string; commit: string } | null;
+  /** It is the upstream's default branch, or may become that by being its first. */
+  isDefault: boolean;
   newCommits: string[];
   /** Every touched path, sorted, by its real name. */
   paths: string[];
@@ -118,6 +120,6 @@ export interface GitRemote {
   /** The body of `POST git-upload-pack`. */
   serveFetch(request: Readable, protocol: string | undefined): Promise<Readable>;
   /** The body of `GET info/refs?service=git-receive-pack`, for a push to one of these branches. */
-  advertisePush(targets: readonly string[], bases: readonly string[]): Promise<Uint8Array>;
+  advertisePush(targets: readonly string[] | "any", bases: readonly string[]): Promise<Uint8Array>;
   close(): Promise<void>;
 }

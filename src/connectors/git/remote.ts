@@ -4,7 +4,7 @@ import { prepareToScan } from "../inspection-threads.ts";
 import { Mirror } from "./cache/mirror.ts";
 import { Scratch } from "./cache/scratch.ts";
 import { digestFiles } from "./inspect/file-digests.ts";
-import { HEADS, isObjectId, tipOf, tipsOf } from "./refs.ts";
+import { branchesOf, HEADS, isObjectId, tipOf, tipsOf } from "./refs.ts";
 import { rethrowAsRefusal } from "./refusal.ts";
 import type { GitRemote, GitRemoteOptions } from "./remote-types.ts";
 import { pushAdvertisement } from "./serve/receive-pack.ts";
@@ -75,13 +75,14 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
       return answerFetch(mirror, request, protocol);
     }),
 
-    advertisePush: refusing(async (targets, bases) => {
+    advertisePush: refusing(async (wanted, bases) => {
+      const targets = wanted === "any" ? [] : wanted;
       await mirror.health.checkChanges();
       const listing = mirror.live(({ defaultBranch }) => [...targets, ...bases, defaultBranch]);
       const mayGoAhead = reception.expectPush(listing);
       // Told that a branch is new, git always sends it, and the live tips judge it then. Told of an
       // outdated tip, it might send nothing and report success.
-      const remembered = mayGoAhead && mirror.remembered();
+      const remembered = mayGoAhead && wanted !== "any" && mirror.remembered();
       const refs = remembered && tipsOf(remembered, targets).size === 0 ? remembered : await listing;
       const trunk = tipOf(refs, refs.defaultBranch);
       // A base is not named, so a push to it is always sent, and refused.
@@ -89,7 +90,7 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
         ...tipsOf(refs, bases).values(),
         ...(trunk ? [trunk, ...(await mirror.landmarks(trunk))] : []),
       ];
-      return pushAdvertisement(tipsOf(refs, targets), distinct(held));
+      return pushAdvertisement(tipsOf(refs, wanted === "any" ? branchesOf(refs) : targets), distinct(held));
     }),
 
     async close() {

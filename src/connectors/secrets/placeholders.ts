@@ -7,7 +7,7 @@ const STAND_IN =
   /^(?:<.*>|\*+|\.+|%s|\$\w+|(?:my|your|the|db|test)?[_-]?(?:pass|passwd|password|secret|token|api[_-]?key)|changeme)$/i;
 /** The machine itself, or another container beside it. */
 const LOCAL_HOST = /^(?:127\.0\.0\.1|[\w-]+)$/;
-const SHORT_PREFIX = /^(?:wb|ct|inv)_/;
+const SHORT_PREFIX = /^(?:wbr?|ct|inv)_/;
 
 export function isPlaceholder(found: string): boolean {
   const [, user, password, host = ""] = LOGIN.exec(found) ?? [];

@@ -29,6 +29,7 @@ const PEM_HEADER = /[A-Z][\w-]{1,20}: [^\r\n\\]{1,100}(?=[\r\n\\])/.source;
 
 export const RULES: readonly Rule[] = [
   token("waybill-token", /wb_[\w-]{32}/),
+  token("waybill-run-token", /wbr_[\w-]{32}/),
   token("waybill-claim-token", /ct_[\w-]{32,64}/),
   token("waybill-invitation", /inv_[\w-]{32}/),
   labelled("waybill-key", /\bprivate_key/, /[\w-]{43}/),

@@ -3,7 +3,7 @@ import { refuse } from "../refusal.ts";
 import type { PushInspection, PushTarget } from "../remote-types.ts";
 
 /** The tips of the branch and of its base that a push is judged against. */
-export type StartingTips = Pick<PushInspection, "old" | "base">;
+export type StartingTips = Pick<PushInspection, "old" | "base" | "isDefault">;
 
 export function baseBranchOf(refs: Refs, { branch, base }: PushTarget): string | null {
   return base ?? (tipOf(refs, branch) === null ? refs.defaultBranch : null);
@@ -15,11 +15,13 @@ export function startingTipsOf(refs: Refs, target: PushTarget): StartingTips {
   const old = tipOf(refs, branch);
   if (old === commit) throw refuse("no_change", `${branch} is already at ${shortId(commit)}`);
   if (expectedOld !== undefined && expectedOld !== old) throw branchMoved(branch, expectedOld, old);
+  const isDefault = (refs.defaultBranch ?? branch) === branch;
   const baseBranch = baseBranchOf(refs, target);
   const baseTip = tipOf(refs, baseBranch);
-  if (baseBranch !== null && baseTip !== null) return { old, base: { branch: baseBranch, commit: baseTip } };
+  if (baseBranch !== null && baseTip !== null)
+    return { old, isDefault, base: { branch: baseBranch, commit: baseTip } };
   // The first branch of an empty upstream has nothing to start from, whatever the plan calls its base.
-  if (baseBranch === null || refs.ids.size === 0) return { old, base: null };
+  if (baseBranch === null || refs.ids.size === 0) return { old, isDefault, base: null };
   throw refuse("base_missing", `the upstream has no branch ${baseBranch} to serve as the base`);
 }
 
