@@ -240,7 +240,7 @@ describe("a run token", () => {
       (await fetch(`${world.broker.url}/v1/whoami`, { headers: { authorization: `Bearer ${token}` } }))
         .status;
     expect(await whoami()).toBe(200);
-    await world.must("builder", "rotate");
+    await world.must("builder", "rotate", "token");
     expect(await whoami()).toBe(401);
     expect(codesOf(await openRunToken(owner, { grant: "g-000000000000" }))).toEqual(["grant_unknown"]);
   });
