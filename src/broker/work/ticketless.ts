@@ -1,5 +1,4 @@
 // Gathers what the rules need to begin a handoff with no ticket, and signs it.
-import { randomBytes } from "node:crypto";
 import type { RefusalAnswer } from "../../api/views.ts";
 import { readPacket } from "../../checker/read.ts";
 import { lineOf } from "../../decide/commit/facts.ts";
@@ -24,8 +23,6 @@ import { decide, type Request, refuseFor } from "../context.ts";
 
 /** A first effect, as far as its handoff depends on it. */
 export type Opening = Pick<Outline, "action" | "target" | "purpose"> & { type: string };
-
-const randomHex = (bytes: number) => randomBytes(bytes).toString("hex");
 
 /** The grants under which this caller may use a remote with no ticket. A run token has only its own. */
 export async function ticketlessGrants(request: Request, remote: string): Promise<Grant[] | Reason> {
@@ -57,11 +54,16 @@ export async function handoffFor(
   const line = lineOf(facts, opening.type, opening.target);
   const known = (await ledger.get("line", ofAgent(caller.name, line)))?.handoff;
   const latest = known === undefined ? undefined : await ledger.get("operation", known);
-  if (isContinued(latest, grant.signed.id, facts.now)) return { key: latest.key };
+  const ofLatest = grants.find(({ signed }) => signed.id === latest?.terms?.grant);
+  if (isContinued(latest, { grant: grant.signed.id, ofLatest }, facts.now)) return { key: latest.key };
 
   const content = Buffer.from(canonical(grant.signed));
   const file = { path: "grant.json", sha256: crypto.sha256(content), bytes: content.length };
-  const names = { key: `w-${randomHex(6)}`, id: `h-${randomHex(8)}`, traceId: randomHex(16) };
+  // Keyed by a secret, so that no name gives the target away and nobody can take it first.
+  const digestFor = (use: string) =>
+    crypto.sha256(handoffSigner.sign(canonical([use, caller.name, line, known ?? null, facts.now])));
+  const hex = digestFor("names");
+  const names = { key: `w-${hex.slice(0, 12)}`, id: `h-${hex.slice(12, 28)}`, traceId: hex.slice(32) };
   const handoff = composeTicketless(facts, grant.signed, { ...opening, ...names, file });
   const text = canonical(signHandoff(handoff, handoffSigner));
   const read = readPacket(text);
@@ -87,7 +89,7 @@ export async function handoffFor(
     caller,
     handoff: checked.examined.handoff,
     line,
-    tokenSha256: randomHex(32),
+    tokenSha256: digestFor("claim"),
     packet: Buffer.from(text),
     blobs: [[fileBlob(file.sha256), content]],
     sentByAgent: false,

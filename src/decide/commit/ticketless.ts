@@ -51,15 +51,16 @@ export function endTicketless(draft: Draft, key: string, cause: string): void {
   const operation = draft.get("operation", key);
   if (!operation?.terms?.ticketless || !isOpen(operation)) return;
   const { executed, notice, intent } = operation;
-  const heading = { kind: "grant", decision: "work_ended", actor: BARRIER };
   const isAtRest = !isPending(operation) && unsettledOf(operation).length === 0;
   if (executed && isAtRest && notice?.kind !== "denied" && notice?.kind !== "refused") {
     const end = completion(draft, operation, { noChange: false, report: { reason: cause } });
-    journal(draft, end.operation, { ...end.entry, ...heading });
+    journal(draft, end.operation, { ...end.entry, kind: "complete", decision: "completed", actor: BARRIER });
     return;
   }
   journal(draft, fencedOut(draft, { ...operation, intent: intent && { ...intent, isStopped: true } }), {
-    ...heading,
+    kind: "cancel",
+    decision: "cancelled",
+    actor: BARRIER,
     events: [{ event: "cancelled", reason: cause }],
     notice: { kind: "cancelled", by: BARRIER, text: cause },
   });

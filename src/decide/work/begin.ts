@@ -94,11 +94,15 @@ export function composeTicketless(facts: BrokerFacts, grant: SignedGrant, outlin
   };
 }
 
-/** Whether a line's latest handoff takes a further effect that comes under this grant. */
-export function isContinued(latest: Operation | undefined, grant: string, now: number): latest is Operation {
+/** Whether a line's latest handoff takes a further effect that comes under this grant. `ofLatest` is that handoff's own. */
+export function isContinued(
+  latest: Operation | undefined,
+  { grant, ofLatest }: { grant: string | undefined; ofLatest: Grant | undefined },
+  now: number,
+): latest is Operation {
   if (!latest?.terms || !isOpen(latest) || latest.terms.expiresAt <= now) return false;
-  // What waits under an earlier grant is not dropped for a later one.
-  return latest.terms.grant === grant || isPending(latest);
+  // What waits under an earlier grant is not dropped for a later one, while it can still land.
+  return latest.terms.grant === grant || (isPending(latest) && grantState(ofLatest, now) === "live");
 }
 
 export interface Beginning extends Consignment {
@@ -116,7 +120,8 @@ export const begin = rule((draft, beginning: Beginning): { key: string } | Refus
   const lineId = ofAgent(to, beginning.line);
   const line = draft.get("line", lineId);
   const latest = line?.handoff === undefined ? undefined : draft.get("operation", line.handoff);
-  if (isContinued(latest, terms.grant ?? "", draft.now)) return { key: latest.key };
+  const ofLatest = latest?.terms?.grant === undefined ? undefined : draft.get("grant", latest.terms.grant);
+  if (isContinued(latest, { grant: terms.grant, ofLatest }, draft.now)) return { key: latest.key };
 
   const request = { kind: "send", actor: caller.name, details: { grant: terms.grant } };
   const fault = beginningFault(draft, beginning, latest);
