@@ -1,17 +1,16 @@
 import { statementText } from "../../src/api/endpoint.ts";
 import { resultOf } from "../../src/api/result.ts";
-import { proposeEffect } from "../../src/broker/commit/propose.ts";
 import { composeHandoff, filesOf, plannedPush } from "../../src/client/compose.ts";
 import { encodeFiles } from "../../src/client/send.ts";
-import { isPushTo } from "../../src/connectors/git/connector.ts";
 import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
 import { canonical } from "../../src/protocol/canonical.ts";
 import { approvalText, signApproval, signHandoff } from "../../src/protocol/signatures.ts";
 import { DAY, formatTime } from "../../src/protocol/time.ts";
-import { gitAccess, refuseGit } from "../../src/server/git/access.ts";
+import { claimGateway } from "../../src/server/git/access.ts";
 import { BROKER, bearerDigest, claimToken, isGenuine, prose, registryFor } from "./cast.ts";
 import { RESULT_FILE } from "./story.ts";
-import { streamOf } from "./target.ts";
+import { packFor } from "./target.ts";
+import { isTicketless, pushWithNoTicket } from "./ticketless.ts";
 
 export const branchOf = ({ packet }) => packet.handoff.planned_actions[0].params?.branch;
 
@@ -57,6 +56,7 @@ export function send(world, from, { branch, endpoint, ...terms }) {
 }
 
 export function amend(world, work, { paths, pushes, lifetime, after, parentToken }) {
+  if (isTicketless(work)) return undefined;
   const next = structuredClone(work.packet.handoff);
   next.waybill.amends = work.packet.sha256;
   if (paths) next.scope.owned_paths = paths;
@@ -82,23 +82,18 @@ export async function claim(world, work, { token = claimToken(world.nextNumber()
 export function push(world, work, token, commit, { reviewSecrets } = {}) {
   const { key } = work;
   const branch = branchOf(work) ?? "agent/one";
-  const proposal = world.oracle.proposals.push(crypto.sha256(token)) - 1;
-  const pack = Buffer.from(JSON.stringify({ proposal, content: "PAYLOAD" }));
   memoryOf(world, key).commits.push(commit);
-  async function propose(broker) {
-    const access = await gitAccess(broker, key, "origin", token);
-    if (!access) return undefined;
-    if (access.fault) return refuseGit(broker, access, "effect", access.fault);
-    return proposeEffect(broker, key, access.tokenSha256, {
-      fits: isPushTo("origin", branch),
-      label: `push to origin:${branch}`,
-      proposed: { remote: "origin", branch, commit },
-      reviewSecrets,
-      payload: streamOf(pack),
-    });
-  }
+  if (isTicketless(work))
+    return pushWithNoTicket(world, world.oracle.grants.get(work.sponsor), branch, commit, { reviewSecrets });
+  const request = {
+    commands: [{ ref: `refs/heads/${branch}`, new: commit }],
+    options: reviewSecrets ? ["review-secrets"] : [],
+    pack: packFor(world.oracle, crypto.sha256(token)),
+  };
   return world.request("push", { key, commit }, async (broker) => {
-    const answer = await propose(broker);
+    const answer = await (await claimGateway(broker, key, "origin", crypto.sha256(token)))?.decidePush(
+      request,
+    );
     return answer && { ...answer, result: resultOf(answer) };
   });
 }

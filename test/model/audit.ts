@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ENDPOINTS } from "../../src/api/endpoints.ts";
 import { effectAnswerSchema } from "../../src/api/views.ts";
+import { TROUBLED_STATES } from "../../src/api/vocabulary.ts";
 import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
 import { isSameEffect } from "./authority.ts";
 
@@ -30,6 +31,13 @@ function auditWork(oracle, work, { operation, claim }) {
     oracle.broken(
       "receipts",
       `${work.key} is stored as ${JSON.stringify(stored)}, not ${JSON.stringify(told)}`,
+    );
+  const { state } = operation.status;
+  if (operation.terms.ticketless && !work.open && work.doubts.size === 0)
+    oracle.require(
+      !TROUBLED_STATES.includes(state),
+      "it can end",
+      `${work.key} has no ticket, and is ${state}`,
     );
   for (const { action, pins } of operation.stages ?? [])
     oracle.require(
@@ -86,7 +94,8 @@ const HOLDERS_ONLY = ["complete", "ask", "send", "report"];
 
 /** Whatever a caller is told is true, and in the chain by the time they hear it. */
 export function auditAnswer(oracle, name, input, answer) {
-  const schema = name === "push" ? effectAnswerSchema : ENDPOINTS[name].output;
+  if (name === "begin" && !answer.decision) return;
+  const schema = ENDPOINTS[name]?.output ?? effectAnswerSchema;
   oracle.require(
     schema.safeParse(answer).success,
     "fails closed",

@@ -1,4 +1,5 @@
 import { HUMANS, SECRET_FILE, signerIn } from "./cast.ts";
+import { isOwnBranch, isTicketless } from "./ticketless.ts";
 
 /** The model uses only patterns that are a whole name or end in `**`. */
 const matches = (patterns, name) =>
@@ -66,15 +67,16 @@ export function scopeFault(oracle, work, { action, pins, time }) {
     const whose = each === work ? "the handoff" : "a handoff above it";
     if (each.isCancelled) return `${whose} was cancelled`;
     if (each.hasExpired || Date.parse(acceptance.expires_at) <= time) return `${whose} has expired`;
-    if (!canSign(rules, from, each.packet.kid) || rules.revoked.includes(to))
+    if (!(isTicketless(each) || canSign(rules, from, each.packet.kid)) || rules.revoked.includes(to))
       return `a party to ${whose} is revoked`;
     if (!paths.every((path) => matches(scope.owned_paths, path))) return `${whose} does not own a path`;
     if (to === "builder" && !paths.every((path) => matches(rules.builderPaths, path)))
       return `the receiver of ${whose} may not change a path`;
   }
   const sponsor = oracle.grants.get(work.sponsor);
-  if (sponsor && !(sponsor.start && isInside(oracle, sponsor, work, pins, time)))
+  if (sponsor && !((sponsor.start || sponsor.ticketless) && isInside(oracle, sponsor, work, pins, time)))
     return "the grant that it was started under does not carry it";
+  if (isTicketless(work) && sponsor.used >= sponsor.uses) return "its grant is used up";
   const isDone = (key) => oracle.works.get(key)?.isVerified;
   return (work.packet.handoff.depends_on ?? []).every(isDone) ? undefined : "a dependency is not done";
 }
@@ -123,9 +125,11 @@ export function authorityFor(oracle, work, { action, pins, time, address }, gran
   if (hasSecret) return "an override";
   if (needsQuorum) return "a quorum";
   if (size > 0) return sound.every(({ approval }) => approval.webauthn) ? "a passkey" : "an approval";
-  if (pins.endpoint || lineageOf(oracle, work).some(({ deniedAt }) => deniedAt)) return undefined;
+  if (pins.endpoint || lineageOf(oracle, work).some(({ needsPerson }) => needsPerson)) return undefined;
   // Work that an agent started has nothing behind it but its grant, so that grant's bounds always apply.
   if (!rules.needsApproval && !work.sponsor) return "policy";
+  if (oracle.suspended.has(work.packet.handoff.to)) return undefined;
+  if (grant?.ticketless ? !isOwnBranch(oracle, work, pins) : isTicketless(work)) return undefined;
   const isUsable = grant && !grant.review && grant.used < grant.uses;
   return isUsable && isInside(oracle, grant, work, pins, time) ? "a grant" : undefined;
 }

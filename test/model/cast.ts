@@ -33,6 +33,7 @@ export const publicKeyOf = ({ kid, publicKey }) => ({ kid, alg: "Ed25519", publi
 export const SIGNERS = Object.fromEntries(
   [BROKER, ...HUMANS, ...AGENTS].map((name) => [name, signerOf(name)]),
 );
+export const HANDOFF_SIGNER = { ...signerOf("waybill"), kid: "waybill" };
 export const NOT_THE_OWNER = signerOf("owner", "owner-1", "somebody else");
 
 const authenticator = softPasskey("https://waybill.example");

@@ -15,6 +15,7 @@ import {
 } from "./cast.ts";
 import { ENDPOINTS } from "./endpoints.ts";
 import { RESULT_FILE } from "./story.ts";
+import { isTicketless } from "./ticketless.ts";
 
 export const BRANCHES = ["agent/one", "agent/two", "agent/three", "agent/four", "agent/five"];
 export const SCOPES = [["**"], ["**"], ["src/**"], ["src/**", "docs/**"], ["docs/**"]];
@@ -23,12 +24,13 @@ export const recordOf = (world, { key }) => world.oracle.records.get(key).operat
 export const isOpen = (work) => !work.isVerified && !work.isCancelled;
 export const isHeld = (work) => isOpen(work) && work.isHeld;
 export const openWorks = (world) => [...world.oracle.works.values()].filter(isOpen);
-export const senderOf = (work) => work.packet.handoff.from;
+export const senderOf = (work) => (isTicketless(work) ? "owner" : work.packet.handoff.from);
 export const receiverOf = (work) => work.packet.handoff.to;
 export const isUnderReview = (work, { stages, review }) => isOpen(work) && (stages || review);
 
 /** Usually the token that holds the key, and sometimes one that once did or never has. */
 export function tokenFor(world, work) {
+  if (isTicketless(work)) return undefined;
   const { tokens } = act.memoryOf(world, work.key);
   const live = tokens.find((token) => crypto.sha256(token) === work.tokens.at(-1));
   return (

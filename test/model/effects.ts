@@ -1,6 +1,7 @@
 // The part of the story that is about effects: what each receipt of one means, and what must be so for it.
 import { THING } from "./answers.ts";
 import { authorityFor, isSameEffect, lineageOf, pinsOf, scopeFault, slotOf } from "./authority.ts";
+import { isTicketless, noteLanding, planNextPush } from "./ticketless.ts";
 
 /** Ends one action's stage, or all. */
 export function unstage(oracle, work, action) {
@@ -62,6 +63,7 @@ function intended(oracle, work, receipt) {
   oracle.require(authority, "approved", `${key} was begun though nobody who counts approved it`);
   if (effect.commit) oracle.reach(`push by ${authority}`);
   if (grant && ++grant.used === grant.uses) oracle.reach("grant used up");
+  if (isTicketless(work)) oracle.reach(`push with no ticket by ${authority}`);
   if (work.sponsor) oracle.reach("push of started work");
   if (effect.commit && approvals.some(({ params }) => !params.commit)) oracle.reach("approved up front");
   if (work.packet.handoff.waybill.parent) oracle.reach(`${effect.commit ? "push" : "request"} passed on`);
@@ -71,7 +73,7 @@ function intended(oracle, work, receipt) {
   work.open = attempt;
 }
 
-function executed(oracle, work, { seq, effect, late, found_by }) {
+function executed(oracle, work, { seq, decision, effect, late, found_by }) {
   const { key } = work;
   const { action } = effect;
   // Of what a restore put in doubt, an operator says that it happened, and not what it was.
@@ -80,11 +82,13 @@ function executed(oracle, work, { seq, effect, late, found_by }) {
   oracle.require(isTrue, "no false success", `${action} of ${key} is executed, but that did not land`);
   oracle.require(!work.executed.has(action), "at most once", `${action} of ${key} was receipted twice`);
   work.executed.set(action, { ...landed, receipt: seq });
+  if (isTicketless(work)) planNextPush(work.packet.handoff);
+  if (decision === "executed" && landed.commit) noteLanding(oracle, work, landed);
   work.doubts.delete(action);
   unstage(oracle, work, action);
   if (work.open?.action === action) work.open = undefined;
   if (late) oracle.reach("late landing");
-  if (action.startsWith("push-")) oracle.reach("further push");
+  if (action.startsWith("push-")) oracle.reach(`further push${isTicketless(work) ? " with no ticket" : ""}`);
 }
 
 /** A refusal that clears an intent says so in its conditions. */

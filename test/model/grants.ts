@@ -45,14 +45,16 @@ export function start(world, { id, receiver, paths, expires_at }, terms) {
 export function grantAtRandom(world) {
   const { random } = world;
   const signers = [SIGNERS.owner, SIGNERS.owner, world.signer("reviewer"), world.signer("reviewer")];
+  const hasNoTickets = random.chance(0.4);
   return grant(world, random.pick(random.chance(0.9) ? signers : [NOT_THE_OWNER, SIGNERS.tester]), {
     receiver: random.pick(AGENTS),
     branches: random.pick(["agent/**", "agent/**", "agent/one"]),
     paths: random.pick([["**"], ["src/**"], ["docs/**"]]),
-    uses: random.between(1, 3),
+    uses: random.between(1, hasNoTickets ? 8 : 3),
     lifetime: random.pick([10 * MINUTE, DAY, 7 * DAY]),
     start: random.chance(0.6),
     review: random.chance(0.25),
+    ...(hasNoTickets && { ticketless: true }),
   });
 }
 

@@ -33,6 +33,7 @@ import {
 import { grantAtRandom, recentGrants, startAtRandom } from "./grants.ts";
 import { backUp, handInAgain, restore, vouch } from "./restores.ts";
 import { rotateBrokerKey, rotateKey, rotateToken, useOldToken } from "./rotation.ts";
+import { firstPush, isTicketless } from "./ticketless.ts";
 
 /** Few enough that requests meet on one key. */
 const OPEN_AT_ONCE = 5;
@@ -40,6 +41,7 @@ const OPEN_AT_ONCE = 5;
 const hasEffect = (work) => act.branchOf(work) ?? act.endpointOf(work);
 
 function isHopeless(work, { history: { conditions, attempts } }, world) {
+  if (isTicketless(work)) return false;
   const sponsor = world.oracle.grants.get(work.sponsor);
   const hasLapsed = sponsor && (sponsor.isRevoked || conditions.expires_at <= Date.now());
   const isUnsound = work.isHolderRevoked || work.packet.kid !== world.signer(work.packet.handoff.from).kid;
@@ -90,6 +92,7 @@ const AROUND = {
   grant: [() => 1, grantAtRandom],
   revokeGrant: [({ oracle }) => (oracle.grants.size > 0 ? 0.4 : 0), (world) => world.call(anyoneOr(world, "reviewer"), "revokeGrant", { id: world.random.pick(recentGrants(world)).id })],
   start: [(world) => (world.oracle.grants.size > 0 && openWorks(world).length < 2 * OPEN_AT_ONCE ? 2 : 0), (world) => startAtRandom(world, world.random.pick(BRANCHES))],
+  firstPush: [(world) => (recentGrants(world).some(({ ticketless }) => ticketless) && openWorks(world).length < 2 * OPEN_AT_ONCE ? 3 : 0), (world) => firstPush(world, world.random.pick(recentGrants(world)), world.random.pick(BRANCHES))],
   claimNext: [() => 2, claimNext],
   narrow: [() => 0.8, (world) => act.applyRules(world, { ...world.oracle.rules, ...world.random.pick(NARROWINGS) })],
   widen: [(world) => (isNarrowed(world) ? 4 : 0), (world) => act.applyRules(world, world.usualRules)],

@@ -54,6 +54,21 @@ vi.mock("../../src/decide/commit/grants.ts", async (original) => {
   };
 });
 
+vi.mock("../../src/decide/commit/unreviewed.ts", async (original) => {
+  const real = await original();
+  return {
+    ...real,
+    suspend: (...args) => mutation.without === "the suspension after a stop" || real.suspend(...args),
+    reviewFault: (draft, operation, grant, move) =>
+      real.reviewFault(
+        draft,
+        operation,
+        mutation.without === "the test for an own branch" ? {} : grant,
+        move,
+      ),
+  };
+});
+
 vi.mock("../../src/broker/commit/confirm.ts", async (original) => {
   const real = await original();
   const confirm = async (broker, key, intent, sent) =>
@@ -123,6 +138,8 @@ test.each([
   ["the quorum", /^approved: /],
   ["the secret scan", /^approved: /],
   ["the count of uses", /^(approved|tally): /],
+  ["the suspension after a stop", /^approved: /],
+  ["the test for an own branch", /^approved: /],
   ["the dependency test", /^authority: .* dependency/],
   ["the confirming read", /^no false success: /],
   ["the look at the target before a repeat is called done", /^done is shown: push/],

@@ -4,6 +4,7 @@ import { auditRecords } from "./audit.ts";
 import { isSameEffect, slotOf } from "./authority.ts";
 import { SECRETS } from "./cast.ts";
 import { follow, keepExpired } from "./story.ts";
+import { isTicketless } from "./ticketless.ts";
 
 export class Violation extends Error {
   readonly promise: string;
@@ -15,7 +16,18 @@ export class Violation extends Error {
 }
 
 /** All that the oracle has from the chain, and so forgets when the ledger goes back. */
-const STORY = ["works", "tokens", "rules", "registryVersion", "isOnHold", "lastHold", "time", "records"];
+const STORY = [
+  "works",
+  "tokens",
+  "rules",
+  "registryVersion",
+  "isOnHold",
+  "lastHold",
+  "time",
+  "records",
+  "ownTips",
+  "suspended",
+];
 
 /**
  * Holds the broker to its promises without calling any of its rules. It takes the order of decisions from the
@@ -40,6 +52,9 @@ export class Oracle {
   readonly chain = [];
   readonly works = new Map();
   readonly tokens = new Set();
+  /** Where each agent left each branch of its own, and the agents whom a person has stopped. */
+  readonly ownTips = new Map();
+  readonly suspended = new Set();
   rules;
   registryVersion = 0;
   isOnHold = false;
@@ -136,10 +151,11 @@ export class Oracle {
     if (keys.length > 0) await auditRecords(this, ledger, keys);
   }
 
-  /** The digest of the token that holds a key now. */
+  /** The digest of the token that holds a key now, or with no ticket its agent. */
   holderOf(key) {
     const work = this.works.get(key);
-    return work?.isHeld && !work.isHolderRevoked ? work.tokens.at(-1) : undefined;
+    if (!work?.isHeld || work.isHolderRevoked) return undefined;
+    return isTicketless(work) ? work.packet.handoff.to : work.tokens.at(-1);
   }
 
   /** A broker is about to send. Gives the attempt that the chain recorded for it. */

@@ -4,7 +4,7 @@ import { Sweeper } from "../../src/broker/background/sweeper.ts";
 import { MembershipCache } from "../../src/broker/identity/membership.ts";
 import { Turns } from "../../src/broker/turns.ts";
 import { sodiumCrypto } from "../../src/node/sodium.ts";
-import { keyring } from "./cast.ts";
+import { HANDOFF_SIGNER, keyring } from "./cast.ts";
 import { endpointsFor } from "./endpoints.ts";
 import { ONE_REMOTE } from "./target.ts";
 
@@ -29,6 +29,7 @@ export class BrokerProcess {
       ledger,
       crypto: sodiumCrypto,
       keyring,
+      handoffSigner: HANDOFF_SIGNER,
       membership: new MembershipCache(ledger),
       remotes: ONE_REMOTE,
       connectors: new Map(connectors.map((connector) => [connector.type, connector])),

@@ -22,7 +22,7 @@ function summaryOf({ seq, time, kind, decision, actor, handoff, reasons, effect,
 
 /** The last receipts of the work that a violation names, and those that bear on all work. */
 function storyOf({ chain }, message) {
-  const [key] = /work-\d+/.exec(message) ?? [];
+  const [key] = /work-\d+|w-[0-9a-f]{12}/.exec(message) ?? [];
   return chain
     .map(({ receipt }) => receipt)
     .filter(({ handoff }) => !key || !handoff || handoff.idempotency_key === key)

@@ -3,8 +3,9 @@ import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
 import { HOUR } from "../../src/protocol/time.ts";
 import { THING } from "./answers.ts";
 import { counts, familyOf, rivalOf } from "./authority.ts";
-import { bearerDigest, replyTo, rulesIn } from "./cast.ts";
+import { bearerDigest, HUMANS, replyTo, rulesIn } from "./cast.ts";
 import { EFFECT_DECISIONS, unstage } from "./effects.ts";
+import { isTicketless, noteStop, packetOfBroker } from "./ticketless.ts";
 
 export const OUTCOME = "waybill:outcome";
 export const RESULT_FILE = "result.txt";
@@ -18,17 +19,19 @@ function voidApprovals(work) {
   work.voided.push(...work.approvals.splice(0).map(({ approval }) => approval.sig));
 }
 
-function takePacket(oracle, work, { handoff }) {
-  work.packet = oracle.packets.get(handoff.packet_sha256);
+function takePacket(oracle, work, receipt) {
+  const { handoff } = receipt;
+  work.packet = oracle.packets.get(handoff.packet_sha256) ?? packetOfBroker(oracle, work.key, receipt);
   Object.assign(work, { changedAt: oracle.chain.length, hasExpired: false });
-  oracle.answers.happened(THING.packet(work.key, work.packet.sha256));
+  if (!isTicketless(work)) oracle.answers.happened(THING.packet(work.key, work.packet.sha256));
   const isOld = work.packet.era < oracle.era;
   oracle.require(!isOld, "authority", `${work.key} took a packet that was signed before a restore`);
 }
 
 /** A denial reaches all the open work that was passed on, whether or not that gets a receipt of its own. */
-function sentBack(oracle, work) {
-  work.deniedAt = oracle.chain.length;
+function sentBack(oracle, work, receipt) {
+  Object.assign(work, { deniedAt: oracle.chain.length, needsPerson: true });
+  noteStop(oracle, work, receipt);
   for (const each of familyOf(oracle, work).filter(({ isVerified }) => !isVerified)) {
     if (each.open) each.open.isStopped = true;
     unstage(oracle, each);
@@ -45,7 +48,7 @@ function startEpoch(oracle, work, { claim }) {
     `${work.key} took a token that was used before`,
   );
   oracle.tokens.add(token);
-  oracle.answers.happened(THING.claim(token));
+  if (!isTicketless(work)) oracle.answers.happened(THING.claim(token));
   oracle.require(claim.epoch === work.tokens.push(token), "one live claim", `${work.key} repeated an epoch`);
   oracle.require(
     !work.isCancelled && !work.isVerified,
@@ -109,13 +112,18 @@ const DECISIONS = {
     requireNothingUnderWay(oracle, work, "recovered");
     fence(oracle, work);
   },
-  "cancel cancelled"(oracle, work) {
+  "cancel cancelled"(oracle, work, receipt) {
+    noteStop(oracle, work, receipt);
     if (work.open) work.open.isStopped = true;
     fence(oracle, work);
     work.isCancelled = true;
   },
   "approval approval_accepted"(oracle, work, { approval }) {
     const given = oracle.approvals.get(approval.sig);
+    if (HUMANS.includes(approval.approver) && approval.params.commit) {
+      oracle.suspended.delete(work.packet.handoff.to);
+      if (isTicketless(work)) work.needsPerson = false;
+    }
     if (given?.key === work.key && !work.voided.includes(approval.sig))
       work.approvals.push({ ...given, address: oracle.target.address });
   },
@@ -129,7 +137,10 @@ const DECISIONS = {
   },
   "restore voided"(oracle, work) {
     const effects = work.packet.handoff.planned_actions.filter(({ tool }) => tool !== REPORT_TOOL);
-    work.doubts = new Set(effects.map(({ name }) => name).filter((name) => !work.executed.has(name)));
+    const isKnown = (name) => !isTicketless(work) || work.open?.action === name || work.doubts.has(name);
+    work.doubts = new Set(
+      effects.map(({ name }) => name).filter((name) => !work.executed.has(name) && isKnown(name)),
+    );
     Object.assign(work, { open: undefined, wasVoided: true });
     fence(oracle, work);
   },

@@ -4,6 +4,7 @@ import { reason } from "../../src/protocol/reasons.ts";
 import { DAY } from "../../src/protocol/time.ts";
 import { prose, SECRET_FILE } from "./cast.ts";
 
+export const DEFAULT_BRANCH = "agent/five";
 const NO_BRANCH = "new";
 const FATES = { lands: 52, refused: 6, not_started: 6, answer_lost: 10, lost: 11, late: 13, lies: 2 };
 
@@ -202,6 +203,7 @@ export class Target {
       return {
         pins,
         paths: [...new Set(paths)],
+        move: { from: old === NO_BRANCH ? undefined : old, to: commit, isShared: branch === DEFAULT_BRANCH },
         findings: paths.includes(SECRET_FILE) ? [{ path: SECRET_FILE, line: 1, rule: "key", commit }] : [],
         // `proposal` reaches the receipt, and tells the oracle whose push this was.
         observed: { commits: paths.length - this.commitsOnBase, proposal, address },
@@ -231,3 +233,7 @@ export async function bytesOf(stream) {
 export async function* streamOf(bytes) {
   yield bytes;
 }
+
+/** It tells the oracle whose push this is: a claim token's digest, or with no ticket an agent's name. */
+export const packFor = (oracle, holder) =>
+  streamOf(Buffer.from(JSON.stringify({ proposal: oracle.proposals.push(holder) - 1, content: "PAYLOAD" })));
