@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { approveReview, ClaimTokens, claimHandoff, sendHandoff } from "../../src/client/index.ts";
 import { faultyLink, killAtEachStep } from "../support/faults.ts";
 import { commitFiles, git, quarantinesLeftIn, tryGit } from "../support/git.ts";
+import { containerOf, grantTicketless } from "../support/ticketless.ts";
 import { codesOf, eventually, makeWorld } from "../support/world.ts";
 
 async function makeCrashWorld(limits = {}) {
@@ -106,6 +107,49 @@ describe.each([
     ).toContain("waybill_staged_bytes 0\n");
     const caches = readdirSync(join(world.home, "cache")).map((name) => join(world.home, "cache", name));
     await expect.poll(() => caches.flatMap(quarantinesLeftIn), { timeout: 30_000 }).toEqual([]);
+  });
+});
+
+describe.each([
+  { way: "staged and then approved", flags: ["--review"], atLeast: 15 },
+  { way: "covered by its grant", flags: [], atLeast: 7 },
+])("a first push with no ticket that is $way", ({ flags, atLeast }) => {
+  test("survives SIGKILL between each two steps, as one handoff", { timeout: 600_000 }, async () => {
+    const { world, link, refUpdates } = await makeCrashWorld({ send_deadline: "1s" });
+    await grantTicketless(world, "--uses", "1000", ...flags);
+    const [owner, box] = [world.client("owner"), await containerOf(world)];
+    const steps = await killAtEachStep(world, async (name) => {
+      const key = `agent/${name}`;
+      await box.git("switch", "--no-track", "-c", key, "origin/main");
+      const commit = await commitFiles(box.dir, { "src/new.js": name });
+      const pushesBefore = link.pushes;
+      const look = () =>
+        world.show(key).catch((error) => (error.code === "operation_unknown" ? {} : Promise.reject(error)));
+      const hasLanded = ({ brief }) => brief?.effects[0].state === "executed";
+      async function advance() {
+        const before = await look();
+        if (before.state === "uncertain") await owner.call("reconcile", { key });
+        else if (!before.staged && !hasLanded(before)) await box.git("push", "origin", key);
+        const review = (await look()).staged && (await owner.call("review", { key }));
+        if (review?.decision === "REVIEW") await approveReview(owner, review);
+        return hasLanded(await look());
+      }
+      async function check() {
+        expect([await world.tip(key), refUpdates(name), link.pushes - pushesBefore], key).toEqual([
+          commit,
+          1,
+          1,
+        ]);
+      }
+      return { advance, check };
+    });
+
+    expect(steps).toBeGreaterThan(atLeast);
+    const receipts = await world.receipts();
+    const count = (wanted) => receipts.filter(({ decision }) => decision === wanted).length;
+    expect(["delivered", "accepted", "executed"].map(count)).toEqual([steps, steps, steps]);
+    const { counts } = await owner.call("status", {});
+    expect(counts.working).toBe(steps);
   });
 });
 

@@ -1,7 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { Client as McpClient, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { approveReview, closeRunToken, openRunToken } from "../../../src/client/index.ts";
+import { LANDINGS_KEPT } from "../../../src/decide/commit/ticketless.ts";
+import { BIN } from "../../support/cli.ts";
 import { commitFiles, git, tryGit } from "../../support/git.ts";
 import { containerOf, grantTicketless } from "../../support/ticketless.ts";
 import { codesOf, makeWorld } from "../../support/world.ts";
@@ -112,6 +116,32 @@ describe("a grant", () => {
     const renewed = await containerOf(world);
     expect((await renewed.push("agent/x", { a: "4" })).stderr).toContain("Landed");
     expect((await board()).map(({ state }) => state)).toEqual(["working", "closed"]);
+  });
+
+  test("takes many pushes in one handoff, which is never stuck", async () => {
+    const { world, box, board } = await makeTicketless("--uses", "5000");
+    await world.editRegistry(({ policy }) =>
+      Object.assign(policy, { lifecycle_limits: { evidence_seconds: 1 } }),
+    );
+    for (let count = 0; count < LANDINGS_KEPT + 2; count++)
+      expect((await box.push("agent/x", { a: `${count}` })).code).toBe(0);
+    await world.handoff("ticketed");
+    await world.reaches("ticketed", "stuck");
+    const { state, brief } = await world.show("agent/x");
+    expect([state, brief.effects.map(({ action }) => action)]).toEqual(["working", ["push-52", "push-53"]]);
+    expect(await board()).toHaveLength(2);
+    expect((await box.waybill(["wait"])).code).toBe(0);
+  });
+
+  test("ends with a restore, and so do its run tokens and its work", async () => {
+    const { world, box } = await makeTicketless();
+    await box.push("agent/x", { a: "1" });
+    await world.must("owner", "backup", "backup", "--home", world.home);
+    await world.broker.stop();
+    await world.must("owner", "restore", "backup", "--home", world.home);
+    await world.start();
+    expect((await box.git("fetch")).stderr).toContain("grant_ended");
+    expect(await world.stateOf("agent/x")).toBe("verified");
   });
 
   test.each(["revoked", "expired"])("that is %s ends fetching, pushing and its work", async (end) => {
@@ -243,6 +273,29 @@ describe("a run token", () => {
     await world.must("builder", "rotate", "token");
     expect(await whoami()).toBe(401);
     expect(codesOf(await openRunToken(owner, { grant: "g-000000000000" }))).toEqual(["grant_unknown"]);
+  });
+
+  test("is enough for the MCP tools, on standard input and at the broker", async () => {
+    const { world, box } = await makeTicketless("--review");
+    await world.handoff("ticketed");
+    await box.push("agent/x", { a: "1" });
+    const env = { WAYBILL_URL: world.broker.url, WAYBILL_TOKEN: box.token, HOME: world.dir };
+    const requestInit = { headers: { authorization: `Bearer ${box.token}` } };
+    for (const transport of [
+      new StdioClientTransport({ command: process.execPath, args: [BIN, "mcp"], env, cwd: box.dir }),
+      new StreamableHTTPClientTransport(new URL("/mcp", world.broker.url), { requestInit }),
+    ]) {
+      const client = new McpClient({ name: "test", version: "1" });
+      await client.connect(transport);
+      onTestFinished(() => client.close());
+      const call = async (name, input) =>
+        (await client.callTool({ name, arguments: input })).structuredContent;
+      expect(await call("wait", { key: "agent/x", seconds: 0 })).toMatchObject({
+        decision: "PENDING",
+        state: "waiting",
+      });
+      expect((await call("status", {})).text).toMatch(/^- w-\w+ .*agent\/x, with no ticket$/);
+    }
   });
 
   test("is refused as a secret in a commit, and is enough for the hooks", async () => {
