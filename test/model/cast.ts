@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
 import { canonical } from "../../src/protocol/canonical.ts";
-import { softPasskey } from "../console/authenticator.ts";
+import { softPasskey } from "../web/console/authenticator.ts";
 
 export const BROKER = "model-broker";
 export const HUMANS = ["owner", "reviewer", "maintainer"];
