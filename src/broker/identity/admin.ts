@@ -204,7 +204,11 @@ export function rotateBrokerKey(request: Request, input: InputOf<"rotateBrokerKe
       return refuseFor(request, "broker_key", undefined, [reason("proof_invalid", cause)]);
     }
     const { kid, publicKey } = broker.keyring.create(kidAfter(retiring));
-    const answer = await broker.ledger.submit(rotateRule, { caller, key: { kid, public_key: publicKey } });
+    const answer = await broker.ledger.submit(rotateRule, {
+      caller,
+      retiring,
+      key: { kid, public_key: publicKey },
+    });
     if ((await signHead(broker)).kid === kid) broker.keyring.destroy(retiring);
     return answer;
   };

@@ -1,6 +1,6 @@
 import type { Answer } from "../../api/views.ts";
 import { listed, reason } from "../../protocol/reasons.ts";
-import { type Caller, type Draft, requestRule } from "../core/draft.ts";
+import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
 import { INDEX } from "../core/indexes.ts";
 import { note, refuse } from "../core/journal.ts";
 import { CONTROL, type Hold } from "../core/records.ts";
@@ -55,11 +55,18 @@ export const resume = requestRule((draft, { caller, registryConfirmed, ends }: R
 
 export function handOver(draft: Draft, actor: string, key: { kid: string; public_key: string }): Answer {
   const heading = { kind: "broker_key", actor, reasons: [] };
+  draft.put("control", CONTROL, { ...draft.control, chainKid: key.kid });
   draft.receipt({ ...heading, decision: "retired", next_key: key });
   return { decision: "RECORDED", receipt: draft.receipt({ ...heading, decision: "adopted" }) };
 }
 
 export const rotateBrokerKey = requestRule(
-  (draft, { caller, key }: { caller: Caller; key: { kid: string; public_key: string } }) =>
-    handOver(draft, caller.name, key),
+  (
+    draft,
+    { caller, retiring, key }: { caller: Caller; retiring: string; key: { kid: string; public_key: string } },
+  ) => {
+    // Another broker has been first, and this one looks again.
+    if ((draft.control.chainKid ?? retiring) !== retiring) throw new StaleCheck();
+    return handOver(draft, caller.name, key);
+  },
 );

@@ -46,6 +46,8 @@ export const TALLY = "#tally";
 
 export interface Control {
   registryVersion: number;
+  /** The key that the chain was last handed to. Absent until it has been. */
+  chainKid?: string | undefined;
   hold?: Hold | undefined;
   clockSteps?: ClockStep[] | undefined;
   /** When the ledger was last found to have gone back, and the digests of the checkpoints that have shown so. */
