@@ -86,6 +86,8 @@ function fits(grant: GrantView, { grant: id, branch, paths = [] }: StartOptions)
 /** An agent writes a handoff for itself inside a person's grant, and claims it in the checkout that it is in. */
 export async function startHandoff(client: Client, options: StartOptions): Promise<Claimed | RefusalAnswer> {
   const { purpose, pushes, clone, folder = process.cwd(), tokens } = options;
+  // Whoever has only a token cannot sign a handoff, and hears that first.
+  await client.signer();
   const to = client.identity.name;
   await checkFolder(clone ?? folder, clone !== undefined);
   const { grants } = await client.call("grants", {});
