@@ -6,7 +6,7 @@ import { classifyTexts } from "../../src/lifecycle/collector.ts";
 import { sodiumCrypto } from "../../src/node/sodium.ts";
 import { DAY, HOUR } from "../../src/protocol/time.ts";
 import * as act from "./acts.ts";
-import { familyOf, isSameEffect } from "./authority.ts";
+import { familyOf, isSameEffect, lineageOf } from "./authority.ts";
 import { BROKER, prose, SIGNERS, USUAL_RULES } from "./cast.ts";
 import { isReadable } from "./endpoints.ts";
 import { isUnsettled, settleDoubts, vouch } from "./restores.ts";
@@ -52,10 +52,12 @@ function checkUnaided({ oracle, target }) {
   }
   for (const [key, { operation }] of oracle.records) {
     const isDone = (dependency) => oracle.works.get(dependency)?.isVerified;
+    // Work of the same family may have sent what only an operator can settle.
+    const isRivalOpen = familyOf(oracle, lineageOf(oracle, oracle.works.get(key)).at(-1)).some(isUnsettled);
     for (const { awaits = "nothing" } of operation.intent ? [] : (operation.stages ?? [])) {
       const isWaiting = awaits.startsWith("dependency:")
         ? !operation.terms.dependsOn.every(isDone)
-        : /^(approval|operator):/.test(awaits);
+        : /^(approval|operator):/.test(awaits) || (awaits === "retry:effect_under_way" && isRivalOpen);
       oracle.require(isWaiting, "it can end", `the stage of ${key} is left waiting for ${awaits}`);
     }
   }
