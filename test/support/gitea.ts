@@ -6,7 +6,7 @@ import { userInfo } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import { lacks } from "../setup/support.ts";
+import { lacks } from "../e2e/setup/support.ts";
 import { commitFiles, git, tempFolder } from "./git.ts";
 
 const GITEA = join(process.env.WAYBILL_GITEA ?? "", "gitea/bin/gitea");

@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { findProgram, missingPrograms } from "../../src/wall/programs.ts";
-import { lacks } from "../setup/support.ts";
+import { lacks } from "../e2e/setup/support.ts";
 import { tempFolder } from "./git.ts";
 
 export const lacksWall = lacks(
@@ -75,6 +75,8 @@ export function makePerson() {
       mounts.push("--ro-bind", folder, join(home, name));
       person.own();
     },
+    /** Shows a file of the test's in place of one of the system's. */
+    replace: (path, file) => void mounts.push("--ro-bind", file, path),
     /** Puts one of the test's servers on the person's loopback, at the same port. */
     async reach(url) {
       const { port } = new URL(url);

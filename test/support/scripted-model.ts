@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { lacks, listen } from "../setup/support.ts";
+import { lacks, listen } from "../e2e/setup/support.ts";
 
 const INSTALLED = process.env.WAYBILL_AGENTS ?? "";
 export const MODEL_KEY = "made-up-model-key-0c41";
