@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync } from "node:fs";
+import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { isLoopback } from "../node/loopback.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -60,10 +60,12 @@ export const localAddressesIn = (entries: readonly string[]): Address[] =>
     .filter(({ host }) => isLoopback(host))
     .flatMap(({ host, ports }) => ports.map((port) => ({ host, port })));
 
+const entryIn = (line: string) => line.replace(/#.*/, "").trim();
+
 export const readAllowedHosts = (file: string) =>
   (textIfAny(file) ?? "")
     .split(/[\r\n]/)
-    .map((line) => line.replace(/#.*/, "").trim())
+    .map(entryIn)
     .filter(Boolean);
 
 /** Adds HOST, *.DOMAIN or HOST:PORT to the allowed hosts. Gives false if it was there already. */
@@ -84,3 +86,18 @@ export function allowHost(file: string, entry: string): boolean {
   appendFileSync(file, `${endsInMidLine ? "\n" : ""}${entry.toLowerCase()}\n`, { mode: 0o600 });
   return true;
 }
+
+/** Gives false if it was not there. The file's other lines stay as they are. */
+export function disallowHost(file: string, entry: string): boolean {
+  const lines = (textIfAny(file) ?? "").split("\n");
+  const others = lines.filter((line) => entryIn(line).toLowerCase() !== entry.toLowerCase());
+  if (others.length === lines.length) return false;
+  writeFileSync(file, others.join("\n"));
+  return true;
+}
+
+/** The entries that would let the agent reach the host of one of these repositories. */
+export const entriesOpening = (urls: readonly string[], entries: readonly string[]) =>
+  entries.filter((entry) =>
+    urls.flatMap((url) => addressOf(url) ?? []).some((forge) => isAllowed(forge, [entry])),
+  );

@@ -7,9 +7,10 @@ import { chooseSite, planWall } from "./plan.ts";
 import { Wall } from "./raise.ts";
 import { closeRecord } from "./set-aside.ts";
 
-export { allowHost } from "./hosts.ts";
+export { allowHost, disallowHost, entriesOpening, readAllowedHosts } from "./hosts.ts";
 export type * from "./options.ts";
 export { missingPrograms } from "./programs.ts";
+export { findCheckout, type Survey, surveyCheckout } from "./survey.ts";
 
 async function behindWall(options: RunOptions) {
   const site = chooseSite(options);

@@ -9,7 +9,7 @@ import { isLoopback } from "../node/loopback.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { PROXY_PORT } from "./hosts.ts";
 import { type Begin, COMMANDS_STDERR_FD, CONTROL_FD, type ToInside } from "./messages.ts";
-import { isWithinAny } from "./paths.ts";
+import { FINDINGS_FILE, isWithinAny } from "./paths.ts";
 import type { Plan } from "./plan.ts";
 import { probeIsolation, probeNetwork } from "./probes.ts";
 import { exitCodeOf, signalGroup } from "./processes.ts";
@@ -55,6 +55,7 @@ async function main(): Promise<number> {
   if (plan.command.length === 0 || findings.some(({ state }) => state === "open"))
     return report().then(() => 0);
 
+  if (FINDINGS_FILE in plan.files) plan.files[FINDINGS_FILE] = JSON.stringify(findings);
   furnish(plan);
   await tunnels.forward(begin.localAddresses);
   const env = { ...plan.variables, ...proxyVariables(begin.proxyLogin) };

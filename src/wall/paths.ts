@@ -1,6 +1,9 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 
+/** Where the start's probes are kept for `waybill doctor` inside. WAYBILL_WALL names it. */
+export const FINDINGS_FILE = "/tmp/.waybill/findings.json";
+
 export const isWithin = (path: string, folder: string) =>
   path === folder || path.startsWith(folder === "/" ? "/" : `${folder}/`);
 

@@ -19,7 +19,7 @@ import { type Address, addressOf, entriesFor, entryFor } from "./hosts.ts";
 import { type Content, contentOf, findObeyed, textOf } from "./obeyed.ts";
 import type { RunOptions, Start, WallOptions } from "./options.ts";
 import { givePackageSettings } from "./packages.ts";
-import { isWithin, isWithinAny, realOf, shellWord } from "./paths.ts";
+import { FINDINGS_FILE, isWithin, isWithinAny, realOf, shellWord } from "./paths.ts";
 import { profileFor } from "./profiles.ts";
 import { findPrograms, type Programs, socketFilter, waybillFolder } from "./programs.ts";
 import { openRecord, sweepEarlierRuns } from "./set-aside.ts";
@@ -76,7 +76,7 @@ export interface Site {
 }
 
 /** The checks that need no program to be run. */
-export function chooseSite(options: WallOptions): Site {
+export function chooseSite(options: Omit<WallOptions, "broker">): Site {
   const checkout = locateCheckout(options.checkout);
   const stateDir = realOf(
     options.stateDir ?? join(process.env.XDG_STATE_HOME || join(homedir(), ".local/state"), "waybill/wall"),
@@ -157,6 +157,7 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
     ...gitVariables({ ...options.broker, originUrls }),
     WAYBILL_URL: options.broker.url,
     WAYBILL_TOKEN: options.broker.token,
+    WAYBILL_WALL: FINDINGS_FILE,
     HOME: home.path,
     PATH: path,
     PWD: cwd,
@@ -187,7 +188,7 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
     readable: [...home.readable].filter((path) => !PERSONAL.includes(path)),
     writable: [...checkout.folders, kept, ...home.writable],
     readOnly,
-    files: home.files,
+    files: { ...home.files, [FINDINGS_FILE]: "" },
     scripts: {
       [join(OWN_PROGRAMS, "waybill")]: `#!/bin/sh\nexec ${waybill} "$@"\n`,
       [join(OWN_PROGRAMS, "git")]: gitWrapper(programs.git),

@@ -81,5 +81,5 @@ export async function probeNetwork({ plan }: Begin, tunnels: Tunnels): Promise<W
         detail: `No broker answers at ${plan.brokerUrl}.`,
         fix: "Run waybill serve.",
       };
-  return [finding("reach the forge", reached, `Take it out of ${plan.allowedHostsFile}.`), broker];
+  return [finding("reach the forge", reached, "Take it out with waybill allow --remove HOST."), broker];
 }

@@ -7,7 +7,7 @@ import { describe, expect, test } from "vitest";
 import { allowHost, isAllowed, readAllowedHosts } from "../../src/wall/hosts.ts";
 import { chooseSite } from "../../src/wall/plan.ts";
 import { missingPrograms, waybillFolder } from "../../src/wall/programs.ts";
-import { listen } from "../setup/support.ts";
+import { listen } from "../e2e/setup/support.ts";
 import { scratch } from "../support/cli.ts";
 import { lacksWall } from "../support/person.ts";
 import { certificateFor, makeDesk, serving, WALL_TOKEN } from "./support.ts";

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { PYTHON } from "../setup/support.ts";
+import { PYTHON } from "../e2e/setup/support.ts";
 import { lacksWall } from "../support/person.ts";
 import { makeDesk, until, WALL_TOKEN } from "./support.ts";
 

@@ -5,7 +5,7 @@ import { chmodSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { gitHost, listen, TOKEN } from "../setup/support.ts";
+import { gitHost, listen, TOKEN } from "../e2e/setup/support.ts";
 import { lacksWall } from "../support/person.ts";
 import { makeDesk } from "./support.ts";
 
