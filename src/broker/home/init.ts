@@ -34,6 +34,8 @@ export interface HomePlan {
   url?: string | undefined;
   /** A PostgreSQL URL. By default, a SQLite file in the home. */
   database?: string | undefined;
+  /** The branches that policy allows, in place of the starting policy's. */
+  branches?: string[] | undefined;
 }
 
 export interface FoundedHome {
@@ -101,7 +103,7 @@ export async function foundHome(plan: HomePlan): Promise<FoundedHome> {
     mkdirSync(home.path("identities"), { mode: 0o700 });
     const fileOf = (name: string) => join(dir, "identities", `${name}.json`);
     for (const identity of identities) writeJson(fileOf(identity.name), identity);
-    await foundLedger(home, identities);
+    await foundLedger(home, identities, plan.branches);
     return {
       home,
       warnings,
@@ -154,7 +156,11 @@ function assertDistinctNames(names: string[]): void {
   });
 }
 
-async function foundLedger(home: Home, identities: Identity[]): Promise<void> {
+async function foundLedger(
+  home: Home,
+  identities: Identity[],
+  allowed_branches = STARTING_POLICY.allowed_branches,
+): Promise<void> {
   const keyring = new Keyring(home, builtinCrypto);
   const { agent: broker, kid, publicKey } = keyring.create(keyring.firstKid);
   writeJson(home.path(TRUST_FILE), { broker, kid, alg: "Ed25519", public_key: publicKey }, { mode: 0o644 });
@@ -162,7 +168,7 @@ async function foundLedger(home: Home, identities: Identity[]): Promise<void> {
   const document = identities.reduce<JsonObject>(
     (registry, { name, role, key }) =>
       withMember(registry, { name, role, maySend: false, key: publicEntry(key) }),
-    { policy: STARTING_POLICY, agents: {} },
+    { policy: { ...STARTING_POLICY, allowed_branches }, agents: {} },
   );
   const change = nextRegistry(
     document,

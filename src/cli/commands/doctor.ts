@@ -13,6 +13,7 @@ import { checkIdentity, checkPeople, otherHomeFolders } from "../doctor/person.t
 import { barrierTo, mayRead } from "../doctor/probes.ts";
 import { checkRoot, engineSockets } from "../doctor/root.ts";
 import { checkUpstreams } from "../doctor/upstream.ts";
+import { checkWall } from "../doctor/wall.ts";
 import { finish, paint, table } from "../output.ts";
 import { DEFAULT_NAME, serviceHomeOf } from "../service/layout.ts";
 
@@ -22,6 +23,7 @@ interface Options extends BrokerOptions {
   remote?: string[];
   personHome?: string[];
   engineSocket?: string[];
+  wall: boolean;
 }
 
 const LABELS = {
@@ -30,18 +32,18 @@ const LABELS = {
   unchecked: () => paint("yellow", "unchecked"),
 };
 
-const VERDICTS: Record<Verdict, string> = {
-  enforced: "Enforced: none of these ways around the broker is open to this user.",
-  not_enforced: "Not enforced: this user can go around the broker, or holds what it would take.",
-  unknown: "Not known: nothing was found open, but not everything could be checked.",
+const VERDICTS: Record<Verdict, (whom: string) => string> = {
+  enforced: (whom) => `Enforced: none of these ways around the broker is open to ${whom}.`,
+  not_enforced: (whom) => `Not enforced: ${whom} can go around the broker, or holds what it would take.`,
+  unknown: () => "Not known: nothing was found open, but not everything could be checked.",
 };
 
-function describe(findings: Finding[], verdict: Verdict): string {
+function describe(findings: Finding[], verdict: Verdict, whom: string): string {
   const rows = findings.flatMap(({ state, topic, detail, fix }) => [
     [LABELS[state](), topic, printable(detail)],
     ...(fix ? [["", "", `Fix: ${printable(fix)}`]] : []),
   ]);
-  return `${table(rows)}\n\n${paint("bold", VERDICTS[verdict])}`;
+  return `${table(rows)}\n\n${paint("bold", VERDICTS[verdict](whom))}`;
 }
 
 function homeOf({ home }: Options): string {
@@ -54,10 +56,9 @@ function remotesIn(home: string): string[] {
   return Object.values(new Home(home).settings.remotes).map(({ url }) => url);
 }
 
-async function doctor(options: Options): Promise<void> {
-  const home = homeOf(options);
+async function checkThisUser(home: string, options: Options): Promise<Finding[]> {
   const isAway = options.brokerElsewhere && barrierTo(home) === "ENOENT";
-  const findings = [
+  return [
     ...(isAway ? [findingsOn("home").closed("on another machine, by your word")] : checkHome(home)),
     ...checkPeople(options.personHome ?? otherHomeFolders()),
     ...checkRoot(options.engineSocket ?? engineSockets()),
@@ -65,15 +66,30 @@ async function doctor(options: Options): Promise<void> {
     ...(await checkUpstreams(options.remote ?? remotesIn(home))),
     ...(await checkIdentity(options)),
   ];
+}
+
+async function doctor(options: Options): Promise<void> {
+  const home = homeOf(options);
+  const ofWall = options.wall ? await checkWall(home) : undefined;
+  const findings = ofWall ?? (await checkThisUser(home, options));
   const verdict = verdictOf(findings);
   const exitCode = verdict === "enforced" ? EXIT.done : EXIT.refused;
-  finish(options, { verdict, findings }, () => describe(findings, verdict), exitCode);
+  finish(
+    options,
+    { verdict, findings },
+    () => describe(findings, verdict, ofWall ? "an agent that waybill run starts here" : "this user"),
+    exitCode,
+  );
 }
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "look for ways around the barrier, as the user that runs it; changes nothing",
-  examples: ["waybill run -- waybill doctor --remote URL", "waybill doctor --broker-elsewhere --remote URL"],
+  summary: "look for ways around the barrier, from inside the wall or as the user that runs it",
+  examples: [
+    "waybill doctor",
+    "waybill run -- waybill doctor --remote URL",
+    "waybill doctor --broker-elsewhere --remote URL",
+  ],
   define(command) {
     command
       .option("--remote <url>", "an upstream to ask if it would take a push; repeats", collect)
@@ -82,6 +98,7 @@ export const spec: CommandSpec = {
           "WAYBILL_HOME",
         ),
       )
+      .option("--no-wall", "judge this user, even in a checkout that waybill run knows")
       .option("--broker-elsewhere", "declare that the broker's home is on another machine or container")
       .option("--person-home <dir>", "a person's home folder; repeats (default: every other user's)", collect)
       .option(

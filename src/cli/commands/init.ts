@@ -15,6 +15,7 @@ import {
   splitRemote,
   webUrlArgument,
 } from "../remote-options.ts";
+import { homeFlagFor } from "../run/notices.ts";
 
 interface Options extends HomeOptions, RemoteOptions, OutputOptions {
   remote?: string[];
@@ -49,7 +50,8 @@ function nextSteps({ home, identities }: FoundedHome, dir: string, isLoggedIn: b
   const [remote] = Object.keys(home.settings.remotes);
   const steps = [
     person && !isLoggedIn && [`waybill login ${pasteable(person.file)}`, `act as ${person.name}`],
-    [`waybill service install --home ${pasteable(dir)}`, "run the broker, apart from the agent"],
+    [`waybill run${printable(homeFlagFor(dir))} claude`, "in your checkout, start an agent behind the wall"],
+    [`waybill service install --home ${pasteable(dir)}`, "or run the broker, apart from the agent"],
     agent && [
       `waybill send ${agent.name} "A first task"${remote ? ` --push ${remote}:agent/first --paths '**'` : ""}`,
       "hand over work",

@@ -1,60 +1,55 @@
-import { resolve } from "node:path";
-import { Option } from "commander";
+import { type Command, Option } from "commander";
 import { WaybillError } from "../../protocol/errors.ts";
+import { collect } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
-import { SYSTEM_PATH } from "../service/files.ts";
-import { findAccount } from "../service/find-account.ts";
-import { handOverToSudo } from "../service/foreground.ts";
-import { agentUserOf, DEFAULT_NAME } from "../service/layout.ts";
+import { addHomeOption } from "../home-option.ts";
+import { installedAgentUser, runAsUser } from "../run/as-user.ts";
+import { runInCheckout, type WallRunOptions } from "../run/behind-wall.ts";
+import { refuseInsideWall } from "../run/places.ts";
 
-/** How to draw on the terminal. Nothing else of the caller's goes along. */
-const KEPT = ["TERM", "COLORTERM", "LANG"];
-
-/** Sudo has set HOME and SHELL by now, and may have let other variables through. */
-const CLEAR = 'exec /usr/bin/env -i HOME="$HOME" SHELL="$SHELL" "$@"';
-
-/** The folder is entered afresh, since an inherited one stays open even inside a private folder. */
-const ENTER = [
-  'cd "$HOME" || exit 1',
-  'PATH="$HOME/.local/bin:$PATH"',
-  "if [ -r .profile ]; then . ./.profile; fi",
-  'if [ -n "$1" ]; then cd "$1" || exit 1; fi',
-  "shift",
-  'exec "$@"',
-].join("; ");
-
-async function run(command: string[], { user, dir }: { user: string; dir?: string }): Promise<void> {
-  const account = findAccount(user);
-  if (!account)
-    throw new WaybillError("bad_option", `there is no user ${user}; waybill service install makes one`);
-  if (account.uid === 0 || account.uid === process.getuid?.())
-    throw new WaybillError("bad_option", `${user} is root or you, and an agent needs a user of its own`);
-  const variables = [
-    `USER=${user}`,
-    `LOGNAME=${user}`,
-    `PATH=${process.platform === "darwin" ? "/opt/homebrew/bin:" : ""}${SYSTEM_PATH}`,
-    ...KEPT.flatMap((name) => (process.env[name] ? [`${name}=${process.env[name]}`] : [])),
-  ];
-  const entering = ["/bin/sh", "-c", ENTER, "waybill", dir === undefined ? "" : resolve(dir), ...command];
-  process.chdir("/");
-  await handOverToSudo(
-    ["-H", "-u", user, "--", "/bin/sh", "-c", CLEAR, "waybill", ...variables, ...entering],
-    {
-      PATH: process.env.PATH,
-    },
-  );
+async function run(
+  command: string[],
+  options: WallRunOptions & { user?: string },
+  given: Command,
+): Promise<void> {
+  refuseInsideWall("run");
+  const namesHome = given.getOptionValueSource("home") === "cli";
+  const user = options.user ?? (namesHome ? undefined : installedAgentUser());
+  if (user === undefined) return runInCheckout(command, options);
+  if (namesHome || options.env || options.credentialFile || options.unattended) {
+    const flags = "--home, --env, --credential-file and --unattended are for the wall";
+    throw new WaybillError(
+      "bad_option",
+      `${flags}; ${user} has settings of its own, and reads its ~/.profile`,
+    );
+  }
+  return runAsUser(command, user, options.dir);
 }
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "start an agent as its own OS user, with none of your variables or keys",
-  examples: ["waybill run -- claude", "waybill run -- waybill doctor --remote URL", "waybill run -- bash"],
+  summary: "start an agent in this checkout, behind a wall and with no credential; the first run sets all up",
+  examples: [
+    "waybill run claude",
+    "waybill run --env DATABASE_URL codex",
+    "waybill run --yes --home H --credential-file F opencode",
+    "waybill run --user waybill-agent claude",
+  ],
   define(command) {
-    const user = new Option("--user <name>", "the agent's OS user").env("WAYBILL_AGENT_USER");
-    command
-      .argument("<command...>")
-      .addOption(user.default(agentUserOf(DEFAULT_NAME)))
-      .option("--dir <dir>", "where it starts (default: that user's home folder)")
+    const user = new Option(
+      "--user <name>",
+      "through sudo as this OS user, in place of the wall (default: the one that service install made)",
+    );
+    addHomeOption(command.argument("<command...>"))
+      .option("--env <name>", "a variable of yours that goes inside; repeats", collect)
+      .option(
+        "--credential-file <file>",
+        "origin's token, user:password or ssh key; it is copied into the home",
+      )
+      .option("--yes", "ask nothing; the passphrase is WAYBILL_PASSPHRASE")
+      .option("--unattended", "add the agent's own flags for acting without asking")
+      .addOption(user.env("WAYBILL_AGENT_USER"))
+      .option("--dir <dir>", "where it starts (default: here, or that user's home folder)")
       .passThroughOptions()
       .action(run);
   },

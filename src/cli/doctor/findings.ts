@@ -1,4 +1,4 @@
-export type Topic = "home" | "person" | "root" | "credentials" | "upstream" | "identity";
+export type Topic = "wall" | "home" | "person" | "root" | "credentials" | "upstream" | "identity";
 
 /** `open` is a way around the barrier, and `unchecked` a question with no answer. Neither text holds a secret. */
 export interface Finding {
@@ -24,4 +24,4 @@ export function verdictOf(findings: readonly Finding[]): Verdict {
 }
 
 export const OWN_USER =
-  "Run the agent as a user of its own: waybill service install, then waybill run -- COMMAND.";
+  "Start the agent with waybill run COMMAND. After waybill service install, that gives it a user of its own.";
