@@ -8,6 +8,7 @@ import { canonical } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import type { OutputOptions } from "./output.ts";
 import { unlock } from "./passphrase.ts";
+import { wakeBroker } from "./run/background.ts";
 
 export interface BrokerOptions extends OutputOptions {
   as?: string;
@@ -39,7 +40,10 @@ export function connect(options: BrokerOptions, ...logins: Login[]): Client {
   if (token && !named && options.as === undefined && logins.includes("agent"))
     return connectWithToken(urlOf(options), token);
   const file = findIdentityFile(options.as, logins);
-  const identity = readIdentity(file);
+  const saved = readIdentity(file);
+  const isUsual = (urlOf(options) ?? saved.url) === saved.url;
+  // A broker that is started again may have moved to another port, and its identities with it.
+  const identity = isUsual && wakeBroker(saved.broker) ? readIdentity(file) : saved;
   return new Client(identity, {
     url: urlOf(options),
     unlock,
