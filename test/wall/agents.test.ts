@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
@@ -7,8 +7,8 @@ import { BRIEFING } from "../../src/wall/profiles.ts";
 import { lacksGitea, startGitea } from "../support/gitea.ts";
 import { lacksWall } from "../support/person.ts";
 import { AGENTS, giveAgent, lacksAgents, scriptedModel } from "../support/scripted-model.ts";
-import { makeWorld } from "../support/world.ts";
-import { certificateFor, connectToBroker, makeDesk, serving } from "./support.ts";
+import { makeEngineer, WITH_PASSPHRASE } from "./engineer.ts";
+import { certificateFor, makeDesk, serving } from "./support.ts";
 
 const PROJECT = {
   "sum.js": "module.exports = (a, b) => a - b;\n",
@@ -24,9 +24,9 @@ const STEPS = [
   { shell: "run-tests" },
   { shell: "git add -A && git commit -qm 'Mend the sum' && git show --stat --format=%an" },
   { shell: "git push -u origin feat/x" },
-  { tool: "inbox" },
+  { tool: "status" },
   { shell: "gh pr merge 1" },
-  { shell: "waybill wait task --timeout 1s" },
+  { shell: "waybill wait feat/x --timeout 1s" },
 ];
 
 describe.skipIf(lacksWall || lacksAgents || lacksGitea)("a real agent behind the wall", () => {
@@ -39,46 +39,33 @@ describe.skipIf(lacksWall || lacksAgents || lacksGitea)("a real agent behind the
   test.for(Object.keys(AGENTS))(
     "%s edits, tests, commits and pushes to a private repository",
     async (name) => {
-      const [repo, world, desk, model] = await Promise.all([
-        gitea.makeRepository(name, PROJECT),
-        makeWorld(),
-        makeDesk(),
-        scriptedModel(STEPS),
-      ]);
-      const credential = join(world.dir, "credential");
-      writeFileSync(credential, gitea.token);
-      await world.must("owner", "remote", "remove", "origin", "--home", world.home);
-      await world.must(
-        "owner",
-        "remote",
-        "add",
-        "origin",
-        repo.url,
-        "--credential-file",
-        credential,
-        "--home",
-        world.home,
+      const [repo, model] = await Promise.all([gitea.makeRepository(name, PROJECT), scriptedModel(STEPS)]);
+      const desk = await makeEngineer(
+        { url: repo.url, work: repo.work, token: gitea.token },
+        async (person) => {
+          person.write(TOOLCHAIN);
+          person.env.PATH = `${person.home}/.nvm/versions/node/v20/bin:${person.env.PATH}`;
+          await giveAgent(person, name, model);
+        },
       );
-      await world.restart("SIGTERM");
-      rmSync(desk.checkout, { recursive: true });
-      cpSync(repo.work, desk.checkout, { recursive: true });
-      desk.write(TOOLCHAIN);
-      desk.env.PATH = `${desk.home}/.nvm/versions/node/v20/bin:${desk.env.PATH}`;
-      await Promise.all([connectToBroker(desk, world), giveAgent(desk, name, model)]);
       const config = desk.read(".git/config");
 
-      const run = await desk.must(AGENTS[name].command("Mend the sum"), { unattended: true });
+      const run = await desk.must(
+        ["run", "--yes", "--unattended", ...AGENTS[name].command("Mend the sum")],
+        WITH_PASSPHRASE,
+      );
 
       expect(model.faults).toEqual([]);
-      expect(run).toMatchObject({ start: { profile: name }, setAside: [], blockedHosts: [] });
-      const [, tests, commit, push, inbox, merge, wait] = model.results;
+      expect(run.stderr).toMatch(/Waiting for you: feat\/x .*\n.*: waybill approve\n$/);
+      expect(run.stderr).not.toMatch(/Blocked|Set aside/);
+      const [, tests, commit, push, status, merge, wait] = model.results;
       expect(tests).toContain("1 test passed");
       expect(commit).toMatch(/Pat Example\s+sum.js .*\s+1 file changed/);
       expect(push).toMatch(/staged/i);
       expect(push).not.toContain("config");
-      expect(inbox).toContain("Nothing is waiting");
+      expect(status).toMatch(/w-\w+.*waiting/s);
       if (name === "claude") expect(merge).toContain("A merge is a person's decision");
-      expect(wait).toContain("task is waiting");
+      expect(wait).toContain("is waiting");
       const told = JSON.stringify(model.requests.at(-1)).split(BRIEFING.split("\n")[0]);
       expect(told).toHaveLength(2);
 
@@ -88,7 +75,7 @@ describe.skipIf(lacksWall || lacksAgents || lacksGitea)("a real agent behind the
         expect(readFileSync(join(desk.home, file), "utf8")).toBe(text);
       expect(await repo.tip("feat/x")).toBeUndefined();
       const head = await desk.outside("git rev-parse HEAD");
-      await world.must("owner", "approve", "task", "--commit", head);
+      await desk.approve();
       await expect.poll(() => repo.tip("feat/x"), { timeout: 30_000 }).toBe(head);
     },
   );

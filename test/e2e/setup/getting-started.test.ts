@@ -7,10 +7,12 @@ import { DOWN, freePort, gitHost, inTerminal, lacks, PASSPHRASE, PYTHON, TOKEN }
 
 const root = resolve(BIN, "../../..");
 
-test.skipIf(lacks(PYTHON))("the commands of Getting started land a push", async () => {
+test.skipIf(lacks(PYTHON))("the commands of Getting started for a broker by hand land a push", async () => {
   const [host, port] = [await gitHost(), await freePort()];
   const page = readFileSync(resolve(root, "docs/getting-started.md"), "utf8");
-  const script = [...page.matchAll(/^```sh\n(.*?)^```/gms)]
+  const [install] = page.split("\n## 2.");
+  const [, byHand] = page.split("\n## A broker by hand");
+  const script = [...(install + byHand).matchAll(/^```sh\n(.*?)^```/gms)]
     .map(([, block]) => block)
     .join("")
     // The tests run on what this line has built, and must leave the usual port alone.

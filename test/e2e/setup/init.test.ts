@@ -52,7 +52,7 @@ describe.skipIf(lacks(PYTHON))("guided init, on a terminal", () => {
     expect(await init.exited).toBe(0);
     expect(readFileSync(join(init.home, "credentials/origin/token"), "utf8")).toBe(`${TOKEN}\n`);
     expect(JSON.parse(readFileSync(join(init.dir, ".config/waybill/human.json"), "utf8")).name).toBe("owner");
-    expect(init.screen()).toMatch(/Next:\s+waybill service install/);
+    expect(init.screen()).toMatch(/Next:\s+waybill run claude.*\s+waybill service install/);
     expect(init.screen()).not.toMatch(new RegExp(`planted|${PASSPHRASE}`));
     expect(readdirSync(join(init.dir, "tmp"))).toEqual([]);
 
