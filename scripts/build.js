@@ -11,7 +11,8 @@ import { sites } from "../web/vite.config.js";
 /** On the start-up path of one-shot commands, where loading them file by file would dominate. */
 const BUNDLED = ["commander", "zod", "kysely", "@opentelemetry/api"];
 
-const isBundled = (id) => /^[./\0]/.test(id) || BUNDLED.some((name) => `${id}/`.startsWith(`${name}/`));
+const isOurs = (id) => /^[./\0]/.test(id);
+const isBundled = (id) => isOurs(id) || BUNDLED.some((name) => `${id}/`.startsWith(`${name}/`));
 const commands = readdirSync("src/cli/commands").map((file) => [
   `commands/${basename(file, ".ts")}`,
   `src/cli/commands/${file}`,
@@ -50,7 +51,7 @@ for (const name of ["keeper", "inside"]) {
   await build({
     input: `src/wall/${name}.ts`,
     platform: "node",
-    external: (id) => !isAmong([], id),
+    external: (id) => !isOurs(id),
     output: { file: `dist/bin/wall/${name}.cjs`, format: "cjs" },
   });
 }

@@ -1,7 +1,6 @@
 import { BARRIER } from "../api/vocabulary.ts";
 import { stepBack } from "../decide/admin/step-back.ts";
 import { generateKey } from "../node/crypto.ts";
-import { verifyAside } from "../node/signature-thread.ts";
 import { sodiumCrypto } from "../node/sodium.ts";
 import { openSequencer } from "../store/open.ts";
 import { Checkpointer } from "./background/checkpoints.ts";
@@ -50,7 +49,6 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
     keyring,
     handoffSigner: sodiumCrypto.signer(generateKey(BARRIER, BARRIER)),
     crypto: sodiumCrypto,
-    verifyAside,
     membership: new MembershipCache(ledger),
     remotes: pool.get,
     connectors,

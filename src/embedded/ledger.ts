@@ -1,4 +1,4 @@
-import { examinerOf } from "../checker/check.ts";
+import { examineSource } from "../checker/check.ts";
 import { type PacketSource, readPacket } from "../checker/read.ts";
 import type { Verdict } from "../checker/verdict.ts";
 import type { Rule } from "../decide/core/state.ts";
@@ -7,12 +7,11 @@ import { DEFAULT_CLAIM_LIMIT_MS } from "../ledger/holding.ts";
 import { type CheckOptions, contextFor } from "../node/check.ts";
 import { newToken } from "../node/crypto.ts";
 import { canonical } from "../protocol/canonical.ts";
-import type { Crypto, VerifyAside } from "../protocol/crypto.ts";
+import type { Crypto } from "../protocol/crypto.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { type Refusal, reason, refusal } from "../protocol/reasons.ts";
 import { HOUR } from "../protocol/time.ts";
-import { isAbsent, isText, merged } from "../protocol/values.ts";
-import { presumingSignatures } from "../store/presume.ts";
+import { isAbsent, isText } from "../protocol/values.ts";
 import type { Sequencer } from "../store/types.ts";
 import {
   type Completed,
@@ -31,7 +30,6 @@ import {
 
 export interface LedgerSettings {
   crypto: Crypto;
-  verifyAside?: VerifyAside | undefined;
   /** Epoch milliseconds. */
   clock: () => number;
   /** Decides as of this time, and leaves alone the ledger's own, which could never step back from it. */
@@ -59,7 +57,6 @@ const RECEIPTS_PER_READ = 500;
 export class Ledger {
   readonly #open: () => Promise<Sequencer>;
   readonly #crypto: Crypto;
-  readonly #verifyAside: VerifyAside | undefined;
   readonly #clock: () => number;
   readonly #asOf: number | undefined;
   readonly #claimLimitMs: number;
@@ -70,12 +67,11 @@ export class Ledger {
   /** A function is called at the first use, so a packet that cannot be read leaves no file behind. */
   constructor(
     store: Sequencer | (() => Promise<Sequencer>),
-    { crypto, verifyAside, clock, asOf, reserveTtlHours }: LedgerSettings,
+    { crypto, clock, asOf, reserveTtlHours }: LedgerSettings,
   ) {
     this.#open = typeof store === "function" ? store : async () => store;
     if (typeof store !== "function") this.#opened = this.#open();
     this.#crypto = crypto;
-    this.#verifyAside = verifyAside;
     this.#clock = clock;
     this.#asOf = asOf;
     this.#claimLimitMs = reserveTtlHours === undefined ? DEFAULT_CLAIM_LIMIT_MS : reserveTtlHours * HOUR;
@@ -84,21 +80,15 @@ export class Ledger {
   /** Runs the seven checks, and on ACCEPT holds the packet's key. The token is in the answer and nowhere else. */
   async claim(packet: PacketSource, options: CheckOptions & DryRun = {}): Promise<Verdict> {
     const crypto = this.#crypto;
-    const examiner = examinerOf(packet, contextFor(options, crypto, this.#asOf ?? this.#clock()));
-    if ("fault" in examiner) return refusal([examiner.fault]);
+    const examination = examineSource(packet, contextFor(options, crypto, this.#asOf ?? this.#clock()));
+    if ("fault" in examination) return refusal([examination.fault]);
     const token = newToken("ct");
-    const answer = await presumingSignatures(
-      { crypto, verifyAside: this.#verifyAside },
-      examiner,
-      (examination, proviso) => {
-        const command = { examination, tokenSha256: crypto.sha256(token), claimLimitMs: this.#claimLimitMs };
-        return this.#submit(claimRule, command, examination.handoff?.idempotency_key, options, proviso);
-      },
-    );
+    const command = { examination, tokenSha256: crypto.sha256(token), claimLimitMs: this.#claimLimitMs };
+    const answer = await this.#submit(claimRule, command, examination.handoff?.idempotency_key, options);
     if ("decision" in answer) return answer;
     const { verdict, epoch } = answer;
     const isHeld = verdict.decision === "ACCEPT" && epoch !== undefined && !options.dryRun;
-    return isHeld ? merged(verdict, { claim: { epoch, token } }) : verdict;
+    return isHeld ? { ...verdict, claim: { epoch, token } } : verdict;
   }
 
   /** The token is compared if it is given. */
@@ -198,17 +188,11 @@ export class Ledger {
     command: Command,
     key: string | undefined,
     { dryRun }: DryRun = {},
-    proviso?: Promise<boolean>,
   ): Promise<Answer | Refusal> {
     const timed: typeof rule = (state, given, now) => rule(state, given, this.#asOf ?? now);
     try {
       const sequencer = await this.#sequencer();
-      return await sequencer.submit(
-        dryRun ? rehearsed(timed) : timed,
-        command,
-        key ? [["claim", key]] : [],
-        proviso,
-      );
+      return await sequencer.submit(dryRun ? rehearsed(timed) : timed, command, key ? [["claim", key]] : []);
     } catch (error) {
       const code = error instanceof WaybillError ? error.code : undefined;
       if (code !== "ledger_corrupt" && code !== "ledger_required") throw error;

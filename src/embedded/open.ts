@@ -5,7 +5,6 @@ import type { PacketSource } from "../checker/read.ts";
 import type { Verdict } from "../checker/verdict.ts";
 import { type CheckOptions, contextFor } from "../node/check.ts";
 import type { CryptoSuite, PrivateKey } from "../node/crypto.ts";
-import { verifyAside } from "../node/signature-thread.ts";
 import { sodiumCrypto } from "../node/sodium.ts";
 import type { Crypto, Signer } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -53,12 +52,7 @@ export async function openLedger(location?: string, options: LedgerOptions = {})
     clock,
     sealing: signingKey && sealingBy(signingKey, crypto),
   });
-  return new Ledger(sequencer, {
-    crypto,
-    verifyAside: crypto === sodiumCrypto ? verifyAside : undefined,
-    clock,
-    reserveTtlHours,
-  });
+  return new Ledger(sequencer, { crypto, clock, reserveTtlHours });
 }
 
 function sealingBy(key: PrivateKey, crypto: CryptoSuite): Sealing {

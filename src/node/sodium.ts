@@ -1,18 +1,15 @@
 import sodium from "sodium-native";
-import type { Verify } from "../protocol/crypto.ts";
 import { builtinCrypto, type CryptoSuite, fromBase64url } from "./crypto.ts";
-
-export const verifyEd25519: Verify = (publicKey, message, signature) =>
-  sodium.crypto_sign_verify_detached(
-    fromBase64url(signature),
-    Buffer.from(message),
-    fromBase64url(publicKey),
-  );
 
 /** Twice as fast as the built-in suite but slow to load, so it suits brokers and other long runs. */
 export const sodiumCrypto: CryptoSuite = {
   ...builtinCrypto,
-  verifyEd25519,
+  verifyEd25519: (publicKey, message, signature) =>
+    sodium.crypto_sign_verify_detached(
+      fromBase64url(signature),
+      Buffer.from(message),
+      fromBase64url(publicKey),
+    ),
   signer({ agent, kid, private_key }) {
     const publicKey = Buffer.alloc(sodium.crypto_sign_PUBLICKEYBYTES);
     const secretKey = Buffer.alloc(sodium.crypto_sign_SECRETKEYBYTES);

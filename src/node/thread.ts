@@ -8,7 +8,7 @@ interface Ticketed<Content> {
 }
 
 /** The library and the bundled command both keep their workers in these folders, beside this file's own. */
-const FOLDERS = { "verify-worker": "node", "signature-worker": "node", "inspection-worker": "connectors" };
+const FOLDERS = { "verify-worker": "node", "inspection-worker": "connectors" };
 
 /** The worker's side of a `Thread`. */
 export function answerJobs<Job>(answer: (job: Job) => unknown): void {

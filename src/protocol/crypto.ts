@@ -11,12 +11,7 @@ export interface Crypto {
   verifyEs256?: (publicKey: string, message: string | Uint8Array, signature: string) => boolean;
 }
 
-export type SignedText = [publicKey: string, message: string, signature: string];
-
-export type Verify = (...signed: SignedText) => boolean;
-
-/** True only if this Ed25519 signature is good. It need not hold up its caller. */
-export type VerifyAside = (...signed: SignedText) => Promise<boolean>;
+export type Verify = (publicKey: string, message: string, signature: string) => boolean;
 
 /** An Ed25519 key that can sign. The private half stays inside. */
 export interface Signer {
@@ -33,7 +28,6 @@ export const BASE64URL_64_BYTES = /^[\w-]{85}[AQgw]$/;
 /** Base64 in either alphabet, padded or not, as unpadded base64url; undefined unless it has this shape. */
 export function toBase64url(value: unknown, shape: RegExp): string | undefined {
   if (typeof value !== "string" || value.length > 100) return undefined;
-  if (shape.test(value)) return value;
   const text = value
     .replace(/={1,2}$/, "")
     .replaceAll("+", "-")

@@ -5,7 +5,6 @@ import { WaybillError } from "../protocol/errors.ts";
 import { distinct } from "../protocol/values.ts";
 import { Batch, NotLoaded, StoreFailed } from "./batch.ts";
 import { checkHead, type KnownHead } from "./head-check.ts";
-import { ProvisoFailed } from "./presume.ts";
 import { Reader } from "./reader.ts";
 import { recordId, type Store, type StoredHead, type Transaction, Unavailable } from "./store.ts";
 import type { RecordId, Sealing, Sequencer, SequencerOptions } from "./types.ts";
@@ -30,7 +29,6 @@ const touch: Rule<undefined, void> = () => unchanged(undefined);
 interface Job {
   decide(state: State, now: number): Decision<unknown>;
   needs: readonly RecordId[];
-  proviso?: Promise<boolean> | undefined;
   isTouch?: boolean;
   resolve(answer: unknown): void;
   reject(error: unknown): void;
@@ -59,7 +57,6 @@ class BatchingSequencer extends Reader implements Sequencer {
     rule: Rule<Command, Answer>,
     command: Command,
     needs: readonly RecordId[] = [],
-    proviso?: Promise<boolean>,
   ): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#isClosed) throw new WaybillError("ledger_closed", "the ledger has been closed");
@@ -71,7 +68,6 @@ class BatchingSequencer extends Reader implements Sequencer {
       this.#waiting.push({
         decide: (state, now) => rule(state, command, now),
         needs,
-        proviso,
         isTouch: Object.is(rule, touch),
         resolve,
         reject,
@@ -155,7 +151,6 @@ class BatchingSequencer extends Reader implements Sequencer {
     const answers: (() => void)[] = [];
     let batch: Batch;
     let jobs: Job[];
-    let unfounded: Set<Job>;
     try {
       const kid = await this.#keyInForce(transaction);
       const fetched = transaction.fetched ?? (await transaction.records(needed));
@@ -176,18 +171,9 @@ class BatchingSequencer extends Reader implements Sequencer {
         answers.push(answer);
         if (batch.writes.blobs.size > 0 && blobBytesIn(batch) > BATCH_BLOB_BYTES) break;
       }
-      unfounded = await withFailedProviso(jobs);
     } catch (error) {
       await transaction.rollback();
       throw error;
-    }
-    if (unfounded.size > 0) {
-      // The others were decided after these, and perhaps because of them.
-      await transaction.rollback();
-      for (const job of unfounded) job.reject(new ProvisoFailed());
-      // No newcomer joins them, or a stream of forgeries would undo their batch again and again.
-      const others = jobs.filter((job) => !unfounded.has(job));
-      return others.length > 0 ? this.#run(others) : undefined;
     }
     if (batch.isEmpty && !jobs.some(({ isTouch }) => isTouch)) await transaction.rollback();
     else await this.#commit(transaction, batch);
@@ -235,12 +221,6 @@ function attempt(batch: Batch, job: Job): NotLoaded | (() => void) {
 
 function lookAhead(batch: Batch, jobs: readonly Job[]): Promise<void> {
   return batch.lookAhead(jobs.map((job) => () => job.decide(batch, batch.writes.head.time)));
-}
-
-async function withFailedProviso(jobs: readonly Job[]): Promise<Set<Job>> {
-  const failed = new Set<Job>();
-  for (const job of jobs) if (job.proviso && !(await job.proviso)) failed.add(job);
-  return failed;
 }
 
 function blobBytesIn({ writes }: Batch): number {

@@ -69,13 +69,11 @@ export interface Sequencer extends LedgerReader {
   /**
    * Decides one command in its turn, and answers once its changes and receipts are durable.
    * `needs` only saves round trips: it names records to load with the rest of the batch.
-   * Its batch is not committed before its `proviso` is known. If that is false, it throws `ProvisoFailed`.
    */
   submit<Command, Answer>(
     rule: Rule<Command, Answer>,
     command: Command,
     needs?: readonly RecordId[],
-    proviso?: Promise<boolean>,
   ): Promise<Answer>;
   /** Commits the head and nothing else. */
   touch(): Promise<void>;
