@@ -31,7 +31,7 @@ const benchmark = {
 /** The library looks for its threads in a folder `node` beside its own. */
 const threads = {
   ...benchmark,
-  input: ["verify-worker.ts", "signature-worker.ts"].map((file) => join(FOLDER, "../src/node", file)),
+  input: join(FOLDER, "../src/node/verify-worker.ts"),
   output: { ...benchmark.output, dir: join(FOLDER, "../build/node") },
 };
 

@@ -1,4 +1,3 @@
-import type { Crypto } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { JsonError, parseJson } from "../protocol/json.ts";
 import { type Reason, reason, refusal } from "../protocol/reasons.ts";
@@ -27,14 +26,8 @@ export function loadRegistry(source: RegistrySource): Registry {
   }
 }
 
-/**
- * Reads the packet and the registry, once. A `fault` is a lone reason that the format reports before it looks
- * at any ledger.
- */
-export function examinerOf(
-  source: PacketSource,
-  context: SourceContext,
-): ((crypto: Crypto) => Examination) | { fault: Reason } {
+/** A `fault` is a lone reason that the format reports before it looks at any ledger. */
+export function examineSource(source: PacketSource, context: SourceContext): Examination | { fault: Reason } {
   const read = readPacket(source);
   if ("fault" in read && read.fault.code !== "missing_handoff") return read;
   let registry: Registry | undefined;
@@ -45,14 +38,14 @@ export function examinerOf(
     const code = error.code === "registry_malformed" ? error.code : "registry_unreadable";
     return { fault: reason(code, error.message) };
   }
-  if ("packet" in read) return (crypto) => examine(read.packet, { ...context, registry, crypto });
+  if ("packet" in read) return examine(read.packet, { ...context, registry });
   return read.isObject
-    ? () => ({ handoff: undefined, findings: { structure: [read.fault] }, defaultsApplied: [] })
+    ? { handoff: undefined, findings: { structure: [read.fault] }, defaultsApplied: [] }
     : read;
 }
 
 /** The whole check, where there is no ledger. */
 export function checkSource(source: PacketSource, context: SourceContext): Verdict {
-  const examiner = examinerOf(source, context);
-  return "fault" in examiner ? refusal([examiner.fault]) : verdictOf(examiner(context.crypto), undefined);
+  const examination = examineSource(source, context);
+  return "fault" in examination ? refusal([examination.fault]) : verdictOf(examination, undefined);
 }

@@ -1,4 +1,4 @@
-import { examinerOf } from "../../../src/checker/check.ts";
+import { examineSource } from "../../../src/checker/check.ts";
 import type { Workspace } from "../../../src/checker/context.ts";
 import { type Findings, reasonsIn } from "../../../src/checker/examine.ts";
 import { readPacket } from "../../../src/checker/read.ts";
@@ -49,8 +49,7 @@ function workspaceOf(files: Papers["files"]): Workspace {
 export async function check(ledger: Sequencer, papers: Papers, { claim = false } = {}): Promise<Checked> {
   const { packet, registry, files, verifyEvidence } = papers;
   const context = { crypto, now: ledger.now(), registry, workspace: workspaceOf(files), verifyEvidence };
-  const examiner = examinerOf(packet, context);
-  const examination = "fault" in examiner ? examiner : examiner(context.crypto);
+  const examination = examineSource(packet, context);
   if ("fault" in examination) {
     const reasons = [examination.fault];
     const isOfRegistry = examination.fault.code.startsWith("registry_");
