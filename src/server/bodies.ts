@@ -1,6 +1,6 @@
 import type { FastifyRequest } from "fastify";
-import { inOwnTurn } from "../broker/own-turn.ts";
 import { filesTooLarge, type Uploads } from "../broker/work/uploads.ts";
+import { giveWay, inOwnTurn } from "../node/give-way.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { parseJson } from "../protocol/json.ts";
 import { liftFiles } from "./lift-files.ts";
@@ -67,7 +67,7 @@ export async function readBodyWithFiles(
         );
       rest.push(part);
       // Looking for files reads every byte outside them, so a long stretch of that is paced too.
-      if (bytes > SMALL_BODY_BYTES) await inOwnTurn(() => {});
+      if (bytes > SMALL_BODY_BYTES) await giveWay();
     }
   } catch (error) {
     throw raw.destroyed && !raw.complete

@@ -4,6 +4,7 @@ import { STATES } from "../api/vocabulary.ts";
 import type { Broker } from "../broker/context.ts";
 import { TALLY } from "../decide/core/records.ts";
 import type { BrokerReceipt } from "../lifecycle/announcement.ts";
+import { giveWay } from "../node/give-way.ts";
 import { baseCode } from "../protocol/reasons.ts";
 import { SECOND } from "../protocol/time.ts";
 import { requireIdentity } from "./authenticate.ts";
@@ -52,7 +53,7 @@ export async function metricsRoute(app: FastifyInstance, { broker }: { broker: B
       const rows = await ledger.receipts({ after: counted, limit: PAGE });
       for (const { line } of rows) count(JSON.parse(line));
       counted = rows.at(-1)?.seq ?? head;
-      await new Promise(setImmediate);
+      await giveWay();
     }
     const tally = await ledger.get("tally", TALLY);
     for (const state of STATES) operations.set({ state }, tally?.states[state] ?? 0);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Thread } from "../../dist/node/thread.js";
-import { giveWay } from "../../src/node/give-way.ts";
+import { giveWay, inOwnTurn } from "../../src/node/give-way.ts";
 import { ThreadPool } from "../../src/node/thread-pool.ts";
 
 const poolOf = (limits) => new ThreadPool(() => new Thread("inspection-worker", {}), limits);
@@ -49,4 +49,17 @@ test("loops that give way let a timer fire, and each other go on", async () => {
     }),
   );
   expect([hasFired, Math.min(...steps) > 0]).toEqual([true, true]);
+});
+
+test("steps run one at a time with the event loop turning between them, even after one fails", async () => {
+  const seen = [];
+  const step = (name) =>
+    inOwnTurn(async () => {
+      seen.push(`${name} begins`);
+      await new Promise((resolve) => setTimeout(resolve, 5));
+      setImmediate(() => seen.push("a request"));
+      throw new Error(name);
+    }).catch(({ message }) => message);
+  expect(await Promise.all([step("a"), step("b")])).toEqual(["a", "b"]);
+  expect(seen.slice(0, 3)).toEqual(["a begins", "a request", "b begins"]);
 });

@@ -1,10 +1,10 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { ReceivedFile } from "../../decide/core/files.ts";
 import { discardUpload, keepPiece } from "../../decide/core/files.ts";
+import { inOwnTurn } from "../../node/give-way.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Broker } from "../context.ts";
 import { limitsOf } from "../home/settings.ts";
-import { inOwnTurn } from "../own-turn.ts";
 
 /** Small enough to commit in a few milliseconds. */
 export const PIECE_BYTES = 384 * 1024;
