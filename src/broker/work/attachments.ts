@@ -4,10 +4,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ReceivedFile } from "../../decide/core/files.ts";
 import { chunkBlob, fileBlob, resultBlob } from "../../decide/core/operation.ts";
+import { inOwnTurn } from "../../node/give-way.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Broker, Request } from "../context.ts";
 import { limitsOf } from "../home/settings.ts";
-import { inOwnTurn } from "../own-turn.ts";
 import { filesTooLarge, PIECE_BYTES } from "./uploads.ts";
 
 export type Attachment = ReceivedFile & { path: string };
