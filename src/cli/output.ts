@@ -28,13 +28,12 @@ function stopWriting({ code, message }: NodeJS.ErrnoException): never {
   return process.exit(code === "EPIPE" ? undefined : EXIT.couldNotRun);
 }
 
-/** All JSON is printed through here, so none reaches a terminal with the controls that JSON leaves raw. */
+/**
+ * All JSON is printed through here, so none reaches a terminal with the controls that JSON leaves raw.
+ * It waits for a slow reader if it can, where the stream would keep all that is unread in memory.
+ */
 export function say(text: string): void {
-  print(Buffer.from(`${printableJson(text)}\n`));
-}
-
-/** Waits for a slow reader if it can, where the stream would keep all that is unread in memory. */
-export function print(bytes: Buffer): void {
+  const bytes = Buffer.from(`${printableJson(text)}\n`);
   let written = 0;
   try {
     if (!isStreaming) written = writeSync(1, bytes);

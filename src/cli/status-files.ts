@@ -4,12 +4,12 @@ import { DEFAULT_LIMITS } from "../lifecycle/classify.ts";
 import type { Collected, Problem } from "../lifecycle/collector.ts";
 import { classifyEventFiles } from "../node/event-files.ts";
 import { readJson } from "../node/files.ts";
-import { printable, printableJson } from "../protocol/printable.ts";
+import { printable } from "../protocol/printable.ts";
 import { parseRegistry } from "../protocol/registry.ts";
 import { formatTime } from "../protocol/time.ts";
 import { secondsArgument } from "./arguments.ts";
 import { EXIT } from "./command.ts";
-import { type OutputOptions, paint, print, say } from "./output.ts";
+import { type OutputOptions, paint, say } from "./output.ts";
 import { exitCodeFor, statusTable } from "./status-table.ts";
 import { timeArgument } from "./time-argument.ts";
 
@@ -24,9 +24,6 @@ export interface FileOptions extends OutputOptions {
 }
 
 const PROBLEMS_SHOWN = 20;
-const ITEMS_PER_WRITE = 200;
-/** Of UTF-8, for one UTF-16 code unit. */
-const MAX_BYTES_PER_UNIT = 3;
 
 export function addFileOptions(command: Command): void {
   const limit = (flag: string, purpose: string, seconds: number) =>
@@ -57,27 +54,16 @@ function describe({ operations, problems, unchecked }: Collected, now: number): 
   return parts.join("\n\n");
 }
 
-/** `Buffer.from` first counts the bytes, which takes several times as long as writing them. */
-function utf8Of(text: string): Buffer {
-  const room = Buffer.allocUnsafe(MAX_BYTES_PER_UNIT * text.length);
-  return room.subarray(0, room.write(text));
-}
-
-/** In pieces, since a million operations are more than one string can hold. Each item has a line. */
+/** An item at a time, since a million operations are more than one string can hold. */
 function printJson({ operations, problems, unchecked }: Collected, now: number): void {
-  const printItems = <T>(items: readonly T[], firstMember: keyof T & string) => {
-    // No text can hold this, since its quotes would be escaped.
-    const opening = `{"${firstMember}":`;
-    for (let start = 0; start < items.length; start += ITEMS_PER_WRITE) {
-      const piece = JSON.stringify(items.slice(start, start + ITEMS_PER_WRITE)).slice(1, -1);
-      const lines = printableJson(piece).replaceAll(`,${opening}`, `,\n${opening}`);
-      print(utf8Of(`${lines}${start + ITEMS_PER_WRITE < items.length ? "," : ""}\n`));
-    }
+  const printItems = (items: readonly object[]) => {
+    for (const [index, item] of items.entries())
+      say(JSON.stringify(item) + (index + 1 < items.length ? "," : ""));
   };
   say(`{"now":"${formatTime(now)}","unchecked":${JSON.stringify(unchecked)},"operations":[`);
-  printItems(operations, "operation_id");
+  printItems(operations);
   say('],"problems":[');
-  printItems(problems, "file");
+  printItems(problems);
   say("]}");
 }
 

@@ -4,7 +4,7 @@ import { type DisputeCause, isWork, namesNothing, type TimedEvent } from "./hist
 import type { Judge } from "./writers.ts";
 
 /** How far two hosts' clocks may differ before the order of their events counts against them. */
-export const CLOCK_SKEW = 5 * SECOND;
+const CLOCK_SKEW = 5 * SECOND;
 
 export const compareText = (a = "", b = "") => (a < b ? -1 : a > b ? 1 : 0);
 
@@ -78,10 +78,7 @@ function overlapJudge(arranged: TimedEvent[]): (event: TimedEvent, course: Cours
   };
 }
 
-/** Most operations' events are in order as they come, and finding that out costs less than sorting. */
 function inOrderOnce(events: TimedEvent[]): TimedEvent[] {
-  if (events.every((event, index) => event.time < (events[index + 1]?.time ?? Number.POSITIVE_INFINITY)))
-    return events;
   let last: TimedEvent | undefined;
   return events.toSorted(compareEvents).filter((event) => {
     const isNew = !last || compareEvents(last, event) !== 0;
@@ -92,7 +89,6 @@ function inOrderOnce(events: TimedEvent[]): TimedEvent[] {
 
 /** A failure with no `completed` to answer, just before one, is its verdict from a slower clock. */
 function verdictsAfterCompletions(sorted: TimedEvent[]): TimedEvent[] {
-  if (!sorted.some(({ event }) => event === "outcome_failed")) return sorted;
   const latest = new Map<string, TimedEvent>();
   const moved = new Set<TimedEvent>();
   const ordered: TimedEvent[] = [];

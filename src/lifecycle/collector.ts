@@ -5,7 +5,6 @@ import type { Registry } from "../protocol/registry.ts";
 import { arrange, compareText } from "./arrange.ts";
 import { foldReceipt } from "./chained.ts";
 import { type ChainEntry, readLine } from "./event-line.ts";
-import { EventTable } from "./event-table.ts";
 import { foldEvents, type History, type TimedEvent } from "./history.ts";
 import { statusOf } from "./status.ts";
 import { type Judge, judgeBy } from "./writers.ts";
@@ -37,7 +36,8 @@ export interface Collected {
 /** Takes the lines of event files and exported chains, in any order, and gives each operation's status. */
 export class EventCollector {
   readonly #options: CollectorOptions;
-  readonly #events = new EventTable();
+  /** Any later line may belong before these, so all are kept to the end. */
+  readonly #events = new Map<string, TimedEvent[]>();
   readonly #chains = new Map<string, ChainEntry[]>();
   readonly #problems: Problem[] = [];
   #hasReceipts = false;
@@ -51,7 +51,7 @@ export class EventCollector {
     const read = readLine(text);
     const until = this.#options.until ?? Number.POSITIVE_INFINITY;
     if (read.kind === "event") {
-      if (read.event.time <= until) this.#events.add(read.operation, read.event);
+      if (read.event.time <= until) append(this.#events, read.operation, read.event);
     } else if (read.kind === "bad") this.addProblem({ file, line, message: read.message });
     else if (read.kind !== "nothing") {
       this.#hasReceipts = true;
@@ -67,26 +67,17 @@ export class EventCollector {
   result(): Collected {
     const { now, until = Number.POSITIVE_INFINITY, limits, registry } = this.#options;
     const judge = judgeBy(registry);
-    const byState = new Map(STATES.map((state): [string, Status[]] => [state, []]));
-    const classifyOne = (key: string, history: History | undefined) => {
-      const status = history && statusOf(key, history, now, limits);
-      if (status) append(byState, status.state, status);
-    };
-    for (const [key, events] of this.#events.byOperation()) {
+    const operations: Status[] = [];
+    for (const key of new Set([...this.#events.keys(), ...this.#chains.keys()])) {
       const chain = entriesBy(this.#chains.get(key) ?? [], until);
-      classifyOne(
-        key,
-        chain.length > 0 ? foldChain(chain, events, judge) : foldEvents(arrange(events, judge)),
-      );
+      const events = this.#events.get(key);
+      const history =
+        chain.length > 0 ? foldChain(chain, events, judge) : events && foldEvents(arrange(events, judge));
+      if (history) operations.push(statusOf(key, history, now, limits));
     }
-    for (const [key, chain] of this.#chains) {
-      if (!this.#events.has(key)) classifyOne(key, foldChain(entriesBy(chain, until), undefined, judge));
-    }
-    // No two keys are equal.
-    const byKey = (a: Status, b: Status) => (a.operation_id < b.operation_id ? -1 : 1);
     const unchecked: Collected["unchecked"] = this.#hasReceipts ? ["signatures"] : [];
     return {
-      operations: ([] as Status[]).concat(...[...byState.values()].map((statuses) => statuses.sort(byKey))),
+      operations: operations.sort(compareStatuses),
       problems: [...this.#problems],
       unchecked: registry ? unchecked : [...unchecked, "writers"],
     };
@@ -107,6 +98,9 @@ function append<T>(lists: Map<string, T[]>, key: string, item: T): void {
   if (list) list.push(item);
   else lists.set(key, [item]);
 }
+
+const compareStatuses = (a: Status, b: Status) =>
+  STATES.indexOf(a.state) - STATES.indexOf(b.state) || compareText(a.operation_id, b.operation_id);
 
 const compareEntries = (a: ChainEntry, b: ChainEntry) =>
   a.seq - b.seq || compareText(JSON.stringify(a), JSON.stringify(b));

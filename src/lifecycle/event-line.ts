@@ -1,11 +1,10 @@
 import * as z from "zod/mini";
-import { EVENTS, type EventName } from "../api/vocabulary.ts";
+import { EVENTS } from "../api/vocabulary.ts";
 import { lifecycleLimitsSchema } from "../protocol/policy.ts";
 import { keySchema } from "../protocol/scalars.ts";
 import { parseTime, SECOND } from "../protocol/time.ts";
 import { isAbsent, isBlank, isObject, isText, type JsonObject } from "../protocol/values.ts";
 import type { Conditions, TimedEvent } from "./history.ts";
-import { parseLineTime } from "./line-time.ts";
 
 /** What a receipt says about its operation. */
 export interface ChainEntry {
@@ -29,8 +28,6 @@ class Fault {
     this.message = message;
   }
 }
-
-const EVENT_NAMES = new Map<unknown, EventName>(EVENTS.map((name) => [name, name]));
 
 /** One line of an event file or of an exported chain. Messages name the field, and never repeat the line. */
 export function readLine(text: string): Line {
@@ -60,7 +57,7 @@ function parseRecord(json: string): JsonObject {
 }
 
 function readEvent(record: JsonObject, time: number): TimedEvent {
-  const event = EVENT_NAMES.get(record.event);
+  const event = EVENTS.find((name) => name === record.event);
   if (!event) throw new Fault(`event: expected one of ${EVENTS.join(", ")}`);
   return {
     event,
@@ -95,7 +92,7 @@ function readKey(value: unknown, field: string): string {
 }
 
 function readTime(value: unknown): number {
-  const time = typeof value === "number" ? epochTime(value) : parseLineTime(value);
+  const time = typeof value === "number" ? epochTime(value) : parseTime(value);
   if (time !== undefined) return time;
   if (isAbsent(value)) throw new Fault("it has no time, ts or timestamp");
   if (parseTime(value, { assumeUtc: true }) !== undefined) {

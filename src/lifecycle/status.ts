@@ -1,9 +1,9 @@
 import type { Status } from "../api/views.ts";
 import type { LifecycleLimits } from "../protocol/policy.ts";
+import { formatTime } from "../protocol/time.ts";
 import { CAUSES } from "./causes.ts";
 import { classify } from "./classify.ts";
 import type { History } from "./history.ts";
-import { formatLineTime } from "./line-time.ts";
 
 /** An operation's state as people and programs are shown it, whether it comes from a broker or from files. */
 export function statusOf(
@@ -29,7 +29,7 @@ export function statusOf(
     trace_id: attempt.traceId,
     evidence: evidence.map(({ event, time, actor, reason }) => ({
       event,
-      time: formatLineTime(time),
+      time: formatTime(time),
       actor,
       reason,
     })),

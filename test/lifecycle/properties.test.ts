@@ -4,9 +4,7 @@ import { EVENTS } from "../../src/api/vocabulary.ts";
 import { foldReceipt } from "../../src/lifecycle/chained.ts";
 import { classify } from "../../src/lifecycle/classify.ts";
 import { classifyTexts } from "../../src/lifecycle/collector.ts";
-import { parseLineTime } from "../../src/lifecycle/line-time.ts";
 import { parseRegistry } from "../../src/protocol/registry.ts";
-import { parseTime } from "../../src/protocol/time.ts";
 import { at, ndjson, story, timeAt } from "./story.ts";
 
 const check = (property) => fc.assert(property, { seed: 7, numRuns: 1500 });
@@ -71,33 +69,5 @@ test("changesAt is exactly when the state or its cause next changes", () => {
       });
       expect(timeline.map(({ changesAt }) => changesAt)).toEqual(changes);
     }),
-  );
-});
-
-test("the quick reading of a time agrees with parseTime, valid or not", () => {
-  const number = (max) => fc.nat(max).map((value) => String(value).padStart(2, "0"));
-  const date = fc.constantFrom(
-    "2027-03-01",
-    "2027-02-29",
-    "2028-02-29",
-    "2027-13-01",
-    "0000-01-01",
-    "1969-12-31",
-  );
-  const fraction = fc.stringMatching(/^(\.\d{1,8})?$/);
-  const offset = fc.constantFrom("Z", "Z", "+05:30", "-08:00", "+24:00", "+0200", "");
-  check(
-    fc.property(
-      date,
-      number(25),
-      number(61),
-      number(61),
-      fraction,
-      offset,
-      (day, hour, minute, second, ...rest) => {
-        const text = `${day}T${hour}:${minute}:${second}${rest.join("")}`;
-        expect(parseLineTime(text)?.toFixed(3)).toBe(parseTime(text)?.toFixed(3));
-      },
-    ),
   );
 });
