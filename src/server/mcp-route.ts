@@ -1,6 +1,6 @@
 import { Duplex } from "node:stream";
 import { toNodeHandler } from "@modelcontextprotocol/node";
-import { type AuthInfo, createMcpHandler, type McpHttpHandler } from "@modelcontextprotocol/server";
+import { createMcpHandler } from "@modelcontextprotocol/server";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import type { Endpoint } from "../api/endpoint.ts";
 import { ENDPOINTS, type InputOf } from "../api/endpoints.ts";
@@ -11,9 +11,7 @@ import { REMOTE_TOOLS, type RemoteDesk } from "../mcp/remote-tools.ts";
 import { mcpServer } from "../mcp/server.ts";
 import { printableJsonStream } from "../node/printable-stream.ts";
 import { WaybillError } from "../protocol/errors.ts";
-import { printableJson } from "../protocol/printable.ts";
 import { parseWith } from "../protocol/schema.ts";
-import { isObject } from "../protocol/values.ts";
 import { malformed } from "./api-routes.ts";
 import { hangUpSignal } from "./authenticate.ts";
 import { failureOf } from "./errors.ts";
@@ -50,32 +48,7 @@ function deskFor(broker: Broker, request: FastifyRequest, reply: FastifyReply, u
   };
 }
 
-/** Each request gets a server of its own, and a call needs only its one tool set up. */
-function toolsFor(body: unknown) {
-  const called = isObject(body) && body.method === "tools/call" && isObject(body.params) && body.params.name;
-  const tool = REMOTE_TOOLS.find(({ name }) => name === called);
-  return tool ? [tool] : REMOTE_TOOLS;
-}
-
-/**
- * A call in the 2026 protocol has one JSON answer. The SDK's adapter would make a stream of the body that is parsed
- * already, and send the answer in chunks. A wait needs no signal from here, since the desk sees its caller hang up.
- */
-async function serveCall(
-  handler: McpHttpHandler,
-  request: FastifyRequest,
-  { raw }: FastifyReply,
-  authInfo: AuthInfo,
-) {
-  const headers = Object.entries(request.headers).map(([name, value]) => [name, String(value)]);
-  const head = new Request("http://localhost/mcp", { method: "POST", headers });
-  const response = await handler.fetch(head, { authInfo, parsedBody: request.body });
-  const body = printableJson(await response.text());
-  raw.statusCode = response.status;
-  raw.setHeaders(response.headers).end(body);
-}
-
-/** The SDK answers older protocols with a stream of events, each of which is JSON. */
+/** The SDK answers with JSON, or in older protocols with a stream of events, each of which is JSON. */
 function printableResponse(response: Response): Response {
   const body = response.body?.pipeThrough(Duplex.toWeb(printableJsonStream()));
   return body ? new Response(body, response) : response;
@@ -83,10 +56,9 @@ function printableResponse(response: Response): Response {
 
 /** Streamable HTTP with no sessions, so that any broker can answer any call. */
 export function mcpRoute(broker: Broker): McpRoute {
-  const handler = createMcpHandler(({ authInfo }) => {
-    const { tools, desk } = (authInfo?.extra ?? {}) as { tools: typeof REMOTE_TOOLS; desk: RemoteDesk };
-    return mcpServer(tools, desk);
-  });
+  const handler = createMcpHandler(({ authInfo }) =>
+    mcpServer(REMOTE_TOOLS, authInfo?.extra?.desk as RemoteDesk),
+  );
   const serveNode = toNodeHandler({
     fetch: async (request, options) => printableResponse(await handler.fetch(request, options)),
   });
@@ -106,11 +78,9 @@ export function mcpRoute(broker: Broker): McpRoute {
         token: "",
         clientId: name,
         scopes: [],
-        extra: { tools: toolsFor(request.body), desk: deskFor(broker, request, reply, url) },
+        extra: { desk: deskFor(broker, request, reply, url) },
       };
       reply.hijack().raw.setHeader("cache-control", "no-store");
-      if (request.method === "POST" && request.headers["mcp-method"] === "tools/call")
-        return serveCall(handler, request, reply, auth);
       await serveNode(Object.assign(request.raw, { auth }), reply.raw, request.body);
     },
   };
