@@ -1,4 +1,4 @@
-import { membersAround } from "../protocol/canonical.ts";
+import { canonical } from "../protocol/canonical.ts";
 import type { Crypto, Signer } from "../protocol/crypto.ts";
 import { signedText } from "../protocol/signatures.ts";
 import { formatTime } from "../protocol/time.ts";
@@ -36,8 +36,8 @@ export function seal(
     kid: signer.kid,
     time: formatTime(now),
   };
-  const [before, after] = membersAround(merged(body, envelope), "sig");
-  const sig = signer.sign(signedText("receipt", `{${before},${after}}`));
-  const line = `{${before},"sig":"${sig}",${after}}`;
+  const unsigned = merged(body, envelope);
+  const sig = signer.sign(signedText("receipt", canonical(unsigned)));
+  const line = canonical(merged(unsigned, { sig }));
   return { seq, digest: crypto.sha256(line), line };
 }
