@@ -1,11 +1,10 @@
-import { createHash, hash } from "node:crypto";
+import { createHash } from "node:crypto";
 import {
   closeSync,
   constants,
   fstatSync,
   lstatSync,
   openSync,
-  readFileSync,
   readlinkSync,
   readSync,
   realpathSync,
@@ -81,9 +80,7 @@ function digestOf(path: string): string | undefined {
   return attempt(() => {
     const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
     try {
-      const stats = fstatSync(file);
-      if (!stats.isFile()) return undefined;
-      return stats.size > piece.length ? digestInPieces(file) : hash("sha256", readFileSync(file));
+      return fstatSync(file).isFile() ? digestInPieces(file) : undefined;
     } finally {
       closeSync(file);
     }

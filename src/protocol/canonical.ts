@@ -39,41 +39,12 @@ function writeObject(object: object, depth: number): string {
   if (kind !== "[object Object]") {
     throw new JsonError("unreadable", `it holds a ${kind.slice(8, -1)}, which JSON cannot carry`);
   }
-  return `{${writeMembers(object, sortedKeys(object), depth)}}`;
-}
-
-/** The members that sort before a name and those that sort after it, so that it can be added without spelling them again. */
-export function membersAround(object: object, name: string): [before: string, after: string] {
-  const keys = sortedKeys(object);
-  return [
-    writeMembers(
-      object,
-      keys.filter((key) => byCodePoint(key, name) < 0),
-      1,
-    ),
-    writeMembers(
-      object,
-      keys.filter((key) => byCodePoint(key, name) > 0),
-      1,
-    ),
-  ];
-}
-
-function writeMembers(object: object, keys: readonly string[], depth: number): string {
   let text = "";
-  for (const key of keys) {
+  for (const key of Object.keys(object).sort(byCodePoint)) {
     const member = (object as Record<string, unknown>)[key];
     if (member !== undefined) text += `${text && ","}${writeString(key)}:${write(member, depth)}`;
   }
-  return text;
-}
-
-function sortedKeys(object: object): string[] {
-  const keys = Object.keys(object);
-  for (let index = 1; index < keys.length; index++) {
-    if (byCodePoint(keys[index - 1] ?? "", keys[index] ?? "") > 0) return keys.sort(byCodePoint);
-  }
-  return keys;
+  return `{${text}}`;
 }
 
 export function byCodePoint(a: string, b: string): number {

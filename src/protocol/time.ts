@@ -42,13 +42,7 @@ function weekDate(year: number, week: number, weekday: number): number {
   return new Date(monday + 3 * DAY).getUTCFullYear() === year ? monday + (weekday - 1) * DAY : Number.NaN;
 }
 
-/** One decision spells its time many times over. */
-let latest = { time: Number.NaN, text: "" };
-
-export function formatTime(time: number): string {
-  if (time !== latest.time) latest = { time, text: new Date(time).toISOString() };
-  return latest.text;
-}
+export const formatTime = (time: number): string => new Date(time).toISOString();
 
 const UNITS: Record<string, number> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY, w: 7 * DAY };
 

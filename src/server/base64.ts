@@ -43,10 +43,7 @@ export async function* base64Answer(pieces: AsyncIterable<Uint8Array>): AsyncGen
   let opening = '{"base64":"';
   let rest = Buffer.alloc(0);
   for await (const piece of pieces) {
-    const bytes =
-      rest.length > 0
-        ? Buffer.concat([rest, piece])
-        : Buffer.from(piece.buffer, piece.byteOffset, piece.length);
+    const bytes = Buffer.concat([rest, piece]);
     const end = bytes.length - (bytes.length % 3);
     yield opening + bytes.toString("base64", 0, end);
     rest = Buffer.from(bytes.subarray(end));

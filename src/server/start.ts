@@ -90,11 +90,6 @@ export async function startServer(options: ServerOptions): Promise<Server> {
   }
 }
 
-/** Zod checks every input. Loading Fastify's own compilers would be a fifth of a broker's start. */
-function noCompiler(): never {
-  throw new Error("routes have no Fastify schemas");
-}
-
 /** The limiter's windows end by the wall clock. This in their key starts new ones when that is set back. */
 const minutesClockWasSet = () =>
   Math.round((Date.now() - performance.timeOrigin - performance.now()) / MINUTE);
@@ -114,7 +109,6 @@ async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<Fastify
     connectionTimeout: SILENCE_MS,
     routerOptions: { maxParamLength: 4096 },
     frameworkErrors: answerFailure,
-    schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },
   }) as unknown as FastifyInstance;
   app.decorateRequest("tokenSha256", "");
   app.setErrorHandler(answerFailure);

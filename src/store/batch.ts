@@ -151,11 +151,8 @@ export class Batch implements State {
 
   /** All that can fail comes first, so a decision is taken whole or leaves no trace. */
   apply({ changes, receipts }: Decision<unknown>): void {
-    const latest =
-      changes.length > 1
-        ? [...new Map(changes.map((change) => [recordId(change.kind, change.key), change])).values()]
-        : changes;
-    const steps = latest.map((change) => this.#prepare(change));
+    const latest = new Map(changes.map((change) => [recordId(change.kind, change.key), change]));
+    const steps = [...latest.values()].map((change) => this.#prepare(change));
     const sealed = this.#seal(receipts, changes.length > 0);
     for (const step of steps) step();
     this.writes.receipts.push(...sealed.receipts);

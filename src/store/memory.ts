@@ -5,7 +5,7 @@ import type { ReceiptQuery } from "./types.ts";
 
 export const FIRST_HEAD: StoredHead = { ...EMPTY_HEAD, time: 0, version: 0 };
 
-export function applyTo<T>(map: Map<string, T>, changes: ReadonlyMap<string, T | null>): void {
+function applyTo<T>(map: Map<string, T>, changes: ReadonlyMap<string, T | null>): void {
   for (const [key, value] of changes) {
     if (value === null) map.delete(key);
     else map.set(key, value);

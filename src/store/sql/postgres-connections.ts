@@ -19,7 +19,7 @@ export function describeUrl(url: string): string {
   return isClear ? `${parsed.protocol}//${parsed.host}${parsed.pathname}` : "at that PostgreSQL URL";
 }
 
-export function connectionOptions(url: string): pg.ClientConfig {
+function connectionOptions(url: string): pg.ClientConfig {
   return {
     connectionString: url,
     application_name: "waybill",

@@ -72,13 +72,12 @@ export async function openSqlite(path: string, isReadOnly: boolean): Promise<Dat
   const prepared = new Map<string, Sqlite.Statement>();
 
   function query<Row>(list: readonly Statement[]): Row[] {
-    let rows: Row[] = [];
+    const rows: Row[] = [];
     try {
       for (const { sql, parameters } of list) {
         const statement = prepared.get(sql) ?? connection.prepare(sql);
         prepared.set(sql, statement);
         if (!statement.reader) statement.run(parameters);
-        else if (rows.length === 0) rows = statement.all(parameters) as Row[];
         else for (const row of statement.all(parameters)) rows.push(row as Row);
       }
     } catch (error) {

@@ -40,8 +40,6 @@ export class Mirror extends Repository {
   #next: Promise<Refs> | undefined;
   #repacking: Promise<unknown> | undefined;
   #landmarks: Promise<string[]> | undefined;
-  /** Another broker may replace the file, so it is always read, but an upstream's many refs are parsed once. */
-  #parsed: { text: string; ids: ReadonlyMap<string, string> } | undefined;
 
   constructor(path: string, upstream: Upstream, scratch: Scratch, log: CacheLog | undefined) {
     super(path);
@@ -197,15 +195,11 @@ export class Mirror extends Repository {
   }
 
   #heldIds(): ReadonlyMap<string, string> {
-    const text = this.#packedRefs();
-    if (this.#parsed?.text !== text)
-      this.#parsed = { text, ids: toRefs(text.split("\n"), undefined, [HEADS, TAGS]).ids };
-    return this.#parsed.ids;
+    return toRefs(this.#packedRefs().split("\n"), undefined, [HEADS, TAGS]).ids;
   }
 
   #publish(ids: ReadonlyMap<string, string>): void {
-    this.#parsed = { text: [...ids].map(([name, id]) => `${id} ${name}\n`).join(""), ids };
-    this.#replace("packed-refs", this.#parsed.text);
+    this.#replace("packed-refs", [...ids].map(([name, id]) => `${id} ${name}\n`).join(""));
   }
 
   #replace(name: string, content: string): void {
