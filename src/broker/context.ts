@@ -8,7 +8,7 @@ import { CONTROL, TALLY } from "../decide/core/records.ts";
 import { type Rule, unchanged } from "../decide/core/state.ts";
 import { refuseRequest } from "../decide/work/deliver.ts";
 import type { CryptoSuite } from "../node/crypto.ts";
-import type { Signer, VerifyAside } from "../protocol/crypto.ts";
+import type { Signer } from "../protocol/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import type { Sequencer } from "../store/types.ts";
@@ -25,7 +25,6 @@ export interface Broker {
   home: Home;
   ledger: Sequencer;
   crypto: CryptoSuite;
-  verifyAside: VerifyAside;
   keyring: Keyring;
   /** Signs the handoffs that this process begins. The ledger keeps its public half with each, so it is never saved. */
   handoffSigner: Signer;
