@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { request as requestHttp } from "node:http";
-import { request as requestHttps } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Webhook } from "standardwebhooks";
+import { exchange } from "../../connectors/exchange.ts";
+import { SURELY_OPEN_MS } from "../../connectors/outbound/connections.ts";
+import { pauseLeft } from "../../connectors/outbound/request.ts";
 import { follow } from "../../decide/admin/cursors.ts";
 import type { Cursor } from "../../decide/core/records.ts";
 import { ANNOUNCEMENT_TYPES, announcementOf, type BrokerReceipt } from "../../lifecycle/announcement.ts";
-import { causeOf } from "../../node/files.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { anyGlobMatcher } from "../../protocol/glob.ts";
 import { namePatternFault } from "../../protocol/glob-spelling.ts";
@@ -123,7 +122,8 @@ export class WebhookSender {
         this.#broker.log.error({ webhook: this.#name, seq: row.seq, status }, "a webhook was not taken");
         if (status === GONE) this.#stopping.abort();
         if (!UNDELIVERABLE.includes(status) || failures + 1 < TRIES_IF_UNDELIVERABLE) {
-          const pauseMs = Math.min(2 ** failures * SECOND, LONGEST_PAUSE_MS);
+          const backOffMs = Math.min(2 ** failures * SECOND, LONGEST_PAUSE_MS);
+          const pauseMs = Math.max(backOffMs, pauseLeft(this.#settings.url) ?? 0);
           await this.#follow(Math.min(pauseMs, LEASE_MS), { seq, failures: failures + 1 });
           return pauseMs;
         }
@@ -157,21 +157,16 @@ export class WebhookSender {
       "webhook-timestamp": String(Math.floor(now.getTime() / SECOND)),
       "webhook-signature": this.#signer().sign(id, now, body),
     };
-    try {
-      const { url } = this.#settings;
-      const send = new URL(url).protocol === "https:" ? requestHttps : requestHttp;
-      const outgoing = send(url, { method: "POST", headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
-      const [response] = await once(outgoing.on("error", () => {}).end(body), "response");
-      // Read to its end, so that the connection can carry the next message.
-      return response.on("error", () => {}).resume().statusCode;
-    } catch (error) {
-      // The URL is often the secret, so only the system's word for the fault is logged.
-      const cause: NodeJS.ErrnoException = error instanceof AggregateError ? error.errors[0] : error;
-      this.#broker.log.error(
-        { webhook: this.#name, cause: cause.errno ? causeOf(cause) : "no answer" },
-        "a webhook got no answer",
-      );
-      return 0;
-    }
+    const { url } = this.#settings;
+    // A message may come twice, so it can share a connection. Only the status counts.
+    const answer = await exchange(
+      { method: "POST", url, headers, body, timeoutMs: TIMEOUT_MS, maxIdleMs: SURELY_OPEN_MS },
+      ({ body }) => body.dump().then(String, String),
+    );
+    if (answer.status !== undefined) return answer.status;
+    // The URL is often the secret, and a cause can name its host.
+    const cause = answer.cause.replaceAll(new URL(url).hostname, "its host");
+    this.#broker.log.error({ webhook: this.#name, cause }, "a webhook got no answer");
+    return 0;
   }
 }

@@ -1,7 +1,8 @@
+import { sign } from "node:crypto";
 import { messageOf } from "../../protocol/errors.ts";
-import { MINUTE } from "../../protocol/time.ts";
+import { MINUTE, SECOND } from "../../protocol/time.ts";
 import type { GitRemoteOptions } from "../git/remote-types.ts";
-import { Connections } from "../git/upstream/http-connections.ts";
+import { askGitHub } from "./github.ts";
 
 /** A token must outlast the push that it starts. */
 const MARGIN_MS = 5 * MINUTE;
@@ -14,56 +15,41 @@ export interface Installation {
   api?: string | undefined;
 }
 
-type TokenSource = () => Promise<string>;
+type Token = { token: string; expires_at: string };
 
 /** Shared by all that use one remote, so that a token is made once an hour. */
-const sources = new Map<string, Promise<TokenSource>>();
+const tokens = new Map<string, Promise<Token>>();
 
 /** A token of the app's installation that is good for the remote's repository alone, as `user:password`. */
 export async function appCredential(installation: Installation, remote: GitRemoteOptions): Promise<string> {
   const id = JSON.stringify([installation, remote.url, remote.caFile]);
-  const source = sources.get(id) ?? openSource(installation, remote);
-  sources.set(id, source);
+  const kept = tokens.get(id);
   try {
-    return `x-access-token:${await (await source)()}`;
+    const isGood = kept && Date.parse((await kept).expires_at) - Date.now() > MARGIN_MS;
+    // Another caller may have replaced it meanwhile.
+    if (!isGood && tokens.get(id) === kept) tokens.set(id, newToken(installation, remote));
+    return `x-access-token:${(await tokens.get(id))?.token}`;
   } catch (cause) {
+    tokens.delete(id);
     throw new Error(`no token for GitHub App ${installation.appId}: ${messageOf(cause)}`, { cause });
   }
 }
 
-async function openSource({ api, ...app }: Installation, remote: GitRemoteOptions): Promise<TokenSource> {
-  const [{ createAppAuth }, { Octokit }] = await Promise.all([
-    import("@octokit/auth-app"),
-    import("@octokit/core"),
-  ]);
+async function newToken(app: Installation, remote: GitRemoteOptions): Promise<Token> {
   const { hostname, origin, pathname } = new URL(remote.url);
-  const baseUrl = api ?? (hostname === "github.com" ? "https://api.github.com" : `${origin}/api/v3`);
-  const { request } = new Octokit({
-    baseUrl: baseUrl.replace(/\/+$/, ""),
-    request: { fetch: postLike(remote) },
-  });
-  const auth = createAppAuth({ ...app, request });
-  const repository = /([^/]*?)(\.git)?\/*$/.exec(pathname)?.[1] ?? "";
-  const ask = (refresh: boolean) => auth({ type: "installation", repositoryNames: [repository], refresh });
-  return async () => {
-    const kept = await ask(false);
-    return (Date.parse(kept.expiresAt) - Date.now() > MARGIN_MS ? kept : await ask(true)).token;
-  };
+  const api = app.api ?? (hostname === "github.com" ? "https://api.github.com" : `${origin}/api/v3`);
+  const repo = /([^/]*?)(\.git)?\/*$/.exec(pathname)?.[1] ?? "";
+  const access = { api, owner: "", repo, remote, isApp: true, token: async () => jwtOf(app) };
+  const route = `POST /installations/${app.installationId}/access_tokens`;
+  const answer = await askGitHub<Token>(access, route, { repositories: [repo] });
+  if (answer.ok && answer.data?.token) return answer.data;
+  throw new Error(answer.ok ? "the answer holds no token" : answer.message);
 }
 
-/** Octokit's one request, with the remote's proxy, certificate authority and time limit, and no redirect. */
-function postLike(remote: GitRemoteOptions) {
-  return async (url: string, { headers, body }: { headers: Record<string, string>; body: string }) => {
-    const connections = new Connections(remote);
-    return connections
-      .exchange({ url: new URL(url), headers, body: Buffer.from(body) }, async (answer) => {
-        if (answer.statusCode >= 300 && answer.statusCode < 400)
-          throw new Error("the API redirects; set github_api to its own address");
-        return new Response(await answer.body.text(), {
-          status: answer.statusCode,
-          headers: { "content-type": String(answer.headers["content-type"]) },
-        });
-      })
-      .finally(() => connections.close());
-  };
+/** GitHub takes one for ten minutes at most. It is dated back, in case GitHub's clock is behind. */
+function jwtOf({ appId, privateKey }: Installation): string {
+  const iat = Math.floor(Date.now() / SECOND) - 30;
+  const encode = (part: object) => Buffer.from(JSON.stringify(part)).toString("base64url");
+  const signed = `${encode({ alg: "RS256", typ: "JWT" })}.${encode({ iat, exp: iat + 600, iss: appId })}`;
+  return `${signed}.${sign("sha256", Buffer.from(signed), privateKey.replaceAll("\\n", "\n")).toString("base64url")}`;
 }

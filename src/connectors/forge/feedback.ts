@@ -98,10 +98,9 @@ export async function readFeedback(access: GitHubAccess, branch: string): Promis
 
 /** Its end, which is where a job fails. */
 async function logOf(access: GitHubAccess, job: number): Promise<string> {
-  const answer = await askGitHub<string | ArrayBuffer>(access, `GET /actions/jobs/${job}/logs`);
+  const answer = await askGitHub<string>(access, `GET /actions/jobs/${job}/logs`);
   if (!answer.ok) return `(the log cannot be read: ${answer.status ?? "no answer"})`;
-  const text = typeof answer.data === "string" ? answer.data : Buffer.from(answer.data).toString();
-  return text
+  return String(answer.data)
     .replaceAll(await access.token(), "(the credential)")
     .slice(-LOG_TAIL)
     .toWellFormed();

@@ -1,8 +1,19 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { MINUTE, SECOND } from "../../protocol/time.ts";
+import { exchange } from "../exchange.ts";
+import type { Route } from "../outbound/connections.ts";
+import { type Answer, pause, pauseLeft, textOf } from "../outbound/request.ts";
 import { refuseEffect } from "../request.ts";
 
 const TIMEOUT_MS = 20 * SECOND;
+/** A job's log comes whole. */
+const MAX_BODY_BYTES = 64 * 2 ** 20;
+const HEADERS = {
+  accept: "application/vnd.github.v3+json",
+  "content-type": "application/json",
+  "user-agent": "waybill",
+};
+const MOVED = "the API redirects; correct the remote's URL or its github_api";
 
 /** A remote as GitHub's API knows it. */
 export interface GitHubAccess {
@@ -10,6 +21,9 @@ export interface GitHubAccess {
   owner: string;
   repo: string;
   token(): Promise<string>;
+  remote?: Route["remote"];
+  /** The token is an app's JWT. */
+  isApp?: boolean;
 }
 
 export type GitHubAnswer<T> =
@@ -17,77 +31,57 @@ export type GitHubAnswer<T> =
   /** With no status there was no answer, and the request may have arrived unless `wasSent` is false. */
   | { ok: false; status: number | undefined; message: string; wasSent: boolean; retryAfterMs?: number };
 
-interface Failure {
-  status?: number;
-  message: string;
-  response?: { headers: Record<string, string | undefined> };
-  cause?: { code?: string; cause?: { code?: string } };
-}
-
-/** GitHub's rule: `retry-after`, else the reset of a spent allowance, else at least a minute. */
-function pauseFor({ status, message, response }: Failure): number | undefined {
-  const headers = response?.headers ?? {};
-  if (status !== 403 && status !== 429) return undefined;
-  if (headers["retry-after"]) return Number(headers["retry-after"]) * SECOND;
-  if (headers["x-ratelimit-remaining"] === "0")
-    return Math.max(SECOND, Number(headers["x-ratelimit-reset"]) * SECOND - Date.now());
-  return status === 429 || /rate limit/i.test(message) ? MINUTE : undefined;
-}
-
-/** When each repository may next be called, by this process. */
-const pausedUntil = new Map<string, number>();
-
-/** One call about the repository, never repeated, and not made at all while a rate limit lasts. */
+/**
+ * One call, never repeated, and not made at all while a rate limit lasts. Its path is below the repository's,
+ * unless an app makes it as itself.
+ */
 export async function askGitHub<T>(
-  { api, owner, repo, token }: GitHubAccess,
+  access: GitHubAccess,
   route: string,
-  params: object = {},
+  params = {},
 ): Promise<GitHubAnswer<T>> {
-  const place = `${api} ${owner}/${repo}`;
-  const retryAfterMs = (pausedUntil.get(place) ?? 0) - Date.now();
-  if (retryAfterMs > 0)
-    return {
-      ok: false,
-      status: 429,
-      message: "GitHub's rate limit was reached",
-      wasSent: false,
-      retryAfterMs,
-    };
-  const auth = await token().catch((error) =>
-    Promise.reject(refuseEffect("broker_credentials_missing", messageOf(error))),
+  const { api, owner, repo, remote, isApp } = access;
+  const token = await access.token().catch((error) => {
+    throw refuseEffect("broker_credentials_missing", messageOf(error));
+  });
+  const [method = "", path] = route.split(" ");
+  const place = api.replace(/\/+$/, "") + (isApp ? "/app" : `/repos/${owner}/${repo}`);
+  const headers = { ...HEADERS, authorization: `${isApp ? "bearer" : "token"} ${token}` };
+  const content =
+    method === "GET"
+      ? { url: `${place}${path}?${new URLSearchParams(params)}` }
+      : { url: place + path, body: JSON.stringify(params) };
+  // A read may be led to a renamed repository, or to where a log is stored.
+  const answer = await exchange(
+    { method, ...content, headers, remote, place, timeoutMs: TIMEOUT_MS, follows: "any origin" },
+    (answer) => textOf(answer, MAX_BODY_BYTES),
   );
-  const { Octokit } = await import("@octokit/core");
-  const [method, path] = route.split(" ");
+  const { status, retryAfterMs } = answer;
+  if (status === undefined) {
+    const { cause: message, mayHaveArrived: wasSent } = answer;
+    return { ok: false, status, message, wasSent, retryAfterMs: wasSent ? undefined : retryAfterMs };
+  }
+  const data = jsonOrText(answer.body);
+  if (status < 300) return { ok: true, data };
+  const said = [data?.message ?? `HTTP ${status}`, JSON.stringify(data?.errors)].filter(Boolean).join(": ");
+  const message =
+    status < 400 ? MOVED : said.replaceAll(token, "(the credential)").slice(0, 500).toWellFormed();
+  if (status !== 403 && status !== 429) return { ok: false, status, message, wasSent: true };
+  if (!retryAfterMs) pause(place, pauseFor(answer.headers, status === 429 || /rate limit/i.test(message)));
+  return { ok: false, status, message, wasSent: true, retryAfterMs: pauseLeft(place) };
+}
+
+/** GitHub's rule where it gives no `retry-after`: the reset of a spent allowance, else at least a minute. */
+function pauseFor(headers: Answer["headers"], isLimited: boolean): number {
+  if (headers["x-ratelimit-remaining"] !== "0") return isLimited ? MINUTE : 0;
+  return Math.max(SECOND, Number(headers["x-ratelimit-reset"]) * SECOND - Date.now());
+}
+
+function jsonOrText(body: string) {
   try {
-    // A read may follow a renamed repository or a log's link; fetch drops the token at another origin.
-    const request = {
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-      redirect: method === "GET" ? "follow" : "manual",
-    } as const;
-    const octokit = new Octokit({
-      auth,
-      baseUrl: api.replace(/\/$/, ""),
-      userAgent: "waybill",
-      log: { debug() {}, info() {}, warn() {}, error() {} },
-    });
-    const { status, data } = await octokit.request(`${method} /repos/{owner}/{repo}${path}`, {
-      ...params,
-      owner,
-      repo,
-      request,
-    });
-    return status < 300
-      ? { ok: true, data }
-      : { ok: false, status, message: "the repository has moved; correct the remote's URL", wasSent: true };
-  } catch (error) {
-    const failure = error as Failure;
-    const pauseMs = pauseFor(failure);
-    if (pauseMs) pausedUntil.set(place, Date.now() + pauseMs);
-    const wasSent = !["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(
-      failure.cause?.cause?.code ?? failure.cause?.code ?? "",
-    );
-    const message = failure.message.replaceAll(auth, "(the credential)").slice(0, 500).toWellFormed();
-    return { ok: false, status: failure.response && failure.status, message, wasSent, retryAfterMs: pauseMs };
+    return JSON.parse(body);
+  } catch {
+    return body;
   }
 }
 

@@ -10,6 +10,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { commitFiles, git, tempFolder } from "../../support/git.ts";
+import { resolveTestNames } from "../../support/test-names.cjs";
 import { BRANCH, httpProject, listen, open, project, propose, refusalOf, TOKEN, tipIn } from "./harness.ts";
 
 const SSHD = "/usr/sbin/sshd";
@@ -315,7 +316,7 @@ describe("smart HTTP", () => {
       "-CAkey",
       "authority.key",
       "-addext",
-      "subjectAltName=IP:127.0.0.1",
+      "subjectAltName=IP:127.0.0.1,DNS:git.test",
     );
     const [key, cert] = ["host.key", "host.pem"].map((name) => readFileSync(join(folder, name)));
     const secure = `${await listen(createTlsServer({ key, cert }, setting.backend), "https")}/project.git`;
@@ -336,6 +337,9 @@ describe("smart HTTP", () => {
 
   test("proxy variables are honoured, no_proxy among them", async () => {
     const { secure, caFile, ...setting } = await httpsProject();
+    // Loopback is never reached through a proxy, so the upstream needs a name.
+    onTestFinished(resolveTestNames());
+    const named = (url) => url.replace("127.0.0.1", "git.test");
     const seen = [];
     const proxy = createServer((request, response) => {
       seen.push(request.method);
@@ -365,14 +369,14 @@ describe("smart HTTP", () => {
       [setting.url, "POST"],
     ]) {
       const proposal = await proposed(
-        { ...setting, remote: open(url, { credential, caFile }) },
+        { ...setting, remote: open(named(url), { credential, caFile }) },
         { [method]: "x" },
       );
       expect(await proposal.send()).toEqual({ outcome: "accepted" });
       expect(seen.splice(0).at(-1)).toBe(method);
     }
-    vi.stubEnv("no_proxy", "127.0.0.1");
-    await open(secure, { credential, caFile }).probe();
+    vi.stubEnv("no_proxy", "git.test");
+    await open(named(secure), { credential, caFile }).probe();
     expect(seen).toEqual([]);
   });
 });

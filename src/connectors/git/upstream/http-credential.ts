@@ -1,6 +1,7 @@
-import { unescape as decoded } from "node:querystring";
 import { messageOf } from "../../../protocol/errors.ts";
+import { loginIn } from "../../outbound/request.ts";
 import { refuse } from "../refusal.ts";
+import type { GitRemoteOptions } from "../remote-types.ts";
 
 export interface HttpCredential {
   headers: { authorization?: string };
@@ -8,15 +9,13 @@ export interface HttpCredential {
   scrub(text: string): string;
 }
 
-/** As in git, a % that begins no escape stands for itself. */
-export const loginIn = ({ username, password }: URL) => [decoded(username), decoded(password)];
-
-/** The credential as it is now. Without `read`, the URL's own user and password serve. */
-export async function readCredential(url: URL, read?: () => Promise<string>): Promise<HttpCredential> {
-  const [user, password] = loginIn(url);
+/** The credential as it is now. If the remote has none, its URL's own user and password serve. */
+export async function readCredential({ url, credential: read }: GitRemoteOptions): Promise<HttpCredential> {
+  if (!URL.canParse(url)) throw refuse("remote_unreachable", "the remote's URL is malformed");
+  const [user, password] = loginIn(new URL(url));
   if (read === undefined) {
     if (!user && !password) return { headers: {}, scrub: (text) => text };
-    return basic(user ?? "", password ?? "");
+    return basic(user, password);
   }
   const secret = await read().then(
     (text) => text.trim(),

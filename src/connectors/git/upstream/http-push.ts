@@ -1,10 +1,15 @@
 // The compare-and-swap over smart HTTP: receive-pack moves the ref only if it is still at the old id.
-import { type FileHandle, open } from "node:fs/promises";
+import { open } from "node:fs/promises";
+import { messageOf } from "../../../protocol/errors.ts";
+import type { ReasonCode } from "../../../protocol/reasons.ts";
 import type { SendResult } from "../../connector.ts";
+import { pauseLeft } from "../../outbound/request.ts";
 import { FLUSH, PktReader, pktSection } from "../pkt-line.ts";
 import { ZERO_ID } from "../refs.ts";
-import type { HttpCredential } from "./http-credential.ts";
-import { causeOf, type Endpoint, StatusError, toReadRefusal } from "./http-endpoint.ts";
+import { refuse } from "../refusal.ts";
+import type { GitRemoteOptions } from "../remote-types.ts";
+import { type HttpCredential, readCredential } from "./http-credential.ts";
+import { type Endpoint, StatusError, toReadRefusal } from "./http-endpoint.ts";
 import { assertInTime, type RefUpdate, refused, unknown } from "./upstream.ts";
 
 const CHUNK_BYTES = 2 ** 18;
@@ -13,74 +18,62 @@ const PROBE_ABOVE_BYTES = 2 ** 16;
 const MAX_REPORT_BYTES = 2 ** 20;
 const KEPT_REMARK_CHARACTERS = 16_384;
 /** Statuses that say that the request was not acted on. A time-out or a gateway's error says no such thing. */
-const NOT_ACTED_ON = {
-  rejected: [400, 403, 404, 405, 410, 413, 415, 422],
-  forNow: [301, 307, 308, 407, 429],
-};
+const NOT_ACTED_ON: [statuses: number[], code: ReasonCode, meaning: string][] = [
+  [[401], "broker_credentials_missing", "denies the broker access"],
+  [[400, 403, 404, 405, 410, 413, 415, 422], "push_rejected", "refused the push"],
+  [[301, 307, 308, 407, 429], "push_failed", "put the push off"],
+];
 
-export async function pushOverHttp(endpoint: Endpoint, update: RefUpdate): Promise<SendResult> {
+export async function pushOverHttp(
+  remote: GitRemoteOptions,
+  endpoint: Endpoint,
+  update: RefUpdate,
+): Promise<SendResult> {
   const { ref, old, commit, isLate } = update;
   assertInTime(isLate);
   const command = pktSection([`${old ?? ZERO_ID} ${commit} ${ref}\0 report-status side-band-64k quiet`]);
-  const credential = await endpoint.credential();
+  const credential = await readCredential(remote);
+  const call = { service: "git-receive-pack", credential } as const;
   const pack = await open(update.pack.file);
   const size = update.pack.bytes;
   let hasStarted = false;
-  let isOver = false;
+
+  function onSending(): void {
+    assertInTime(isLate);
+    hasStarted = true;
+  }
 
   async function* body(): AsyncGenerator<Uint8Array> {
-    let head: Uint8Array[] = [command];
-    for await (const chunk of chunksOf(pack, size)) {
-      if (isOver) return;
-      if (!hasStarted) assertInTime(isLate);
-      hasStarted = true;
-      yield Buffer.concat([...head, chunk]);
-      head = [];
-    }
+    yield command;
+    yield* pack.createReadStream({ highWaterMark: CHUNK_BYTES });
   }
 
   try {
-    if (size > PROBE_ABOVE_BYTES) {
-      await endpoint.post("git-receive-pack", { credential, body: FLUSH, isOnceOnly: true }, async () => {});
-    }
+    if (size > PROBE_ABOVE_BYTES) await endpoint({ ...call, body: FLUSH }, async () => {});
     const headers = { "content-length": String(command.length + size) };
-    const call = { credential, headers, body: body(), isOnceOnly: true };
+    const push = { ...call, headers, body: body(), onSending };
     // The report settles it. The upstream's hooks and housekeeping may hold the answer open for longer.
     return await new Promise((resolve, reject) => {
-      endpoint
-        .post("git-receive-pack", call, (answer) => readReport(answer, ref, credential).then(resolve))
-        .catch(reject);
+      endpoint(push, (answer) => readReport(answer, ref, credential).then(resolve)).catch(reject);
     });
   } catch (error) {
-    const cause = credential.scrub(causeOf(error));
-    const refusal = error instanceof StatusError ? refusalFor(error.status, cause) : undefined;
-    if (refusal) return refusal;
-    if (!hasStarted) throw toReadRefusal(error, credential);
-    return unknown(`the upstream gave no clear answer to the push: ${cause}`);
+    const cause = credential.scrub(messageOf(error));
+    const status = statusOf(error);
+    const [, code, meaning] = NOT_ACTED_ON.find(([statuses]) => statuses.includes(status)) ?? [];
+    if (hasStarted && !code) return unknown(`the upstream gave no clear answer to the push: ${cause}`);
+    const refusal = code
+      ? refuse(code, `the upstream ${meaning}: ${cause}`)
+      : toReadRefusal(error, credential);
+    return { outcome: "refused", reason: refusal.reason, retryAfterMs: pauseLeft(remote.url) };
   } finally {
-    isOver = true;
     pack.close().catch(() => {});
   }
 }
 
-async function* chunksOf(file: FileHandle, size: number): AsyncGenerator<Uint8Array> {
-  const buffer = Buffer.allocUnsafe(Math.min(size, CHUNK_BYTES));
-  for (let position = 0; position < size; ) {
-    const { bytesRead } = await file.read({ buffer, position });
-    if (bytesRead === 0) throw new Error("the pack was cut short on the broker's disk");
-    position += bytesRead;
-    yield buffer.subarray(0, bytesRead);
-  }
-}
-
-function refusalFor(status: number, cause: string): SendResult | undefined {
-  if (status === 401)
-    return refused("broker_credentials_missing", `the upstream denies the broker access: ${cause}`);
-  if (NOT_ACTED_ON.rejected.includes(status))
-    return refused("push_rejected", `the upstream refused the push: ${cause}`);
-  if (NOT_ACTED_ON.forNow.includes(status))
-    return refused("push_failed", `the upstream put the push off: ${cause}`);
-  return undefined;
+function statusOf(error: unknown): number {
+  if (error instanceof StatusError) return error.status;
+  // Undici gives a proxy's demand for a login as an error, and not as an answer.
+  return messageOf(error) === "Proxy Authentication Required (407)" ? 407 : 0;
 }
 
 async function readReport(answer: PktReader, ref: string, { scrub }: HttpCredential): Promise<SendResult> {

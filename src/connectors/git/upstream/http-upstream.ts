@@ -1,12 +1,13 @@
 // Reading an http(s) upstream (gitprotocol-v2, gitprotocol-pack). Reads are safe to repeat; pushes are not.
+import { setMaxListeners } from "node:events";
 import { feed, GitError, type GitOptions, outputOf } from "../git-process.ts";
 import { DELIMITER, type PktReader, pktLine, pktSection } from "../pkt-line.ts";
 import { type Refs, sha256Refusal, toRefs } from "../refs.ts";
 import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
 import { type Repository, toLines } from "../repository.ts";
-import type { HttpCredential } from "./http-credential.ts";
-import { Endpoint, toReadRefusal } from "./http-endpoint.ts";
+import { type HttpCredential, readCredential } from "./http-credential.ts";
+import { endpointOf, toReadRefusal } from "./http-endpoint.ts";
 import { pushOverHttp } from "./http-push.ts";
 import { withoutProgress } from "./progress.ts";
 import type { Upstream } from "./upstream.ts";
@@ -25,30 +26,31 @@ const CHECK_HISTORY = [
 ];
 
 export function openHttpUpstream(options: GitRemoteOptions): Upstream {
-  const endpoint = new Endpoint(options);
   const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const endpoint = endpointOf(options, closing.signal);
+  const service = "git-upload-pack";
   let speaksVersion2 = false;
 
   async function list(prefixes: readonly string[], credential: HttpCredential): Promise<Refs> {
-    const call = { credential, headers: VERSION_2 };
+    // It is asked again if it fails, so it can risk a connection of any age.
+    const call = { service, credential, headers: VERSION_2, maxIdleMs: Infinity } as const;
     if (!speaksVersion2) {
-      const lines = await endpoint.discover(call, readGreeting);
+      const lines = await endpoint(call, readGreeting);
       speaksVersion2 = lines[0] === "version 2";
       if (!speaksVersion2)
         return toRefs(lines, /[\0 ]symref=HEAD:([^ ]+)/.exec(lines[0] ?? "")?.[1], prefixes);
     }
     const wishes = ["symrefs", ...["HEAD", ...prefixes].map((prefix) => `ref-prefix ${prefix}`)];
     const body = Buffer.concat([pktLine("command=ls-refs\n"), DELIMITER, pktSection(wishes)]);
-    const lines = await endpoint.post("git-upload-pack", { ...call, body }, (answer) =>
-      answer.section(MAX_LISTING_BYTES),
-    );
+    const lines = await endpoint({ ...call, body }, (answer) => answer.section(MAX_LISTING_BYTES));
     const head = lines.find((line) => line.includes(" HEAD symref-target:"));
     return toRefs(lines, head && /symref-target:([^ ]+)/.exec(head)?.[1], prefixes);
   }
 
   return {
     async list(prefixes) {
-      const credential = await endpoint.credential();
+      const credential = await readCredential(options);
       for (let isRetry = false; ; isRetry = true) {
         try {
           return await list(prefixes, credential);
@@ -64,7 +66,7 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
     async fetch(into, wanted, held, onProgress) {
       // The connection limits the upstream's silence, so git needs no limit of its own.
       const patient = { signal: closing.signal, mayBeSilent: () => true, onStderr: onProgress };
-      const credential = await endpoint.credential();
+      const credential = await readCredential(options);
       // Every server takes this first version of the request, and one round of it is enough.
       const body = Buffer.concat([
         pktSection(
@@ -73,15 +75,12 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
         ...held.map((id) => pktLine(`have ${id}\n`)),
         pktLine("done\n"),
       ]);
-      await endpoint
-        .post("git-upload-pack", { credential, body }, (answer) => storePack(into, answer, patient))
-        .catch((error) =>
-          Promise.reject(
-            error instanceof GitError
-              ? refuse("git_failed", withoutProgress(error.message))
-              : toReadRefusal(error, credential),
-          ),
-        );
+      try {
+        await endpoint({ service, credential, body }, (answer) => storePack(into, answer, patient));
+      } catch (error) {
+        if (error instanceof GitError) throw refuse("git_failed", withoutProgress(error.message));
+        throw toReadRefusal(error, credential);
+      }
       await into.run(CHECK_HISTORY, toLines(wanted), patient).catch((error) => {
         throw refuse(
           "git_failed",
@@ -90,11 +89,8 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
       });
     },
 
-    push: (update) => pushOverHttp(endpoint, update),
-    close() {
-      closing.abort();
-      return endpoint.close();
-    },
+    push: (update) => pushOverHttp(options, endpoint, update),
+    close: async () => closing.abort(new Error("the broker is stopping")),
   };
 }
 

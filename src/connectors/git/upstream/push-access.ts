@@ -8,9 +8,8 @@ import { GitError, outputOf, startGit } from "../git-process.ts";
 import { oneLine } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
 import { sshEnvironment } from "./binary-upstream.ts";
-import { Connections } from "./http-connections.ts";
 import { readCredential } from "./http-credential.ts";
-import { causeOf } from "./http-endpoint.ts";
+import { endpointOf, StatusError } from "./http-endpoint.ts";
 
 export type PushAccess = { answer: "allowed" } | { answer: "denied" | "unknown"; cause: string };
 
@@ -34,33 +33,24 @@ export async function pushAccess(
     if (transportOf(url) === "path") return onDisk(url);
     return await (transportOf(url) === "http" ? overHttp(remote) : throughGit(remote, ssh));
   } catch (error) {
-    return { answer: "unknown", cause: oneLine(causeOf(error)) };
+    return { answer: "unknown", cause: oneLine(messageOf(error)) };
   }
 }
 
 async function overHttp(remote: GitRemoteOptions): Promise<PushAccess> {
-  const base = new URL(remote.url);
-  const credential = await readCredential(base, remote.credential);
-  const url = new URL(
-    `${base.origin}${base.pathname.replace(/\/+$/, "")}/info/refs?service=git-receive-pack`,
-  );
-  const connections = new Connections(remote);
-  const { statusCode, headers } = await connections
-    .exchange(
-      { url, headers: { "user-agent": "git/2.38.0 (waybill)", ...credential.headers } },
-      async (answer) => {
-        await answer.body.dump();
-        return answer;
-      },
-    )
-    .finally(() => connections.close());
-  if (statusCode === 200 && String(headers["content-type"]).startsWith("application/x-git-receive-pack"))
+  const credential = await readCredential(remote);
+  try {
+    await endpointOf(remote)({ service: "git-receive-pack", credential }, async () => {});
     return { answer: "allowed" };
-  // Hosts hide a private repository from a stranger's credential, but first ask anyone who brings none.
-  if (statusCode === 401 || statusCode === 403 || (statusCode === 404 && credential.headers.authorization))
-    return { answer: "denied", cause: `HTTP ${statusCode}` };
-  const meaning = headers.location ? "a redirect; name the address that it leads to" : "not git's greeting";
-  return { answer: "unknown", cause: `HTTP ${statusCode}, which is ${meaning}` };
+  } catch (error) {
+    if (!(error instanceof StatusError)) throw error;
+    const { status, movedTo } = error;
+    // Hosts hide a private repository from a stranger's credential, but first ask anyone who brings none.
+    if (status === 401 || status === 403 || (status === 404 && credential.headers.authorization))
+      return { answer: "denied", cause: `HTTP ${status}` };
+    const meaning = movedTo ? "a redirect; name the address that it leads to" : "not git's greeting";
+    return { answer: "unknown", cause: `HTTP ${status}, which is ${meaning}` };
+  }
 }
 
 async function throughGit({ url, limits }: GitRemoteOptions, ssh: NodeJS.ProcessEnv): Promise<PushAccess> {
