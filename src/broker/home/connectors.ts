@@ -19,9 +19,16 @@ export function gitHubRemotes(home: Home): GitHubRemotes {
       // A token goes to another host's API only where the operator has named it.
       const isAtGitHub = /^(https:\/\/|ssh:\/\/git@|git@)github\.com[/:]/.test(remote?.url ?? "");
       const api = remote?.github_api ?? (isAtGitHub ? "https://api.github.com" : undefined);
-      const credential = remote && remoteOptions(home, remote, home.path("cache")).credential;
+      const options = remote && remoteOptions(home, remote, home.path("cache"));
+      const credential = options?.credential;
       if (!owner || !repo || !api || !credential) return undefined;
-      return { api, owner, repo, token: async () => (await credential()).replace(/^[^:]*:/, "") };
+      return {
+        api,
+        owner,
+        repo,
+        remote: options,
+        token: async () => (await credential()).replace(/^[^:]*:/, ""),
+      };
     },
   };
 }

@@ -2,8 +2,8 @@
 // git tells the credential helper how it went, which then stores or erases the credential.
 import { devNull } from "node:os";
 import { DEFAULT_GIT_LIMITS } from "../../connectors/git/limits.ts";
-import { loginIn } from "../../connectors/git/upstream/http-credential.ts";
 import { pushAccess, transportOf } from "../../connectors/git/upstream/push-access.ts";
+import { loginIn } from "../../connectors/outbound/request.ts";
 import { type Finding, findingsOn } from "./findings.ts";
 import { ask, PATIENCE_MS } from "./probes.ts";
 

@@ -57,9 +57,9 @@ function resultOf(
   if (answer.status === undefined) {
     return answer.mayHaveArrived
       ? { outcome: "unknown", message: `no answer: ${answer.cause}` }
-      : refused("request_failed", answer.cause);
+      : refused("request_failed", answer.cause, answer.retryAfterMs);
   }
-  const { status, headers, body } = answer;
+  const { status, body, retryAfterMs } = answer;
   if (INCONCLUSIVE.test(String(status)))
     return { outcome: "unknown", message: `the endpoint answered ${status}` };
   // 202 says only that the work may be done later.
@@ -68,12 +68,7 @@ function resultOf(
   if (status < 300) return { outcome: confirm === "response" ? "confirmed" : "accepted" };
   if (status === 401)
     return refused("broker_credentials_missing", "the endpoint refused the broker's credential");
-  if (status === 429)
-    return refused(
-      "request_failed",
-      "the endpoint's rate limit was reached",
-      Number(headers["retry-after"]) * SECOND || undefined,
-    );
+  if (status === 429) return refused("request_failed", "the endpoint's rate limit was reached", retryAfterMs);
   const words = credential === undefined ? body : body.replaceAll(credential, "(the credential)");
   return refused(
     "request_rejected",
