@@ -3,6 +3,7 @@ import { devNull } from "node:os";
 import { PassThrough, type Readable, type Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { giveWay } from "../../node/give-way.ts";
+import { tookTooLong } from "./refusal.ts";
 
 const LOCAL_SILENCE_MS = 10 * 60_000;
 const KEPT_STDERR_CHARACTERS = 16_384;
@@ -22,6 +23,8 @@ export interface GitOptions {
   env?: NodeJS.ProcessEnv;
   /** Git is stopped once it has been quiet for this long. */
   silenceMs?: number;
+  /** For work on what an agent sent, in place of that: it is refused after this long, however much git says. */
+  workLimitMs?: number;
   /** Asked when the time is up. True lets git go on, as for work that is as long as a repository is large. */
   mayBeSilent?: () => boolean;
   onStderr?: (text: string) => void;
@@ -58,7 +61,7 @@ export interface GitProcess {
 
 /** Destroying `stdout` stops the process. */
 export function startGit(args: readonly string[], options: GitOptions): GitProcess {
-  const { silenceMs = LOCAL_SILENCE_MS, answers = [], signal } = options;
+  const { silenceMs = LOCAL_SILENCE_MS, workLimitMs, answers = [], signal } = options;
   signal?.throwIfAborted();
   // A group of its own lets a time-out reach ssh too, and leaves it no terminal to prompt on.
   const child = spawn("git", args, {
@@ -69,7 +72,7 @@ export function startGit(args: readonly string[], options: GitOptions): GitProce
   let stderr = "";
   const exit = new Promise<GitExit>((resolve, reject) => {
     let isOver = false;
-    const finish = (code: number | null, cause = stderr) => {
+    const finish = (code: number | null, cause: string | Error = stderr) => {
       if (isOver) return;
       isOver = true;
       clearTimeout(timer);
@@ -80,21 +83,23 @@ export function startGit(args: readonly string[], options: GitOptions): GitProce
       }
       if (code === null) stopGroup(child.pid);
       for (const pipe of child.stdio ?? []) pipe?.destroy();
-      const error = new GitError(args[0], cause, code);
+      const error = cause instanceof Error ? cause : new GitError(args[0], cause, code);
       stdout.destroy(error);
       reject(error);
     };
     const abandon = () => finish(null, "it was stopped");
     const timer = setTimeout(() => {
-      if (!options.mayBeSilent?.()) finish(null, `no answer for ${silenceMs / 1000} s`);
-    }, silenceMs);
+      if (workLimitMs) finish(null, tookTooLong(`git ${args[0]}`, workLimitMs));
+      else if (!options.mayBeSilent?.()) finish(null, `no answer for ${silenceMs / 1000} s`);
+    }, workLimitMs ?? silenceMs);
+    const heard = () => workLimitMs ?? timer.refresh();
     signal?.addEventListener("abort", abandon);
     stdout.on("close", abandon);
     child.on("error", (error) => finish(null, error.message));
     child.on("close", (code, killer) => finish(code, killer ? `it was ended by ${killer}` : stderr));
-    child.stdout.on("data", () => timer.refresh()).pipe(stdout, { end: false });
+    child.stdout.on("data", heard).pipe(stdout, { end: false });
     child.stderr.setEncoding("utf8").on("data", (chunk: string) => {
-      timer.refresh();
+      heard();
       options.onStderr?.(chunk);
       stderr = (stderr + chunk).slice(-KEPT_STDERR_CHARACTERS);
     });

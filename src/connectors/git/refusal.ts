@@ -1,6 +1,7 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { type ReasonCode, reason } from "../../protocol/reasons.ts";
+import { MINUTE } from "../../protocol/time.ts";
 import { EffectRefusal } from "../connector.ts";
 
 const MAX_MESSAGE_CHARACTERS = 1_500;
@@ -16,6 +17,9 @@ export function oneLine(text: string): string {
 export function refuse(code: ReasonCode, message: string): EffectRefusal {
   return new EffectRefusal(reason(code, oneLine(message)));
 }
+
+export const tookTooLong = (work: string, limitMs: number) =>
+  refuse("time_limit_exceeded", `${work} took over ${limitMs / MINUTE} minutes on this push, the limit`);
 
 /** An error that has no code yet takes this one. */
 export function toRefusal(error: unknown, code: ReasonCode = "git_failed"): EffectRefusal {
