@@ -1,7 +1,12 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
+import { MINUTE } from "../../../protocol/time.ts";
 import type { Scratch } from "../cache/scratch.ts";
+import type { GitOptions, GitProcess } from "../git-process.ts";
 import { layOutRepository, NOT_DURABLE, Repository } from "../repository.ts";
+
+/** These last as long as the upload, the size of the pack or the scan for secrets makes them. */
+const WHOLE_PACK = /^(index-pack|pack-objects|cat-file)$/;
 
 /** A repository for one push. It can read the mirror's objects, and adds nothing to them. */
 export class QuarantineRepository extends Repository {
@@ -14,6 +19,12 @@ export class QuarantineRepository extends Repository {
     layOutRepository(this.path, NOT_DURABLE);
     mkdirSync(join(objects, "info"));
     writeFileSync(join(objects, "info/alternates"), `${relative(objects, join(mirror.path, "objects"))}\n`);
+  }
+
+  override start(args: readonly string[], options: GitOptions = {}): GitProcess {
+    const workLimitMs = (WHOLE_PACK.test(args[0] ?? "") ? 20 : 5) * MINUTE;
+    // The send has the upstream's own limit, and its time-out is no refusal.
+    return super.start(args, options.silenceMs === undefined ? { workLimitMs, ...options } : options);
   }
 
   remove(): Promise<void> {
