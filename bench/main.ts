@@ -1,28 +1,25 @@
-// npm run bench -- [suite...] [--seed N] [--scale F] [--json FILE]
+// npm run bench -- [group or suite...] [--seed N] [--scale F]
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, cpus, devNull, loadavg, totalmem } from "node:os";
 import { join } from "node:path";
-import suites from "virtual:suites";
-import { Argument, InvalidArgumentError, Option, program } from "commander";
-import { wholeNumber } from "../src/cli/arguments.ts";
-import { isMet, type Row, STORES, type StoreName } from "./frame.ts";
-import { git, ROOT } from "./processes.ts";
-import { formatRow, HEADER } from "./table.ts";
+import { Argument, InvalidArgumentError, program } from "commander";
+import { GROUPS, SUITES } from "./suites.ts";
+import type { Row } from "./support/bench.ts";
+import { git, ROOT } from "./support/processes.ts";
+import { formatRow, HEADER, isMet } from "./table.ts";
 
 interface Options {
-  seed: number;
+  seed: string;
   scale: number;
-  store: StoreName;
-  json?: string;
 }
 
 /** Nothing else is inherited: NODE_EXTRA_CA_CERTS slows every start of Node, and a proxy would take loopback's traffic. */
 function environmentIn(scratch: string): NodeJS.ProcessEnv {
-  const { PATH, HOME, TMPDIR, NODE_OPTIONS, PLAYWRIGHT_BROWSERS_PATH } = process.env;
+  const { PATH, HOME, TMPDIR, NODE_OPTIONS } = process.env;
   return {
-    ...{ PATH, HOME, TMPDIR, NODE_OPTIONS, PLAYWRIGHT_BROWSERS_PATH },
+    ...{ PATH, HOME, TMPDIR, NODE_OPTIONS },
     XDG_CONFIG_HOME: join(scratch, "config"),
     XDG_STATE_HOME: join(scratch, "state"),
     GIT_CONFIG_GLOBAL: devNull,
@@ -31,20 +28,18 @@ function environmentIn(scratch: string): NodeJS.ProcessEnv {
   };
 }
 
-async function runSuite(name: string, isNamed: boolean, { seed, scale, store }: Options) {
+async function runSuite(name: string, { seed, scale }: Options) {
   // Beside the checkout, since the system's temporary folder may be in memory, where a flush costs nothing.
   mkdirSync(join(ROOT, "build"), { recursive: true });
   const scratch = mkdtempSync(join(ROOT, "build", `scratch-${name}-`));
-  const began = performance.now();
-  const rows: (Row & { met: boolean | undefined })[] = [];
-  const args = [name, seed, scale, scratch, isNamed, store].map(String);
-  const child = fork(join(import.meta.dirname, "runner.js"), args, {
+  const rows: Row[] = [];
+  const child = fork(join(import.meta.dirname, "run-suite.js"), [name, seed, String(scale), scratch], {
     env: environmentIn(scratch),
     serialization: "advanced",
   });
   child.on("message", (row: Row | null) => {
     if (!row) return;
-    if (rows.push({ ...row, met: isMet(row) }) === 1) console.log(name);
+    rows.push(row);
     console.log(formatRow(row));
   });
   let isStopped = false;
@@ -57,11 +52,10 @@ async function runSuite(name: string, isNamed: boolean, { seed, scale, store }: 
   process.off("SIGINT", stop).off("SIGTERM", stop);
   rmSync(scratch, { recursive: true, force: true, maxRetries: 5 });
   if (isStopped) process.exit(1);
-  return { name, finished: code === 0, seconds: Math.round((performance.now() - began) / 1000), rows };
+  return { name, finished: code === 0, rows };
 }
 
 async function bench(named: string[], options: Options): Promise<void> {
-  const { seed, scale, store, json } = options;
   const machine = [
     `${availableParallelism()} × ${cpus()[0]?.model}`,
     `${Math.round(totalmem() / 2 ** 30)} GiB`,
@@ -69,20 +63,18 @@ async function bench(named: string[], options: Options): Promise<void> {
     `Node ${process.versions.node}`,
     await git(ROOT, "version"),
   ].join(", ");
-  console.log(`${machine}; seed ${seed}, scale ${scale}, store ${store}\n\n${HEADER}`);
+  const command = `npm run bench -- ${named.join(" ")} --seed ${options.seed} --scale ${options.scale}`;
+  console.log(`From \`${command}\`,\non ${machine}.\n\n${HEADER}`);
 
   const results = [];
-  for (const name of named.length > 0 ? named : suites.keys()) {
-    results.push(await runSuite(name, named.length > 0, options));
-    if (json)
-      writeFileSync(json, `${JSON.stringify({ machine, seed, scale, store, suites: results }, null, 2)}\n`);
-  }
-  const judged = results.flatMap(({ rows }) => rows).filter(({ met }) => met !== undefined);
-  const met = judged.filter((row) => row.met).length;
+  for (const name of new Set(named.flatMap((name) => (GROUPS[name] ? Object.keys(GROUPS[name]) : name))))
+    results.push(await runSuite(name, options));
+  const rows = results.flatMap(({ rows }) => rows);
+  const missed = rows.filter((row) => !isMet(row)).length;
   const failed = results.filter(({ finished }) => !finished).map(({ name }) => name);
-  console.log(`\n${met} of ${judged.length} targets met, in ${Math.round(process.uptime())} s.`);
-  if (failed.length > 0) console.log(`Did not finish: ${failed.join(", ")}.`);
-  process.exitCode = failed.length > 0 ? 1 : met < judged.length ? 2 : 0;
+  console.error(`\n${missed} of ${rows.length} rows missed a target, in ${Math.round(process.uptime())} s.`);
+  if (failed.length > 0) console.error(`Did not finish: ${failed.join(", ")}.`);
+  process.exitCode = failed.length > 0 ? 1 : missed > 0 ? 2 : 0;
 }
 
 function positiveNumber(text: string): number {
@@ -93,18 +85,16 @@ function positiveNumber(text: string): number {
 await program
   .name("npm run bench --")
   .addArgument(
-    new Argument("[suite...]", "by default, all but soak, overload and run").choices([...suites.keys()]),
+    new Argument("[name...]", "groups, or single suites")
+      .choices([...Object.keys(GROUPS), ...Object.keys(SUITES)])
+      .default(Object.keys(GROUPS)),
   )
-  .option("--seed <n>", "makes the inputs", wholeNumber(0, Number.MAX_SAFE_INTEGER), 1)
-  .option("--scale <f>", "multiplies the sizes; 10 gives a million", positiveNumber, 1)
-  .addOption(
-    new Option(
-      "--store <name>",
-      "for the brokers' ledgers; postgres leaves out the suites that it would not change",
-    )
-      .choices(STORES)
-      .default("sqlite"),
+  .option("--seed <text>", "makes the inputs", "1")
+  .option(
+    "--scale <f>",
+    "under 1 shrinks sizes and samples; over 1 enlarges the large ledger",
+    positiveNumber,
+    1,
   )
-  .option("--json <file>", "also write the rows here")
   .action(bench)
   .parseAsync();

@@ -1,39 +1,28 @@
-import { counted, isMet, type Row } from "./frame.ts";
+// Judges rows, and prints them as the table of docs/performance.md.
+import { figure, type Row } from "./support/bench.ts";
 
-const WIDTHS = [66, 10, 9, 9, 8];
-const VALUE_WIDTH = 30;
-const TARGET_WIDTH = 18;
+const MEMORY_LIMIT_MB = 250;
 
-const figure = (value: number) =>
-  value >= 100 ? counted(Math.round(value)) : `${Number(value.toPrecision(3))}`;
-const shown = (value: number | undefined, unit: string) => (value === undefined ? "" : figure(value) + unit);
+// A figure that could not be measured is NaN, and so meets no target.
+const meetsTarget = ({ result }: Row) =>
+  !result || ("atLeast" in result ? result.value >= result.atLeast : result.value <= result.atMost);
+const fitsMemory = ({ peakMb = 0 }: Row) => peakMb < MEMORY_LIMIT_MB;
 
-function line([name = "", ...cells]: string[], value: string, target: string, verdict: string): string {
-  const figures = cells.map((cell, index) => cell.padStart(WIDTHS[index + 1] ?? 0));
-  const tail = `${value.padEnd(VALUE_WIDTH)} ${target.padEnd(TARGET_WIDTH)} ${verdict}`;
-  return `${name.padEnd(WIDTHS[0] ?? 0)} ${figures.join(" ")}  ${tail}`.trimEnd();
-}
+export const isMet = (row: Row) => meetsTarget(row) && fitsMemory(row);
 
-export const HEADER = line(["", "rate", "p50", "p99", "peak"], "result", "target", "");
+const line = (...cells: string[]) => `| ${cells.join(" | ")} |`;
+const boldUnless = (isFine: boolean, text: string) => (isFine ? text : `**${text}**`);
+
+const COLUMNS = ["Work", "Measured", "Result", "Target", `Peak memory (limit ${MEMORY_LIMIT_MB} MB)`];
+export const HEADER = `${line(...COLUMNS)}\n${line(...COLUMNS.map(() => "---"))}`;
 
 export function formatRow(row: Row): string {
-  const { name, timing, peakMb, value, unit = "", atLeast, atMost, peakLimitMb } = row;
-  const targets = [
-    atLeast !== undefined && `≥ ${atLeast}`,
-    atMost !== undefined && `≤ ${atMost}`,
-    peakLimitMb !== undefined && `< ${peakLimitMb} MB`,
-  ];
-  const met = isMet(row);
+  const { name, measured, result, peakMb } = row;
   return line(
-    [
-      `  ${name}`,
-      shown(timing?.rate, "/s"),
-      shown(timing?.p50Ms, " ms"),
-      shown(timing?.p99Ms, " ms"),
-      shown(peakMb, " MB"),
-    ],
-    shown(value, ` ${unit}`),
-    targets.filter(Boolean).join(", "),
-    met === undefined ? "" : met ? "met" : "MISSED",
+    name,
+    measured,
+    result ? boldUnless(meetsTarget(row), `${figure(result.value)} ${result.unit}`) : "",
+    result ? ("atLeast" in result ? `≥ ${result.atLeast}` : `≤ ${result.atMost}`) : "",
+    peakMb === undefined ? "" : boldUnless(fitsMemory(row), `${figure(peakMb)} MB`),
   );
 }

@@ -1,0 +1,29 @@
+import type { Suite } from "./support/bench.ts";
+
+type Loader = () => Promise<Suite>;
+
+/** By group. Each is loaded only in its own process, since a large process is slow to spawn from. */
+export const GROUPS: Record<string, Record<string, Loader>> = {
+  floors: {
+    check: async () => (await import("./floors/check.ts")).checks,
+    claim: async () => (await import("./floors/claim.ts")).claims,
+    postgres: async () => (await import("./floors/postgres.ts")).claimsOnPostgres,
+    push: async () => (await import("./floors/push.ts")).approvedPush,
+    verify: async () => (await import("./floors/verify.ts")).verification,
+  },
+  growth: {
+    "large-ledger": async () => (await import("./growth/large-ledger.ts")).onSqlite,
+    "large-ledger-postgres": async () => (await import("./growth/large-ledger.ts")).onPostgres,
+    "large-repository": async () => (await import("./growth/large-repository.ts")).largeRepositories,
+    memory: async () => (await import("./growth/memory.ts")).memory,
+  },
+  "worst-inputs": {
+    idle: async () => (await import("./worst-inputs/idle.ts")).idleBroker,
+    "worst-requests": async () => (await import("./worst-inputs/requests.ts")).worstRequests,
+    "worst-pushes": async () => (await import("./worst-inputs/pushes.ts")).worstPushes,
+    "worst-mirrors": async () => (await import("./worst-inputs/mirrors.ts")).worstMirrors,
+    "worst-files": async () => (await import("./worst-inputs/files.ts")).worstFiles,
+  },
+};
+
+export const SUITES: Record<string, Loader> = Object.assign({}, ...Object.values(GROUPS));
