@@ -7,11 +7,10 @@ import { asCaller, type Credentials, HANDLERS, type HandlerName, handle } from "
 import { findInvitation, join } from "../broker/identity/admin.ts";
 import { openFile } from "../broker/queries/board.ts";
 import { withUploads } from "../broker/work/uploads.ts";
-import { canonical } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
-import { printableJson } from "../protocol/printable.ts";
 import { parseWith } from "../protocol/schema.ts";
 import { isObject } from "../protocol/values.ts";
+import { bodyOf } from "./answer-body.ts";
 import { bearerOf, credentialsOf, requireIdentity } from "./authenticate.ts";
 import { base64Answer } from "./base64.ts";
 import { parseBody, readBodyWithFiles } from "./bodies.ts";
@@ -36,7 +35,7 @@ function answer(reply: FastifyReply, output: object): FastifyReply {
     const isForbidden = (output.reasons as { code: string }[])[0]?.code === "not_permitted";
     reply.code(isForbidden ? 403 : 409);
   }
-  return reply.type("application/json").send(printableJson(serialise(output)));
+  return reply.type("application/json").send(bodyOf(output));
 }
 
 /** As its caller may see it. The answer stands even when that cannot be read. */
@@ -45,15 +44,6 @@ async function detailFor(broker: Broker, { params, tokenSha256 }: FastifyRequest
   return key === undefined
     ? undefined
     : handle(broker, "show", { tokenSha256 }, { key }).catch(() => undefined);
-}
-
-function serialise(output: object): string {
-  try {
-    return JSON.stringify(output);
-  } catch {
-    // A packet's params may hold an integer too large for the engine's own writer.
-    return canonical(output);
-  }
 }
 
 export async function apiRoutes(app: FastifyInstance, { broker }: { broker: Broker }): Promise<void> {
