@@ -57,6 +57,8 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     );
   }
   await assertGitVersion();
+  // Otherwise the first call to an upstream would hold up every other request while this loads.
+  await import("undici");
   const log = pino(
     { level: options.logLevel ?? "info", base: undefined, hooks: { streamWrite: printableJson } },
     process.stderr,
