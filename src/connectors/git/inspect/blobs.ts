@@ -14,7 +14,10 @@ export async function newContentIn(changes: readonly CommitChange[]): Promise<Co
   for (const change of changes) {
     await giveWay();
     // All that a commit replaces is read before any that it adds, since a move may list its new name first.
-    for (; changes[unread]?.commit === change.commit; unread++) seen.add(changes[unread]?.oldId ?? "");
+    for (; changes[unread]?.commit === change.commit; unread++) {
+      await giveWay();
+      seen.add(changes[unread]?.oldId ?? "");
+    }
     if (!change.newMode.startsWith("100") || seen.has(change.newId)) continue;
     seen.add(change.newId);
     added.push(change);

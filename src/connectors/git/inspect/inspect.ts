@@ -58,7 +58,8 @@ export async function inspectPush(push: Push): Promise<Findings> {
         commit.parents.length > 1 ? await changesOfMerge(repository, reader, commit) : [commit.changes];
       for (const change of lists.flat()) {
         await giveWay();
-        changes.push({ ...change, commit: commit.id });
+        // In place: a copy of each would double the memory that a large push takes.
+        changes.push(Object.assign(change, { commit: commit.id }));
       }
     }
     const isOnTop = await isLineOnTopOfBase(push, commits);
