@@ -70,13 +70,13 @@ const ON_WORK = {
   amend: [3, isOpen, amend],
   narrowParent: [1, (work) => isOpen(work) && work.children.length > 0, (world, work) => amend(world, work, { paths: world.random.pick(SCOPES) })],
   extend: [10, (work, { status, terms }) => isOpen(work) && status.state === "uncertain" && terms.expiresAt <= Date.now(), (world, work) => amend(world, work, { lifetime: 7 * DAY })],
-  passOn: [1.5, isHeld, passOn],
+  passOn: [2.5, isHeld, passOn],
   ask: [1, isHeld, ask],
   answer: [3, (_, { question }) => question, answer],
   report: [2, isOpen, report],
   resolve: [1, (_, { status }) => status.state === "uncertain", (world, { key }) => world.call("owner", "report", { key, event: "resolved" })],
   complete: [4, (work) => isHeld(work) && (work.executed.size > 0 || !hasEffect(work)), (world, work) => act.complete(world, work, tokenFor(world, work), { content: world.random.pick([undefined, "", prose("a result")]) })],
-  noChange: [0.7, isHeld, (world, work) => act.complete(world, work, tokenFor(world, work), { noChange: true })],
+  noChange: [1.2, isHeld, (world, work) => act.complete(world, work, tokenFor(world, work), { noChange: true })],
   cancel: [1, isOpen, cancel],
   giveUp: [2, isHopeless, (world, { key }) => world.call("owner", "cancel", { key })],
   release: [1.5, isHeld, (world, { key }) => world.call(anyoneOr(world, "owner"), "release", { key, force: world.random.chance(0.8) })],
@@ -124,7 +124,7 @@ async function vouchForAll(world) {
 /** What an operator does while nothing else begins. */
 // biome-ignore format: a table reads best with a row to a move
 const ALONE = {
-  backUp: [(world) => (world.isInMemory && !world.backup && world.oracle.era < 2 ? 0.15 : 0), backUp],
+  backUp: [(world) => (world.isInMemory && !world.backup && world.oracle.era < 2 ? 0.25 : 0), backUp],
   restore: [({ backup, oracle }) => (backup && oracle.chain.length > backup.story.receipts + 60 ? 1 : 0), restore],
   vouch: [(world) => (worksToVouchFor(world).length === 0 ? 0 : world.oracle.isOnHold ? 20 : 1.5), vouchForAll],
 };
