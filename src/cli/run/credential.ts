@@ -4,7 +4,7 @@ import { delimiter } from "node:path";
 import type { Home } from "../../broker/home/home.ts";
 import { tryRemote } from "../../broker/home/init.ts";
 import type { NewRemote } from "../../broker/home/remote-setup.ts";
-import { loginIn } from "../../connectors/git/upstream/http-credential.ts";
+import { loginIn } from "../../connectors/outbound/request.ts";
 import { transportOf } from "../../connectors/git/upstream/push-access.ts";
 import { readText } from "../../node/files.ts";
 import { WaybillError } from "../../protocol/errors.ts";
