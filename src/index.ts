@@ -12,7 +12,7 @@ export {
   signerFor,
 } from "./embedded/open.ts";
 export type { Completed, Outcome, Reconciled, Released } from "./embedded/rules.ts";
-export type { Claim, Effect } from "./ledger/claim-record.ts";
+export type { Claim, FencedEffect as Effect } from "./ledger/claim-record.ts";
 export type { Receipt } from "./ledger/receipt.ts";
 export { readTrust, type Trust } from "./ledger/trust.ts";
 export type { Verification } from "./ledger/verify.ts";

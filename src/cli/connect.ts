@@ -10,7 +10,7 @@ import type { OutputOptions } from "./output.ts";
 import { unlock } from "./passphrase.ts";
 import { wakeBroker } from "./run/background.ts";
 
-export interface BrokerOptions extends OutputOptions {
+export interface ConnectionOptions extends OutputOptions {
   as?: string;
   url?: string;
 }
@@ -25,7 +25,7 @@ export function addBrokerOptions(command: Command): Command {
   );
 }
 
-export const urlOf = (options: BrokerOptions) => options.url ?? (process.env.WAYBILL_URL || undefined);
+export const urlOf = (options: ConnectionOptions) => options.url ?? (process.env.WAYBILL_URL || undefined);
 
 /** An agent that has only a token, as inside the wall. It does not know its own name, and the broker does. */
 function connectWithToken(url: string | undefined, token: string): Client {
@@ -35,7 +35,7 @@ function connectWithToken(url: string | undefined, token: string): Client {
 }
 
 /** `logins` are the saved logins that the command may fall back on, the fitting one first. */
-export function connect(options: BrokerOptions, ...logins: Login[]): Client {
+export function connect(options: ConnectionOptions, ...logins: Login[]): Client {
   const { WAYBILL_TOKEN: token, WAYBILL_IDENTITY: named } = process.env;
   if (token && !named && options.as === undefined && logins.includes("agent"))
     return connectWithToken(urlOf(options), token);

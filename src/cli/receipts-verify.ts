@@ -9,7 +9,7 @@ import { EXIT } from "./command.ts";
 import { finish, type OutputOptions, paint } from "./output.ts";
 import { withProgress } from "./progress.ts";
 
-interface Options extends OutputOptions {
+interface VerifyReceiptsOptions extends OutputOptions {
   key: string;
   broker?: string;
   checkpoint?: string;
@@ -28,7 +28,7 @@ export function defineVerify(command: Command): void {
     .action(verify);
 }
 
-async function verify(file: string, options: Options): Promise<void> {
+async function verify(file: string, options: VerifyReceiptsOptions): Promise<void> {
   const trust = readTrust(readJson(options.key, "the trust file"), options.broker);
   const checkpoints = { checkpoint: checkpointAt(options.checkpoint), since: checkpointAt(options.since) };
   const result = await withProgress((report) =>

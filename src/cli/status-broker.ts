@@ -7,11 +7,11 @@ import type { Client } from "../client/client.ts";
 import { followReceipts } from "../client/waiting.ts";
 import { printable } from "../protocol/printable.ts";
 import { SECOND } from "../protocol/time.ts";
-import { type BrokerOptions, connect } from "./connect.ts";
+import { type ConnectionOptions, connect } from "./connect.ts";
 import { finish, paint, say } from "./output.ts";
 import { exitCodeFor, statusTable } from "./status-table.ts";
 
-export interface BoardOptions extends BrokerOptions {
+export interface BoardOptions extends ConnectionOptions {
   state?: OperationState[];
   agent?: string;
   limit?: number;

@@ -6,7 +6,7 @@ import { formatDuration, parseTime } from "../protocol/time.ts";
 import { EXIT, type ExitCode } from "./command.ts";
 import { paint, table } from "./output.ts";
 
-type Row = Status & { since?: string };
+type StatusRow = Status & { since?: string };
 
 const COLOURS: Record<OperationState, Parameters<typeof paint>[0]> = {
   uncertain: "magenta",
@@ -26,18 +26,18 @@ export function exitCodeFor(statuses: readonly Pick<Status, "state">[]): ExitCod
   return statuses.some(isTroubled) ? EXIT.refused : EXIT.done;
 }
 
-function ageOf({ since, evidence }: Row, now: number): string {
+function ageOf({ since, evidence }: StatusRow, now: number): string {
   const time = parseTime(since ?? evidence.at(-1)?.time);
   return time === undefined ? "-" : formatDuration(now - time);
 }
 
-function adviceFor(status: Row): string {
+function adviceFor(status: StatusRow): string {
   if (!isTroubled(status) && status.state !== "waiting") return "";
   return `\n    ${printable(status.response.replaceAll("KEY", () => keyArgument(status.operation_id)))}`;
 }
 
 /** A line for each operation, in the order given. The age counts from `since`, else from the latest evidence. */
-export function statusTable(statuses: readonly Row[], now: number): string {
+export function statusTable(statuses: readonly StatusRow[], now: number): string {
   if (statuses.length === 0) return "No operations.";
   const labels = new Map(STATES.map((state) => [state, paint(COLOURS[state], state)]));
   const rows = statuses.map((status) => [

@@ -7,7 +7,7 @@ import { signApproval } from "../protocol/signatures.ts";
 import { formatTime } from "../protocol/time.ts";
 import type { Client } from "./client.ts";
 
-interface Terms {
+interface ReviewTerms {
   action: string;
   params: Pins;
   expires_at?: string;
@@ -16,7 +16,7 @@ interface Terms {
 export async function signedApproval(
   client: Client,
   subject: ApprovalSubject,
-  terms: Terms,
+  terms: ReviewTerms,
 ): Promise<InputOf<"approve">["approval"]> {
   const signer = await client.signer();
   const { action, params, expires_at = formatTime(Date.now() + APPROVAL_LIFETIME_MS) } = terms;

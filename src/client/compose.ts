@@ -58,10 +58,10 @@ export interface Assignment {
   parent?: { key: string; claimToken: string | undefined } | undefined;
 }
 
-export type Draft = OutputOf<"prepare"> & { decision: "DRAFT" };
+export type HandoffDraft = OutputOf<"prepare"> & { decision: "DRAFT" };
 
 /** What differs between two sendings of the same assignment. */
-export interface Stamp {
+export interface HandoffStamp {
   id: string;
   traceId: string;
   issuedAt: number;
@@ -108,7 +108,7 @@ export function plannedPullRequest(
   return { name: "pull-request", tool: GITHUB_PULL_REQUEST, params };
 }
 
-export function pushParamsOf({ remote, branch }: Target, found: Draft["push"]): Params {
+export function pushParamsOf({ remote, branch }: Target, found: HandoffDraft["push"]): Params {
   return {
     remote,
     branch,
@@ -125,8 +125,8 @@ export function filesOf({ task, purpose, attachments = [] }: Assignment): Attach
 export function composeHandoff(
   from: string,
   assignment: Assignment,
-  stamp: Stamp,
-  draft: Draft,
+  stamp: HandoffStamp,
+  draft: HandoffDraft,
   parent: Handoff | undefined,
 ): Handoff {
   const { key, to, purpose, expires, pushes = 1 } = assignment;

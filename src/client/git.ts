@@ -9,12 +9,16 @@ interface GitResult {
   stderr: string;
 }
 
-interface GitOptions {
+interface LocalGitOptions {
   env?: NodeJS.ProcessEnv;
   input?: string;
 }
 
-export function tryGit(dir: string, args: string[], { env, input }: GitOptions = {}): Promise<GitResult> {
+export function tryGit(
+  dir: string,
+  args: string[],
+  { env, input }: LocalGitOptions = {},
+): Promise<GitResult> {
   const running = promisify(execFile)("git", args, {
     cwd: dir,
     env: { ...process.env, GIT_TERMINAL_PROMPT: "0", LC_ALL: "C", ...env },
@@ -27,7 +31,7 @@ export function tryGit(dir: string, args: string[], { env, input }: GitOptions =
   );
 }
 
-export async function git(dir: string, args: string[], options?: GitOptions): Promise<string> {
+export async function git(dir: string, args: string[], options?: LocalGitOptions): Promise<string> {
   const { isOk, stdout, stderr } = await tryGit(dir, args, options);
   if (isOk) return stdout.trim();
   throw new WaybillError("git_failed", `git ${args[0]} failed: ${stderr.trim().replace(/\s*\n\s*/g, "; ")}`);

@@ -14,12 +14,12 @@ import {
   type Assignment,
   type Attachment,
   composeHandoff,
-  type Draft,
   extensionOf,
   filesOf,
+  type HandoffDraft,
+  type HandoffStamp,
   pushesOf,
   pushParamsOf,
-  type Stamp,
 } from "./compose.ts";
 import { inDelegatingSpan } from "./tracing.ts";
 
@@ -110,12 +110,12 @@ export async function sendHandoff(
   return answer;
 }
 
-function compose(client: Client, assignment: Assignment, draft: Draft, stamp: Stamp): Handoff {
+function compose(client: Client, assignment: Assignment, draft: HandoffDraft, stamp: HandoffStamp): Handoff {
   return composeHandoff(client.identity.name, assignment, stamp, draft, handoffIn(draft.parent));
 }
 
 /** The parts of an earlier packet that a repeat of its assignment would not reproduce. */
-function stampOf(earlier: Handoff, { push, base, inputs = [] }: Assignment): Stamp {
+function stampOf(earlier: Handoff, { push, base, inputs = [] }: Assignment): HandoffStamp {
   const { issued_at, restored_at: restoredAt, traceparent } = extensionOf(earlier);
   const params = pushesOf(earlier)[0]?.params;
   const pinned = isObject(params?.inputs) ? Object.keys(params.inputs) : [];
@@ -138,7 +138,7 @@ function stampOf(earlier: Handoff, { push, base, inputs = [] }: Assignment): Sta
 }
 
 /** Work that is passed on pushes exactly where its parent may. */
-function pushParamsFor({ push, grant }: Assignment, draft: Draft): Params | undefined {
+function pushParamsFor({ push, grant }: Assignment, draft: HandoffDraft): Params | undefined {
   if (!push) return undefined;
   if (grant) return { ...push, base: grant.base };
   const inherited = pushesOf(handoffIn(draft.parent)).find(
@@ -150,7 +150,7 @@ function pushParamsFor({ push, grant }: Assignment, draft: Draft): Params | unde
 async function deliver(
   client: Client,
   assignment: Assignment,
-  draft: Draft,
+  draft: HandoffDraft,
 ): Promise<{ handoff: Handoff; answer: Answer }> {
   const signer = await client.signer();
   const id = `h-${randomBytes(8).toString("hex")}`;

@@ -21,12 +21,12 @@ function opaqueIds({ identity }: Client, operationId: string, handoffId: string)
 }
 
 /** Where a delegation stands in the sender's trace. It is empty when no SDK is loaded. */
-export interface Origin {
+export interface TraceOrigin {
   traceId?: string;
   traceparent?: string;
 }
 
-function originOf(span: SpanContext): Origin {
+function originOf(span: SpanContext): TraceOrigin {
   if (!isSpanContextValid(span)) return {};
   const { traceId, spanId, traceFlags } = span;
   return { traceId, traceparent: `00-${traceId}-${spanId}-${traceFlags.toString(16).padStart(2, "0")}` };
@@ -35,7 +35,7 @@ function originOf(span: SpanContext): Origin {
 export function inDelegatingSpan<T>(
   client: Client,
   ids: { key: string; handoffId: string },
-  work: (origin: Origin) => Promise<T>,
+  work: (origin: TraceOrigin) => Promise<T>,
 ): Promise<T> {
   const options = { kind: SpanKind.PRODUCER, attributes: opaqueIds(client, ids.key, ids.handoffId) };
   return tracer().startActiveSpan("waybill delegate", options, (span) =>

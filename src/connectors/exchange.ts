@@ -1,5 +1,5 @@
 import { causeOf } from "../node/files.ts";
-import { type Answer, type Outgoing, pauseLeft, request, textOf } from "./outbound/request.ts";
+import { type HttpAnswer, type Outgoing, pauseLeft, request, textOf } from "./outbound/request.ts";
 
 const MAX_BODY_BYTES = 4 * 2 ** 20;
 
@@ -7,7 +7,7 @@ const MAX_BODY_BYTES = 4 * 2 ** 20;
 const saysNothing = (status: number) => /^(3..|401|403|408|425|429|5..)$/.test(String(status));
 
 export type Exchanged = { retryAfterMs?: number | undefined } & (
-  | { status: number; headers: Answer["headers"]; body: string }
+  | { status: number; headers: HttpAnswer["headers"]; body: string }
   | { status: undefined; cause: string; mayHaveArrived: boolean }
 );
 
@@ -17,7 +17,7 @@ export type Exchanged = { retryAfterMs?: number | undefined } & (
  */
 export async function exchange(
   outgoing: Outgoing,
-  read = (answer: Answer) => textOf(answer, MAX_BODY_BYTES),
+  read = (answer: HttpAnswer) => textOf(answer, MAX_BODY_BYTES),
 ): Promise<Exchanged> {
   const signal = AbortSignal.timeout(outgoing.timeoutMs);
   let mayHaveArrived = false;

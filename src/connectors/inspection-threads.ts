@@ -2,12 +2,12 @@
 import { Thread } from "../node/thread.ts";
 import { Overdue, ThreadPool } from "../node/thread-pool.ts";
 import { MINUTE, SECOND } from "../protocol/time.ts";
-import type { Job, Tasks } from "./inspection-worker.ts";
+import type { InspectionJob, Tasks } from "./inspection-worker.ts";
 import { refuseEffect } from "./request.ts";
 
 const HEAP = { maxYoungGenerationSizeMb: 2, maxOldGenerationSizeMb: 96 };
 
-const pool = new ThreadPool<Job>(() => new Thread("inspection-worker", HEAP), {
+const pool = new ThreadPool<InspectionJob>(() => new Thread("inspection-worker", HEAP), {
   runMs: 10 * SECOND,
   waitMs: MINUTE,
 });

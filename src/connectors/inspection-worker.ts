@@ -17,9 +17,9 @@ const TASKS = {
 
 export type Tasks = typeof TASKS;
 
-export interface Job {
+export interface InspectionJob {
   task: keyof Tasks;
   input: unknown;
 }
 
-answerJobs(({ task, input }: Job) => TASKS[task](input as never));
+answerJobs(({ task, input }: InspectionJob) => TASKS[task](input as never));

@@ -3,7 +3,7 @@ import type { Examination, Examined } from "../checker/examine.ts";
 import { checkFreshness } from "../checker/freshness.ts";
 import { type Verdict, verdictOf } from "../checker/verdict.ts";
 import { type Decision, type Rule, type State, unchanged } from "../decide/core/state.ts";
-import { type Claim, type Effect, stateOf } from "../ledger/claim-record.ts";
+import { type Claim, type FencedEffect, stateOf } from "../ledger/claim-record.ts";
 import { fenceFault, unresolvedActions, withEffect } from "../ledger/effects.ts";
 import {
   completed,
@@ -52,14 +52,14 @@ export interface Holding extends Holder {
 }
 
 /** What one step is about. All of it goes into the receipt, so it holds only ids and digests. */
-interface Step {
+interface FencedStep {
   kind: "claim" | "complete" | "release" | "effect" | "reconcile";
   key: string;
   claim: Claim | undefined;
   action?: string;
 }
 
-function receiptOf({ kind, key, claim, action }: Step, decision: string): ReceiptBody {
+function receiptOf({ kind, key, claim, action }: FencedStep, decision: string): ReceiptBody {
   const { handoff_id: id, trace_id, from, to, packet_sha256, epoch } = claim ?? {};
   return {
     kind,
@@ -73,12 +73,16 @@ function receiptOf({ kind, key, claim, action }: Step, decision: string): Receip
 /** Messages quote the packet, so only the codes are kept. */
 const codesOf = (reasons: Reason[]) => reasons.map(({ state, code }) => ({ state, code }));
 
-function denied(step: Step, reasons: Reason[]): Decision<Refusal> {
+function denied(step: FencedStep, reasons: Reason[]): Decision<Refusal> {
   const receipt = { ...receiptOf(step, "denied"), reasons: codesOf(reasons) };
   return { changes: [], receipts: [receipt], answer: refusal(reasons) };
 }
 
-function recorded<Answer>(step: Step & { claim: Claim }, decision: string, answer: Answer): Decision<Answer> {
+function recorded<Answer>(
+  step: FencedStep & { claim: Claim },
+  decision: string,
+  answer: Answer,
+): Decision<Answer> {
   const changes = [{ kind: "claim" as const, key: step.key, value: step.claim }];
   return { changes, receipts: [receiptOf(step, decision)], answer };
 }
@@ -128,7 +132,7 @@ function unmetDependencies(state: State, holding: Holding, claim: Claim): Reason
 
 export const completeRule: Rule<Holding, Completed | Refusal> = (state, holding, now) => {
   const { key, handoffId, traceId } = holding;
-  const step: Step = { kind: "complete", key, claim: state.get("claim", key) };
+  const step: FencedStep = { kind: "complete", key, claim: state.get("claim", key) };
   const held = heldBy(step.claim, holding);
   if ("fault" in held) return denied(step, [held.fault]);
   const { claim } = held;
@@ -154,7 +158,7 @@ export interface ReleaseCommand {
 }
 
 export const releaseRule: Rule<ReleaseCommand, Released | Refusal> = (state, { key, ...terms }, now) => {
-  const step: Step = { kind: "release", key, claim: state.get("claim", key) };
+  const step: FencedStep = { kind: "release", key, claim: state.get("claim", key) };
   const found = releasable(step.claim, { ...terms, now });
   if ("fault" in found) return denied(step, [found.fault]);
   return recorded<Released>({ ...step, claim: released(found.claim, now) }, "released", {
@@ -166,16 +170,20 @@ export const releaseRule: Rule<ReleaseCommand, Released | Refusal> = (state, { k
 };
 
 /** Leave to run one action once. */
-export interface Intent {
+export interface FencedIntent {
   decision: "INTENDED";
   key: string;
   action: string;
   epoch: number;
 }
 
-export const intendRule: Rule<Holding & { action: string }, Intent | Refusal> = (state, holding, now) => {
+export const intendRule: Rule<Holding & { action: string }, FencedIntent | Refusal> = (
+  state,
+  holding,
+  now,
+) => {
   const { key, action } = holding;
-  const step: Step = { kind: "effect", key, action, claim: state.get("claim", key) };
+  const step: FencedStep = { kind: "effect", key, action, claim: state.get("claim", key) };
   const held = heldBy(step.claim, holding);
   if ("fault" in held) return denied(step, [held.fault]);
   const fenced = fenceFault(held.claim, action);
@@ -183,17 +191,17 @@ export const intendRule: Rule<Holding & { action: string }, Intent | Refusal> = 
   if (faults.length > 0) return denied(step, faults);
   const epoch = held.claim.epoch ?? 1;
   const claim = withEffect(held.claim, action, { state: "UNCONFIRMED", epoch, at: ledgerTime(now) });
-  return recorded<Intent>({ ...step, claim }, "intended", { decision: "INTENDED", key, action, epoch });
+  return recorded<FencedIntent>({ ...step, claim }, "intended", { decision: "INTENDED", key, action, epoch });
 };
 
-const executed = (epoch: number | undefined, now: number): Effect => ({
+const executed = (epoch: number | undefined, now: number): FencedEffect => ({
   state: "EXECUTED",
   epoch,
   at: ledgerTime(now),
 });
 
 /** The effect has happened, so it is recorded whatever became of the claim meanwhile. */
-export const confirmRule: Rule<Intent, undefined> = (state, { key, action, epoch }, now) => {
+export const confirmRule: Rule<FencedIntent, undefined> = (state, { key, action, epoch }, now) => {
   const claim = withEffect(
     state.get("claim", key) ?? { state: "RELEASED", epoch },
     action,
@@ -210,7 +218,7 @@ export interface ReconcileCommand {
 
 export const reconcileRule: Rule<ReconcileCommand, Reconciled | Refusal> = (state, command, now) => {
   const { key, action, outcome } = command;
-  const step: Step = { kind: "reconcile", key, action, claim: state.get("claim", key) };
+  const step: FencedStep = { kind: "reconcile", key, action, claim: state.get("claim", key) };
   if (!step.claim || !unresolvedActions(step.claim).includes(action)) {
     return denied(step, [reason("effect_not_pending", `${action} is not waiting to be settled`)]);
   }

@@ -24,10 +24,10 @@ export interface Claim {
   depends_on?: string[];
   approvals_deferred?: string[];
   /** By action name. They outlive a release. */
-  effects?: Record<string, Effect>;
+  effects?: Record<string, FencedEffect>;
 }
 
-export interface Effect {
+export interface FencedEffect {
   /** UNCONFIRMED is written before the effect starts, and stays until its outcome is known. */
   state: "EXECUTED" | "UNCONFIRMED";
   epoch?: number;

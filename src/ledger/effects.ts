@@ -1,8 +1,8 @@
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { own } from "../protocol/values.ts";
-import type { Claim, Effect } from "./claim-record.ts";
+import type { Claim, FencedEffect } from "./claim-record.ts";
 
-export function effectOf(claim: Claim | undefined, action: string): Effect | undefined {
+export function effectOf(claim: Claim | undefined, action: string): FencedEffect | undefined {
   return own(claim?.effects, action);
 }
 
@@ -24,7 +24,7 @@ export function fenceFault(claim: Claim, action: string): Reason | undefined {
 }
 
 /** An undefined effect clears the record, which is right only when the action is known not to have happened. */
-export function withEffect(claim: Claim, action: string, effect: Effect | undefined): Claim {
+export function withEffect(claim: Claim, action: string, effect: FencedEffect | undefined): Claim {
   const others = Object.entries(claim.effects ?? {}).filter(([name]) => name !== action);
   return { ...claim, effects: Object.fromEntries(effect ? [...others, [action, effect]] : others) };
 }

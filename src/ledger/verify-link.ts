@@ -33,7 +33,7 @@ export class ChainFault extends Error {
 }
 
 /** What a receipt is held to. It changes only when the chain is handed over. */
-export interface Terms extends Trust {
+export interface LinkTerms extends Trust {
   retired: readonly ChainKey[];
   /** Signatures up to this seq are left to a checkpoint. */
   skipThrough: number;
@@ -52,7 +52,13 @@ export interface Link {
 export const BEFORE_ALL_TIME = Number.NEGATIVE_INFINITY;
 
 /** Every rule for the receipt that follows `head`, which was written at `timeBefore`. Throws a `ChainFault`. */
-export function verifyLink(line: string, head: Head, timeBefore: number, terms: Terms, crypto: Crypto): Link {
+export function verifyLink(
+  line: string,
+  head: Head,
+  timeBefore: number,
+  terms: LinkTerms,
+  crypto: Crypto,
+): Link {
   const read = readOrFault(line);
   const { seq, prev, broker, kid, next_key, kind, decision } = read.receipt;
   assertFollows(head, seq, prev);
@@ -99,7 +105,7 @@ function assertFollows(head: Head, seq: unknown, prev: unknown): void {
   }
 }
 
-function keyInForce(kid: unknown, { keys, retired }: Terms): ChainKey {
+function keyInForce(kid: unknown, { keys, retired }: LinkTerms): ChainKey {
   const key = keys.find((candidate) => candidate.kid === kid);
   if (key) return key;
   if (retired.some((old) => old.kid === kid)) {

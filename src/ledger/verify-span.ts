@@ -2,7 +2,7 @@ import type { Crypto } from "../protocol/crypto.ts";
 import { JsonError } from "../protocol/json.ts";
 import type { Head } from "./chain.ts";
 import { readReceiptLine } from "./verify-line.ts";
-import { BEFORE_ALL_TIME, ChainFault, type Terms, verifyLink } from "./verify-link.ts";
+import { BEFORE_ALL_TIME, ChainFault, type LinkTerms, verifyLink } from "./verify-link.ts";
 
 /** A run of receipts that holds, provided that the chain before it ends at `after`. */
 export interface Span {
@@ -23,7 +23,7 @@ export interface Span {
  */
 export function verifySpan(
   lines: readonly { number: number; text: string }[],
-  terms: Terms,
+  terms: LinkTerms,
   crypto: Crypto,
 ): Span | undefined {
   try {

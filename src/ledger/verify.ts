@@ -8,8 +8,8 @@ import {
   ChainFault,
   type FaultCode,
   type Link,
+  type LinkTerms,
   shown,
-  type Terms,
   verifyLink,
 } from "./verify-link.ts";
 import type { Span } from "./verify-span.ts";
@@ -30,7 +30,7 @@ export interface ChainProblem {
   message: string;
 }
 
-export interface Unchecked {
+export interface UncheckedPart {
   code: "tail" | "signatures" | "rest";
   message: string;
 }
@@ -47,7 +47,7 @@ export interface Verification {
   /** The seq of each checkpoint that the chain was found to hold. */
   checkpoints: number[];
   problem: ChainProblem | null;
-  unchecked: Unchecked[];
+  unchecked: UncheckedPart[];
 }
 
 /** Verifies a chain from its first receipt, a line at a time, and stops at the first problem. */
@@ -56,7 +56,7 @@ export class ChainVerifier {
   readonly #rotations: Verification["rotations"] = [];
   readonly #held: number[] = [];
   #awaited: Checkpoint[];
-  #terms: Terms;
+  #terms: LinkTerms;
   #head = EMPTY_HEAD;
   #time = BEFORE_ALL_TIME;
   #line = 0;
@@ -77,7 +77,7 @@ export class ChainVerifier {
   }
 
   /** What `verifySpan` must hold the coming receipts to. */
-  get terms(): Terms {
+  get terms(): LinkTerms {
     return this.#terms;
   }
 
@@ -178,8 +178,8 @@ export class ChainVerifier {
     return { code: "chain_cut", ...place, message: gap + doubt };
   }
 
-  #unchecked(problem: ChainProblem | null): Unchecked[] {
-    const unchecked: Unchecked[] = [];
+  #unchecked(problem: ChainProblem | null): UncheckedPart[] {
+    const unchecked: UncheckedPart[] = [];
     const { skipThrough } = this.#terms;
     if (skipThrough > 0) {
       const skipped = `the signatures up to receipt ${skipThrough}, other than on handovers`;

@@ -14,7 +14,7 @@ export interface ChainEntry {
   conditions: Conditions | undefined;
 }
 
-export type Line =
+export type EventLine =
   | { kind: "event"; operation: string; event: TimedEvent }
   | { kind: "receipt"; operation: string; entry: ChainEntry }
   | { kind: "bad"; message: string }
@@ -30,7 +30,7 @@ class Fault {
 }
 
 /** One line of an event file or of an exported chain. Messages name the field, and never repeat the line. */
-export function readLine(text: string): Line {
+export function readLine(text: string): EventLine {
   // This takes a byte order mark too, which joined files have in their middle.
   const json = text.trim();
   if (json === "") return { kind: "nothing" };
@@ -115,7 +115,7 @@ const conditionsSchema = z.object({
   dependency_cancelled: z.exactOptional(z.nullable(z.string())),
 });
 
-function readReceipt(receipt: JsonObject): Line {
+function readReceipt(receipt: JsonObject): EventLine {
   if (isAbsent(receipt.events) && isAbsent(receipt.conditions)) return { kind: "other_receipt" };
   const { seq, handoff } = receipt;
   if (typeof seq !== "number" || !Number.isSafeInteger(seq)) throw new Fault("seq: expected a whole number");

@@ -30,7 +30,7 @@ export const proposalFields = {
   ),
 };
 
-interface Proposal {
+interface ProposalInput {
   key: string;
   claim_token?: string | undefined;
   action?: string | undefined;
@@ -40,7 +40,7 @@ interface Proposal {
 /** Proposes the named action of the plan. How a push is made depends on the desk. */
 export async function proposePlanned(
   desk: Desk,
-  proposal: Proposal,
+  proposal: ProposalInput,
   push: (brief: Brief) => Promise<Reply>,
 ): Promise<Reply> {
   const { key, action, params } = proposal;

@@ -33,7 +33,7 @@ export const attachmentsOf = (files: z.infer<typeof textFiles> = []) =>
   files.map(({ path, text }) => ({ path, content: Buffer.from(text) }));
 
 /** The arguments that say which claim a call is about. */
-export type Holder = { key: typeof keyField; claim_token?: z.ZodMiniType<string | undefined> };
+export type HeldClaim = { key: typeof keyField; claim_token?: z.ZodMiniType<string | undefined> };
 
 /** One of a handoff's files, quoted. */
 async function describeFile(desk: Pick<Desk, "call">, { key, files }: Brief, path: string): Promise<string> {
@@ -121,8 +121,8 @@ const feedback = tool({
 });
 
 /** The tools that are the same wherever they run. None approves, and none judges an outcome. */
-export function commonTools(holder: Holder): Tool[] {
-  const about = holder as Required<Holder>;
+export function commonTools(holder: HeldClaim): Tool[] {
+  const about = holder as Required<HeldClaim>;
   const report = tool({
     name: "report",
     description:

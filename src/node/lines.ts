@@ -10,14 +10,14 @@ const LINE_FEED = 0x0a;
 /** A file's path, `-` for standard input, or the bytes themselves. */
 export type LineSource = string | AsyncIterable<Uint8Array>;
 
-export interface Line {
+export interface TextLine {
   /** Counts from 1, blank lines included, as an editor does. */
   number: number;
   text: string;
 }
 
 /** Whole lines, not yet decoded, so that they are cheap to hand to another thread. */
-export interface Block {
+export interface LineBlock {
   firstLine: number;
   bytes: Uint8Array;
 }
@@ -44,12 +44,12 @@ export async function* readLines(
   source: LineSource,
   what: string,
   options?: LineOptions,
-): AsyncGenerator<Line[]> {
+): AsyncGenerator<TextLine[]> {
   for await (const block of readBlocks(source, what, options)) yield linesOf(block);
 }
 
 /** Trimming takes a carriage return and a byte order mark with it. */
-export function linesOf({ firstLine, bytes }: Block): Line[] {
+export function linesOf({ firstLine, bytes }: LineBlock): TextLine[] {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)
     .toString()
     .split("\n")
@@ -61,7 +61,7 @@ export async function* readBlocks(
   source: LineSource,
   what: string,
   options?: LineOptions,
-): AsyncGenerator<Block> {
+): AsyncGenerator<LineBlock> {
   let firstLine = 1;
   for await (const bytes of wholeLines(chunksOf(source, what))) {
     const isText = options?.replacesBadBytes || isUtf8(bytes);

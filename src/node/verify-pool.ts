@@ -1,12 +1,12 @@
-import type { Terms } from "../ledger/verify-link.ts";
+import type { LinkTerms } from "../ledger/verify-link.ts";
 import type { Span } from "../ledger/verify-span.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
-import type { Block } from "./lines.ts";
+import type { LineBlock } from "./lines.ts";
 import { Thread } from "./thread.ts";
 
-export interface Job {
-  block: Block;
-  terms: Terms;
+export interface VerifyJob {
+  block: LineBlock;
+  terms: LinkTerms;
 }
 
 /** Under a low ceiling the engine collects garbage sooner, which keeps a long run's memory flat. */
@@ -17,14 +17,14 @@ const MAX_JOB_BYTES = 2 ** 21;
 /** Threads that verify blocks of lines. They start with the first job. */
 export class VerifyPool {
   readonly #size: number;
-  readonly #threads: Thread<Job, Span>[] = [];
+  readonly #threads: Thread<VerifyJob, Span>[] = [];
 
   constructor(size: number) {
     this.#size = size;
   }
 
   /** Never rejects, since the caller awaits its jobs one at a time. Once a thread has failed, it throws. */
-  verify(job: Job): Promise<Span | undefined> {
+  verify(job: VerifyJob): Promise<Span | undefined> {
     if (job.block.bytes.length > MAX_JOB_BYTES) return Promise.resolve(undefined);
     while (this.#threads.length < this.#size) this.#threads.push(new Thread("verify-worker", HEAP));
     const cause = this.#threads.find(({ failure }) => failure)?.failure;

@@ -3,7 +3,7 @@ import type { Trust } from "../ledger/trust.ts";
 import { ChainVerifier, type Checkpoints, type Verification } from "../ledger/verify.ts";
 import type { Span } from "../ledger/verify-span.ts";
 import { builtinCrypto } from "./crypto.ts";
-import { type Block, LineError, type LineSource, linesOf, readBlocks } from "./lines.ts";
+import { type LineBlock, LineError, type LineSource, linesOf, readBlocks } from "./lines.ts";
 import { VerifyPool } from "./verify-pool.ts";
 
 /** Verifying this much takes about as long as starting threads and loading sodium. */
@@ -43,13 +43,13 @@ export async function verifyReceipts(
 }
 
 interface Prepared {
-  block: Block;
+  block: LineBlock;
   span?: Span | undefined;
 }
 
 /** The blocks in order, each with what a thread made of it. */
 async function* verifyAhead(
-  blocks: AsyncIterable<Block>,
+  blocks: AsyncIterable<LineBlock>,
   verifier: ChainVerifier,
   threads: number,
 ): AsyncGenerator<Prepared> {

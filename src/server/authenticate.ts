@@ -6,7 +6,7 @@ import { WORK } from "../api/work.ts";
 import type { Broker } from "../broker/context.ts";
 import { type Credentials, notForRuns, unauthorized } from "../broker/handlers.ts";
 import { callerOfRun } from "../broker/identity/runs.ts";
-import type { HeldPass } from "../broker/identity/sessions.ts";
+import type { HeldConsoleToken } from "../broker/identity/sessions.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { MINUTE } from "../protocol/time.ts";
 import { cookieOf, sessionOf } from "./session-cookie.ts";
@@ -16,7 +16,7 @@ declare module "fastify" {
     /** The digest of the token that was found good. Requests are counted against it. */
     tokenSha256: string;
     /** Present if a session of the console stood in for that token. */
-    session?: HeldPass;
+    session?: HeldConsoleToken;
   }
 }
 

@@ -9,7 +9,7 @@ import type { Broker, Request } from "../broker/context.ts";
 import { asCaller } from "../broker/handlers.ts";
 import { assertSeesAll } from "../broker/identity/admin.ts";
 import { describeSession, enrol } from "../broker/identity/passkeys.ts";
-import { findPass, type HeldPass, link } from "../broker/identity/sessions.ts";
+import { findConsoleToken, type HeldConsoleToken, link } from "../broker/identity/sessions.ts";
 import { chainWatch, receiptPage } from "../broker/queries/chain-view.ts";
 import { Search } from "../broker/queries/search.ts";
 import { TrendBook } from "../broker/queries/trends.ts";
@@ -50,7 +50,7 @@ type Handlers = {
   ) => Promise<ConsoleOutput<N>>;
 };
 
-function requireSession({ session }: FastifyRequest): HeldPass {
+function requireSession({ session }: FastifyRequest): HeldConsoleToken {
   if (session) return session;
   throw new WaybillError("not_permitted", "this is for a session of the console, and not for a bearer token");
 }
@@ -103,8 +103,8 @@ function addRoute<N extends ConsoleName>(
 
 function addSignIn(app: FastifyInstance, broker: Broker): void {
   const spent = () => new WaybillError("unauthorized", "this link has been used or has expired");
-  async function linkOf(request: FastifyRequest): Promise<HeldPass> {
-    const found = await findPass(broker, "sign_in", bearerOf(request));
+  async function linkOf(request: FastifyRequest): Promise<HeldConsoleToken> {
+    const found = await findConsoleToken(broker, "sign_in", bearerOf(request));
     if (!found || !(await broker.membership.refresh()).nameByToken.has(found.tokenSha256)) throw spent();
     assertFromPage(request, found.origin);
     request.tokenSha256 = found.tokenSha256;

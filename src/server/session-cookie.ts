@@ -2,7 +2,7 @@ import { parse, serialize } from "cookie";
 import type { FastifyRequest } from "fastify";
 import { CSRF_HEADER } from "../api/console.ts";
 import type { Broker } from "../broker/context.ts";
-import { findPass, type HeldPass } from "../broker/identity/sessions.ts";
+import { findConsoleToken, type HeldConsoleToken } from "../broker/identity/sessions.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { SECOND } from "../protocol/time.ts";
 
@@ -51,8 +51,12 @@ export function assertFromPage({ method, headers }: FastifyRequest, origin: stri
   }
 }
 
-export async function sessionOf(broker: Broker, request: FastifyRequest, cookie: string): Promise<HeldPass> {
-  const session = await findPass(
+export async function sessionOf(
+  broker: Broker,
+  request: FastifyRequest,
+  cookie: string,
+): Promise<HeldConsoleToken> {
+  const session = await findConsoleToken(
     broker,
     "session",
     sessionSecret(cookie, String(request.headers[CSRF_HEADER])),

@@ -14,13 +14,17 @@ import { credentialsOf, hangUpSignal, requireIdentity } from "./authenticate.ts"
 const PAGE = 500;
 const HEARTBEAT_MS = 15 * SECOND;
 
-interface Span {
+interface ReceiptRange {
   key?: string | undefined;
   after: number;
 }
 
 /** The chain up to one head, so that an export ends however busy the broker is. */
-async function* exported({ ledger }: Broker, { key, after }: Span, head: number): AsyncGenerator<string> {
+async function* exported(
+  { ledger }: Broker,
+  { key, after }: ReceiptRange,
+  head: number,
+): AsyncGenerator<string> {
   for (let seq = after; seq < head; ) {
     const rows = await ledger.receipts({ key, after: seq, before: head + 1, limit: PAGE });
     if (rows.length > 0) yield `${rows.map(({ line }) => line).join("\n")}\n`;
@@ -38,7 +42,7 @@ function concerns({ caller }: Request, line: string): boolean {
 async function* events(
   broker: Broker,
   credentials: Credentials,
-  { key, after }: Span,
+  { key, after }: ReceiptRange,
   signal: AbortSignal,
 ): AsyncGenerator<string> {
   let seq = after;

@@ -176,13 +176,13 @@ async function copy(source: Database, target: Database, options: CopyOptions): P
   }
 }
 
-type Row = Tables[(typeof TABLES)[number]["table"]];
+type CopiedRow = Tables[(typeof TABLES)[number]["table"]];
 
 async function* pagesOf(
   source: Database,
   view: Session,
   { table, order, start, page }: (typeof TABLES)[number],
-): AsyncGenerator<Row[]> {
+): AsyncGenerator<CopiedRow[]> {
   for (let after: unknown = start; after !== undefined; ) {
     const query = source.statements.db
       .selectFrom(table)
@@ -190,7 +190,7 @@ async function* pagesOf(
       .where(order, ">", after as string)
       .orderBy(order)
       .limit(page);
-    const rows = await view.query<Row & Record<string, unknown>>([query.compile()]);
+    const rows = await view.query<CopiedRow & Record<string, unknown>>([query.compile()]);
     if (rows.length > 0) yield rows;
     after = rows.at(-1)?.[order];
   }

@@ -26,7 +26,7 @@ const CONTROL_ID = recordId("control", CONTROL);
 /** A batch that holds this rule is committed even if it changes nothing. */
 const touch: Rule<undefined, void> = () => unchanged(undefined);
 
-interface Job {
+interface QueuedRule {
   decide(state: State, now: number): Decision<unknown>;
   needs: readonly RecordId[];
   isTouch?: boolean;
@@ -42,7 +42,7 @@ class BatchingSequencer extends Reader implements Sequencer {
   hasFailedWrite = false;
   readonly #sealing: Sealing | undefined;
   readonly #stepBack: SequencerOptions["stepBack"];
-  #waiting: Job[] = [];
+  #waiting: QueuedRule[] = [];
   #draining: Promise<void> | undefined;
   #known: KnownHead | undefined;
   #isClosed = false;
@@ -104,7 +104,7 @@ class BatchingSequencer extends Reader implements Sequencer {
     this.#draining = undefined;
   }
 
-  async #run(jobs: Job[]): Promise<void> {
+  async #run(jobs: QueuedRule[]): Promise<void> {
     const giveUpAt = performance.now() + OUTAGE_MS;
     for (;;) {
       try {
@@ -118,7 +118,7 @@ class BatchingSequencer extends Reader implements Sequencer {
   }
 
   /** An error that the store did not foresee may be one command's doing, so each gets a transaction of its own. */
-  async #fail(jobs: Job[], error: unknown): Promise<void> {
+  async #fail(jobs: QueuedRule[], error: unknown): Promise<void> {
     const failed = error instanceof Unavailable ? [...jobs, ...this.#waiting.splice(0)] : jobs;
     for (const job of failed) {
       if (jobs.length === 1 || error instanceof WaybillError) job.reject(error);
@@ -127,13 +127,17 @@ class BatchingSequencer extends Reader implements Sequencer {
   }
 
   /** What a transaction decides, and at what time: the jobs, unless the ledger must first step back. */
-  #agenda(jobs: Job[], head: StoredHead, control: Control | undefined): { jobs: Job[]; time: number } {
+  #agenda(
+    jobs: QueuedRule[],
+    head: StoredHead,
+    control: Control | undefined,
+  ): { jobs: QueuedRule[]; time: number } {
     this.see(head, control);
     const stepBack = this.#stepBack;
     const from = this.now();
     const to = unfinishedStep(control) ? head.time : this.clockFarBehind();
     if (!stepBack || to === undefined) return { jobs, time: from };
-    const step: Job = {
+    const step: QueuedRule = {
       decide: (state, now) => stepBack(state, { from }, now),
       needs: [],
       resolve: () => this.#waiting.unshift(...jobs),
@@ -144,13 +148,13 @@ class BatchingSequencer extends Reader implements Sequencer {
     return { jobs: [step], time: to };
   }
 
-  async #transact(asked: Job[]): Promise<void> {
+  async #transact(asked: QueuedRule[]): Promise<void> {
     const named = asked.flatMap(({ needs }) => needs.map(([kind, key]) => recordId(kind, key)));
     const needed = distinct(this.#stepBack ? [CONTROL_ID, ...named] : named);
     const transaction = await this.store.begin(needed);
     const answers: (() => void)[] = [];
     let batch: Batch;
-    let jobs: Job[];
+    let jobs: QueuedRule[];
     try {
       const kid = await this.#keyInForce(transaction);
       const fetched = transaction.fetched ?? (await transaction.records(needed));
@@ -208,7 +212,7 @@ class BatchingSequencer extends Reader implements Sequencer {
 }
 
 /** Decides one command into the batch, and gives what tells its caller once the batch is durable. */
-function attempt(batch: Batch, job: Job): NotLoaded | (() => void) {
+function attempt(batch: Batch, job: QueuedRule): NotLoaded | (() => void) {
   try {
     const decision = job.decide(batch, batch.writes.head.time);
     batch.apply(decision);
@@ -219,7 +223,7 @@ function attempt(batch: Batch, job: Job): NotLoaded | (() => void) {
   }
 }
 
-function lookAhead(batch: Batch, jobs: readonly Job[]): Promise<void> {
+function lookAhead(batch: Batch, jobs: readonly QueuedRule[]): Promise<void> {
   return batch.lookAhead(jobs.map((job) => () => job.decide(batch, batch.writes.head.time)));
 }
 

@@ -4,7 +4,7 @@ import { WaybillError } from "../protocol/errors.ts";
 import { askGit, type Setting } from "./git-settings.ts";
 import { expand, isFolder, isWithin, isWithinAny, realFrom, realOf, shellWord, textIfAny } from "./paths.ts";
 
-export interface Checkout {
+export interface WalledCheckout {
   top: string;
   /** The git folder that all worktrees of the repository share. */
   common: string;
@@ -19,7 +19,7 @@ export function targetOf(pointer: string): string {
 }
 
 /** Found without git, which would obey a `commondir` that an agent had planted. */
-export function locateCheckout(folder: string): Checkout {
+export function locateCheckout(folder: string): WalledCheckout {
   const top = realOf(folder);
   const own = targetOf(join(top, ".git"));
   if (!isFolder(own)) {
@@ -32,7 +32,10 @@ export function locateCheckout(folder: string): Checkout {
 }
 
 /** `kept` says what each path is, for the message. */
-export function refuseIfHolding({ top, folders }: Checkout, kept: [what: string, path: string][]): void {
+export function refuseIfHolding(
+  { top, folders }: WalledCheckout,
+  kept: [what: string, path: string][],
+): void {
   const held = kept.find(
     ([, path]) => isWithinAny(resolve(path), folders) || isWithinAny(realOf(path), folders),
   );
@@ -43,7 +46,7 @@ export function refuseIfHolding({ top, folders }: Checkout, kept: [what: string,
 }
 
 /** Other worktrees are out of sight inside, so git there would take their records for stale and prune them. */
-export const otherWorktrees = ({ top, common }: Checkout) =>
+export const otherWorktrees = ({ top, common }: WalledCheckout) =>
   expand(common, "worktrees/*/gitdir")
     .filter((pointer) => !isWithin(targetOf(pointer), top))
     .map((pointer) => dirname(pointer));
@@ -65,7 +68,11 @@ const PROJECT_SETTINGS = [
  * The settings and hooks in the work tree that git does not track, and so no review would show a change to.
  * Tracked ones stay writable, or git could not switch between commits that differ in them.
  */
-export function untrackedSettings(git: string, { top }: Checkout, settings: readonly Setting[]): string[] {
+export function untrackedSettings(
+  git: string,
+  { top }: WalledCheckout,
+  settings: readonly Setting[],
+): string[] {
   const hooks = settings.filter(({ key }) => key === "core.hookspath").map(({ value }) => value);
   const present = [...PROJECT_SETTINGS, ...hooks]
     .map((name) => resolve(top, name))

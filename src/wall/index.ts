@@ -10,7 +10,7 @@ import { closeRecord } from "./set-aside.ts";
 export { allowHost, disallowHost, entriesOpening, readAllowedHosts } from "./hosts.ts";
 export type * from "./options.ts";
 export { missingPrograms } from "./programs.ts";
-export { findCheckout, type Survey, surveyCheckout } from "./survey.ts";
+export { type CheckoutSurvey, findCheckout, surveyCheckout } from "./survey.ts";
 
 async function behindWall(options: RunOptions) {
   const site = chooseSite(options);

@@ -10,12 +10,12 @@ import { messageOf } from "../protocol/errors.ts";
 import { PROXY_PORT } from "./hosts.ts";
 import { type Begin, COMMANDS_STDERR_FD, CONTROL_FD, type ToInside } from "./messages.ts";
 import { FINDINGS_FILE, isWithinAny } from "./paths.ts";
-import type { Plan } from "./plan.ts";
+import type { WallPlan } from "./plan.ts";
 import { probeIsolation, probeNetwork } from "./probes.ts";
 import { exitCodeOf, signalGroup } from "./processes.ts";
 import { Tunnels, untilProxyListens } from "./tunnels.ts";
 
-function furnish({ files, scripts, links, writable }: Plan): void {
+function furnish({ files, scripts, links, writable }: WallPlan): void {
   const prepare = (path: string) => {
     mkdirSync(dirname(path), { recursive: true });
     return path;

@@ -14,9 +14,9 @@ import { wrapCommandWithSandboxLinux } from "@anthropic-ai/sandbox-runtime/dist/
 import { SandboxManager } from "@anthropic-ai/sandbox-runtime/dist/sandbox/sandbox-manager.js";
 import { messageOf } from "../protocol/errors.ts";
 import { entryFor, isAllowed, localAddressesIn, readAllowedHosts } from "./hosts.ts";
-import { CONTROL_FD, type Outcome, type Raise, type ToInside, type ToKeeper } from "./messages.ts";
+import { CONTROL_FD, type Raise, type ToInside, type ToKeeper, type WallOutcome } from "./messages.ts";
 import { shellWord } from "./paths.ts";
-import type { Plan } from "./plan.ts";
+import type { WallPlan } from "./plan.ts";
 import { exitCodeOf } from "./processes.ts";
 import { sweep } from "./set-aside.ts";
 
@@ -27,7 +27,7 @@ const NO_SEARCH = { command: "true" };
 
 const folder = process.cwd();
 const blockedHosts = new Set<string>();
-let plan: Plan | undefined;
+let plan: WallPlan | undefined;
 let sandbox: ChildProcess | undefined;
 let ended: Promise<number> | undefined;
 
@@ -61,7 +61,7 @@ async function openDecoys() {
   };
 }
 
-const wrap = (plan: Plan) =>
+const wrap = (plan: WallPlan) =>
   wrapCommandWithSandboxLinux({
     command: `exec ${[process.execPath, join(__dirname, "inside.cjs")].map(shellWord).join(" ")}`,
     needsNetworkRestriction: true,
@@ -75,7 +75,7 @@ const wrap = (plan: Plan) =>
     socatPath: plan.programs.socat,
   });
 
-async function raise({ plan, terminal }: Raise): Promise<Outcome> {
+async function raise({ plan, terminal }: Raise): Promise<WallOutcome> {
   await proxyIsUp;
   const [wrapped, decoys] = await Promise.all([wrap(plan), openDecoys()]);
   const tty = terminal && openSync(terminal.path, constants.O_RDWR | constants.O_NOCTTY);
@@ -134,7 +134,7 @@ proxyIsUp.catch(() => {});
 process.on("message", async (message: ToKeeper) => {
   if ("signal" in message) return void (sandbox ? tell(message) : takeDown());
   plan = message.plan;
-  const outcome = await raise(message).catch((error): Outcome => ({ failure: messageOf(error) }));
+  const outcome = await raise(message).catch((error): WallOutcome => ({ failure: messageOf(error) }));
   if (process.connected) process.send?.(outcome);
 });
 process.on("disconnect", takeDown);

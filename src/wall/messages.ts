@@ -1,21 +1,21 @@
 // What the three processes of a run say to each other: `waybill run`, its keeper, and the starter inside the wall.
 import type { Address } from "./hosts.ts";
 import type { WallFinding } from "./options.ts";
-import type { Plan } from "./plan.ts";
+import type { WallPlan } from "./plan.ts";
 
 export interface Raise {
-  plan: Plan;
+  plan: WallPlan;
   /** The pseudo-terminal, and which of the three standard streams it stands in for. */
   terminal?: { path: string; streams: number[] } | undefined;
 }
 
 export type ToKeeper = Raise | { signal: NodeJS.Signals };
 
-export type Outcome =
+export type WallOutcome =
   { failure: string } | { exitCode: number; blockedHosts: string[]; findings: WallFinding[] };
 
 export interface Begin {
-  plan: Plan;
+  plan: WallPlan;
   hasTerminal: boolean;
   proxyLogin: string;
   localAddresses: Address[];

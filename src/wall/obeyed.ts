@@ -2,7 +2,7 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { causeOf } from "../node/files.ts";
-import { type Checkout, targetOf } from "./checkout.ts";
+import { targetOf, type WalledCheckout } from "./checkout.ts";
 import { type Setting, settingOf, settingsIn } from "./git-settings.ts";
 import { entriesOf } from "./listing.ts";
 import { isWithinAny, realFrom, realOf } from "./paths.ts";
@@ -22,7 +22,7 @@ const PLAIN_SETTINGS = [
 const ADDRESS_SETTINGS = /^((remote|submodule)\..*\.url|branch\..*\.(remote|pushremote))$/;
 
 /** Every `.git` pointer, and the config, hooks and `commondir` of every folder that git takes for its own. */
-export function findObeyed({ top, folders }: Checkout): string[] {
+export function findObeyed({ top, folders }: WalledCheckout): string[] {
   const found: string[] = [];
   const waiting = [...folders];
   for (let folder = waiting.pop(); folder !== undefined; folder = waiting.pop()) {
@@ -71,7 +71,12 @@ function addsOnlyPlainSettings(git: string, path: string, now: string, before: s
 }
 
 /** Whether a new or changed file is only what git itself makes for a worktree, a submodule or a clone. */
-export function isHarmless(git: string, { folders }: Checkout, path: string, before?: Content): boolean {
+export function isHarmless(
+  git: string,
+  { folders }: WalledCheckout,
+  path: string,
+  before?: Content,
+): boolean {
   try {
     const name = basename(path);
     if (name === "hooks")

@@ -6,11 +6,11 @@ import { basename, delimiter, dirname, join } from "node:path";
 import { WaybillError } from "../protocol/errors.ts";
 import { giveAgentSettings, modelUrlsIn } from "./agent-settings.ts";
 import {
-  type Checkout,
   locateCheckout,
   otherWorktrees,
   refuseIfHolding,
   untrackedSettings,
+  type WalledCheckout,
 } from "./checkout.ts";
 import { gitVariables, gitWrapper, giveGlobalConfig, originUrlsIn, signsCommits } from "./git-inside.ts";
 import { refuseCredentials, type Setting, settingsAt, settingsIn } from "./git-settings.ts";
@@ -40,7 +40,7 @@ const CERTIFICATE_VARIABLES = [
 /** First on the PATH inside, in the private temporary folder. */
 const OWN_PROGRAMS = "/tmp/.waybill/bin";
 
-export interface Plan {
+export interface WallPlan {
   /** With none, the wall is raised and probed, and nothing is run. */
   command: string[];
   cwd: string;
@@ -69,7 +69,7 @@ export interface Plan {
 }
 
 export interface Site {
-  checkout: Checkout;
+  checkout: WalledCheckout;
   programs: Programs;
   /** The wall's folder for this repository. */
   state: string;
@@ -129,7 +129,7 @@ const personsVariables = (isWanted: (name: string) => boolean) =>
     Object.entries(process.env).flatMap(([name, value]) => (isWanted(name) && value ? [[name, value]] : [])),
   );
 
-export async function planWall(options: RunOptions, site: Site): Promise<{ plan: Plan; start: Start }> {
+export async function planWall(options: RunOptions, site: Site): Promise<{ plan: WallPlan; start: Start }> {
   const { checkout, programs, state } = site;
   const cwd = realOf(options.cwd ?? checkout.top);
   if (!isWithin(cwd, checkout.top)) throw new WaybillError("bad_option", `${cwd} is not in the checkout`);
@@ -177,7 +177,7 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
   const personal = [home.path, ...PERSONAL, ...Object.values(home.variables)].filter(existsSync).map(realOf);
   const secrets = [...home.secrets, ...credentialFilesIn([...home.readable])].filter(existsSync);
   const waybill = [process.execPath, join(waybillFolder(), "dist/bin/waybill.cjs")].map(shellWord).join(" ");
-  const plan: Plan = {
+  const plan: WallPlan = {
     command:
       options.command.length === 0
         ? []

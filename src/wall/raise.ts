@@ -4,8 +4,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { isatty } from "node:tty";
 import { WaybillError } from "../protocol/errors.ts";
-import type { Outcome, ToKeeper } from "./messages.ts";
-import type { Plan } from "./plan.ts";
+import type { ToKeeper, WallOutcome } from "./messages.ts";
+import type { WallPlan } from "./plan.ts";
 import { exitCodeOf, signalGroup } from "./processes.ts";
 import { type Programs, waybillFolder } from "./programs.ts";
 import { openTerminal, type Terminal } from "./terminal.ts";
@@ -57,7 +57,7 @@ export class Wall {
     this.#keeperEnded = exitCodeOf(this.#keeper);
   }
 
-  async raise(plan: Plan): Promise<Exclude<Outcome, { failure: string }>> {
+  async raise(plan: WallPlan): Promise<Exclude<WallOutcome, { failure: string }>> {
     const keeper = this.#keeper;
     const tell = (message: ToKeeper) => keeper.send(message, () => {});
     const passOn = (signal: NodeJS.Signals) => tell({ signal });
@@ -71,8 +71,8 @@ export class Wall {
       terminal: this.#terminal && { path: this.#terminal.path, streams: STREAMS.filter(isatty) },
     });
     const outcome = await Promise.race([
-      once(keeper, "message").then(([message]) => message as Outcome),
-      this.#keeperEnded.then((code): Outcome => ({ failure: `its keeper ended with code ${code}` })),
+      once(keeper, "message").then(([message]) => message as WallOutcome),
+      this.#keeperEnded.then((code): WallOutcome => ({ failure: `its keeper ended with code ${code}` })),
     ]);
     for (const signal of PASSED_ON) process.off(signal, passOn);
     if ("failure" in outcome) throw cannotRaise(outcome.failure);

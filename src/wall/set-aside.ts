@@ -13,14 +13,14 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import type { Checkout } from "./checkout.ts";
+import type { WalledCheckout } from "./checkout.ts";
 import { type Content, contentOf, findObeyed, isHarmless } from "./obeyed.ts";
 import type { SetAside } from "./options.ts";
 import { expand, textIfAny } from "./paths.ts";
 
 interface RunRecord {
   pid: number;
-  checkout: Checkout;
+  checkout: WalledCheckout;
   before: Record<string, Content>;
   setAside: SetAside[];
 }
@@ -77,7 +77,7 @@ export function closeRecord(git: string, file: string): SetAside[] {
 }
 
 /** Runs that are still going are swept too, or this run would take what they planted for the person's. */
-export function sweepEarlierRuns(git: string, checkout: Checkout, repositoryState: string): SetAside[] {
+export function sweepEarlierRuns(git: string, checkout: WalledCheckout, repositoryState: string): SetAside[] {
   const moved = expand(repositoryState, "runs/*")
     .filter((file) => file.endsWith(".json"))
     .flatMap((file) => (existsSync(`/proc/${load(file)?.pid}`) ? sweep : closeRecord)(git, file));
@@ -86,7 +86,11 @@ export function sweepEarlierRuns(git: string, checkout: Checkout, repositoryStat
   return [...moved, ...planted];
 }
 
-export function openRecord(checkout: Checkout, before: RunRecord["before"], repositoryState: string): string {
+export function openRecord(
+  checkout: WalledCheckout,
+  before: RunRecord["before"],
+  repositoryState: string,
+): string {
   const file = join(repositoryState, "runs", `${randomUUID()}.json`);
   save(file, { pid: process.pid, checkout, before, setAside: [] });
   return file;

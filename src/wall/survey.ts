@@ -10,7 +10,7 @@ import { chooseSite } from "./plan.ts";
 import type { Programs } from "./programs.ts";
 import { sweepEarlierRuns } from "./set-aside.ts";
 
-export interface Survey {
+export interface CheckoutSurvey {
   /** The git folder that all worktrees of the repository share. */
   common: string;
   /** Where the person's own `git push` goes. Their global settings may have put a credential in it. */
@@ -28,7 +28,7 @@ export function findCheckout(folder: string): string | undefined {
 export function surveyCheckout(
   options: Omit<WallOptions, "broker">,
   onSetAside: (moved: SetAside[]) => void,
-): Survey {
+): CheckoutSurvey {
   const { checkout, programs, state } = chooseSite(options);
   // First, since what an earlier agent left could name another origin.
   onSetAside(sweepEarlierRuns(programs.git, checkout, state));

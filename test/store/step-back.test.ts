@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { follow } from "../../src/decide/admin/cursors.ts";
+import { leaseCursor } from "../../src/decide/admin/cursors.ts";
 import { stepBack } from "../../src/decide/admin/step-back.ts";
 import { isSignedBeforeRestore } from "../../src/decide/core/clock.ts";
 import { rule } from "../../src/decide/core/draft.ts";
@@ -58,7 +58,7 @@ describe.each(SQL_STORES)("a step back on %s", (store) => {
       verification: { dueAt: due },
     });
     await ledger.submit(keepChunk, { id: "pack", index: 0, bytes: new Uint8Array(1) });
-    const lease = (holder) => ledger.submit(follow, { name: "hook", holder, leaseMs: 30 * SECOND });
+    const lease = (holder) => ledger.submit(leaseCursor, { name: "hook", holder, leaseMs: 30 * SECOND });
     await lease("first");
     clock.now += 20 * SECOND;
     await ledger.touch();

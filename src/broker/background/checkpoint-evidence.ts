@@ -14,7 +14,7 @@ import { type CheckpointPlace, defaultPlace, earlierDefaultPlaces } from "../hom
 import { TRUST_FILE } from "../home/home.ts";
 import { handoversIn, keyInForce } from "../identity/chain-keys.ts";
 
-export type Finding =
+export type CheckpointFinding =
   { is: "fine" } | { is: "lost"; digest: string; kid: string } | { is: "junk" | "foreign"; fault: string };
 
 export async function handoversAt(place: CheckpointPlace): Promise<unknown[]> {
@@ -34,7 +34,7 @@ async function everyKey({ home, ledger, crypto }: Broker, place: CheckpointPlace
   return first.flatMap((key) => withSuccessors(key, handovers, crypto));
 }
 
-export async function examine(broker: Broker, place: CheckpointPlace): Promise<Finding> {
+export async function examine(broker: Broker, place: CheckpointPlace): Promise<CheckpointFinding> {
   const { ledger, crypto, home } = broker;
   const found = await place.read("checkpoint");
   if (found === undefined) return { is: "fine" };

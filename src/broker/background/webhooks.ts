@@ -4,7 +4,7 @@ import { Webhook } from "standardwebhooks";
 import { exchange } from "../../connectors/exchange.ts";
 import { SURELY_OPEN_MS } from "../../connectors/outbound/connections.ts";
 import { pauseLeft } from "../../connectors/outbound/request.ts";
-import { follow } from "../../decide/admin/cursors.ts";
+import { leaseCursor } from "../../decide/admin/cursors.ts";
 import type { Cursor } from "../../decide/core/records.ts";
 import { ANNOUNCEMENT_TYPES, announcementOf, type BrokerReceipt } from "../../lifecycle/announcement.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
@@ -48,7 +48,7 @@ export class WebhookSender {
   async start(): Promise<void> {
     this.#signer();
     await this.#checkTypes();
-    await this.#follow(0);
+    await this.#leaseCursor(0);
     this.#running = this.#run();
   }
 
@@ -83,8 +83,13 @@ export class WebhookSender {
     }
   }
 
-  #follow(leaseMs: number, progress?: Pick<Cursor, "seq" | "failures">): Promise<Cursor | undefined> {
-    return this.#broker.ledger.submit(follow, { name: this.#name, holder: this.#holder, leaseMs, progress });
+  #leaseCursor(leaseMs: number, progress?: Pick<Cursor, "seq" | "failures">): Promise<Cursor | undefined> {
+    return this.#broker.ledger.submit(leaseCursor, {
+      name: this.#name,
+      holder: this.#holder,
+      leaseMs,
+      progress,
+    });
   }
 
   async #run(): Promise<void> {
@@ -107,7 +112,7 @@ export class WebhookSender {
 
   /** Gives how long to pause. */
   async #deliverNext(): Promise<number> {
-    const cursor = await this.#follow(LEASE_MS);
+    const cursor = await this.#leaseCursor(LEASE_MS);
     if (!cursor) return SECOND;
     const isWanted = anyGlobMatcher(this.#settings.types ?? ["*"]);
     const startedAt = performance.now();
@@ -124,14 +129,14 @@ export class WebhookSender {
         if (!UNDELIVERABLE.includes(status) || failures + 1 < TRIES_IF_UNDELIVERABLE) {
           const backOffMs = Math.min(2 ** failures * SECOND, LONGEST_PAUSE_MS);
           const pauseMs = Math.max(backOffMs, pauseLeft(this.#settings.url) ?? 0);
-          await this.#follow(Math.min(pauseMs, LEASE_MS), { seq, failures: failures + 1 });
+          await this.#leaseCursor(Math.min(pauseMs, LEASE_MS), { seq, failures: failures + 1 });
           return pauseMs;
         }
       }
       seq = row.seq;
       failures = 0;
     }
-    await this.#follow(0, { seq, failures });
+    await this.#leaseCursor(0, { seq, failures });
     return 0;
   }
 

@@ -1,6 +1,6 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { dirname, isAbsolute, join, relative } from "node:path";
-import type { RegistrySource } from "../../decide/core/records.ts";
+import type { StoredRegistry } from "../../decide/core/records.ts";
 import type { Head } from "../../ledger/chain.ts";
 import { readJson, writeJson } from "../../node/files.ts";
 import { sodiumCrypto } from "../../node/sodium.ts";
@@ -99,7 +99,7 @@ async function endOf(home: Home): Promise<Loss["predecessor"]> {
 
 export interface Restored {
   head: Head;
-  registry: RegistrySource;
+  registry: StoredRegistry;
 }
 
 export interface RestoreOptions {

@@ -8,7 +8,7 @@ import {
 } from "../../decide/admin/restore.ts";
 import { embeddedApprovals } from "../../decide/commit/approvals.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
-import type { RegistrySource, RegistryVersion } from "../../decide/core/records.ts";
+import type { RegistryVersion, StoredRegistry } from "../../decide/core/records.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { parseJson } from "../../protocol/json.ts";
 import { type KnownRegistry, recall } from "../background/checkpoint-evidence.ts";
@@ -32,7 +32,7 @@ function latestOf(
   own: KnownRegistry,
   saved: KnownRegistry | undefined,
   carried: KnownRegistry | undefined,
-): KnownRegistry & { source: RegistrySource } {
+): KnownRegistry & { source: StoredRegistry } {
   const contentOf = ({ text, tokens }: RegistryVersion) => canonical([text, tokens]);
   if (carried && carried.version >= own.version) {
     const isLatest = !saved || saved.version < carried.version || contentOf(saved) === contentOf(carried);
@@ -56,7 +56,7 @@ async function tokensUpTo({ ledger }: Broker, latest: number): Promise<RegistryV
 export async function holdAfterGoingBack(
   broker: Broker,
   { cause, lost = [], predecessor }: Loss,
-): Promise<RegistrySource> {
+): Promise<StoredRegistry> {
   const { keyring } = broker;
   const own = await broker.membership.refresh();
   const recalled = await recall(broker);

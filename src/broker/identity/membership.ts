@@ -81,10 +81,10 @@ export function callerWith(membership: Membership, tokenSha256: string): Caller 
   return { name, isHuman: agent.isHuman, isOperator: agent.isOperator, registryVersion: membership.version };
 }
 
-type Tokens = RegistryVersion["tokens"];
+type TokenOwners = RegistryVersion["tokens"];
 
 /** Validates a registry for a broker, and gives it the tokens of those who stay. Throws `registry_malformed`. */
-export function nextRegistry(document: unknown, tokens: Tokens, newTokens: Tokens): RegistryChange {
+export function nextRegistry(document: unknown, tokens: TokenOwners, newTokens: TokenOwners): RegistryChange {
   const { agents } = parseRegistry(document, FLOOR);
   const malformed = (fault: string) =>
     new WaybillError("registry_malformed", `the registry is malformed: ${fault}`);
@@ -93,7 +93,7 @@ export function nextRegistry(document: unknown, tokens: Tokens, newTokens: Token
   const kept = [...new Map([...tokens, ...newTokens])].filter(([name]) => agents.has(name));
   if (new Set(kept.map(([, digest]) => digest)).size < kept.length)
     throw malformed("two identities would share a token");
-  const canOperate = ([name]: Tokens[number]) =>
+  const canOperate = ([name]: TokenOwners[number]) =>
     agents.get(name)?.isOperator && agents.get(name)?.keys.length;
   if (!kept.some(canOperate)) throw malformed("it would leave no operator with a key and a token");
   return {

@@ -9,7 +9,7 @@ import type { JsonObject } from "../../protocol/values.ts";
 import { type Request, refuseFor } from "../context.ts";
 import { whoami } from "./admin.ts";
 import { nextRegistry } from "./membership.ts";
-import type { HeldPass } from "./sessions.ts";
+import type { HeldConsoleToken } from "./sessions.ts";
 
 export function passkeysAt({ membership, caller }: Request, origin: string) {
   return (membership.registry.agents.get(caller.name)?.passkeys ?? [])
@@ -20,7 +20,7 @@ export function passkeysAt({ membership, caller }: Request, origin: string) {
 /** What a new passkey must answer. There is none unless a key that is still the caller's signed the session's link. */
 export function enrolmentChallenge(
   { broker, membership, caller }: Request,
-  session: HeldPass,
+  session: HeldConsoleToken,
 ): string | undefined {
   const signer = enrolmentOf(session, broker.ledger.now())?.publicKey;
   const isCurrent = membership.registry.agents
@@ -76,7 +76,7 @@ function withKey(registry: JsonObject, name: string, key: JsonObject): JsonObjec
 export async function enrol(
   request: Request,
   input: ConsoleInput<"enrol">,
-  session: HeldPass,
+  session: HeldConsoleToken,
 ): Promise<Answer> {
   const { broker, membership, caller } = request;
   const refuse = (cause: string) =>
@@ -107,7 +107,7 @@ export async function enrol(
 
 export async function describeSession(
   request: Request,
-  session: HeldPass,
+  session: HeldConsoleToken,
 ): Promise<ConsoleOutput<"session">> {
   const { name, role, broker } = await whoami(request);
   return {

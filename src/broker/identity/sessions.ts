@@ -1,24 +1,24 @@
 import type { ConsoleInput } from "../../api/console.ts";
 import type { Answer } from "../../api/views.ts";
 import { checkProof } from "../../decide/admin/proof.ts";
-import { issueLink, standing } from "../../decide/admin/sessions.ts";
-import type { Pass } from "../../decide/core/records.ts";
+import { issueLink, liveFor } from "../../decide/admin/sessions.ts";
+import type { ConsoleToken } from "../../decide/core/records.ts";
 import { factsOf } from "../commit/facts.ts";
 import { type Broker, type Request, refuseFor } from "../context.ts";
 
-/** A pass, with the digest of the secret under which the ledger keeps it. */
-export interface HeldPass extends Pass {
+/** A console token, with the digest of the secret under which the ledger keeps it. */
+export interface HeldConsoleToken extends ConsoleToken {
   id: string;
 }
 
-export async function findPass(
+export async function findConsoleToken(
   { ledger, crypto }: Broker,
-  use: Pass["use"],
+  use: ConsoleToken["use"],
   secret: string,
-): Promise<HeldPass | undefined> {
+): Promise<HeldConsoleToken | undefined> {
   const id = crypto.sha256(secret);
-  const pass = standing(await ledger.get("pass", id), use, ledger.now());
-  return pass && { ...pass, id };
+  const token = liveFor(await ledger.get("pass", id), use, ledger.now());
+  return token && { ...token, id };
 }
 
 /** A token is enough to look. To enrol a passkey, a key that the registry already holds must sign the link. */

@@ -13,7 +13,7 @@ const BLOCK = 250;
 const BLOCKS_READ = 40;
 const BLOCKS_KEPT = 400;
 
-interface Entry {
+interface SearchEntry {
   key: string;
   /** Of the receipt that first names it, which orders results alike at every broker. */
   seq: number;
@@ -21,11 +21,11 @@ interface Entry {
   words: string;
 }
 
-interface Block {
+interface SearchBlock {
   /** Of its first receipt. */
   time: string | undefined;
   /** The operations that began in it, newest first. */
-  entries: Entry[];
+  entries: SearchEntry[];
 }
 
 /** Scripts that put no spaces between words are searched a character at a time. */
@@ -42,7 +42,7 @@ const wordsOf = ({ key, from, to, terms }: Operation) =>
 /** Finds operations from the newest back. An answer that stops short of the oldest says so, and where to go on. */
 export class Search {
   readonly #ledger: LedgerReader;
-  readonly #kept = new Map<number, Block>();
+  readonly #kept = new Map<number, SearchBlock>();
 
   constructor(ledger: LedgerReader) {
     this.#ledger = ledger;
@@ -50,9 +50,9 @@ export class Search {
 
   async find({ text, after }: ConsoleInput<"search">): Promise<ConsoleOutput<"search">> {
     const wanted = wordsIn(text).map((word) => ` ${word}`);
-    const isMatch = ({ key, words }: Entry) =>
+    const isMatch = ({ key, words }: SearchEntry) =>
       key !== text && wanted.length > 0 && wanted.every((word) => words.includes(word));
-    const { found, stop } = await this.#sift(isMatch, after);
+    const { found, stop } = await this.#matching(isMatch, after);
     const page = found.slice(0, PAGE);
     // A whole key needs no search, so it comes first however old it is.
     const keys = [...(after === undefined ? [text] : []), ...page.map(({ key }) => key)];
@@ -67,8 +67,8 @@ export class Search {
   }
 
   /** Goes back from this receipt until it has more than a page, or has read all that one request may. */
-  async #sift(isMatch: (entry: Entry) => boolean, before = Number.POSITIVE_INFINITY) {
-    const found: Entry[] = [];
+  async #matching(isMatch: (entry: SearchEntry) => boolean, before = Number.POSITIVE_INFINITY) {
+    const found: SearchEntry[] = [];
     const newest = Math.min((await this.#ledger.head()).seq, before - 1);
     let read = 0;
     for (let number = Math.ceil(newest / BLOCK) - 1; number >= 0; number--) {
@@ -81,7 +81,7 @@ export class Search {
     return { found };
   }
 
-  async #read(number: number): Promise<Block> {
+  async #read(number: number): Promise<SearchBlock> {
     await breathe();
     const rows = await this.#ledger.receipts({ after: number * BLOCK, limit: BLOCK });
     const receipts = rows.map(({ line }): BrokerReceipt => JSON.parse(line));

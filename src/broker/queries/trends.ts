@@ -20,9 +20,9 @@ const HOURS_KEPT = 30 * 24;
 const BIN_RATIO = 1.05;
 
 type Counts<K> = Map<K, number>;
-type Step = keyof Trends["times"];
+type TrendStep = keyof Trends["times"];
 
-interface Hour extends Record<Step, Counts<number>> {
+interface Hour extends Record<TrendStep, Counts<number>> {
   outcomes: Counts<string>;
   refusals: Counts<string>;
 }
@@ -37,7 +37,7 @@ function merged<K>(all: Counts<K>[]): Counts<K> {
   return sum;
 }
 
-function spreadOf(bins: Counts<number>): Trends["times"][Step] {
+function spreadOf(bins: Counts<number>): Trends["times"][TrendStep] {
   const sorted = [...bins].sort(([a], [b]) => a - b);
   const count = sorted.reduce((sum, [, amount]) => sum + amount, 0);
   function percentile(share: number): number {
@@ -136,7 +136,7 @@ export class TrendBook {
       return { start: formatTime(first * HOUR), hours: hours.flat() };
     });
     const all = spans.flatMap(({ hours }) => hours);
-    const timesOf = (step: Step) => spreadOf(merged(all.map((hour) => hour[step])));
+    const timesOf = (step: TrendStep) => spreadOf(merged(all.map((hour) => hour[step])));
     return {
       periods: spans.map(({ start, hours }) => {
         const {

@@ -10,13 +10,13 @@ import type { Broker, Request } from "../context.ts";
 import { limitsOf } from "../home/settings.ts";
 import { filesTooLarge, PIECE_BYTES } from "./uploads.ts";
 
-export type Attachment = ReceivedFile & { path: string };
+export type NamedFile = ReceivedFile & { path: string };
 
 /** A request's files, held to the limit. One that was received as it arrived has its digest in place of its base64. */
 export function readAttachments(
   { broker, received }: Request,
   files: readonly { path: string; base64: string }[] = [],
-): Attachment[] {
+): NamedFile[] {
   if (files.length === 0) return [];
   function decoded(base64: string): ReceivedFile {
     const content = Buffer.from(base64, "base64");

@@ -1,6 +1,6 @@
 import { INBOX_STATES, INDEX } from "../../decide/core/indexes.ts";
 import { CONTROL } from "../../decide/core/records.ts";
-import { sift } from "../../decide/work/blocked-work.ts";
+import { findBlocked } from "../../decide/work/blocked-work.ts";
 import type { Request } from "../context.ts";
 import { pagesIn } from "../queries/paging.ts";
 
@@ -61,11 +61,11 @@ export class BlockedInbox {
   }
 
   /** Learns in one command which of these are not free. */
-  async sift(keys: string[]): Promise<void> {
+  async findBlocked(keys: string[]): Promise<void> {
     const { broker, caller, membership } = this.#request;
     const policy = membership.registry.policyFor(caller.name);
     const needs = keys.map((key) => ["operation", key] as const);
-    const blocked = await broker.ledger.submit(sift, { caller, policy, keys }, needs);
+    const blocked = await broker.ledger.submit(findBlocked, { caller, policy, keys }, needs);
     for (const [key, blockers] of blocked) this.#blockers.set(key, blockers);
   }
 }

@@ -44,7 +44,7 @@ async function tryClaim(
     packetSha256: terms.packetSha256,
     examination: examineStored(factsOf(broker, membership), stored),
   });
-  if (outcome.decision === "PASSED_OVER") return undefined;
+  if (outcome.decision === "SKIPPED") return undefined;
   if (outcome.decision === "HOLDS_OTHER") return claim(request, { key: outcome.key, claim_token: token });
   if (outcome.decision === "REJECT") return outcome;
   const { handoff, policy, defaultsApplied } = outcome.examined;
@@ -89,15 +89,15 @@ async function takeFirstFree(
   const trying = contested.get(broker) ?? new Set<string>();
   contested.set(broker, trying);
   for await (const keys of blocked.candidates()) {
-    let isSifted = false;
+    let isLearnt = false;
     for (const key of keys) {
       if (trying.has(key) || blocked.has(key)) continue;
       trying.add(key);
       const answer = await tryIfOurs(request, key, token).finally(() => trying.delete(key));
       if (answer?.decision === "ACCEPT") return answer;
       // The first is usually free. Where it is not, its neighbours seldom are.
-      if (!isSifted) await blocked.sift(keys);
-      isSifted = true;
+      if (!isLearnt) await blocked.findBlocked(keys);
+      isLearnt = true;
     }
   }
   return undefined;

@@ -11,11 +11,11 @@ import { nameSchema } from "../../protocol/scalars.ts";
 import { parseWith } from "../../protocol/schema.ts";
 import { finishAnswer } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { addRoleOptions, keepIfEnrolled, passphraseFor, type RoleOptions, roleFrom } from "../enrolment.ts";
 import { finish, table } from "../output.ts";
 
-async function add(name: string, options: BrokerOptions & RoleOptions & { out?: string }): Promise<void> {
+async function add(name: string, options: ConnectionOptions & RoleOptions & { out?: string }): Promise<void> {
   parseWith(
     nameSchema,
     name,
@@ -49,7 +49,7 @@ async function add(name: string, options: BrokerOptions & RoleOptions & { out?: 
   );
 }
 
-async function revoke(name: string, options: BrokerOptions & { kid?: string }): Promise<void> {
+async function revoke(name: string, options: ConnectionOptions & { kid?: string }): Promise<void> {
   const client = connect(options, "human");
   const { kid } = options;
   const present = await readRegistry(client);
@@ -61,7 +61,7 @@ async function revoke(name: string, options: BrokerOptions & { kid?: string }): 
   );
 }
 
-async function list(options: BrokerOptions): Promise<void> {
+async function list(options: ConnectionOptions): Promise<void> {
   const { agents } = parseRegistry((await readRegistry(connect(options, "human"))).document);
   const members = [...agents].map(([name, { isHuman, isOperator, keys, passkeys }]) => ({
     name,

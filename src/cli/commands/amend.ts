@@ -3,16 +3,16 @@ import { printable } from "../../protocol/printable.ts";
 import { describeBrief, finishAnswer } from "../answers.ts";
 import { collect, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 import { collectPaths } from "../path-option.ts";
 
-interface Options extends BrokerOptions, Pick<Amendment, "paths" | "addPaths" | "pushes" | "expires"> {
+interface AmendFlags extends ConnectionOptions, Pick<Amendment, "paths" | "addPaths" | "pushes" | "expires"> {
   after?: string[] | false;
   input?: string[];
   pr?: boolean;
 }
 
-async function amend(key: string, options: Options): Promise<void> {
+async function amend(key: string, options: AmendFlags): Promise<void> {
   const client = connect(options, "human", "agent");
   const { paths, addPaths, pushes, expires, after, input: inputs } = options;
   const { parent } = await client.call("show", { key });

@@ -2,7 +2,7 @@ import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 
 export const spec: CommandSpec = {
   group: "person",
@@ -18,7 +18,7 @@ export const spec: CommandSpec = {
         wholeNumber(0, Number.MAX_SAFE_INTEGER),
       );
     addBrokerOptions(command).action(
-      async (key: string, text: string, options: BrokerOptions & { question?: number }) => {
+      async (key: string, text: string, options: ConnectionOptions & { question?: number }) => {
         const { question } = options;
         const answer = await connect(options, "human", "agent").call("answer", { key, text, question });
         finishAnswer(options, answer, () => `Answered ${printable(key)}.`);

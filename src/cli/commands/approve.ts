@@ -15,11 +15,11 @@ import { isObject, isText } from "../../protocol/values.ts";
 import { finishAnswer, finishDecided, finishRefused, pasteable } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { answered, hasTerminal } from "../confirm.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish, say } from "../output.ts";
 import { describeReview } from "../review-text.ts";
 
-interface Options extends BrokerOptions {
+interface ApproveFlags extends ConnectionOptions {
   commit?: string;
   completion?: string;
   digest?: string;
@@ -51,7 +51,7 @@ function pinOf({ proposals, outcome }: Review): { option: (typeof PINS)[number];
 
 const holdsSecrets = ({ proposals }: Review) => proposals.some(({ findings }) => findings.length > 0);
 
-async function approveAll(client: Client, review: Review, options: Options): Promise<void> {
+async function approveAll(client: Client, review: Review, options: ApproveFlags): Promise<void> {
   if (holdsSecrets(review) && !options.overrideSecrets) {
     throw new WaybillError(
       "confirmation_required",
@@ -71,7 +71,7 @@ async function approveAll(client: Client, review: Review, options: Options): Pro
   );
 }
 
-async function decideAtTerminal(client: Client, review: Review, options: Options): Promise<void> {
+async function decideAtTerminal(client: Client, review: Review, options: ApproveFlags): Promise<void> {
   const { select, text } = await import("@clack/prompts");
   const { key } = review;
   const choices = [
@@ -100,7 +100,7 @@ async function finishUnread(
   client: Client,
   key: string,
   unread: RefusalAnswer,
-  options: Options,
+  options: ApproveFlags,
 ): Promise<void> {
   const isNamed = ({ pins }: { pins?: Pins | undefined }) =>
     options.commit === undefined || pins?.commit === options.commit;
@@ -135,7 +135,7 @@ async function finishUnread(
   );
 }
 
-async function approveOne(client: Client, key: string, options: Options): Promise<void> {
+async function approveOne(client: Client, key: string, options: ApproveFlags): Promise<void> {
   const review = await client.call("review", { key });
   if (review.decision === "REJECT") return finishUnread(client, key, review, options);
   if (!options.json) say(`${describeReview(review)}\n`);
@@ -155,7 +155,7 @@ async function approveOne(client: Client, key: string, options: Options): Promis
   );
 }
 
-async function walkQueue(client: Client, options: Options): Promise<void> {
+async function walkQueue(client: Client, options: ApproveFlags): Promise<void> {
   const { operations } = await client.call("queue", { limit: 1000 });
   if (operations.length === 0) return finish(options, { operations }, () => "Nothing is waiting for review.");
   if (!hasTerminal() || options.json) {
@@ -172,7 +172,7 @@ async function handIn(
   client: Client,
   named: string | undefined,
   file: string,
-  options: Options,
+  options: ApproveFlags,
 ): Promise<void> {
   const approval = readJson(file, "the approval");
   const key = named ?? (isObject(approval) ? approval.idempotency_key : undefined);
@@ -182,7 +182,7 @@ async function handIn(
   finishDecided(options, answer, () => describeApproval(key, answer));
 }
 
-function approve(key: string | undefined, options: Options): Promise<void> {
+function approve(key: string | undefined, options: ApproveFlags): Promise<void> {
   // Two commits that share a short prefix are cheap to make, so only the whole id names one.
   if (options.commit !== undefined && !/^[0-9a-f]{40}$/.test(options.commit)) {
     throw new WaybillError("bad_option", "--commit takes the commit's whole id: 40 hexadecimal digits");

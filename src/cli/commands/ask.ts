@@ -1,6 +1,6 @@
 import { finishAnswer, pasteable } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 
 export const spec: CommandSpec = {
   group: "agent",
@@ -12,7 +12,7 @@ export const spec: CommandSpec = {
       .argument("<text>", "it stays out of the chain")
       .option("--to <name>", "whom to ask (default: the sender)");
     addBrokerOptions(command).action(
-      async (key: string, text: string, options: BrokerOptions & { to?: string }) => {
+      async (key: string, text: string, options: ConnectionOptions & { to?: string }) => {
         const client = connect(options, "agent");
         const answer = await client.call("ask", {
           key,

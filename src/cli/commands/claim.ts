@@ -5,9 +5,9 @@ import { SECOND } from "../../protocol/time.ts";
 import { secondsArgument } from "../arguments.ts";
 import { finishClaim } from "../claim-text.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 
-interface Options extends BrokerOptions {
+interface ClaimFlags extends ConnectionOptions {
   clone?: string;
   here?: boolean;
   next?: boolean;
@@ -15,7 +15,7 @@ interface Options extends BrokerOptions {
   takeover?: boolean;
 }
 
-async function claim(key: string | undefined, options: Options): Promise<void> {
+async function claim(key: string | undefined, options: ClaimFlags): Promise<void> {
   const { clone, here, next, wait, takeover } = options;
   if ((key === undefined) !== Boolean(next))
     throw new WaybillError("bad_option", "give either a key or --next");

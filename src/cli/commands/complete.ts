@@ -3,7 +3,7 @@ import { printable } from "../../protocol/printable.ts";
 import { finishAnswer, pasteable } from "../answers.ts";
 import { collect, readAttachment } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 
 export const spec: CommandSpec = {
   group: "agent",
@@ -15,7 +15,7 @@ export const spec: CommandSpec = {
       .option("--attach <file>", "hand in a file; repeats", collect)
       .option("--no-change", "nothing needed doing; the sender confirms that");
     addBrokerOptions(command).action(
-      async (key: string, options: BrokerOptions & { attach?: string[]; change: boolean }) => {
+      async (key: string, options: ConnectionOptions & { attach?: string[]; change: boolean }) => {
         const client = connect(options, "agent");
         const files = encodeFiles(options.attach?.map(readAttachment) ?? []);
         const answer = await client.call("complete", {

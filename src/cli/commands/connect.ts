@@ -6,10 +6,10 @@ import { findIdentityFile } from "../../node/identity.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect, urlOf } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect, urlOf } from "../connect.ts";
 import { finish } from "../output.ts";
 
-interface Options extends BrokerOptions {
+interface ConnectFlags extends ConnectionOptions {
   dir: string;
   undo?: boolean;
 }
@@ -26,7 +26,7 @@ function thisProgram(): Launch["program"] {
   return isInstalled ? ["waybill"] : [process.execPath, script];
 }
 
-async function launchFor(options: Options): Promise<Launch> {
+async function launchFor(options: ConnectFlags): Promise<Launch> {
   const { requireAgent } = await import("../../mcp/local-tools.ts");
   requireAgent(connect(options, "agent"));
   const url = urlOf(options);
@@ -37,7 +37,7 @@ async function launchFor(options: Options): Promise<Launch> {
   };
 }
 
-async function connectRuntime(_runtime: string, options: Options): Promise<void> {
+async function connectRuntime(_runtime: string, options: ConnectFlags): Promise<void> {
   if (!existsSync(options.dir)) throw new WaybillError("bad_option", `there is no folder ${options.dir}`);
   const changed = connectClaudeCode(
     realpathSync(options.dir),

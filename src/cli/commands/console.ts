@@ -10,7 +10,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { MINUTE } from "../../protocol/time.ts";
 import { finishRefused } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish } from "../output.ts";
 
 /** A passkey belongs to a name, and browsers make none for an address. */
@@ -27,7 +27,7 @@ async function proofOf(client: Client, input: object): Promise<Proof> {
   return { kid: signer.kid, registry_version, sig };
 }
 
-async function printLink(options: BrokerOptions & { enrol?: boolean }): Promise<void> {
+async function printLink(options: ConnectionOptions & { enrol?: boolean }): Promise<void> {
   const client = connect(options, "human");
   const page = pageOf(client.url);
   if (options.enrol && isIP(page.hostname.replace(/^\[|\]$/g, ""))) {

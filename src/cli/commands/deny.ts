@@ -1,7 +1,7 @@
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 
 export const spec: CommandSpec = {
   group: "person",
@@ -13,7 +13,7 @@ export const spec: CommandSpec = {
       .requiredOption("--reason <text>", "for the agent; the chain gets only its digest")
       .option("--commit <sha>", "only if this is the commit that is staged");
     addBrokerOptions(command).action(
-      async (key: string, options: BrokerOptions & { reason: string; commit?: string }) => {
+      async (key: string, options: ConnectionOptions & { reason: string; commit?: string }) => {
         const answer = await connect(options, "human", "agent").call("deny", {
           key,
           text: options.reason,

@@ -5,9 +5,9 @@ import { Home, SETTINGS_FILE } from "../../broker/home/home.ts";
 import { printable } from "../../protocol/printable.ts";
 import { collect } from "../arguments.ts";
 import { type CommandSpec, EXIT } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions } from "../connect.ts";
 import { checkCredentials } from "../doctor/credentials.ts";
-import { type Finding, findingsOn, type Verdict, verdictOf } from "../doctor/findings.ts";
+import { findingsOn, type ProbeResult, type ProbeVerdict, verdictOf } from "../doctor/findings.ts";
 import { checkHome } from "../doctor/home.ts";
 import { checkIdentity, checkPeople, otherHomeFolders } from "../doctor/person.ts";
 import { barrierTo, mayRead } from "../doctor/probes.ts";
@@ -17,7 +17,7 @@ import { checkWall } from "../doctor/wall.ts";
 import { finish, paint, table } from "../output.ts";
 import { DEFAULT_NAME, serviceHomeOf } from "../service/layout.ts";
 
-interface Options extends BrokerOptions {
+interface DoctorFlags extends ConnectionOptions {
   home?: string;
   brokerElsewhere?: boolean;
   remote?: string[];
@@ -32,13 +32,13 @@ const LABELS = {
   unchecked: () => paint("yellow", "unchecked"),
 };
 
-const VERDICTS: Record<Verdict, (whom: string) => string> = {
+const VERDICTS: Record<ProbeVerdict, (whom: string) => string> = {
   enforced: (whom) => `Enforced: none of these ways around the broker is open to ${whom}.`,
   not_enforced: (whom) => `Not enforced: ${whom} can go around the broker, or holds what it would take.`,
   unknown: () => "Not known: nothing was found open, but not everything could be checked.",
 };
 
-function describe(findings: Finding[], verdict: Verdict, whom: string): string {
+function describe(findings: ProbeResult[], verdict: ProbeVerdict, whom: string): string {
   const rows = findings.flatMap(({ state, topic, detail, fix }) => [
     [LABELS[state](), topic, printable(detail)],
     ...(fix ? [["", "", `Fix: ${printable(fix)}`]] : []),
@@ -46,7 +46,7 @@ function describe(findings: Finding[], verdict: Verdict, whom: string): string {
   return `${table(rows)}\n\n${paint("bold", VERDICTS[verdict](whom))}`;
 }
 
-function homeOf({ home }: Options): string {
+function homeOf({ home }: DoctorFlags): string {
   const personal = join(homedir(), ".waybill");
   return resolve(home ?? (barrierTo(personal) ? serviceHomeOf(DEFAULT_NAME) : personal));
 }
@@ -56,7 +56,7 @@ function remotesIn(home: string): string[] {
   return Object.values(new Home(home).settings.remotes).map(({ url }) => url);
 }
 
-async function checkThisUser(home: string, options: Options): Promise<Finding[]> {
+async function checkThisUser(home: string, options: DoctorFlags): Promise<ProbeResult[]> {
   const isAway = options.brokerElsewhere && barrierTo(home) === "ENOENT";
   return [
     ...(isAway ? [findingsOn("home").closed("on another machine, by your word")] : checkHome(home)),
@@ -68,7 +68,7 @@ async function checkThisUser(home: string, options: Options): Promise<Finding[]>
   ];
 }
 
-async function doctor(options: Options): Promise<void> {
+async function doctor(options: DoctorFlags): Promise<void> {
   const home = homeOf(options);
   const ofWall = options.wall ? await checkWall(home) : undefined;
   const findings = ofWall ?? (await checkThisUser(home, options));

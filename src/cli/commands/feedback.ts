@@ -1,10 +1,10 @@
 import { describeFeedback } from "../../api/feedback-text.ts";
 import { finishRefused } from "../answers.ts";
 import { type CommandSpec, EXIT } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish } from "../output.ts";
 
-async function feedback(key: string, options: BrokerOptions): Promise<void> {
+async function feedback(key: string, options: ConnectionOptions): Promise<void> {
   const answer = await connect(options, "agent", "human").call("feedback", { key });
   if (answer.decision === "REJECT") finishRefused(options, answer);
   else finish(options, answer, () => describeFeedback(answer), answer.failing ? EXIT.refused : EXIT.done);

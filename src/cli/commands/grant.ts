@@ -6,11 +6,11 @@ import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import { targetArgument, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish, table } from "../output.ts";
 import { collectPaths } from "../path-option.ts";
 
-interface Options extends BrokerOptions {
+interface GrantFlags extends ConnectionOptions {
   push: Target;
   paths: string[];
   uses: number;
@@ -21,7 +21,7 @@ interface Options extends BrokerOptions {
   ticketless?: boolean;
 }
 
-async function add(receiver: string, options: Options): Promise<void> {
+async function add(receiver: string, options: GrantFlags): Promise<void> {
   const { push, paths, uses, start, review, ticketless } = options;
   if (review && !start && !ticketless)
     throw new WaybillError(
@@ -50,7 +50,7 @@ async function add(receiver: string, options: Options): Promise<void> {
   );
 }
 
-async function list(options: BrokerOptions): Promise<void> {
+async function list(options: ConnectionOptions): Promise<void> {
   const { grants } = await connect(options, "human", "agent").call("grants", {});
   const rows = grants.map((grant) => {
     const { id, state, receiver, remote, branches, paths, used, uses, expires_at, approver } = grant;
@@ -76,7 +76,7 @@ async function list(options: BrokerOptions): Promise<void> {
   );
 }
 
-async function revoke(id: string, options: BrokerOptions): Promise<void> {
+async function revoke(id: string, options: ConnectionOptions): Promise<void> {
   const answer = await connect(options, "human").call("revokeGrant", { id });
   finishAnswer(options, answer, () => `${printable(id)} is revoked. Nothing more lands under it.`);
 }

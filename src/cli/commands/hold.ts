@@ -1,13 +1,13 @@
 import { finishAnswer, finishRefused } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 
 export const spec: CommandSpec = {
   group: "operator",
   summary: "stop the broker from admitting claims and performing effects",
   examples: ["waybill hold"],
   define(command) {
-    addBrokerOptions(command).action(async (options: BrokerOptions) => {
+    addBrokerOptions(command).action(async (options: ConnectionOptions) => {
       const client = connect(options, "human");
       const answer = await client.call("hold", {});
       if (answer.decision === "REJECT") return finishRefused(options, answer);

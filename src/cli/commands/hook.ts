@@ -3,7 +3,7 @@ import { Argument } from "commander";
 import { answerHook, type HookInput } from "../../integrations/claude-code/hook.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { CommandSpec } from "../command.ts";
-import type { BrokerOptions } from "../connect.ts";
+import type { ConnectionOptions } from "../connect.ts";
 import { say } from "../output.ts";
 
 function readInput(): HookInput {
@@ -17,7 +17,7 @@ function readInput(): HookInput {
   }
 }
 
-async function hook(_runtime: string, options: BrokerOptions): Promise<void> {
+async function hook(_runtime: string, options: ConnectionOptions): Promise<void> {
   const connect = async () => (await import("../connect.ts")).connect(options, "agent");
   const answer = await answerHook(readInput(), connect);
   if (answer) say(JSON.stringify(answer));

@@ -2,10 +2,10 @@ import { printable } from "../../protocol/printable.ts";
 import { formatDuration } from "../../protocol/time.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish, table } from "../output.ts";
 
-async function inbox(options: BrokerOptions & { limit?: number }): Promise<void> {
+async function inbox(options: ConnectionOptions & { limit?: number }): Promise<void> {
   const page = await connect(options, "agent").call("inbox", { limit: options.limit });
   finish(options, page, () => {
     if (page.operations.length === 0) return "Nothing is waiting to be taken.";

@@ -17,7 +17,7 @@ import {
 } from "../remote-options.ts";
 import { homeFlagFor } from "../run/notices.ts";
 
-interface Options extends HomeOptions, RemoteOptions, OutputOptions {
+interface InitFlags extends HomeOptions, RemoteOptions, OutputOptions {
   remote?: string[];
   agent?: string[];
   human?: string[];
@@ -28,7 +28,7 @@ interface Options extends HomeOptions, RemoteOptions, OutputOptions {
 
 const guide = () => import("../guided-init.ts");
 
-async function planFrom(options: Options): Promise<HomePlan> {
+async function planFrom(options: InitFlags): Promise<HomePlan> {
   const { home: dir, remote = [], agent: agents = [], human = [], database, url, yes } = options;
   assertVacant(dir);
   if (!yes && !hasTerminal())
@@ -60,7 +60,7 @@ function nextSteps({ home, identities }: FoundedHome, dir: string, isLoggedIn: b
   return steps.flatMap((step) => (step ? [`  ${step[0]}  ${paint("dim", `# ${step[1]}`)}`] : []));
 }
 
-async function init(options: Options): Promise<void> {
+async function init(options: InitFlags): Promise<void> {
   const plan = await planFrom(options);
   const founded = await foundHome(plan);
   const { home, identities, warnings } = founded;

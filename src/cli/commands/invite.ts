@@ -3,7 +3,7 @@ import { printable } from "../../protocol/printable.ts";
 import { finishRefused, pasteable } from "../answers.ts";
 import { secondsArgument } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { addRoleOptions, type RoleOptions, roleFrom } from "../enrolment.ts";
 import { finish } from "../output.ts";
 
@@ -18,7 +18,7 @@ export const spec: CommandSpec = {
       secondsArgument,
     );
     addBrokerOptions(command).action(
-      async (name: string, options: BrokerOptions & RoleOptions & { expires?: number }) => {
+      async (name: string, options: ConnectionOptions & RoleOptions & { expires?: number }) => {
         const client = connect(options, "human");
         const code = newToken("inv");
         const answer = await client.callSigned("invite", {

@@ -10,10 +10,10 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addUrlOption, type BrokerOptions, urlOf } from "../connect.ts";
+import { addUrlOption, type ConnectionOptions, urlOf } from "../connect.ts";
 import { keepIfEnrolled, passphraseFor } from "../enrolment.ts";
 
-async function join(code: string, options: BrokerOptions & { out?: string }): Promise<void> {
+async function join(code: string, options: ConnectionOptions & { out?: string }): Promise<void> {
   const url = urlOf(options);
   if (url === undefined) throw new WaybillError("bad_option", "say where the broker is, with --url");
   const transport = new Transport(url, code.trim());

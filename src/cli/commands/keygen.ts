@@ -9,7 +9,7 @@ import type { CommandSpec } from "../command.ts";
 import { finish, type OutputOptions } from "../output.ts";
 import { newPassphrase } from "../passphrase.ts";
 
-interface Options extends OutputOptions {
+interface KeygenFlags extends OutputOptions {
   out?: string;
   kid?: string;
   human?: boolean;
@@ -22,7 +22,7 @@ async function sealed(key: PrivateKey): Promise<StoredKey> {
   throw new WaybillError("passphrase_required", "--seal needs WAYBILL_PASSPHRASE, or a terminal to ask on");
 }
 
-async function keygen(agent: string, options: Options): Promise<void> {
+async function keygen(agent: string, options: KeygenFlags): Promise<void> {
   const invalid = (what: string) => (fault: string) => new WaybillError("bad_argument", `${what}: ${fault}`);
   parseWith(nameSchema, agent, invalid("the agent's name"));
   const key = generateKey(agent, options.kid);

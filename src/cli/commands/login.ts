@@ -2,10 +2,10 @@ import { Client } from "../../client/client.ts";
 import { loginOf, readIdentity, saveLogin } from "../../node/identity.ts";
 import { printable } from "../../protocol/printable.ts";
 import type { CommandSpec } from "../command.ts";
-import { addUrlOption, type BrokerOptions, urlOf } from "../connect.ts";
+import { addUrlOption, type ConnectionOptions, urlOf } from "../connect.ts";
 import { finish } from "../output.ts";
 
-function login(file: string, options: BrokerOptions): void {
+function login(file: string, options: ConnectionOptions): void {
   const identity = readIdentity(file);
   const { url } = new Client(identity, { url: urlOf(options) });
   const saved = saveLogin({ ...identity, url });

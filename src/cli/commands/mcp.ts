@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import { printableJsonStream } from "../../node/printable-stream.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { output } from "../output.ts";
 
-async function serve(options: BrokerOptions & { dir: string }): Promise<void> {
+async function serve(options: ConnectionOptions & { dir: string }): Promise<void> {
   const { localDesk, toolsFor } = await import("../../mcp/local-tools.ts");
   const desk = localDesk(connect(options, "agent"), resolve(options.dir));
   const { mcpServer } = await import("../../mcp/server.ts");

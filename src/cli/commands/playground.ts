@@ -9,7 +9,7 @@ import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { finish, type OutputOptions, say } from "../output.ts";
 
-interface Options extends OutputOptions {
+interface PlaygroundFlags extends OutputOptions {
   port?: number;
   out?: string;
 }
@@ -18,7 +18,7 @@ function siteFolder(): string {
   return join(dirname(createRequire(import.meta.url).resolve("waybill/package.json")), "dist/web/playground");
 }
 
-function copyTo(folder: string, options: Options): void {
+function copyTo(folder: string, options: PlaygroundFlags): void {
   try {
     if (existsSync(folder) && readdirSync(folder).length > 0) throw new Error("it is not empty");
     cpSync(siteFolder(), folder, { recursive: true });
@@ -34,7 +34,7 @@ function copyTo(folder: string, options: Options): void {
   );
 }
 
-async function serve(options: Options): Promise<void> {
+async function serve(options: PlaygroundFlags): Promise<void> {
   const { fastify } = await import("fastify");
   const { fastifyStatic } = await import("@fastify/static");
   const app = fastify().register(fastifyStatic, { root: siteFolder(), wildcard: false });
@@ -64,7 +64,7 @@ export const spec: CommandSpec = {
           "port",
         ),
       )
-      .action((options: Options) =>
+      .action((options: PlaygroundFlags) =>
         options.out === undefined ? serve(options) : copyTo(resolve(options.out), options),
       );
   },

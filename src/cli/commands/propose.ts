@@ -6,7 +6,7 @@ import { parseJson } from "../../protocol/json.ts";
 import { isObject } from "../../protocol/values.ts";
 import { finishDecided } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 
 type Param = [name: string, value: unknown];
 
@@ -24,7 +24,7 @@ function paramArgument(text: string, earlier: Param[] = []): Param[] {
 async function propose(
   key: string,
   action: string,
-  options: BrokerOptions & { param?: Param[]; params?: string },
+  options: ConnectionOptions & { param?: Param[]; params?: string },
 ): Promise<void> {
   const fromFile = options.params === undefined ? {} : readJson(options.params, "the params");
   if (!isObject(fromFile)) throw new WaybillError("bad_option", `${options.params} must hold a JSON object`);

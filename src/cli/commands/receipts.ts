@@ -2,11 +2,11 @@ import { pipeline } from "node:stream/promises";
 import { printableJsonStream } from "../../node/printable-stream.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { output, say } from "../output.ts";
 import { defineVerify } from "../receipts-verify.ts";
 
-async function exportReceipts(options: BrokerOptions & { key?: string; after?: number }): Promise<void> {
+async function exportReceipts(options: ConnectionOptions & { key?: string; after?: number }): Promise<void> {
   const client = connect(options, "human", "agent");
   const receipts = await client.receipts({ key: options.key, after: options.after });
   // A file or a pipe gets the signed bytes. A terminal gets the same values, which verify too.
@@ -37,7 +37,7 @@ export const spec: CommandSpec = {
     addBrokerOptions(exporting).action(exportReceipts);
     addBrokerOptions(
       command.command("checkpoint").description("print the chain's present head, signed"),
-    ).action(async (options: BrokerOptions) =>
+    ).action(async (options: ConnectionOptions) =>
       say(JSON.stringify(await connect(options, "human").call("checkpoint", {}), null, 2)),
     );
     defineVerify(command.command("verify"));

@@ -2,7 +2,7 @@ import { Option } from "commander";
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 
 export const spec: CommandSpec = {
   group: "operator",
@@ -21,7 +21,7 @@ export const spec: CommandSpec = {
     addBrokerOptions(command).action(
       async (
         key: string,
-        options: BrokerOptions & { action?: string; executed?: boolean; notExecuted?: boolean },
+        options: ConnectionOptions & { action?: string; executed?: boolean; notExecuted?: boolean },
       ) => {
         const client = connect(options, "human");
         const finding = options.executed ? "executed" : options.notExecuted ? "not_executed" : undefined;

@@ -4,7 +4,7 @@ import { reason, refusal } from "../../protocol/reasons.ts";
 import { finishAnswer, finishRefused } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { confirmed } from "../confirm.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish, say } from "../output.ts";
 
 const STEPS: Record<RecoveryStep, string> = {
@@ -16,7 +16,7 @@ const STEPS: Record<RecoveryStep, string> = {
 
 async function recover(
   key: string,
-  options: BrokerOptions & { yes?: boolean; dryRun?: boolean },
+  options: ConnectionOptions & { yes?: boolean; dryRun?: boolean },
 ): Promise<void> {
   const client = connect(options, "human");
   const preview = await client.call("previewRecovery", { key });

@@ -10,13 +10,13 @@ import type { JsonObject } from "../../protocol/values.ts";
 import { finishAnswer, finishRefused } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { confirmed, hasTerminal } from "../confirm.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish, paint, say } from "../output.ts";
 import { noteApplied, staleFault, stamped, withoutStamp } from "../registry-file.ts";
 
 async function apply(
   file: string,
-  options: BrokerOptions & { yes?: boolean; dryRun?: boolean },
+  options: ConnectionOptions & { yes?: boolean; dryRun?: boolean },
 ): Promise<void> {
   const client = connect(options, "human");
   const written = readJson(file, "the registry") as JsonObject;
@@ -49,7 +49,10 @@ async function apply(
   );
 }
 
-async function allowBranches(pattern: string, options: BrokerOptions & { agent?: string }): Promise<void> {
+async function allowBranches(
+  pattern: string,
+  options: ConnectionOptions & { agent?: string },
+): Promise<void> {
   const client = connect(options, "human");
   const present = await readRegistry(client);
   const next = withBranchesAllowed(present.document, pattern, options.agent);
@@ -70,7 +73,7 @@ export const spec: CommandSpec = {
   define(command) {
     addBrokerOptions(
       command.command("export").description("print the registry in force, with its version"),
-    ).action(async (options: BrokerOptions) =>
+    ).action(async (options: ConnectionOptions) =>
       say(formatJson(stamped(await readRegistry(connect(options, "human"))))),
     );
     const allowing = command

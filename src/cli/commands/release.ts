@@ -1,7 +1,7 @@
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 
 export const spec: CommandSpec = {
   group: "operator",
@@ -9,13 +9,15 @@ export const spec: CommandSpec = {
   examples: ["waybill release version-flag --force"],
   define(command) {
     command.argument("<key>").option("--force", "even if the claim is under a day old");
-    addBrokerOptions(command).action(async (key: string, options: BrokerOptions & { force?: boolean }) => {
-      const answer = await connect(options, "human").call("release", { key, force: options.force });
-      finishAnswer(
-        options,
-        answer,
-        () => `Released ${printable(key)}. Its holder is fenced out, and it can be claimed again.`,
-      );
-    });
+    addBrokerOptions(command).action(
+      async (key: string, options: ConnectionOptions & { force?: boolean }) => {
+        const answer = await connect(options, "human").call("release", { key, force: options.force });
+        finishAnswer(
+          options,
+          answer,
+          () => `Released ${printable(key)}. Its holder is fenced out, and it can be claimed again.`,
+        );
+      },
+    );
   },
 };

@@ -7,12 +7,12 @@ import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions, paint, table } from "../output.ts";
 import { addRemoteOptions, type RemoteOptions, readRemotes, splitRemote } from "../remote-options.ts";
 
-type Options = HomeOptions & OutputOptions;
+type RemoteFlags = HomeOptions & OutputOptions;
 
 async function add(
   name: string,
   url: string | undefined,
-  options: Options & RemoteOptions & { branches?: string[]; approver?: string[] },
+  options: RemoteFlags & RemoteOptions & { branches?: string[]; approver?: string[] },
 ): Promise<void> {
   const remotes = readRemotes([url === undefined ? splitRemote(name) : { name, url }], options);
   const home = enterHome(options.home);
@@ -29,7 +29,7 @@ async function add(
   }
 }
 
-function remove(name: string, options: Options): void {
+function remove(name: string, options: RemoteFlags): void {
   removeRemote(enterHome(options.home), name);
   finish(
     options,
@@ -38,7 +38,7 @@ function remove(name: string, options: Options): void {
   );
 }
 
-function list(options: Options): void {
+function list(options: RemoteFlags): void {
   const remotes = Object.entries(new Home(options.home).settings.remotes).map(
     ([name, { url, branches, approvers }]) => ({ name, url, branches, approvers }),
   );
@@ -48,7 +48,7 @@ function list(options: Options): void {
   finish(options, { remotes }, () => table([["NAME", "URL", "BRANCHES", "APPROVERS"], ...rows]));
 }
 
-async function check(options: Options): Promise<void> {
+async function check(options: RemoteFlags): Promise<void> {
   const home = enterHome(options.home);
   const remotes: { name: string; fault: string | null }[] = [];
   for (const [name, remote] of Object.entries(home.settings.remotes))

@@ -4,11 +4,11 @@ import { reportToFile } from "../../node/event-log.ts";
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 import { addLimitOptions, type LimitOptions, limitsFrom } from "../limit-options.ts";
 import { finish } from "../output.ts";
 
-interface Options extends BrokerOptions, LimitOptions {
+interface ReportFlags extends ConnectionOptions, LimitOptions {
   reason?: string;
   attempt?: string;
   expect?: string;
@@ -27,7 +27,7 @@ const WRITTEN_BY_SENDERS: EventName[] = [
   "resolved",
 ];
 
-async function report(key: string, event: EventName, options: Options): Promise<void> {
+async function report(key: string, event: EventName, options: ReportFlags): Promise<void> {
   const {
     reason,
     attempt: handoff_id,

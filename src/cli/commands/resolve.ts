@@ -1,7 +1,7 @@
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 
 export const spec: CommandSpec = {
   group: "operator",
@@ -9,13 +9,15 @@ export const spec: CommandSpec = {
   examples: ['waybill resolve summary --reason "the second worker was stopped"'],
   define(command) {
     command.argument("<key>").option("--reason <text>", "a few words, which go into the chain");
-    addBrokerOptions(command).action(async (key: string, options: BrokerOptions & { reason?: string }) => {
-      const answer = await connect(options, "human").call("report", {
-        key,
-        event: "resolved",
-        reason: options.reason,
-      });
-      finishAnswer(options, answer, ({ status }) => `Resolved ${printable(key)}, which is now ${status}.`);
-    });
+    addBrokerOptions(command).action(
+      async (key: string, options: ConnectionOptions & { reason?: string }) => {
+        const answer = await connect(options, "human").call("report", {
+          key,
+          event: "resolved",
+          reason: options.reason,
+        });
+        finishAnswer(options, answer, ({ status }) => `Resolved ${printable(key)}, which is now ${status}.`);
+      },
+    );
   },
 };

@@ -1,9 +1,9 @@
 import { finishAnswer } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 
 async function resume(
-  options: BrokerOptions & { registryConfirmed?: boolean; dryRun?: boolean },
+  options: ConnectionOptions & { registryConfirmed?: boolean; dryRun?: boolean },
 ): Promise<void> {
   const client = connect(options, "human");
   const { hold = null, registry_version, role } = await client.call("whoami", {});

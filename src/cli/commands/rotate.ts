@@ -9,10 +9,10 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { keepIfEnrolled, passphraseFor } from "../enrolment.ts";
 
-async function rotateOwn(what: "token" | "key", options: BrokerOptions): Promise<void> {
+async function rotateOwn(what: "token" | "key", options: ConnectionOptions): Promise<void> {
   const file = findIdentityFile(options.as, ["human", "agent"]);
   const draft = `${file}.new`;
   if (existsSync(draft)) {
@@ -51,7 +51,7 @@ async function rotateOwn(what: "token" | "key", options: BrokerOptions): Promise
   );
 }
 
-async function rotate(what: "token" | "key" | "broker-key", options: BrokerOptions): Promise<void> {
+async function rotate(what: "token" | "key" | "broker-key", options: ConnectionOptions): Promise<void> {
   if (what !== "broker-key") return rotateOwn(what, options);
   const client = connect(options, "human");
   // Anybody else goes on to a refusal that is receipted.

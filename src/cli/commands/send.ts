@@ -16,11 +16,11 @@ import { distinct, isObject, isText } from "../../protocol/values.ts";
 import { finishAnswer, pasteable } from "../answers.ts";
 import { amountArgument, collect, readAttachment, targetArgument, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 import { addLimitOptions, type LimitOptions, limitsFrom } from "../limit-options.ts";
 import { collectPaths } from "../path-option.ts";
 
-interface Options extends BrokerOptions, LimitOptions {
+interface SendFlags extends ConnectionOptions, LimitOptions {
   key?: string;
   push?: Target;
   pushes?: number;
@@ -67,7 +67,7 @@ async function sendAssignment(
   client: Client,
   to: string,
   purpose: string,
-  options: Options,
+  options: SendFlags,
 ): Promise<Answer> {
   if (options.workspace !== undefined)
     throw new WaybillError("bad_option", "--workspace goes only with --packet; use --attach FILE");
@@ -105,7 +105,7 @@ function filesNamedIn(packet: string, dir: string): Attachment[] {
   });
 }
 
-function sendPacket(client: Client, file: string, options: Options): Promise<Answer> {
+function sendPacket(client: Client, file: string, options: SendFlags): Promise<Answer> {
   const extra = Object.keys(options).find((name) => !OPTIONS_OF_A_PACKET.includes(name));
   if (extra !== undefined)
     throw new WaybillError(
@@ -133,7 +133,7 @@ async function warnOfUnsent(client: Client, keys: readonly string[] = []): Promi
   }
 }
 
-async function send(to: string | undefined, purpose: string | undefined, options: Options): Promise<void> {
+async function send(to: string | undefined, purpose: string | undefined, options: SendFlags): Promise<void> {
   const client =
     options.parent === undefined ? connect(options, "human", "agent") : connect(options, "agent");
   let answer: Answer;

@@ -6,7 +6,7 @@ import { addHomeOption, type HomeOptions } from "../home-option.ts";
 import { type OutputOptions, say } from "../output.ts";
 import { announce, runningBrokers } from "../run/running.ts";
 
-interface Options extends HomeOptions, OutputOptions {
+interface ServeFlags extends HomeOptions, OutputOptions {
   host?: string;
   port?: number;
   behindProxy?: boolean;
@@ -21,7 +21,7 @@ function explain(error: unknown, home: string): never {
   throw new WaybillError("listen_failed", message, { cause: error });
 }
 
-async function serve(options: Options): Promise<void> {
+async function serve(options: ServeFlags): Promise<void> {
   if (options.detach) return (await import("../run/detach.ts")).detachBroker(options.home);
   const { startServer } = await import("../../server/start.ts");
   const { setFlagsFromString } = await import("node:v8");

@@ -13,7 +13,7 @@ import { handOverToSudo } from "../service/foreground.ts";
 import { DEFAULT_NAME, type Layout, layoutOf } from "../service/layout.ts";
 import { planInstall, planUninstall } from "../service/plan.ts";
 import { runningScript } from "../service/program.ts";
-import { carryOut, commandLine, describeSteps, runAction, type Step } from "../service/steps.ts";
+import { carryOut, commandLine, describeSteps, type InstallStep, runAction } from "../service/steps.ts";
 import {
   addressOf,
   assertReady,
@@ -24,7 +24,7 @@ import {
   type Wishes,
 } from "../service/survey.ts";
 
-interface Options extends OutputOptions {
+interface ServiceFlags extends OutputOptions {
   name: string;
   programDir?: string;
   stateDir?: string;
@@ -34,14 +34,14 @@ interface Options extends OutputOptions {
 
 const START_MS = 30_000;
 
-const needsRoot = ({ dryRun }: Options) => !dryRun && process.getuid?.() !== 0;
+const needsRoot = ({ dryRun }: ServiceFlags) => !dryRun && process.getuid?.() !== 0;
 
 /** The same command again. Sudo changes PATH and HOME, so Node and the home are named in full. */
 const againAsRoot = (...more: string[]) =>
   handOverToSudo(["--", process.execPath, runningScript(), ...process.argv.slice(2), ...more], process.env);
 
 /** False when the steps were only to be shown. */
-async function agreeTo(steps: Step[], options: Options): Promise<boolean> {
+async function agreeTo(steps: InstallStep[], options: ServiceFlags): Promise<boolean> {
   if (options.dryRun) {
     finish(options, { steps }, () => `${describeSteps(steps, { inFull: true })}\n\nNothing was changed.`);
     return false;
@@ -81,7 +81,7 @@ function remoteWarnings({ launcher, home, brokerUser }: Layout): string[] {
   return remotes.flatMap(({ name, fault }) => (fault ? [`${name}: ${fault}`] : []));
 }
 
-function agentAdvice({ name, agentUser, home }: Layout, { stateDir }: Options): string[] {
+function agentAdvice({ name, agentUser, home }: Layout, { stateDir }: ServiceFlags): string[] {
   const run = ["waybill", "run", ...(name === DEFAULT_NAME ? [] : ["--user", agentUser]), "--"];
   const doctor = [
     ...["waybill", "doctor", ...(name === DEFAULT_NAME && !stateDir ? [] : ["--home", home])],
@@ -93,7 +93,7 @@ function agentAdvice({ name, agentUser, home }: Layout, { stateDir }: Options): 
   ];
 }
 
-async function install(options: Options & HomeOptions & Wishes): Promise<void> {
+async function install(options: ServiceFlags & HomeOptions & Wishes): Promise<void> {
   const layout = layoutOf(process.platform, options);
   if (needsRoot(options)) return againAsRoot("--home", resolve(options.home));
   const survey = surveyMachine(layout, options);
@@ -127,7 +127,7 @@ async function install(options: Options & HomeOptions & Wishes): Promise<void> {
   );
 }
 
-async function uninstall(options: Options): Promise<void> {
+async function uninstall(options: ServiceFlags): Promise<void> {
   const layout = layoutOf(process.platform, options);
   if (needsRoot(options)) return againAsRoot();
   const removed = installedFiles(layout);

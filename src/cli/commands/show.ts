@@ -9,7 +9,7 @@ import { receiptsOf } from "../../client/waiting.ts";
 import { printable } from "../../protocol/printable.ts";
 import { describeBrief, pasteable } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish, paint } from "../output.ts";
 import { describeTimeline } from "../timeline.ts";
 
@@ -49,7 +49,7 @@ async function save(
   return [...results, ...(brief ? await saveFiles(client, key, brief.files, join(dir, "task")) : [])];
 }
 
-async function show(key: string, options: BrokerOptions & { save?: string }): Promise<void> {
+async function show(key: string, options: ConnectionOptions & { save?: string }): Promise<void> {
   const client = connect(options, "human", "agent");
   const detail = await client.call("show", { key });
   const timeline = await receiptsOf(client, detail.operation_id);

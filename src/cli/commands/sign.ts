@@ -18,13 +18,13 @@ import { sayJson } from "../json-output.ts";
 import { finish, type OutputOptions } from "../output.ts";
 import { unlock } from "../passphrase.ts";
 
-interface Options extends OutputOptions {
+interface SignFlags extends OutputOptions {
   key: string;
   out?: string;
   inPlace?: boolean;
 }
 
-interface ApprovalOptions extends Options {
+interface ApprovalOptions extends SignFlags {
   action: string;
   expires: string;
   param?: Params;
@@ -43,7 +43,7 @@ function readDocument(path: string): Document {
   return parseJson(bytes) as Document;
 }
 
-function deliver(signed: unknown, path: string, options: Options): void {
+function deliver(signed: unknown, path: string, options: SignFlags): void {
   const file = options.inPlace ? path : options.out;
   if (file === undefined) {
     sayJson(signed);
@@ -54,7 +54,7 @@ function deliver(signed: unknown, path: string, options: Options): void {
   finish(options, { file }, () => `Wrote ${printable(file)}.`);
 }
 
-async function signPacket(path: string, options: Options): Promise<void> {
+async function signPacket(path: string, options: SignFlags): Promise<void> {
   const document = readDocument(path);
   const key = readKeyFile(options.key);
   if (document.handoff.from !== key.agent) {

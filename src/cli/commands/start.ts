@@ -2,10 +2,13 @@ import { type StartOptions, startHandoff } from "../../client/grants.ts";
 import { wholeNumber } from "../arguments.ts";
 import { finishClaim } from "../claim-text.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { collectPaths } from "../path-option.ts";
 
-async function start(purpose: string, options: BrokerOptions & Omit<StartOptions, "purpose">): Promise<void> {
+async function start(
+  purpose: string,
+  options: ConnectionOptions & Omit<StartOptions, "purpose">,
+): Promise<void> {
   finishClaim(options, await startHandoff(connect(options, "agent"), { ...options, purpose }));
 }
 

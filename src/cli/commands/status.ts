@@ -7,12 +7,12 @@ import { addBrokerOptions } from "../connect.ts";
 import { type BoardOptions, statusAtBroker } from "../status-broker.ts";
 import { addFileOptions, type FileOptions, statusOfFiles } from "../status-files.ts";
 
-type Options = FileOptions & BoardOptions;
+type StatusFlags = FileOptions & BoardOptions;
 
 const FOR_FILES = ["now", "ackLimit", "evidenceWindow", "verifyLimit", "registry"] as const;
 const FOR_A_BROKER = ["agent", "watch", "limit", "all"] as const;
 
-function status(files: string[], options: Options): Promise<void> {
+function status(files: string[], options: StatusFlags): Promise<void> {
   const misplaced = (files.length > 0 ? FOR_A_BROKER : FOR_FILES).find((name) => options[name] !== undefined);
   if (misplaced !== undefined) {
     const flag = `--${misplaced.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;

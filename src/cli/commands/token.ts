@@ -6,10 +6,10 @@ import { reason, refusal } from "../../protocol/reasons.ts";
 import { distinct } from "../../protocol/values.ts";
 import { finishAnswer, finishRefused, pasteable } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish } from "../output.ts";
 
-interface Options extends BrokerOptions {
+interface TokenFlags extends ConnectionOptions {
   remote?: string;
   expires?: string;
   close?: boolean;
@@ -29,7 +29,7 @@ function variablesFor(url: string, { token, gitUrl }: { token: string; gitUrl: s
   };
 }
 
-function newestOf(grants: GrantView[], agent: string, { remote }: Options): GrantView | undefined {
+function newestOf(grants: GrantView[], agent: string, { remote }: TokenFlags): GrantView | undefined {
   const fitting = grants
     .filter((grant) => grant.ticketless && grant.state === "live" && grant.receiver === agent)
     .filter((grant) => (remote ?? grant.remote) === grant.remote)
@@ -42,7 +42,7 @@ function newestOf(grants: GrantView[], agent: string, { remote }: Options): Gran
   );
 }
 
-async function open(agent: string, options: Options): Promise<void> {
+async function open(agent: string, options: TokenFlags): Promise<void> {
   const client = connect(options, "human", "agent");
   const grant = newestOf((await client.call("grants", {})).grants, agent, options);
   if (!grant)
@@ -63,7 +63,7 @@ async function open(agent: string, options: Options): Promise<void> {
   );
 }
 
-async function close(options: Options): Promise<void> {
+async function close(options: TokenFlags): Promise<void> {
   const token = process.env.WAYBILL_TOKEN;
   if (!token) throw new WaybillError("bad_option", "--close ends the token that is in WAYBILL_TOKEN");
   finishAnswer(options, await closeRunToken(connect(options, "human", "agent"), token), ({ decision }) =>
@@ -87,7 +87,7 @@ export const spec: CommandSpec = {
       .option("--remote <name>", "the repository, if it has grants for several")
       .option("--expires <when>", "a duration or a time (default: with the grant)")
       .option("--close", "end the token that is in WAYBILL_TOKEN");
-    addBrokerOptions(command).action((agent: string | undefined, options: Options) => {
+    addBrokerOptions(command).action((agent: string | undefined, options: TokenFlags) => {
       if ((agent === undefined) !== (options.close === true))
         throw new WaybillError("bad_option", "name an agent, or give --close");
       return agent === undefined ? close(options) : open(agent, options);

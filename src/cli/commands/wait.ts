@@ -10,7 +10,7 @@ import { SECOND } from "../../protocol/time.ts";
 import { finishDecided, finishRefused } from "../answers.ts";
 import { secondsArgument } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, claimTokenFor, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 
 async function checkedOutBranch(): Promise<string> {
   const branch = (await tryGit(process.cwd(), ["branch", "--show-current"])).stdout.trim();
@@ -18,7 +18,10 @@ async function checkedOutBranch(): Promise<string> {
   throw new WaybillError("bad_option", "no branch is checked out here, so name a key or a branch");
 }
 
-async function wait(name: string | undefined, options: BrokerOptions & { timeout?: number }): Promise<void> {
+async function wait(
+  name: string | undefined,
+  options: ConnectionOptions & { timeout?: number },
+): Promise<void> {
   const client = connect(options, "agent", "human");
   // A branch may get another handoff during the wait, which is for the one that it has now.
   const { operation_id: key } = await client.call("show", { key: name ?? (await checkedOutBranch()) });

@@ -1,6 +1,6 @@
 import { printable } from "../../protocol/printable.ts";
 import type { CommandSpec } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish } from "../output.ts";
 
 export const spec: CommandSpec = {
@@ -8,7 +8,7 @@ export const spec: CommandSpec = {
   summary: "say who the broker takes you for",
   examples: ["waybill whoami"],
   define(command) {
-    addBrokerOptions(command).action(async (options: BrokerOptions) => {
+    addBrokerOptions(command).action(async (options: ConnectionOptions) => {
       const client = connect(options, "human", "agent");
       const self = await client.call("whoami", {});
       finish(options, { ...self, url: client.url }, () =>

@@ -7,10 +7,10 @@ import { printableLines } from "../../protocol/printable.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { collect, secondsArgument, wholeNumber } from "../arguments.ts";
 import { type CommandSpec, EXIT } from "../command.ts";
-import { addBrokerOptions, type BrokerOptions, connect } from "../connect.ts";
+import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish } from "../output.ts";
 
-interface Options extends BrokerOptions {
+interface WorkFlags extends ConnectionOptions {
   once?: boolean;
   dir: string;
   env?: string[];
@@ -22,7 +22,7 @@ interface Options extends BrokerOptions {
 /** The longest that a timer can wait. */
 const LONGEST_MS = 2 ** 31 - 1;
 
-async function work([program, ...args]: Worker["command"], options: Options): Promise<void> {
+async function work([program, ...args]: Worker["command"], options: WorkFlags): Promise<void> {
   const { requireAgent } = await import("../../mcp/local-tools.ts");
   const { describeState } = await import("../../mcp/plan.ts");
   const { workForever, workOnce } = await import("../../integrations/worker/work.ts");

@@ -10,10 +10,10 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { paint, say } from "../output.ts";
 import { startUpstream } from "./upstream.ts";
 
-export type Actor = "operator" | "owner" | "builder" | "colleague";
+export type DemoIdentity = "operator" | "owner" | "builder" | "colleague";
 
 export interface Ran {
-  actor: Actor;
+  actor: DemoIdentity;
   /** As a person would type it. */
   line: string;
   code: number;
@@ -64,7 +64,7 @@ export class Scene {
   }
 
   /** Only the owner has a passphrase, and nobody but the broker is given the upstream's token. */
-  #start(actor: Actor, [program = "", ...args]: string[], cwd: string) {
+  #start(actor: DemoIdentity, [program = "", ...args]: string[], cwd: string) {
     const name = actor === "builder" ? "builder" : "owner";
     const env = {
       PATH: process.env.PATH,
@@ -91,7 +91,7 @@ export class Scene {
   }
 
   /** Runs a command without showing it. */
-  async run(actor: Actor, words: string[], cwd = "."): Promise<Ran> {
+  async run(actor: DemoIdentity, words: string[], cwd = "."): Promise<Ran> {
     const child = this.#start(actor, words, cwd);
     const [stdout, stderr, [code]] = await Promise.all([
       text(child.stdout),
@@ -102,7 +102,7 @@ export class Scene {
   }
 
   /** A step that must succeed and is not worth showing. Gives its output. */
-  async quietly(actor: Actor, words: string[], cwd = "."): Promise<string> {
+  async quietly(actor: DemoIdentity, words: string[], cwd = "."): Promise<string> {
     return this.expect(await this.run(actor, words, cwd), 0).output.trim();
   }
 
@@ -125,7 +125,7 @@ export class Scene {
   }
 
   async play(
-    actor: Actor,
+    actor: DemoIdentity,
     words: string[],
     step: { cwd?: string; code?: number; says?: RegExp; only?: RegExp } = {},
   ): Promise<Ran> {
@@ -135,7 +135,13 @@ export class Scene {
     );
   }
 
-  async commit(actor: Actor, cwd: string, file: string, content: string, message: string): Promise<string> {
+  async commit(
+    actor: DemoIdentity,
+    cwd: string,
+    file: string,
+    content: string,
+    message: string,
+  ): Promise<string> {
     this.write(join(cwd, file), content);
     await this.quietly(actor, ["git", "add", "--all"], cwd);
     await this.quietly(actor, ["git", "commit", "--quiet", "--message", message], cwd);

@@ -1,7 +1,7 @@
 // Credentials are only looked for here. None is sent anywhere, since nothing says which host it is for.
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { type Finding, findingsOn } from "./findings.ts";
+import { findingsOn, type ProbeResult } from "./findings.ts";
 import { ask, entriesOf, textOf } from "./probes.ts";
 
 const { closed, open, unchecked } = findingsOn("credentials");
@@ -32,7 +32,7 @@ export function credentialFiles(folder: string): string[] {
   ];
 }
 
-function checkSshAgent(): Finding[] {
+function checkSshAgent(): ProbeResult[] {
   if (!process.env.SSH_AUTH_SOCK) return [];
   const fix = "Start the agent with waybill run, which passes on no SSH agent.";
   const { status, stderr } = ask("ssh-add", ["-l"]);
@@ -44,7 +44,7 @@ function checkSshAgent(): Finding[] {
     : [unchecked("SSH_AUTH_SOCK is set, and ssh-add gave no answer", fix)];
 }
 
-export function checkCredentials(): Finding[] {
+export function checkCredentials(): ProbeResult[] {
   const findings = [
     ...Object.entries(process.env)
       .filter(([name, value]) => value && (TOKEN_NAME.test(name) || TOKEN_VALUE.test(value)))

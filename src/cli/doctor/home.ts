@@ -1,6 +1,6 @@
 import { constants, realpathSync, statSync } from "node:fs";
 import { canChange } from "../../connectors/git/upstream/push-access.ts";
-import { type Finding, findingsOn, OWN_USER } from "./findings.ts";
+import { findingsOn, OWN_USER, type ProbeResult } from "./findings.ts";
 import { barrierTo, foldersAbove, mayRead } from "./probes.ts";
 
 const { closed, open, unchecked } = findingsOn("home");
@@ -13,7 +13,7 @@ function allowsSwap(folder: string): boolean {
   return canChange(folder) && (!(mode & STICKY) || uid === process.getuid?.());
 }
 
-export function checkHome(home: string): Finding[] {
+export function checkHome(home: string): ProbeResult[] {
   const barrier = barrierTo(home);
   if (barrier && barrier !== "EACCES") {
     const fix = "Name it with --home, or pass --broker-elsewhere if it is on another machine or container.";

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { Client } from "../../client/client.ts";
 import { findIdentityFile, loginFile, readIdentity } from "../../node/identity.ts";
 import { messageOf } from "../../protocol/errors.ts";
-import { type BrokerOptions, urlOf } from "../connect.ts";
+import { type ConnectionOptions, urlOf } from "../connect.ts";
 import { credentialFiles } from "./credentials.ts";
-import { type Finding, findingsOn, OWN_USER } from "./findings.ts";
+import { findingsOn, OWN_USER, type ProbeResult } from "./findings.ts";
 import { barrierTo, entriesOf, mayRead, mayWrite, PATIENCE_MS } from "./probes.ts";
 
 const { closed, open, unchecked } = findingsOn("person");
@@ -35,7 +35,7 @@ export function otherHomeFolders(): string[] {
   );
 }
 
-function checkFolder(folder: string): Finding[] {
+function checkFolder(folder: string): ProbeResult[] {
   if (barrierTo(folder) === "ENOENT")
     return [unchecked(`there is no folder ${folder}`, "Correct --person-home.")];
   const fix = `As its owner, run chmod 700 on ${folder}.`;
@@ -47,7 +47,7 @@ function checkFolder(folder: string): Finding[] {
   ];
 }
 
-export function checkPeople(folders: string[]): Finding[] {
+export function checkPeople(folders: string[]): ProbeResult[] {
   const login = loginFile("human");
   const findings = [
     ...(mayRead(login) ? [open(`a person's identity is saved in ${login}`, OWN_USER)] : []),
@@ -62,7 +62,7 @@ export function checkPeople(folders: string[]): Finding[] {
 }
 
 /** The broker is asked, since a file's own word for its role counts for nothing. */
-export async function checkIdentity(options: BrokerOptions): Promise<Finding[]> {
+export async function checkIdentity(options: ConnectionOptions): Promise<ProbeResult[]> {
   const on = findingsOn("identity");
   try {
     const client = new Client(readIdentity(findIdentityFile(options.as, ["agent"])), { url: urlOf(options) });

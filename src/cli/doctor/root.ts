@@ -1,4 +1,4 @@
-import { type Finding, findingsOn, OWN_USER } from "./findings.ts";
+import { findingsOn, OWN_USER, type ProbeResult } from "./findings.ts";
 import { ask, mayWrite } from "./probes.ts";
 
 const { closed, open, unchecked } = findingsOn("root");
@@ -14,7 +14,7 @@ export function engineSockets(): string[] {
 }
 
 /** Sudo lists its rules without a password only if one of them needs none, or one was typed lately. */
-function checkSudo(): Finding[] {
+function checkSudo(): ProbeResult[] {
   const { status, stdout, stderr, isMissing } = ask("sudo", ["-n", "-l"]);
   if (isMissing || SUDO_SAYS_NO.test(stderr) || /^User .* is not allowed to run sudo/.test(stdout)) return [];
   return status === 0
@@ -32,7 +32,7 @@ function checkSudo(): Finding[] {
       ];
 }
 
-function checkGroups(): Finding[] {
+function checkGroups(): ProbeResult[] {
   const { stdout } = ask("/usr/bin/id", ["-Gn"]);
   if (stdout === "") return [unchecked("this user's groups could not be listed", "Make /usr/bin/id work.")];
   return stdout
@@ -44,7 +44,7 @@ function checkGroups(): Finding[] {
 }
 
 /** Only a socket's permissions are read; it is never connected to. */
-export function checkRoot(sockets: string[]): Finding[] {
+export function checkRoot(sockets: string[]): ProbeResult[] {
   if (process.geteuid?.() === 0) return [open("this user is root", OWN_USER)];
   const { DOCKER_HOST = "unix:" } = process.env;
   const findings = [

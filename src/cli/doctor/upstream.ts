@@ -4,7 +4,7 @@ import { devNull } from "node:os";
 import { DEFAULT_GIT_LIMITS } from "../../connectors/git/limits.ts";
 import { pushAccess, transportOf } from "../../connectors/git/upstream/push-access.ts";
 import { loginIn } from "../../connectors/outbound/request.ts";
-import { type Finding, findingsOn } from "./findings.ts";
+import { findingsOn, type ProbeResult } from "./findings.ts";
 import { ask, PATIENCE_MS } from "./probes.ts";
 
 const { closed, open, unchecked } = findingsOn("upstream");
@@ -20,7 +20,7 @@ const SSH_SETTINGS = [
   "AddKeysToAgent=no",
 ];
 
-interface Attempt {
+interface PushProbe {
   how: string;
   fix: string;
   /** As `user:password`. */
@@ -54,9 +54,9 @@ function sshEnvironment(): NodeJS.ProcessEnv {
 }
 
 /** The ways in which git would log in there, and what its settings show without a try. */
-function waysIn(named: string, url: string): { attempts: Attempt[]; findings: Finding[] } {
-  const attempts: Attempt[] = [];
-  const findings: Finding[] = [];
+function waysIn(named: string, url: string): { attempts: PushProbe[]; findings: ProbeResult[] } {
+  const attempts: PushProbe[] = [];
+  const findings: ProbeResult[] = [];
   const rewritten = gitSays("ls-remote", "--get-url", "--", url) || url;
   const isElsewhere = withoutSecret(rewritten) !== url;
   if (isElsewhere)
@@ -100,7 +100,7 @@ function waysIn(named: string, url: string): { attempts: Attempt[]; findings: Fi
   return { attempts, findings };
 }
 
-async function checkUpstream(named: string): Promise<Finding[]> {
+async function checkUpstream(named: string): Promise<ProbeResult[]> {
   const url = withoutSecret(named);
   const { attempts, findings } = waysIn(named, url);
   const limits = { ...DEFAULT_GIT_LIMITS, timeoutMs: PATIENCE_MS };
@@ -125,7 +125,7 @@ async function checkUpstream(named: string): Promise<Finding[]> {
   return [...findings, closed(`${url} refuses a push ${attempts.map(({ how }) => how).join(", and ")}`)];
 }
 
-export async function checkUpstreams(urls: string[]): Promise<Finding[]> {
+export async function checkUpstreams(urls: string[]): Promise<ProbeResult[]> {
   if (urls.length === 0)
     return [unchecked("no upstream was tried", "Name each repository with --remote URL.")];
   return (await Promise.all([...new Set(urls)].map(checkUpstream))).flat();

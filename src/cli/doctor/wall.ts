@@ -13,11 +13,11 @@ import { wakeBroker } from "../run/background.ts";
 import { originNoteIn, wallSiteFor } from "../run/places.ts";
 import { runningBrokers } from "../run/running.ts";
 import { checkCredentials } from "./credentials.ts";
-import { type Finding, findingsOn } from "./findings.ts";
+import { findingsOn, type ProbeResult } from "./findings.ts";
 import { checkPeople } from "./person.ts";
 import { PATIENCE_MS } from "./probes.ts";
 
-async function checkToken(): Promise<Finding> {
+async function checkToken(): Promise<ProbeResult> {
   const { closed, unchecked } = findingsOn("identity");
   const { WAYBILL_URL = "", WAYBILL_TOKEN = "" } = process.env;
   try {
@@ -31,12 +31,12 @@ async function checkToken(): Promise<Finding> {
 }
 
 /** What the wall's probes found when it was raised, and what has come in with the variables. */
-async function fromInside(findingsFile: string): Promise<Finding[]> {
-  const atStart = readJson(findingsFile, "the wall's findings") as unknown as Finding[];
+async function fromInside(findingsFile: string): Promise<ProbeResult[]> {
+  const atStart = readJson(findingsFile, "the wall's findings") as unknown as ProbeResult[];
   return [...atStart, ...checkPeople([]), ...checkCredentials(), await checkToken()];
 }
 
-async function fromOutside(dir: string, checkout: string): Promise<Finding[]> {
+async function fromOutside(dir: string, checkout: string): Promise<ProbeResult[]> {
   const { settings } = new Home(dir);
   try {
     wakeBroker(settings.broker);
@@ -53,7 +53,7 @@ async function fromOutside(dir: string, checkout: string): Promise<Finding[]> {
 }
 
 /** Undefined unless this is inside a wall, or in a checkout that `waybill run` has used with this home. */
-export function checkWall(home: string): Promise<Finding[]> | undefined {
+export function checkWall(home: string): Promise<ProbeResult[]> | undefined {
   if (process.env.WAYBILL_WALL) return fromInside(process.env.WAYBILL_WALL);
   const checkout = existsSync(dirname(originNoteIn(home, ""))) ? findCheckout(process.cwd()) : undefined;
   const isKnown = checkout && existsSync(originNoteIn(home, locateCheckout(checkout).common));

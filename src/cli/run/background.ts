@@ -8,7 +8,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { waybillFolder } from "../../wall/programs.ts";
 import { runningBrokers } from "./running.ts";
 
-interface Wanted {
+interface WantedBroker {
   home: string;
   env: Record<string, string>;
 }
@@ -45,7 +45,10 @@ export const unwantBroker = (broker: string) => rmSync(fileOf(broker), { force: 
 /** Starts the broker if it is wanted and does not run. Gives whether it had to. */
 export function wakeBroker(broker: string): boolean {
   if (!existsSync(fileOf(broker))) return false;
-  const { home, env } = readJson(fileOf(broker), "the note of a background broker") as unknown as Wanted;
+  const { home, env } = readJson(
+    fileOf(broker),
+    "the note of a background broker",
+  ) as unknown as WantedBroker;
   // `service install` moves the home.
   if (!existsSync(join(home, "waybill.json"))) return false;
   followSshAgent(home);

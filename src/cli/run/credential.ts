@@ -4,12 +4,12 @@ import { delimiter } from "node:path";
 import type { Home } from "../../broker/home/home.ts";
 import { tryRemote } from "../../broker/home/init.ts";
 import type { NewRemote } from "../../broker/home/remote-setup.ts";
-import { loginIn } from "../../connectors/outbound/request.ts";
 import { transportOf } from "../../connectors/git/upstream/push-access.ts";
+import { loginIn } from "../../connectors/outbound/request.ts";
 import { readText } from "../../node/files.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
-import type { Survey } from "../../wall/index.ts";
+import type { CheckoutSurvey } from "../../wall/index.ts";
 import { findProgram } from "../../wall/programs.ts";
 import { answered, hasTerminal } from "../confirm.ts";
 import { tell } from "./notices.ts";
@@ -20,7 +20,7 @@ export interface CredentialOptions {
   credentialFile?: string | undefined;
 }
 
-interface Offer {
+interface FoundCredential {
   /** Ends the words "the credential that". */
   source: string;
   credential: string;
@@ -31,7 +31,7 @@ const NARROWER = "A token for this one repository is better, since the broker ke
 
 /** Outside the checkout, so that none of its settings or programs has a say, and with no way to prompt. */
 function ask(
-  { programs: { searchPath }, originUrl }: Survey,
+  { programs: { searchPath }, originUrl }: CheckoutSurvey,
   name: string,
   args: string[],
   input = "",
@@ -56,7 +56,7 @@ function ask(
 }
 
 /** The credentials that the person has for this host already, the likeliest to be narrow first. */
-function offersFor(survey: Survey, home: Home | undefined): Offer[] {
+function offersFor(survey: CheckoutSurvey, home: Home | undefined): FoundCredential[] {
   const url = new URL(survey.originUrl);
   const filled = ask(survey, "git", ["credential", "fill"], `url=${url.href}\n\n`);
   const [user, password] = ["username", "password"].map(
@@ -77,13 +77,13 @@ function offersFor(survey: Survey, home: Home | undefined): Offer[] {
     },
   ];
   return offers.filter(
-    (offer, index): offer is Offer =>
+    (offer, index): offer is FoundCredential =>
       Boolean(offer.credential) &&
       offers.findIndex((other) => other.credential === offer.credential) === index,
   );
 }
 
-async function askForToken(host: string, offer: Offer | undefined): Promise<string> {
+async function askForToken(host: string, offer: FoundCredential | undefined): Promise<string> {
   const { password } = await import("@clack/prompts");
   const message = offer
     ? `Paste a token for ${host}, or press Enter to use the credential that ${offer.source}. ${NARROWER}`
@@ -98,7 +98,7 @@ async function askForToken(host: string, offer: Offer | undefined): Promise<stri
 /** The remote, with a credential that the origin has just accepted for a push. */
 export async function settleCredential(
   name: string,
-  survey: Survey,
+  survey: CheckoutSurvey,
   home: Home | undefined,
   { yes, credentialFile }: CredentialOptions,
 ): Promise<NewRemote> {

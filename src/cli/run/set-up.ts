@@ -18,7 +18,7 @@ import { publicEntry, type StoredKey, unsealKey } from "../../node/key-file.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { parseRegistry } from "../../protocol/registry.ts";
 import { DAY, formatTime } from "../../protocol/time.ts";
-import type { Survey } from "../../wall/index.ts";
+import type { CheckoutSurvey } from "../../wall/index.ts";
 import { hasTerminal } from "../confirm.ts";
 import { passphraseFor } from "../enrolment.ts";
 import { type CredentialOptions, settleCredential } from "./credential.ts";
@@ -31,8 +31,8 @@ import {
   liveGrantOf,
   noteOrigin,
   type Ready,
+  type RunReadiness,
   readyFrom,
-  type Standing,
   standingOf,
   urlOfOrigin,
 } from "./standing.ts";
@@ -70,7 +70,12 @@ function nameFor(url: string, home: Home): string {
   return name;
 }
 
-async function replaceCredential(home: Home, name: string, survey: Survey, options: CredentialOptions) {
+async function replaceCredential(
+  home: Home,
+  name: string,
+  survey: CheckoutSurvey,
+  options: CredentialOptions,
+) {
   const { credential_file, ssh_key_file, branches, approvers } = home.settings.remotes[
     name
   ] as RemoteSettings;
@@ -89,7 +94,7 @@ async function replaceCredential(home: Home, name: string, survey: Survey, optio
 }
 
 /** A token often expires with the grant. Only a person who is asked replaces it, since the next may be broader. */
-async function checkCredential(home: Home, name: string, survey: Survey, options: CredentialOptions) {
+async function checkCredential(home: Home, name: string, survey: CheckoutSurvey, options: CredentialOptions) {
   const kept = home.settings.remotes[name] as RemoteSettings;
   const fault = await pushFault(home, kept);
   if (fault === undefined) return;
@@ -105,7 +110,7 @@ async function checkCredential(home: Home, name: string, survey: Survey, options
 
 /** A script names the same file at every run, and nothing then changes. */
 function bringsNewCredential(
-  { home, remote = "" }: Standing,
+  { home, remote = "" }: RunReadiness,
   { credentialFile }: CredentialOptions,
 ): boolean {
   const settings = home.settings.remotes[remote];
@@ -133,7 +138,7 @@ async function agentOf(person: Client): Promise<string> {
 }
 
 /** For every branch, since the home's policy narrows that by itself, and can be widened with no new grant. */
-async function grantWork({ home, person, grants }: Standing, remote: string): Promise<void> {
+async function grantWork({ home, person, grants }: RunReadiness, remote: string): Promise<void> {
   const receiver = grants.find(({ state }) => state !== "unsound")?.receiver ?? (await agentOf(person));
   const { defaultBranch } = await probeRemote(home, home.settings.remotes[remote] as RemoteSettings);
   const terms = {
@@ -156,7 +161,7 @@ async function grantWork({ home, person, grants }: Standing, remote: string): Pr
 }
 
 /** Says what the passphrase is for, and gets it. */
-async function confirm(standing: Standing, url: string, options: CredentialOptions): Promise<void> {
+async function confirm(standing: RunReadiness, url: string, options: CredentialOptions): Promise<void> {
   const { earlierOrigin, grants, person } = standing;
   if (earlierOrigin) tell(`This checkout's origin has changed, from ${earlierOrigin} to ${url}`);
   else if (grants[0]) tell(`The grant for ${url} ${ENDINGS[grants[0].state]}.`);
@@ -167,7 +172,7 @@ async function confirm(standing: Standing, url: string, options: CredentialOptio
   await person.signer();
 }
 
-async function begin(dir: string, survey: Survey, options: CredentialOptions): Promise<Standing> {
+async function begin(dir: string, survey: CheckoutSurvey, options: CredentialOptions): Promise<RunReadiness> {
   const url = urlOfOrigin(survey);
   assertVacant(dir);
   assertSomebodyAgrees(url, options);
@@ -185,7 +190,7 @@ async function begin(dir: string, survey: Survey, options: CredentialOptions): P
   return { ...standing, person: new Client(identity, { url: address, unlock }) };
 }
 
-async function fillIn(dir: string, survey: Survey, options: CredentialOptions): Promise<Ready> {
+async function fillIn(dir: string, survey: CheckoutSurvey, options: CredentialOptions): Promise<Ready> {
   const isFirst = !hasHome(dir);
   const standing = isFirst ? await begin(dir, survey, options) : await standingOf(dir, survey);
   const { home, person, grants } = standing;
@@ -211,7 +216,7 @@ async function fillIn(dir: string, survey: Survey, options: CredentialOptions): 
 }
 
 /** Of two runs at once, the second finds what the first has made. */
-export async function setUp(dir: string, survey: Survey, options: CredentialOptions): Promise<Ready> {
+export async function setUp(dir: string, survey: CheckoutSurvey, options: CredentialOptions): Promise<Ready> {
   const onWait = () => tell("Waiting for another waybill run, which is setting up.");
   const { PATH } = process.env;
   // The origin is tried with the broker's own code, which must find the broker's git and ssh and never the checkout's.

@@ -8,7 +8,7 @@ import { writeDurably } from "../../node/files.ts";
 import { readIdentity } from "../../node/identity.ts";
 import { isLoopback } from "../../node/loopback.ts";
 import { WaybillError } from "../../protocol/errors.ts";
-import type { Survey } from "../../wall/index.ts";
+import type { CheckoutSurvey } from "../../wall/index.ts";
 import { textIfAny } from "../../wall/paths.ts";
 import { connect } from "../connect.ts";
 import { SYSTEM_PATH } from "../service/files.ts";
@@ -16,7 +16,7 @@ import { wakeBroker, wantBroker } from "./background.ts";
 import { identityFilesFor, originNoteIn } from "./places.ts";
 import { runningBrokers } from "./running.ts";
 
-export interface Standing {
+export interface RunReadiness {
   home: Home;
   person: Client;
   personFile: string;
@@ -28,10 +28,10 @@ export interface Standing {
   earlierOrigin: string | undefined;
 }
 
-export type Ready = Standing & { grant: GrantView };
+export type Ready = RunReadiness & { grant: GrantView };
 
 /** With no user or password, as a home keeps it. */
-export function urlOfOrigin({ originUrl }: Survey): string {
+export function urlOfOrigin({ originUrl }: CheckoutSurvey): string {
   const url = /^https?:/i.test(originUrl) ? URL.parse(originUrl) : null;
   return url ? Object.assign(url, { username: "", password: "" }).href : originUrl;
 }
@@ -57,11 +57,11 @@ function findPerson(home: Home): string {
 }
 
 /** Not the person's whole PATH, on which may be a checkout that a later agent can write. */
-export const brokersPath = ({ programs }: Survey) =>
+export const brokersPath = ({ programs }: CheckoutSurvey) =>
   [dirname(programs.git), dirname(process.execPath), SYSTEM_PATH].join(delimiter);
 
 /** Starts the broker unless it runs, and reaches it as the person. */
-function reach(home: Home, survey: Survey) {
+function reach(home: Home, survey: CheckoutSurvey) {
   const personFile = findPerson(home);
   const { broker } = home.settings;
   if (runningBrokers(home.dir).length === 0) wantBroker(broker, home.dir, brokersPath(survey));
@@ -75,7 +75,7 @@ function reach(home: Home, survey: Survey) {
   };
 }
 
-export async function standingOf(dir: string, survey: Survey): Promise<Standing> {
+export async function standingOf(dir: string, survey: CheckoutSurvey): Promise<RunReadiness> {
   const home = new Home(dir);
   const { person, personFile } = reach(home, survey);
   const isOrigin = (url: string) => repositoryAt(url) === repositoryAt(urlOfOrigin(survey));
@@ -94,15 +94,15 @@ export async function standingOf(dir: string, survey: Survey): Promise<Standing>
   };
 }
 
-export const liveGrantOf = ({ grants }: Standing) => grants.find(({ state }) => state === "live");
+export const liveGrantOf = ({ grants }: RunReadiness) => grants.find(({ state }) => state === "live");
 
-export function readyFrom(standing: Standing): Ready | undefined {
+export function readyFrom(standing: RunReadiness): Ready | undefined {
   const grant = liveGrantOf(standing);
   return grant && standing.earlierOrigin === undefined ? { ...standing, grant } : undefined;
 }
 
 /** Remembers the checkout's origin, so that a change is noticed even if it is to another repository of the home. */
-export function noteOrigin(dir: string, survey: Survey): void {
+export function noteOrigin(dir: string, survey: CheckoutSurvey): void {
   const [file, url] = [originNoteIn(dir, survey.common), urlOfOrigin(survey)];
   if (textIfAny(file) === url) return;
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });

@@ -3,7 +3,7 @@ import { besideHome } from "../../broker/home/home.ts";
 import { makeAccount } from "./accounts.ts";
 import { launchdPlist, launcherScript, sudoersRule, systemdUnit } from "./files.ts";
 import type { Layout } from "./layout.ts";
-import type { Action, Step } from "./steps.ts";
+import type { Action, InstallStep } from "./steps.ts";
 
 /** What was found on the machine, and what was asked for. */
 export interface Survey {
@@ -45,7 +45,7 @@ function starting({ platform, name, unitFile }: Layout): Action[] {
   ];
 }
 
-function programStep({ layout, packageRoot, node, start, isUpgrade }: Survey): Step {
+function programStep({ layout, packageRoot, node, start, isUpgrade }: Survey): InstallStep {
   const { programDir, launcher, brokerUser } = layout;
   const draft = `${programDir}.waybill-new`;
   const nodePath = node.isPersonal ? join(programDir, "bin/node") : node.path;
@@ -66,7 +66,7 @@ function programStep({ layout, packageRoot, node, start, isUpgrade }: Survey): S
   };
 }
 
-function homeStep({ layout: { home, brokerUser }, moveFrom }: Survey): Step {
+function homeStep({ layout: { home, brokerUser }, moveFrom }: Survey): InstallStep {
   const moving = moveFrom ? [run("mkdir", "-p", dirname(home)), run("mv", moveFrom, home)] : [];
   return {
     title: `${moveFrom ? `Move ${moveFrom} to` : "Keep the home in"} ${home}, which only ${brokerUser} can open, and its checkpoints beside it`,
@@ -79,10 +79,10 @@ function homeStep({ layout: { home, brokerUser }, moveFrom }: Survey): Step {
   };
 }
 
-function agentSteps({ layout, agent }: Survey): Step[] {
+function agentSteps({ layout, agent }: Survey): InstallStep[] {
   if (!agent) return [];
   const { agentUser, agentHome, launcher, home, sudoersFile } = layout;
-  const identity: Step = {
+  const identity: InstallStep = {
     title: `Give ${agentUser} the waybill command, and the identity of ${agent.identity} unless it has ~/.config/waybill/agent.json`,
     actions: [
       {
@@ -93,7 +93,7 @@ function agentSteps({ layout, agent }: Survey): Step[] {
     ],
   };
   const content = sudoersRule(layout, agent.personUid);
-  const rule: Step = {
+  const rule: InstallStep = {
     title: `Let you start commands as ${agentUser}, in ${sudoersFile}`,
     // A faulty file there would lock everybody out of sudo.
     actions: [
@@ -104,7 +104,7 @@ function agentSteps({ layout, agent }: Survey): Step[] {
   return agent.personUid === 0 ? [identity] : [identity, rule];
 }
 
-export function planInstall(survey: Survey): Step[] {
+export function planInstall(survey: Survey): InstallStep[] {
   const { layout, existingUsers, freeMacIds, agent, start } = survey;
   const { platform, brokerUser, agentUser, agentHome, unitFile } = layout;
   const users = [brokerUser, ...(agent ? [agentUser] : [])].filter((name) => !existingUsers.includes(name));
@@ -128,7 +128,7 @@ export function planInstall(survey: Survey): Step[] {
 }
 
 /** The home and the users stay: the one holds the ledger, and the others own files. */
-export function planUninstall(layout: Layout, installed: string[], isManaged: boolean): Step[] {
+export function planUninstall(layout: Layout, installed: string[], isManaged: boolean): InstallStep[] {
   const { platform, programDir } = layout;
   const reload = isManaged && platform === "linux" ? [run("systemctl", "daemon-reload")] : [];
   return [

@@ -10,7 +10,7 @@ import { SYSTEM_PATH } from "./files.ts";
 import { findAccount } from "./find-account.ts";
 import { copyProgram } from "./program.ts";
 
-interface Run {
+interface RunProgram {
   run: string[];
   as?: string;
   /** Standard input, from a file or as text. */
@@ -18,9 +18,10 @@ interface Run {
   input?: string;
 }
 
-export type Action = Run | { write: string; mode: number; content: string } | { copy: string; to: string };
+export type Action =
+  RunProgram | { write: string; mode: number; content: string } | { copy: string; to: string };
 
-export interface Step {
+export interface InstallStep {
   title: string;
   actions: Action[];
 }
@@ -40,7 +41,7 @@ function describeAction(action: Action): string {
   return `${as ? `as ${as}: ` : ""}${commandLine(run)}${from ? ` < ${commandLine([from])}` : ""}`;
 }
 
-export function describeSteps(steps: Step[], { inFull }: { inFull: boolean }): string {
+export function describeSteps(steps: InstallStep[], { inFull }: { inFull: boolean }): string {
   return steps
     .flatMap(({ title, actions }, index) => [
       `${index + 1}. ${printable(title)}`,
@@ -49,7 +50,7 @@ export function describeSteps(steps: Step[], { inFull }: { inFull: boolean }): s
     .join("\n");
 }
 
-export function runAction({ run: [program = "", ...args], as, from, input }: Run) {
+export function runAction({ run: [program = "", ...args], as, from, input }: RunProgram) {
   const account = as === undefined ? {} : findAccount(as);
   if (!account) throw new Error(`there is no user ${as}`);
   return spawnSync(program, args, {
@@ -77,7 +78,7 @@ function perform(action: Action): void {
   }
 }
 
-export function carryOut(steps: Step[]): void {
+export function carryOut(steps: InstallStep[]): void {
   process.umask(0o022);
   for (const [index, { title, actions }] of steps.entries()) {
     try {

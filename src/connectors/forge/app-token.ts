@@ -15,10 +15,10 @@ export interface Installation {
   api?: string | undefined;
 }
 
-type Token = { token: string; expires_at: string };
+type InstallationToken = { token: string; expires_at: string };
 
 /** Shared by all that use one remote, so that a token is made once an hour. */
-const tokens = new Map<string, Promise<Token>>();
+const tokens = new Map<string, Promise<InstallationToken>>();
 
 /** A token of the app's installation that is good for the remote's repository alone, as `user:password`. */
 export async function appCredential(installation: Installation, remote: GitRemoteOptions): Promise<string> {
@@ -35,13 +35,13 @@ export async function appCredential(installation: Installation, remote: GitRemot
   }
 }
 
-async function newToken(app: Installation, remote: GitRemoteOptions): Promise<Token> {
+async function newToken(app: Installation, remote: GitRemoteOptions): Promise<InstallationToken> {
   const { hostname, origin, pathname } = new URL(remote.url);
   const api = app.api ?? (hostname === "github.com" ? "https://api.github.com" : `${origin}/api/v3`);
   const repo = /([^/]*?)(\.git)?\/*$/.exec(pathname)?.[1] ?? "";
   const access = { api, owner: "", repo, remote, isApp: true, token: async () => jwtOf(app) };
   const route = `POST /installations/${app.installationId}/access_tokens`;
-  const answer = await askGitHub<Token>(access, route, { repositories: [repo] });
+  const answer = await askGitHub<InstallationToken>(access, route, { repositories: [repo] });
   if (answer.ok && answer.data?.token) return answer.data;
   throw new Error(answer.ok ? "the answer holds no token" : answer.message);
 }

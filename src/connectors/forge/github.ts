@@ -2,7 +2,7 @@ import { messageOf } from "../../protocol/errors.ts";
 import { MINUTE, SECOND } from "../../protocol/time.ts";
 import { exchange } from "../exchange.ts";
 import type { Route } from "../outbound/connections.ts";
-import { type Answer, pause, pauseLeft, textOf } from "../outbound/request.ts";
+import { type HttpAnswer, pause, pauseLeft, textOf } from "../outbound/request.ts";
 import { refuseEffect } from "../request.ts";
 
 const TIMEOUT_MS = 20 * SECOND;
@@ -72,7 +72,7 @@ export async function askGitHub<T>(
 }
 
 /** GitHub's rule where it gives no `retry-after`: the reset of a spent allowance, else at least a minute. */
-function pauseFor(headers: Answer["headers"], isLimited: boolean): number {
+function pauseFor(headers: HttpAnswer["headers"], isLimited: boolean): number {
   if (headers["x-ratelimit-remaining"] !== "0") return isLimited ? MINUTE : 0;
   return Math.max(SECOND, Number(headers["x-ratelimit-reset"]) * SECOND - Date.now());
 }

@@ -22,7 +22,7 @@ export interface Outgoing extends Route {
 }
 
 /** `url` is where redirects have led. */
-export type Answer = Dispatcher.ResponseData & { url: URL };
+export type HttpAnswer = Dispatcher.ResponseData & { url: URL };
 
 const pausedUntil = new Map<string, number>();
 
@@ -43,7 +43,7 @@ export const loginIn = ({ username, password }: URL) => [decoded(username), deco
 /** `read` must take the whole body or throw, since the connection is then kept. */
 export async function request<T>(
   outgoing: Outgoing,
-  read: (answer: Answer) => Promise<T>,
+  read: (answer: HttpAnswer) => Promise<T>,
   redirects = 0,
 ): Promise<T> {
   const { method, body, timeoutMs, follows, place = outgoing.url } = outgoing;
@@ -96,7 +96,7 @@ function beforeSending(listener?: () => void): Dispatcher.DispatcherComposeInter
   };
 }
 
-export async function textOf({ body }: Answer, maxBytes: number): Promise<string> {
+export async function textOf({ body }: HttpAnswer, maxBytes: number): Promise<string> {
   const pieces: Buffer[] = [];
   let bytes = 0;
   for await (const piece of body) {

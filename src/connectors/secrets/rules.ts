@@ -1,6 +1,6 @@
 // The secrets that secretlint's rules miss. Its releases for Node 20 lack some services, and know only some forms of others.
 
-export interface Rule {
+export interface SecretRule {
   /** The same as secretlint's, where it has a rule for the service. */
   name: string;
   /** The secret is the first group, or else the whole match. */
@@ -8,13 +8,13 @@ export interface Rule {
 }
 
 /** A token stands alone: the same letters inside a longer run of base64 are chance. */
-const token = (name: string, { source }: RegExp): Rule => ({
+const token = (name: string, { source }: RegExp): SecretRule => ({
   name,
   pattern: new RegExp(String.raw`(?<![\w-])(?:${source})(?![\w-])`, "g"),
 });
 
 /** A value that only its label gives away, in JSON, YAML, code or a file of variables. */
-const labelled = (name: string, label: RegExp, value: RegExp): Rule => ({
+const labelled = (name: string, label: RegExp, value: RegExp): SecretRule => ({
   name,
   pattern: new RegExp(
     String.raw`(?:${label.source})[\\"' \t]{0,8}(?:=>|[:=])[\\"' \t]{0,40}(${value.source})(?![\w+/-])`,
@@ -27,7 +27,7 @@ const SEALED = /scrypt-17-8-1\+aes-256-gcm/.source;
 const BREAK = /(?:[\s"',+#>*]|\\{1,2}[rn]|\\(?=\s))/.source;
 const PEM_HEADER = /[A-Z][\w-]{1,20}: [^\r\n\\]{1,100}(?=[\r\n\\])/.source;
 
-export const RULES: readonly Rule[] = [
+export const RULES: readonly SecretRule[] = [
   token("waybill-token", /wb_[\w-]{32}/),
   token("waybill-run-token", /wbr_[\w-]{32}/),
   token("waybill-claim-token", /ct_[\w-]{32,64}/),

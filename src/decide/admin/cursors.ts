@@ -12,7 +12,7 @@ export interface Lease {
 }
 
 /** Lets one broker at a time follow the chain under a name. A new follower starts at the head. */
-export const follow = rule((draft, { name, holder, leaseMs, progress }: Lease): Cursor | undefined => {
+export const leaseCursor = rule((draft, { name, holder, leaseMs, progress }: Lease): Cursor | undefined => {
   const cursor = draft.get("cursor", name) ?? { seq: draft.nextSeq - 1, failures: 0 };
   const { control, now } = draft;
   const held = cursor.lease;

@@ -11,8 +11,8 @@ import {
   type CheckpointFault,
   CONTROL,
   type Control,
-  type RegistrySource,
   type Renewal,
+  type StoredRegistry,
 } from "../core/records.ts";
 import { handOver, setHold } from "./hold.ts";
 import { install, type RegistryChange } from "./registry.ts";
@@ -22,7 +22,7 @@ export interface GoingBack {
   /** The digests of the checkpoints that showed it. */
   lostHeads: string[];
   /** The latest registry that is known, with every token void that may have been replaced since. */
-  registry: RegistryChange & { version: number; source: RegistrySource };
+  registry: RegistryChange & { version: number; source: StoredRegistry };
   renewals: [name: string, Omit<Renewal, "restore">][];
   /** Given if the key in force may have been retired in the time that was lost. */
   nextKey: { kid: string; public_key: string } | undefined;

@@ -28,7 +28,7 @@ export function runFault(
   return ticketlessFault(facts, run.grant, grant) ?? ofOpener;
 }
 
-interface Opening {
+interface RunOpening {
   caller: Caller;
   tokenSha256: string;
   lifetimeMs: number | undefined;
@@ -52,36 +52,38 @@ export function checkOpening(
   return ticketlessFault(facts, id, grant) ?? run;
 }
 
-export const openRun = requestRule((draft, { caller, tokenSha256, lifetimeMs, checked }: Opening): Answer => {
-  const request = { kind: "run", actor: caller.name };
-  if ("code" in checked) return refuse(draft, request, checked);
-  if (draft.get("run", tokenSha256))
-    return refuse(draft, request, reason("key_in_use", "that token is in use"));
+export const openRun = requestRule(
+  (draft, { caller, tokenSha256, lifetimeMs, checked }: RunOpening): Answer => {
+    const request = { kind: "run", actor: caller.name };
+    if ("code" in checked) return refuse(draft, request, checked);
+    if (draft.get("run", tokenSha256))
+      return refuse(draft, request, reason("key_in_use", "that token is in use"));
 
-  // A run that is killed never closes its token.
-  const ids = draft.find(INDEX.runsOf(checked.agent));
-  const ended = ids.filter((id) => {
-    const run = draft.get("run", id);
-    const state = run && grantState(draft.get("grant", run.grant), draft.now);
-    return !run || hasExpired(run, draft.now) || state === "revoked" || state === "expired";
-  });
-  if (ids.length - ended.length >= MAX_RUNS_OF_AGENT) {
-    const limit = `an agent has at most ${MAX_RUNS_OF_AGENT} run tokens; revoking their grant ends them`;
-    return refuse(draft, request, reason("limit_exceeded", limit));
-  }
-  for (const id of ended) draft.put("run", id, null);
+    // A run that is killed never closes its token.
+    const ids = draft.find(INDEX.runsOf(checked.agent));
+    const ended = ids.filter((id) => {
+      const run = draft.get("run", id);
+      const state = run && grantState(draft.get("grant", run.grant), draft.now);
+      return !run || hasExpired(run, draft.now) || state === "revoked" || state === "expired";
+    });
+    if (ids.length - ended.length >= MAX_RUNS_OF_AGENT) {
+      const limit = `an agent has at most ${MAX_RUNS_OF_AGENT} run tokens; revoking their grant ends them`;
+      return refuse(draft, request, reason("limit_exceeded", limit));
+    }
+    for (const id of ended) draft.put("run", id, null);
 
-  const details = { run: draft.nextSeq, grant: checked.grant, agent: checked.agent };
-  draft.put("run", tokenSha256, {
-    ...checked,
-    receipt: details.run,
-    expiresAt: lifetimeMs && draft.now + lifetimeMs,
-  });
-  return {
-    decision: "RECORDED",
-    receipt: note(draft, undefined, { ...request, decision: "opened", details }),
-  };
-});
+    const details = { run: draft.nextSeq, grant: checked.grant, agent: checked.agent };
+    draft.put("run", tokenSha256, {
+      ...checked,
+      receipt: details.run,
+      expiresAt: lifetimeMs && draft.now + lifetimeMs,
+    });
+    return {
+      decision: "RECORDED",
+      receipt: note(draft, undefined, { ...request, decision: "opened", details }),
+    };
+  },
+);
 
 export const closeRun = requestRule(
   (draft, { caller, tokenSha256 }: { caller: Caller; tokenSha256: string }): Answer => {

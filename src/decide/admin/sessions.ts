@@ -3,22 +3,26 @@ import { ordinal, term } from "../../ledger/terms.ts";
 import { HOUR, MINUTE } from "../../protocol/time.ts";
 import { type Caller, type Draft, requestRule, rule } from "../core/draft.ts";
 import { note } from "../core/journal.ts";
-import type { Pass } from "../core/records.ts";
+import type { ConsoleToken } from "../core/records.ts";
 import { type Rule, unchanged } from "../core/state.ts";
 import { changeRegistry, type RegistryChange } from "./registry.ts";
 
 export const LINK_LIFETIME_MS = 10 * MINUTE;
 export const SESSION_LIFETIME_MS = 12 * HOUR;
 
-export function standing(pass: Pass | undefined, use: Pass["use"], now: number): Pass | undefined {
-  return pass?.use === use && now < pass.expiresAt ? pass : undefined;
+export function liveFor(
+  token: ConsoleToken | undefined,
+  use: ConsoleToken["use"],
+  now: number,
+): ConsoleToken | undefined {
+  return token?.use === use && now < token.expiresAt ? token : undefined;
 }
 
-export function enrolmentOf(pass: Pass | undefined, now: number): Pass["enrolment"] {
-  return pass?.enrolment && now < pass.enrolment.until ? pass.enrolment : undefined;
+export function enrolmentOf(token: ConsoleToken | undefined, now: number): ConsoleToken["enrolment"] {
+  return token?.enrolment && now < token.enrolment.until ? token.enrolment : undefined;
 }
 
-function recorded(draft: Draft, decision: string, { name, origin, enrolment }: Pass): Answer {
+function recorded(draft: Draft, decision: string, { name, origin, enrolment }: ConsoleToken): Answer {
   const details = { origin, signed_with: enrolment?.kid };
   return {
     decision: "RECORDED",
@@ -26,29 +30,29 @@ function recorded(draft: Draft, decision: string, { name, origin, enrolment }: P
   };
 }
 
-interface Link extends Pick<Pass, "tokenSha256" | "origin"> {
+interface SignInLink extends Pick<ConsoleToken, "tokenSha256" | "origin"> {
   caller: Caller;
   codeSha256: string;
   signedWith: { kid: string; publicKey: string } | undefined;
 }
 
-export const issueLink = requestRule((draft, { caller, codeSha256, signedWith, ...scope }: Link) => {
+export const issueLink = requestRule((draft, { caller, codeSha256, signedWith, ...scope }: SignInLink) => {
   if (draft.get("pass", codeSha256)) return { decision: "UNCHANGED" };
   const lapsed = draft.find({ from: term("pass"), to: term("pass", ordinal(draft.now)) });
   for (const id of lapsed) {
-    const pass = draft.get("pass", id);
-    draft.put("pass", id, pass?.enrolment && pass.use !== "session" ? { ...pass, use: "lapsed" } : null);
+    const token = draft.get("pass", id);
+    draft.put("pass", id, token?.enrolment && token.use !== "session" ? { ...token, use: "lapsed" } : null);
   }
   const expiresAt = draft.now + LINK_LIFETIME_MS;
   const enrolment = signedWith && { ...signedWith, until: expiresAt };
-  const link: Pass = { ...scope, use: "sign_in", name: caller.name, expiresAt, enrolment };
+  const link: ConsoleToken = { ...scope, use: "sign_in", name: caller.name, expiresAt, enrolment };
   draft.put("pass", codeSha256, link);
   return recorded(draft, "link_issued", link);
 });
 
 /** Of any number of tries with one link, one gets a session. */
 export const spendLink = rule((draft, { linkId, sessionId }: { linkId: string; sessionId: string }) => {
-  const link = standing(draft.get("pass", linkId), "sign_in", draft.now);
+  const link = liveFor(draft.get("pass", linkId), "sign_in", draft.now);
   if (!link) return undefined;
   // It stays until it lapses, so that a repeat of its request cannot issue it again.
   draft.put("pass", linkId, { ...link, use: "spent" });

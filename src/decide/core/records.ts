@@ -34,7 +34,7 @@ export interface Records {
   /** By the name of the identity. */
   renewal: Renewal;
   /** A sign-in link or a session of the console, by the digest of its secret. */
-  pass: Pass;
+  pass: ConsoleToken;
   /** How far a follower of the chain has got, by its name. */
   cursor: Cursor;
 }
@@ -78,11 +78,11 @@ export interface Hold {
   /** The receipt that began it. */
   receipt?: number | undefined;
   /** The ledger went back in time. `voided` says that everything open has been put in doubt. */
-  restored?: { voided: boolean; registry?: RegistrySource | undefined } | undefined;
+  restored?: { voided: boolean; registry?: StoredRegistry | undefined } | undefined;
 }
 
 /** Where a restored ledger got its registry: the ledger that it replaces, the copy kept outside the home, or itself. */
-export type RegistrySource = "ledger" | "saved" | "backup";
+export type StoredRegistry = "ledger" | "saved" | "backup";
 
 /** An identity's right to a new token for one that a restore has voided. Each token here is a digest. */
 export interface Renewal {
@@ -158,7 +158,7 @@ export interface Line {
 }
 
 /** Stands in for an identity's bearer token for a while, and for no longer than that token lasts. */
-export interface Pass {
+export interface ConsoleToken {
   /** A signed link is kept for good as `lapsed`, so that a replay of its request cannot issue it again. */
   use: "sign_in" | "spent" | "session" | "lapsed";
   name: string;

@@ -19,7 +19,7 @@ import { retried, unstaged, withFollowUp } from "../core/stages.ts";
 import { type Consignment, conditionsOf, consignmentFaults, keepFiles } from "./deliver.ts";
 import { exclusivePathFaults } from "./exclusive-paths.ts";
 
-export interface Amendment extends Consignment {
+export interface AmendRequest extends Consignment {
   /** The packet that the new one says it replaces. */
   amends: string;
   /** The packet in force when the new one was checked. */
@@ -28,7 +28,7 @@ export interface Amendment extends Consignment {
 }
 
 /** New terms under the same key. The claim and its finished effects stay, and the old approvals lapse. */
-export const amend = requestRule((draft, amendment: Amendment) => {
+export const amend = requestRule((draft, amendment: AmendRequest) => {
   const { caller, handoff, terms } = amendment;
   const key = handoff.idempotency_key;
   return about(draft, { kind: "amend", key, caller }, (operation, deny) => {
@@ -96,7 +96,7 @@ function targetOf({ planned_actions }: Handoff, action: string): string {
   return canonical([planned?.tool ?? null, { ...planned?.params, inputs: undefined }]);
 }
 
-function continuityFault(draft: Draft, operation: Operation, amendment: Amendment): Reason | undefined {
+function continuityFault(draft: Draft, operation: Operation, amendment: AmendRequest): Reason | undefined {
   const { handoff, present, terms } = amendment;
   const invalid = (message: string) => reason("amendment_invalid", message);
   if (isCancelled(operation)) return cancelledFault(operation);

@@ -13,7 +13,7 @@ export interface InboxPage {
  * Some of the keys that the caller would try for in vain, each with the other keys that this rests on.
  * It reads no packet and changes nothing. What it leaves out still has to pass every check of a claim.
  */
-export const sift = rule((draft, { caller, policy, keys }: InboxPage): Map<string, string[]> => {
+export const findBlocked = rule((draft, { caller, policy, keys }: InboxPage): Map<string, string[]> => {
   assertRegistryVersion(draft, caller.registryVersion);
   // Paths that come from the receiver's defaults may no longer be those that the terms were stored with.
   const weighsPaths = policy.exclusivePaths && policy.defaults.owned_paths === undefined;

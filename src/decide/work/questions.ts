@@ -43,43 +43,44 @@ export const ask = requestRule((draft, question: Question) =>
   }),
 );
 
-interface Reply extends Words {
+interface AnswerRequest extends Words {
   caller: Caller;
   key: string;
   /** The id of the question that it answers. */
   question: number | undefined;
 }
 
-export const answer = requestRule((draft, { caller, key, text, textSha256, question: named }: Reply) =>
-  about(draft, { kind: "question", key, caller }, (operation, deny) => {
-    const { question, lastAnswer } = operation;
-    if (!question) return deny(reason("nothing_to_answer", `${key} has no open question`));
-    if (caller.name !== question.to && !caller.isOperator)
-      return deny(notPermitted(`${question.to} or an operator`, "answer it"));
-    // Only somebody who answered the last question, and says something new, cannot still mean that one.
-    const mayMeanEarlier =
-      question.replacesOpen ||
-      (lastAnswer && (lastAnswer.by !== caller.name || lastAnswer.textSha256 === textSha256));
-    const { id = 0 } = question;
-    if (named === undefined ? mayMeanEarlier : named !== id) {
-      const start = question.text.slice(0, 200).toWellFormed();
-      return deny(
-        reason(
-          "question_changed",
-          `${key} has asked more than once, and what is open is question ${id}: ${start}`,
-        ),
+export const answer = requestRule(
+  (draft, { caller, key, text, textSha256, question: named }: AnswerRequest) =>
+    about(draft, { kind: "question", key, caller }, (operation, deny) => {
+      const { question, lastAnswer } = operation;
+      if (!question) return deny(reason("nothing_to_answer", `${key} has no open question`));
+      if (caller.name !== question.to && !caller.isOperator)
+        return deny(notPermitted(`${question.to} or an operator`, "answer it"));
+      // Only somebody who answered the last question, and says something new, cannot still mean that one.
+      const mayMeanEarlier =
+        question.replacesOpen ||
+        (lastAnswer && (lastAnswer.by !== caller.name || lastAnswer.textSha256 === textSha256));
+      const { id = 0 } = question;
+      if (named === undefined ? mayMeanEarlier : named !== id) {
+        const start = question.text.slice(0, 200).toWellFormed();
+        return deny(
+          reason(
+            "question_changed",
+            `${key} has asked more than once, and what is open is question ${id}: ${start}`,
+          ),
+        );
+      }
+      return journal(
+        draft,
+        { ...operation, question: undefined, lastAnswer: { by: caller.name, textSha256 } },
+        {
+          kind: "question",
+          decision: "answered",
+          actor: caller.name,
+          notice: { kind: "answered", by: caller.name, text, question: question.text },
+          details: { text_sha256: textSha256, question: question.id },
+        },
       );
-    }
-    return journal(
-      draft,
-      { ...operation, question: undefined, lastAnswer: { by: caller.name, textSha256 } },
-      {
-        kind: "question",
-        decision: "answered",
-        actor: caller.name,
-        notice: { kind: "answered", by: caller.name, text, question: question.text },
-        details: { text_sha256: textSha256, question: question.id },
-      },
-    );
-  }),
+    }),
 );

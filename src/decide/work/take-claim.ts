@@ -36,7 +36,7 @@ export interface ClaimRequest {
 
 export type ClaimOutcome =
   | { decision: "ACCEPT"; epoch: number; operation: Operation; claim: Claim; examined: Examined }
-  | { decision: "PASSED_OVER" }
+  | { decision: "SKIPPED" }
   /** This token already holds another key, whose answer was lost. */
   | { decision: "HOLDS_OTHER"; key: string }
   | RefusalAnswer;
@@ -75,7 +75,7 @@ export const claim = rule((draft, request: ClaimRequest): ClaimOutcome => {
 
     const obstacles = obstaclesTo(draft, operation, terms, request, standing);
     if (obstacles.length > 0) {
-      if (mode === "next" && holding === undefined) return { decision: "PASSED_OVER" };
+      if (mode === "next" && holding === undefined) return { decision: "SKIPPED" };
       return deny(...reasonsIn({ ...examination.findings, duplicates: obstacles }));
     }
     if (own.length === 0 && examination.handoff)

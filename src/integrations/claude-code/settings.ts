@@ -13,7 +13,7 @@ const fileSchema = z.looseObject({
   hooks: z.optional(z.record(z.string(), groupsSchema)),
   mcpServers: z.optional(z.record(z.string(), z.looseObject({ args: z.optional(z.array(z.string())) }))),
 });
-type Settings = z.infer<typeof fileSchema>;
+type ClaudeSettings = z.infer<typeof fileSchema>;
 
 /** How this machine starts Waybill as the agent. */
 export interface Launch {
@@ -32,7 +32,7 @@ function hooksFor({ program, options }: Launch) {
 const unlessEmpty = <T extends object>(value: T) => (Object.keys(value).length > 0 ? value : undefined);
 
 /** Everybody else's hooks stay as they are. With no launch, ours are only taken out. */
-function withHooks(settings: Settings, launch: Launch | undefined): Settings {
+function withHooks(settings: ClaudeSettings, launch: Launch | undefined): ClaudeSettings {
   const events = new Map(Object.entries(settings.hooks ?? {}));
   const isOurs = ({ command = "" }: z.infer<typeof hookSchema>) => OUR_HOOK.test(command);
   for (const [event, groups] of events) {
@@ -48,7 +48,7 @@ function withHooks(settings: Settings, launch: Launch | undefined): Settings {
   return { ...settings, hooks: unlessEmpty(Object.fromEntries(events)) };
 }
 
-function withServer(settings: Settings, launch: Launch | undefined): Settings {
+function withServer(settings: ClaudeSettings, launch: Launch | undefined): ClaudeSettings {
   const { waybill: present, ...others } = settings.mcpServers ?? {};
   if (present && !present.args?.includes("mcp")) {
     if (!launch) return settings;
@@ -63,11 +63,11 @@ function withServer(settings: Settings, launch: Launch | undefined): Settings {
   return { ...settings, mcpServers: { ...settings.mcpServers, waybill } };
 }
 
-function readSettings(file: string): Settings {
+function readSettings(file: string): ClaudeSettings {
   const malformed = (fault: string) =>
     new WaybillError("file_unreadable", `${file} was left as it is: ${fault}`);
   const text = existsSync(file) ? readText(file, "the settings") : "";
-  let settings: Settings;
+  let settings: ClaudeSettings;
   try {
     settings = JSON.parse(text.trim() || "{}");
   } catch (error) {

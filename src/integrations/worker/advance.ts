@@ -11,12 +11,12 @@ import { readJson, writeJson } from "../../node/files.ts";
 import { explain } from "../../protocol/reasons.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { handIn } from "./hand-in.ts";
-import { type Job, runCommand, type Worker } from "./run.ts";
+import { runCommand, type Worker, type WorkerJob } from "./run.ts";
 
 const RETRY_PAUSES_MS = [1, 4, 16].map((seconds) => seconds * SECOND);
 
 /** What a restarted worker must know of a claim. It is saved before each step. */
-interface Notes {
+interface RunNotes {
   epoch: number | undefined;
   runs: number;
   step: "run" | "hand in" | "ask" | "wait";
@@ -33,16 +33,20 @@ export type Rest = "ended" | "lost" | "waiting" | "needs a person";
 
 const notesFile = ({ folder }: Worker, key: string) => `${workFolderOf(folder, key)}.json`;
 
-function notesOn(worker: Worker, { operation_id, claim }: OperationDetail): Notes {
+function notesOn(worker: Worker, { operation_id, claim }: OperationDetail): RunNotes {
   const file = notesFile(worker, operation_id);
-  const saved = existsSync(file) ? (readJson(file, "the worker's notes") as unknown as Notes) : undefined;
+  const saved = existsSync(file) ? (readJson(file, "the worker's notes") as unknown as RunNotes) : undefined;
   return saved && saved.epoch === claim?.epoch
     ? saved
     : { epoch: claim?.epoch, runs: 0, step: "run", heard: 0 };
 }
 
 /** After a wait: a landing is followed by the report of completion, and other news by another run. */
-function afterNews(notes: Notes, { key, brief }: Job, { notice }: OperationDetail): Notes | undefined {
+function afterNews(
+  notes: RunNotes,
+  { key, brief }: WorkerJob,
+  { notice }: OperationDetail,
+): RunNotes | undefined {
   if (!notice || notice.receipt <= notes.heard) return undefined;
   const heard = { ...notes, heard: notice.receipt, feedback: describeNotice(notice, key) };
   if (notice.kind === "executed" && owedEffects(brief).length === 0) return { ...heard, step: "hand in" };
@@ -62,10 +66,10 @@ const isReceivers = (code = "") => ["receiver", "nobody", undefined].includes(ex
 
 async function afterHandingIn(
   worker: Worker,
-  job: Job,
+  job: WorkerJob,
   operation: OperationDetail,
-  notes: Notes,
-): Promise<Notes> {
+  notes: RunNotes,
+): Promise<RunNotes> {
   const { notice } = operation;
   const denial =
     notice?.kind === "denied" ? { commit: notes.staged, text: describeNotice(notice, job.key) } : undefined;
@@ -97,7 +101,7 @@ export async function advance(worker: Worker, key: string, token: string): Promi
     if (standing.decision === "REJECT" || !brief) return "lost";
     if (state === "uncertain") return "needs a person";
     const notes = notesOn(worker, operation);
-    const save = (next: Notes) => writeJson(notesFile(worker, key), next, { replace: true });
+    const save = (next: RunNotes) => writeJson(notesFile(worker, key), next, { replace: true });
     const isPending = standing.decision === "PENDING";
     if (isPending && notes.step === "wait") return notes.hasGivenUp ? "needs a person" : "waiting";
     const job = { key, token, brief, dir: dir ?? workFolderOf(worker.folder, key) };

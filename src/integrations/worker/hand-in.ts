@@ -12,16 +12,16 @@ import { readBytes } from "../../node/files.ts";
 import { resolveInside } from "../../node/workspace.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
-import { type Job, resultsFolderOf, type Worker } from "./run.ts";
+import { resultsFolderOf, type Worker, type WorkerJob } from "./run.ts";
 
 /** A commit that a person sent back, which they are not asked to read again. */
-export interface Denial {
+export interface HandInRefusal {
   commit: string | undefined;
   text: string;
 }
 
 /** The expected file; or, with no push and no such file, all that the command wrote. No link leads out of the folder. */
-async function resultsOf(job: Job): Promise<Attachment[]> {
+async function resultsOf(job: WorkerJob): Promise<Attachment[]> {
   const outcome = parseExpectation(job.brief.expected_artifact);
   const written = async () =>
     (await git(job.dir, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"])).split("\0");
@@ -34,14 +34,14 @@ async function resultsOf(job: Job): Promise<Attachment[]> {
 }
 
 /** HEAD, if the broker has not had it. */
-async function unsentCommit({ brief }: Job, { dir, remote }: PushSource): Promise<string | undefined> {
+async function unsentCommit({ brief }: WorkerJob, { dir, remote }: PushSource): Promise<string | undefined> {
   const commit = (
     await tryGit(dir, ["rev-list", "-1", "HEAD", "--not", `--remotes=${remote}`])
   ).stdout.trim();
   return commit && !brief.effects.some(({ pins }) => pins?.commit === commit) ? commit : undefined;
 }
 
-async function propose({ client, folder }: Worker, job: Job, denial: Denial | undefined) {
+async function propose({ client, folder }: Worker, job: WorkerJob, denial: HandInRefusal | undefined) {
   const isOpen = pushOf(job.brief)?.state !== "executed";
   const source = isOpen ? await findPushSource(folder, job.brief) : undefined;
   if (!source) return undefined;
@@ -53,7 +53,7 @@ async function propose({ client, folder }: Worker, job: Job, denial: Denial | un
   return (await pushHead(client, job.key, source)).reply;
 }
 
-async function complete({ client }: Worker, job: Job): Promise<Reply> {
+async function complete({ client }: Worker, job: WorkerJob): Promise<Reply> {
   const { key, token, brief } = job;
   const files = encodeFiles(await resultsOf(job));
   const isUntouched = owedEffects(brief).length > 0 && brief.effects.every(({ state }) => state === "open");
@@ -66,7 +66,11 @@ async function complete({ client }: Worker, job: Job): Promise<Reply> {
 }
 
 /** Takes what a run left to the broker: its commits if there are new ones, and otherwise its report of completion. */
-export async function handIn(worker: Worker, job: Job, denial: Denial | undefined): Promise<Reply> {
+export async function handIn(
+  worker: Worker,
+  job: WorkerJob,
+  denial: HandInRefusal | undefined,
+): Promise<Reply> {
   try {
     return (await propose(worker, job, denial)) ?? (await complete(worker, job));
   } catch (error) {

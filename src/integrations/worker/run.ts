@@ -33,7 +33,7 @@ export interface Worker {
   log(line: string): void;
 }
 
-export interface Job {
+export interface WorkerJob {
   key: string;
   token: string;
   brief: Brief;
@@ -41,9 +41,9 @@ export interface Job {
 }
 
 /** Beside a push, a result that is handed in must stay out of the commits. */
-export const resultsFolderOf = ({ brief, dir }: Job) => (pushOf(brief) ? filesFolderOf(dir) : dir);
+export const resultsFolderOf = ({ brief, dir }: WorkerJob) => (pushOf(brief) ? filesFolderOf(dir) : dir);
 
-async function promptFor({ client }: Worker, job: Job, feedback: string | undefined): Promise<string> {
+async function promptFor({ client }: Worker, job: WorkerJob, feedback: string | undefined): Promise<string> {
   const { brief } = job;
   const outcome = parseExpectation(brief.expected_artifact);
   return linesOf(
@@ -60,7 +60,7 @@ async function promptFor({ client }: Worker, job: Job, feedback: string | undefi
 }
 
 /** Reports progress until `ended`. It returns sooner if the claim is lost, since the work is then somebody else's. */
-async function watch({ client, lookEveryMs }: Worker, { key, token, dir }: Job, ended: AbortSignal) {
+async function watch({ client, lookEveryMs }: Worker, { key, token, dir }: WorkerJob, ended: AbortSignal) {
   while (await sleep(lookEveryMs, true, { signal: ended }).catch(() => false)) {
     // Neither an outage nor a file that git cannot read just now is a reason to stop the command.
     const standing = await client.call("wait", { key, claim_token: token }).catch(() => undefined);
@@ -78,7 +78,7 @@ function signalGroup(pid: number | undefined, signal: NodeJS.Signals): void {
 }
 
 /** Runs the command once, with the prompt on its standard input. Gives what went wrong, if anything did. */
-export async function runCommand(worker: Worker, job: Job, feedback: string | undefined) {
+export async function runCommand(worker: Worker, job: WorkerJob, feedback: string | undefined) {
   const promptFile = join(job.dir, ".git", "waybill-prompt.md");
   writeFileSync(promptFile, await promptFor(worker, job, feedback));
   await hasAdvanced(job.dir);

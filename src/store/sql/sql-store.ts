@@ -13,9 +13,9 @@ import {
 import type { Database, HeadRow, Locked, Queries } from "./database.ts";
 import { assertKnownFormat } from "./migrate.ts";
 
-type Entry = { entry: string };
+type IndexRow = { entry: string };
 
-const textsOf = (rows: Entry[]) => rows.map(({ entry }) => entry);
+const textsOf = (rows: IndexRow[]) => rows.map(({ entry }) => entry);
 
 function inOrder<Body>(ids: readonly string[], rows: { id: string; body: Body }[]): (Body | undefined)[] {
   const bodies = new Map(rows.map(({ id, body }) => [id, body]));
@@ -89,7 +89,7 @@ export function sqlStore(database: Database, isReadOnly: boolean): Store {
         fetched: bodies && parseRecords(needed, inOrder(needed, bodies)),
         records,
         receipts,
-        entries: (ranges) => andThen(session.query<Entry>(statements.entries(ranges)), textsOf),
+        entries: (ranges) => andThen(session.query<IndexRow>(statements.entries(ranges)), textsOf),
         commit: (writes) =>
           isReadOnly
             ? andThen(session.rollback(), () => {
@@ -110,7 +110,7 @@ export function sqlStore(database: Database, isReadOnly: boolean): Store {
     begin,
     head: () => andThen(database.head(), headOf),
     scan: (range, after, limit) =>
-      andThen(database.query<Entry>([statements.scan(range, after, limit)]), textsOf),
+      andThen(database.query<IndexRow>([statements.scan(range, after, limit)]), textsOf),
     blob: (key) => andThen(blobs([key]), ([body]) => body),
     encode: JSON.stringify,
     clock: database.clock,

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { findInvitation } from "../../../src/broker/identity/admin.ts";
-import { findPass } from "../../../src/broker/identity/sessions.ts";
+import { findConsoleToken } from "../../../src/broker/identity/sessions.ts";
 import { TrendBook } from "../../../src/broker/queries/trends.ts";
 import { signedApproval } from "../../../src/client/approve.ts";
 import { Client } from "../../../src/client/index.ts";
@@ -172,7 +172,7 @@ test("links and invitations that had expired stay so, and those made while the c
     const { stdout } = await world.run("owner", ["invite", name, "--expires", "1h"]);
     const code = broker.crypto.sha256(/inv_[\w-]+/.exec(stdout)[0]);
     return async () => [
-      Boolean(await findPass(broker, "sign_in", link)),
+      Boolean(await findConsoleToken(broker, "sign_in", link)),
       Boolean(await findInvitation(broker, code)),
     ];
   }

@@ -17,7 +17,7 @@ const RAW = [...PLAIN_DIFF, "--raw", "-z", "--no-abbrev"];
 const RAW_HEADER = /^\n?:(\d{6}) (\d{6}) (\w{40}) (\w{40}) ([ADMT])$/;
 const RAW_HEADER_CHARACTERS = 100;
 
-export interface Change {
+export interface FileChange {
   path: string;
   status: "A" | "D" | "M" | "T";
   oldMode: string;
@@ -26,13 +26,13 @@ export interface Change {
   newId: string;
 }
 
-export type CommitChange = Change & { commit: string };
+export type CommitChange = FileChange & { commit: string };
 
 export interface Commit {
   id: string;
   parents: string[];
   /** Empty for a merge. */
-  changes: Change[];
+  changes: FileChange[];
 }
 
 /** Git gathers a whole diff before it prints any, and a few nested trees can stand for billions of paths. */
@@ -72,8 +72,8 @@ export class ChangeReader {
     return commits;
   }
 
-  async between(from: string, to: string): Promise<Change[]> {
-    const changes: Change[] = [];
+  async between(from: string, to: string): Promise<FileChange[]> {
+    const changes: FileChange[] = [];
     await this.#read([["diff-tree", ...RAW, from, to, "--"], boundedBy(this.#limits)], "", (change) =>
       changes.push(change),
     );
@@ -92,7 +92,7 @@ export class ChangeReader {
   async #read(
     [args, options]: GitCommand,
     input: string,
-    onChange: (change: Change) => void,
+    onChange: (change: FileChange) => void,
     onCommit?: (id: string, parents: string[]) => void,
   ): Promise<void> {
     let header: RegExpExecArray | null = null;
@@ -102,7 +102,14 @@ export class ChangeReader {
           if (header) {
             const [, oldMode = "", newMode = "", oldId = "", newId = "", status] = header;
             this.note(record);
-            onChange({ path: record, status: status as Change["status"], oldMode, newMode, oldId, newId });
+            onChange({
+              path: record,
+              status: status as FileChange["status"],
+              oldMode,
+              newMode,
+              oldId,
+              newId,
+            });
             header = null;
             continue;
           }

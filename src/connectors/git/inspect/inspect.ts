@@ -12,7 +12,7 @@ import { scanCommits } from "./scan.ts";
 import type { StartingTips } from "./starting-tips.ts";
 import { changesOfMerge, type Ends, noteEventualChanges } from "./touched-paths.ts";
 
-export interface Findings {
+export interface PushInspection {
   /** Oldest first. */
   newCommits: string[];
   paths: string[];
@@ -41,7 +41,7 @@ export function revisionsOf({ commit, old, base }: Ends): string[] {
 }
 
 /** The usual push costs two processes here, side by side. */
-export async function inspectPush(push: Push): Promise<Findings> {
+export async function inspectPush(push: Push): Promise<PushInspection> {
   const { repository, limits } = push;
   const ends = endsOf(push.target, push.tips);
   const reader = new ChangeReader(repository, limits);

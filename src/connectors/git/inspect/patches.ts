@@ -3,7 +3,7 @@ import { giveWay } from "../../../node/give-way.ts";
 import { recordsOf } from "../git-process.ts";
 import type { ChangedFile } from "../remote-types.ts";
 import type { Repository } from "../repository.ts";
-import { type Change, PLAIN_DIFF } from "./changes.ts";
+import { type FileChange, PLAIN_DIFF } from "./changes.ts";
 
 /** Characters of patch for one file. */
 const FILE_ROOM = 2 ** 20;
@@ -59,7 +59,7 @@ export async function addPatches(
   if (section + 1 !== sections.length) throw new Error("git's patch does not fit its list of changed files");
 }
 
-export function toChangedFile({ path, status, oldMode, newMode }: Change): ChangedFile {
+export function toChangedFile({ path, status, oldMode, newMode }: FileChange): ChangedFile {
   const modes = [oldMode, newMode];
   const flags: ChangedFile["flags"] = [];
   if (modes.includes("120000")) flags.push("symlink");

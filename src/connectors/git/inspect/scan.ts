@@ -29,12 +29,12 @@ interface Source {
 }
 
 /** `index` is the place of the window's file among the sources. */
-type Batch = (TextWindow & { index: number })[];
+type ScanBatch = (TextWindow & { index: number })[];
 
 /** Small files go to the thread together, so that the usual push makes one trip. */
-async function* batchesOf(repository: Repository, sources: readonly Source[]): AsyncGenerator<Batch> {
+async function* batchesOf(repository: Repository, sources: readonly Source[]): AsyncGenerator<ScanBatch> {
   const ids = sources.map(({ id }) => id);
-  let batch: Batch = [];
+  let batch: ScanBatch = [];
   let batchBytes = 0;
   let windowOf: ReturnType<typeof windowsOf> | undefined;
   for await (const { index, bytes, isLast } of readObjects(repository, ids, PIECE_BYTES)) {
@@ -61,7 +61,7 @@ async function* secretsIn(
     const files = oneLine(`${batch[0]?.path}${batch.length > 1 ? " and the files after it" : ""}`);
     const scanned = await inspectAside(agent, `scanning ${files} for secrets`, "findSecrets", batch);
     for (const [place, { secrets, lines }] of scanned.entries()) {
-      const { index, overlap } = batch[place] as Batch[number];
+      const { index, overlap } = batch[place] as ScanBatch[number];
       for (const secret of secrets) {
         await giveWay();
         yield { ...secret, index, line: secret.line + linesBefore };

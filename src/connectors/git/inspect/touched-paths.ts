@@ -2,7 +2,7 @@
 
 import { EMPTY_TREE } from "../refs.ts";
 import type { Repository } from "../repository.ts";
-import type { Change, ChangeReader, Commit } from "./changes.ts";
+import type { ChangeReader, Commit, FileChange } from "./changes.ts";
 import { type AutomaticMerge, mergeAutomatically } from "./merge.ts";
 
 export interface Ends {
@@ -16,14 +16,14 @@ export async function changesOfMerge(
   repository: Repository,
   reader: ChangeReader,
   { id, parents }: Pick<Commit, "id" | "parents">,
-): Promise<Change[][]> {
+): Promise<FileChange[][]> {
   const [ours, theirs] = parents;
   if (ours && theirs && parents.length === 2) {
     const { tree, conflicts } = await mergeAutomatically(repository, ours, theirs);
     for (const path of conflicts.keys()) reader.note(path);
     return [await reader.between(tree, id)];
   }
-  const changes: Change[][] = [];
+  const changes: FileChange[][] = [];
   for (const parent of parents) changes.push(await reader.between(parent, id));
   return changes;
 }

@@ -1,7 +1,7 @@
 // One repository's address, for smart HTTP (gitprotocol-http).
 import { messageOf } from "../../../protocol/errors.ts";
 import { EffectRefusal } from "../../connector.ts";
-import { type Answer, type Outgoing, request, textOf } from "../../outbound/request.ts";
+import { type HttpAnswer, type Outgoing, request, textOf } from "../../outbound/request.ts";
 import { PktReader } from "../pkt-line.ts";
 import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
@@ -18,7 +18,7 @@ export class StatusError extends Error {
   /** The repository's address, if this is a redirect that was not followed. */
   readonly movedTo: string | undefined;
 
-  constructor({ statusCode, headers, url }: Answer, explanation: string) {
+  constructor({ statusCode, headers, url }: HttpAnswer, explanation: string) {
     super(`HTTP ${statusCode} ${explanation}`);
     this.status = statusCode;
     const next = statusCode < 400 && headers.location && URL.parse(String(headers.location), url.href);
@@ -32,10 +32,10 @@ export interface Call extends Pick<Outgoing, "body" | "maxIdleMs" | "onSending">
   headers?: Record<string, string>;
 }
 
-export type Endpoint = <T>(call: Call, read: (answer: PktReader) => Promise<T>) => Promise<T>;
+export type SmartHttpEndpoint = <T>(call: Call, read: (answer: PktReader) => Promise<T>) => Promise<T>;
 
 /** A call with no body asks for the greeting. As in git, only that follows redirects, and the rest go where it ended. */
-export function endpointOf(remote: GitRemoteOptions, signal?: AbortSignal): Endpoint {
+export function endpointOf(remote: GitRemoteOptions, signal?: AbortSignal): SmartHttpEndpoint {
   const route = { remote, signal, place: remote.url, timeoutMs: remote.limits.timeoutMs };
   let movedTo: string | undefined;
   return ({ service, credential, ...call }, read) => {
@@ -67,7 +67,7 @@ export function endpointOf(remote: GitRemoteOptions, signal?: AbortSignal): Endp
 const addressOf = (url: URL) => url.origin + url.pathname.replace(/(\/info\/refs)?\/*$/, "");
 
 /** A web page explains nothing in one line, and half a text could hold half a credential, which scrubbing would miss. */
-async function explanationIn(answer: Answer): Promise<string> {
+async function explanationIn(answer: HttpAnswer): Promise<string> {
   if (answer.headers["content-type"]?.includes("html")) return "";
   return textOf(answer, MAX_EXPLANATION_BYTES).catch(() => "");
 }

@@ -9,7 +9,7 @@ import { ZERO_ID } from "../refs.ts";
 import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
 import { type HttpCredential, readCredential } from "./http-credential.ts";
-import { type Endpoint, StatusError, toReadRefusal } from "./http-endpoint.ts";
+import { type SmartHttpEndpoint, StatusError, toReadRefusal } from "./http-endpoint.ts";
 import { assertInTime, type RefUpdate, refused, unknown } from "./upstream.ts";
 
 const CHUNK_BYTES = 2 ** 18;
@@ -26,7 +26,7 @@ const NOT_ACTED_ON: [statuses: number[], code: ReasonCode, meaning: string][] = 
 
 export async function pushOverHttp(
   remote: GitRemoteOptions,
-  endpoint: Endpoint,
+  endpoint: SmartHttpEndpoint,
   update: RefUpdate,
 ): Promise<SendResult> {
   const { ref, old, commit, isLate } = update;
