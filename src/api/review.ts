@@ -56,6 +56,17 @@ export type Description = z.infer<typeof descriptionSchema>;
 const findingSchema = z.object({ path: text, line: z.int(), rule: text, commit: text });
 export type Finding = z.infer<typeof findingSchema>;
 
+/** Why a proposal deserves a look. One with none is routine. */
+const flagSchema = z.object({
+  /** A code, such as `binary`. It is all that a receipt says of the flag. */
+  name: text,
+  /** For the reviewer, such as "adds a binary file: logo.png". */
+  message: text,
+  /** Only a person's approval of exactly this effect, given while it is staged, lets it land. */
+  needs_person: z.optional(z.literal(true)),
+});
+export type Flag = z.infer<typeof flagSchema>;
+
 /** What to sign to approve. */
 const termsSchema = z.object({ action: text, params: pinsSchema });
 
@@ -72,6 +83,7 @@ export const reviewSchema = z.object({
       type: text,
       approval: termsSchema,
       lacks: reasonsSchema,
+      flags: z.array(flagSchema),
       description: descriptionSchema,
       /** It lands only if the approval's params also have `override: "secrets"`. */
       findings: z.array(findingSchema),

@@ -32,6 +32,7 @@ export const policyLayerSchema = z.strictObject({
   forbidden: names,
   approval_required_for: names,
   forbidden_paths: names,
+  review_paths: names,
   allowed_tools: names,
   trusted_approvers: names,
   trusted_senders: names,
@@ -59,6 +60,7 @@ export function patternFaults(layer: PolicyLayer): string[] {
     ["allowed_branches", layer.allowed_branches, branchPatternFault],
     ["defaults.owned_paths", layer.defaults?.owned_paths, pathPatternFault],
     ["forbidden_paths", layer.forbidden_paths, guardedPatternFault],
+    ["review_paths", layer.review_paths, guardedPatternFault],
     ["quorums", layer.quorums?.flatMap(({ paths }) => paths ?? []), guardedPatternFault],
   ] as const;
   return lists.flatMap(([key, patterns, faultOf]) =>
@@ -76,6 +78,7 @@ export interface Policy {
   forbidden: string[];
   approvalRequiredFor: string[];
   forbiddenPaths: string[];
+  reviewPaths: string[];
   allowedTools: string[] | undefined;
   trustedApprovers: string[] | undefined;
   trustedSenders: string[] | undefined;
@@ -126,6 +129,7 @@ export function mergePolicy(layers: readonly PolicyLayer[], registryHasKeys: boo
     forbidden: union("forbidden"),
     approvalRequiredFor: union("approval_required_for"),
     forbiddenPaths: union("forbidden_paths"),
+    reviewPaths: union("review_paths"),
     allowedTools: intersection("allowed_tools"),
     trustedApprovers: intersection("trusted_approvers"),
     trustedSenders: intersection("trusted_senders"),

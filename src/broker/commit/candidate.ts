@@ -71,14 +71,14 @@ export class Candidate {
     try {
       const address = this.#addressOf(plan);
       const inspected = await this.receive(plan);
-      const { pins, memo, paths, findings, move, observed } = inspected;
+      const { pins, memo, paths, findings, flags, move, observed } = inspected;
       const usable = kind.grantPins
         ? await grantsIn(broker, INDEX.usableGrantsOf(operation.to, broker.ledger.now()))
         : [];
       const grants = usable.filter(({ signed }) => !signed.review && isForTarget(signed, kind, pins));
       const plainPaths = (grants.length > 0 && (await inspected.plainPaths?.())) || [];
       const facts = { ...factsOf(broker, membership), grants, plainPaths };
-      const inspection = { pins, memo, paths, findings, move, observed, address, paramsSha256 };
+      const inspection = { pins, memo, paths, findings, flags, move, observed, address, paramsSha256 };
       return { proposal, ...(await inSlices(checkProposal(facts, plan, inspection))) };
     } catch (error) {
       if (error instanceof EffectRefusal) return { faults: [error.reason], proposal };

@@ -98,11 +98,12 @@ async function describeStage(
     const checked = "faults" in plan ? plan : await candidate.inspect(membership, plan);
     if ("consent" in checked && checked.proposal.address === (stage.address ?? checked.proposal.address)) {
       const inspected = await candidate.inspected;
-      const { needed, approvals } = checked.consent;
+      const { needed, approvals, flags } = checked.consent;
       return {
         type: stage.type,
         approval: { action: stage.action, params: { ...stage.pins, ...ofPacket } },
         lacks: stage.lacks,
+        flags,
         description: await inspected.describe(),
         findings: inspected.findings ?? [],
         quorum: {

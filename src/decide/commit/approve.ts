@@ -82,9 +82,14 @@ export const approve = requestRule((draft, { caller, key, checked, reviewed }: A
     if (approvals.some((given) => given.digest === digest)) return unchangedAnswer(operation);
     if (operation.voided?.includes(digest))
       return deny(reason("approval_duplicate", "this approval was voided"));
+    // A person has looked at what the agent did, which an approval that is given up front does not show.
+    const lookedAt = operation.stages?.find(
+      ({ action, type, pins }) =>
+        checked.isByPerson && [action, type].includes(approval.action) && pinsWholly(approval, pins),
+    );
     const given = {
       ...operation,
-      approvals: [...approvals, { approval, digest }],
+      approvals: [...approvals, { approval, digest, reviewed: lookedAt?.fingerprint }],
       revision: operation.revision + 1,
     };
     if (approval.action === OUTCOME) return confirmOutcome(draft, given, approval, deny);
@@ -105,10 +110,8 @@ export const approve = requestRule((draft, { caller, key, checked, reviewed }: A
     }
     if (approvals.length >= MAX_APPROVALS)
       return deny(reason("limit_exceeded", `a handoff holds at most ${MAX_APPROVALS} approvals`));
-    // A person has looked at what the agent did, which an approval that is given up front does not show.
-    const isLookedAt = checked.isByPerson && stage !== undefined && pinsWholly(approval, stage.pins);
-    if (isLookedAt) endSuspension(draft, operation);
-    const wasDenied = isLookedAt && terms.ticketless ? undefined : operation.wasDenied;
+    if (lookedAt) endSuspension(draft, operation);
+    const wasDenied = lookedAt && terms.ticketless ? undefined : operation.wasDenied;
     return journal(draft, retried({ ...given, wasDenied }, draft.now + HANDOVER), {
       kind: "approval",
       decision: "approval_accepted",

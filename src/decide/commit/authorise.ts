@@ -1,6 +1,6 @@
 // Who must agree to an effect, and have they? This is the one place that says so.
 
-import type { Finding } from "../../api/review.ts";
+import type { Finding, Flag } from "../../api/review.ts";
 import { expiryFault, needsApproval } from "../../checker/approvals.ts";
 import type { Approval } from "../../protocol/packet.ts";
 import { listed, type Reason, reason } from "../../protocol/reasons.ts";
@@ -38,6 +38,7 @@ export interface Consent {
   faults: Reason[];
   /** Present if it seems to hold a secret. */
   secret: Reason | undefined;
+  flags: Flag[];
 }
 
 export interface GrantFacts {
@@ -51,9 +52,10 @@ export function* consentFor(
   facts: BrokerFacts & GrantFacts,
   plan: Plan,
   inspection: Inspection,
+  fingerprint: string,
 ): Sliced<Consent> {
   const { operation, examined, policies, planned, kind } = plan;
-  const { findings = [], paths, pins } = inspection;
+  const { findings = [], flags = [], paths, pins } = inspection;
   const ofTarget = kind.approvers?.(planned.params ?? {});
   const approvers = approversFor(facts.registry, operation.to, policies).filter(
     (name) => ofTarget?.includes(name) ?? true,
@@ -61,7 +63,8 @@ export function* consentFor(
 
   const quorum = yield* quorumFor(planned, paths, policies);
   const wasDenied = [plan, ...plan.ancestors].some((each) => each.operation.wasDenied);
-  const needsPeople = quorum > 0 || findings.length > 0 || wasDenied;
+  const unread = unreadFault(flags);
+  const needsPeople = quorum > 0 || findings.length > 0 || wasDenied || unread !== undefined;
   const needsConsent =
     needsPeople ||
     !kind.mayGoUnapproved ||
@@ -78,12 +81,13 @@ export function* consentFor(
       ({ approval, digest }) =>
         [planned.name, planned.tool].includes(approval.action) && !operation.voided?.includes(digest),
     )
-    .map(({ approval, asOf }) => ({
+    .map(({ approval, reviewed, asOf }) => ({
       approval,
       fault:
         approverFaults(asOf, operation, approval)[0] ??
         outsiderFault(approval.approver, approvers) ??
-        pinFault(facts, plan, inspection, approval),
+        pinFault(facts, plan, inspection, approval) ??
+        (reviewed === fingerprint ? undefined : unread),
     }));
 
   const sound = (needsPeople ? [] : facts.grants)
@@ -98,9 +102,16 @@ export function* consentFor(
     approvers,
     approvals: judged.flatMap(({ approval, fault }) => (fault ? [] : [approval])),
     grants: covering.map(({ id }) => id),
-    faults: judged.flatMap(({ fault }) => fault ?? []),
+    faults: [...judged.flatMap(({ fault }) => fault ?? []), ...(unread ? [unread] : [])],
+    flags,
     secret: findings.length > 0 ? secretFault(findings) : undefined,
   };
+}
+
+/** Some flags are answered only by a person who had this very effect before them. */
+function unreadFault(flags: readonly Flag[]): Reason | undefined {
+  const causes = flags.filter(({ needs_person }) => needs_person).map(({ message }) => message);
+  return causes.length > 0 ? reason("review_required", `it ${causes.join("; it ")}`) : undefined;
 }
 
 /** An approval must be of this effect, and must pin enough to be of no other. */

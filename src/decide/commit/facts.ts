@@ -1,6 +1,6 @@
 // All that the rules know of the world outside the ledger's lock. The broker gathers it, and decides nothing.
 
-import type { Finding } from "../../api/review.ts";
+import type { Finding, Flag } from "../../api/review.ts";
 import type { Pins } from "../../api/views.ts";
 import type { UncheckedPacket } from "../../checker/read.ts";
 import { canonical } from "../../protocol/canonical.ts";
@@ -51,6 +51,8 @@ export interface Inspection {
   paths: string[];
   /** What looks like a secret. Only a person can let it through. */
   findings?: Finding[] | undefined;
+  /** What sets it apart from a routine effect. */
+  flags?: Flag[] | undefined;
   /** Without it, its target is never an agent's own. */
   move?: Omit<Move, "line"> | undefined;
   /** For the receipt. No content and no prose. */

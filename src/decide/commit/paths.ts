@@ -1,5 +1,6 @@
 // Which paths may an effect touch? Agents choose both the paths and some of the globs, so the matching is done in slices.
 import type { SignedGrant } from "../../api/effects.ts";
+import type { Flag } from "../../api/review.ts";
 import { quorumsOf } from "../../checker/quorum.ts";
 import { anyGlobMatcher } from "../../protocol/glob.ts";
 import { guardedMatcher } from "../../protocol/glob-guarded.ts";
@@ -39,6 +40,15 @@ export function* pathFaults(
     const found = paths.filter((_, index) => codes[index] === code);
     return found.length > 0 ? [reason(code, `${words} ${listed(found)}`)] : [];
   });
+}
+
+/** The flag for touching what any of these policies keeps for a person's eyes. */
+export function* reviewPathFlags(paths: readonly string[], policies: readonly Policy[]): Sliced<Flag[]> {
+  const patterns = distinct(policies.flatMap(({ reviewPaths }) => reviewPaths));
+  const isKept = yield* mapInSlices(paths, (steps) => guardedMatcher(patterns, steps));
+  const found = distinct(paths.filter((_, index) => isKept[index]));
+  const message = `touches what policy keeps for review: ${listed(found)}`;
+  return found.length > 0 ? [{ name: "review_paths", message, needs_person: true }] : [];
 }
 
 /** The distinct approvers that these policies demand for an action that touches these paths, or 0. */

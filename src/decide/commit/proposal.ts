@@ -9,7 +9,7 @@ import { type Consent, consentFor, type GrantFacts } from "./authorise.ts";
 import { type BrokerFacts, type Inspection, lineOf } from "./facts.ts";
 import type { Ancestor } from "./family.ts";
 import { sameOrNarrowerThan } from "./narrowing.ts";
-import { pathFaults } from "./paths.ts";
+import { pathFaults, reviewPathFlags } from "./paths.ts";
 import type { Plan } from "./plan.ts";
 
 const PATHS_IN_RECEIPT = 100;
@@ -36,12 +36,13 @@ export function* checkProposal(
   inspection: Inspection & Pick<Proposal, "address" | "paramsSha256">,
 ): Sliced<CheckedProposal> {
   const { examined, planned, policies } = plan;
-  const proposal = proposalOf(facts, plan, inspection);
+  const flags = [...(yield* reviewPathFlags(inspection.paths, policies)), ...(inspection.flags ?? [])];
+  const proposal = proposalOf(facts, plan, { ...inspection, flags });
   const faults = yield* pathFaults(inspection.paths, examined.handoff.scope.owned_paths, policies);
   if (faults.length > 0) return { faults, proposal };
   return {
     proposal,
-    consent: yield* consentFor(facts, plan, inspection),
+    consent: yield* consentFor(facts, plan, { ...inspection, flags }, proposal.fingerprint),
     ancestors: plan.ancestors.map(({ operation: { key, revision }, handoff }) => {
       const wider = (handoff.planned_actions ?? []).filter((above) =>
         sameOrNarrowerThan([above], facts.kinds)(planned),
@@ -63,6 +64,7 @@ function proposalOf(
     paths,
     observed,
     findings = [],
+    flags = [],
     move,
     address,
     paramsSha256,
@@ -80,6 +82,7 @@ function proposalOf(
     fingerprint: `sha256:${crypto.sha256(identity)}`,
     observed: {
       ...observed,
+      flags: flags.map(({ name }) => name),
       secrets_found: findings.length || undefined,
       paths: paths.slice(0, PATHS_IN_RECEIPT).map((path) => path.slice(0, 1024).toWellFormed()),
       ...(paths.length > PATHS_IN_RECEIPT && {

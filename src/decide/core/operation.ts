@@ -101,6 +101,8 @@ export interface GivenApproval {
   approval: Approval;
   /** Of the signed text. */
   digest: string;
+  /** The fingerprint of the effect that was staged when a person gave it, if it pins all of that. */
+  reviewed?: string | undefined;
 }
 
 /** How an effect moves a target that has one state at a time, such as a branch. */
