@@ -9,14 +9,17 @@ import type { JsonObject } from "../protocol/values.ts";
 export class EffectRefusal extends Error {
   override readonly name = "EffectRefusal";
   readonly reason: Reason;
+  /** How long the target has asked to be left alone. A stage is not tried again sooner. */
+  readonly retryAfterMs: number | undefined;
 
   /** An operator's connector imports the library's copy of this class, and the command has its own. */
   static override [Symbol.hasInstance](value: unknown): boolean {
     return value instanceof Error && value.name === "EffectRefusal";
   }
 
-  constructor(reason: Reason) {
+  constructor(reason: Reason, retryAfterMs?: number) {
     super(reason.message);
+    this.retryAfterMs = retryAfterMs;
     this.reason = reason;
   }
 }

@@ -3,6 +3,7 @@ import { mkdirSync, rmSync } from "node:fs";
 import { resolve } from "node:path";
 import { EffectRefusal } from "../../connectors/connector.ts";
 import { assertGitVersion } from "../../connectors/git/remote.ts";
+import { userFor } from "../../connectors/git/upstream/http-credential.ts";
 import { pushAccess, transportOf } from "../../connectors/git/upstream/push-access.ts";
 import { loginIn } from "../../connectors/outbound/request.ts";
 import { writeDurably } from "../../node/files.ts";
@@ -35,10 +36,15 @@ function locate({ url, credential }: NewRemote): { url: string; credential: stri
   const [user, password] = loginIn(parsed);
   parsed.username = "";
   parsed.password = "";
-  return {
-    url: parsed.href,
-    credential: credential ?? (password ? `${user}:${password}` : user || undefined),
-  };
+  if (credential === undefined)
+    return { url: parsed.href, credential: password ? `${user}:${password}` : user || undefined };
+  return { url: parsed.href, credential: withUser(credential, password ? "" : user) };
+}
+
+/** Some hosts take a token only beside its owner's name, which the address that they offer for cloning holds. */
+export function withUser(credential: string, user: string): string {
+  const token = credential.trim();
+  return user && /^[^:\s]+$/.test(token) ? `${userFor(token, user)}:${token}` : credential;
 }
 
 /** A file of the wrong kind would otherwise be sent to the upstream as a password. */

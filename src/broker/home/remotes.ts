@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { appCredential } from "../../connectors/forge/app-token.ts";
+import { afterAppDenial, appCredential } from "../../connectors/forge/app-token.ts";
 import type { ConfiguredRemote } from "../../connectors/git/connector.ts";
 import { DEFAULT_GIT_LIMITS } from "../../connectors/git/limits.ts";
 import { openGitRemote } from "../../connectors/git/remote.ts";
@@ -30,15 +30,23 @@ export function remoteOptions(home: Home, remote: RemoteSettings, cacheDir: stri
       timeoutMs: parseDuration(limits.upstream_timeout ?? "") ?? DEFAULT_GIT_LIMITS.timeoutMs,
     },
   };
-  return { ...options, credential: credentialOf(home, remote, options) };
+  return { ...options, ...loginOf(home, remote, options) };
 }
 
-function credentialOf(home: Home, remote: RemoteSettings, options: GitRemoteOptions) {
+function loginOf(
+  home: Home,
+  remote: RemoteSettings,
+  options: GitRemoteOptions,
+): Pick<GitRemoteOptions, "credential" | "afterDenial"> {
   const { credential_file, github_app: app, github_api: api } = remote;
-  if (!app) return credential_file === undefined ? undefined : async () => home.secret(credential_file);
+  if (!app)
+    return credential_file === undefined ? {} : { credential: async () => home.secret(credential_file) };
   const { app_id: appId, installation_id: installationId, key_file } = app;
-  return async () =>
-    appCredential({ appId, installationId, api, privateKey: home.secret(key_file) }, options);
+  const installation = () => ({ appId, installationId, api, privateKey: home.secret(key_file) });
+  return {
+    credential: async () => appCredential(installation(), options),
+    afterDenial: async (status, startedAt) => afterAppDenial(installation(), options, status, startedAt),
+  };
 }
 
 /** Keeps a connection and a mirror for each remote that is used, following the settings as they change. */

@@ -135,7 +135,9 @@ async function inspect(
     };
   } catch (error) {
     await quarantine.discard();
-    throw error instanceof EffectRefusal ? new EffectRefusal(withRemedy(error.reason, target.branch)) : error;
+    throw error instanceof EffectRefusal
+      ? new EffectRefusal(withRemedy(error.reason, target.branch), error.retryAfterMs)
+      : error;
   }
 }
 

@@ -14,8 +14,8 @@ export function oneLine(text: string): string {
   return `${line.slice(0, half)} ... ${line.slice(-half)}`.toWellFormed();
 }
 
-export function refuse(code: ReasonCode, message: string): EffectRefusal {
-  return new EffectRefusal(reason(code, oneLine(message)));
+export function refuse(code: ReasonCode, message: string, retryAfterMs?: number): EffectRefusal {
+  return new EffectRefusal(reason(code, oneLine(message)), retryAfterMs);
 }
 
 export const tookTooLong = (work: string, limitMs: number) =>

@@ -23,6 +23,8 @@ export interface GitRemoteOptions {
   url: string;
   /** For http(s): a token, or `user:password`. Asked for at each use, so it can be rotated. */
   credential?: () => Promise<string>;
+  /** For a credential that renews itself: hears the status that turned it away, and says whether to ask again. */
+  afterDenial?: ((status: number, startedAt: number) => Promise<boolean>) | undefined;
   /** For ssh: a deploy key, and the hosts that it may be shown to. */
   sshKeyFile?: string;
   knownHostsFile?: string;

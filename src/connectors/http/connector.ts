@@ -119,7 +119,8 @@ export function httpConnector(endpoints: Endpoints): Connector {
         if (memo.url !== undefined && (await hasLanded(pins, memo)))
           return { outcome: "confirmed", wasThere: true };
       } catch (error) {
-        if (error instanceof EffectRefusal) return { outcome: "refused", reason: error.reason };
+        if (error instanceof EffectRefusal)
+          return { outcome: "refused", reason: error.reason, retryAfterMs: error.retryAfterMs };
         throw error;
       }
       if (await isStopped?.()) return refused("request_failed", "the work was stopped, so nothing was sent");
@@ -164,7 +165,11 @@ export function httpConnector(endpoints: Endpoints): Connector {
     if (answer.status === 401)
       throw refuseEffect("broker_credentials_missing", "the endpoint refused the broker's credential");
     const { holds, cause } = judgeAnswer(answer, { status: Number(status), contains });
-    if (holds === undefined) throw refuseEffect("request_failed", `the result cannot be looked up: ${cause}`);
+    if (holds === undefined)
+      throw new EffectRefusal(
+        reason("request_failed", `the result cannot be looked up: ${cause}`),
+        answer.retryAfterMs,
+      );
     return holds;
   }
 

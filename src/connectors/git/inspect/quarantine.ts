@@ -10,6 +10,7 @@ import { HEADS, isObjectId, shortId, tipOf } from "../refs.ts";
 import { refuse, rethrowAsRefusal, toRefusal } from "../refusal.ts";
 import type { GitLimits, PushInspection, PushReview, PushTarget, Quarantine } from "../remote-types.ts";
 import type { RefListing } from "../upstream/ref-listing.ts";
+import { explainRejection, isHostTrouble } from "../upstream/rejection.ts";
 import { type RefUpdate, type Upstream, unknown } from "../upstream/upstream.ts";
 import { ChangeReader } from "./changes.ts";
 import { endsOf, inspectPush } from "./inspect.ts";
@@ -115,7 +116,8 @@ export class ReceivedPack implements Quarantine {
       await mirror.ensure();
       result = await upstream.push(update);
     } catch (error) {
-      return { outcome: "refused", reason: toRefusal(error, "push_failed").reason };
+      const { reason, retryAfterMs } = toRefusal(error, "push_failed");
+      return { outcome: "refused", reason, retryAfterMs };
     }
     // Once the confirming read has been sent, so that the two overlap.
     if (result.outcome === "accepted")
@@ -123,10 +125,11 @@ export class ReceivedPack implements Quarantine {
     if (result.outcome !== "refused" || result.reason.state !== "blocked") return result;
     // Hosts word a lost compare-and-swap in many ways; the tip itself tells.
     const refs = await upstream.list([update.ref]).catch(() => undefined);
+    if (!refs && isHostTrouble(result.reason)) return unknown(result.reason.message);
     const tip = refs ? tipOf(refs, branch) : update.old;
     if (tip === commit) return unknown("the branch was at this commit before the push");
     return tip === update.old
-      ? result
+      ? { ...result, reason: explainRejection(result.reason, inspection) }
       : { outcome: "refused", reason: branchMoved(branch, update.old, tip).reason };
   }
 

@@ -23,9 +23,15 @@ export async function readCredential({ url, credential: read }: GitRemoteOptions
   );
   if (secret === "") throw refuse("broker_credentials_missing", "the remote's credential is empty");
   const colon = secret.indexOf(":");
-  // Hosts that take a token as the password accept any user name; GitHub's apps need this one.
-  if (colon < 0) return basic(user || "x-access-token", secret);
+  if (colon < 0) return basic(userFor(secret, user, new URL(url).hostname), secret);
   return basic(secret.slice(0, colon), secret.slice(colon + 1));
+}
+
+/** Bitbucket has a fixed user name for each kind of token, and so have GitHub's apps. Most hosts take any. */
+export function userFor(token: string, inUrl = "", host = ""): string {
+  if (token.startsWith("ATCTT")) return "x-token-auth";
+  if (token.startsWith("ATATT")) return "x-bitbucket-api-token-auth";
+  return inUrl || (host === "bitbucket.org" ? "x-token-auth" : "x-access-token");
 }
 
 function basic(user: string, password: string): HttpCredential {

@@ -1,11 +1,11 @@
 // One repository's address, for smart HTTP (gitprotocol-http).
 import { messageOf } from "../../../protocol/errors.ts";
 import { EffectRefusal } from "../../connector.ts";
-import { type HttpAnswer, type Outgoing, request, textOf } from "../../outbound/request.ts";
+import { type HttpAnswer, type Outgoing, pauseLeft, request, textOf } from "../../outbound/request.ts";
 import { PktReader } from "../pkt-line.ts";
 import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
-import type { HttpCredential } from "./http-credential.ts";
+import { type HttpCredential, readCredential } from "./http-credential.ts";
 
 const MAX_EXPLANATION_BYTES = 16_384;
 // Some hosts speak smart HTTP only to an agent whose name starts like this.
@@ -72,12 +72,32 @@ async function explanationIn(answer: HttpAnswer): Promise<string> {
   return textOf(answer, MAX_EXPLANATION_BYTES).catch(() => "");
 }
 
+/** A read, made again for as long as a credential that renews itself may yet be taken. Throws an `EffectRefusal`. */
+export async function withCredential<T>(
+  remote: GitRemoteOptions,
+  read: (credential: HttpCredential) => Promise<T>,
+): Promise<T> {
+  for (const startedAt = Date.now(); ; ) {
+    const credential = await readCredential(remote);
+    try {
+      return await read(credential);
+    } catch (error) {
+      if (!(error instanceof StatusError && (await remote.afterDenial?.(error.status, startedAt))))
+        throw toReadRefusal(error, credential, remote);
+    }
+  }
+}
+
 /** For a request that cannot have changed the upstream. */
-export function toReadRefusal(error: unknown, { scrub }: HttpCredential): EffectRefusal {
+export function toReadRefusal(
+  error: unknown,
+  { scrub }: HttpCredential,
+  { url }: GitRemoteOptions,
+): EffectRefusal {
   if (error instanceof EffectRefusal) return error;
   const { status, movedTo } = error instanceof StatusError ? error : {};
   const cause = scrub(movedTo ? `it redirects to ${movedTo}; ${IF_TRUSTED}` : messageOf(error));
   return status === 401 || status === 403
-    ? refuse("broker_credentials_missing", `the upstream denies the broker access: ${cause}`)
-    : refuse("remote_unreachable", `cannot reach the upstream: ${cause}`);
+    ? refuse("broker_credentials_missing", `the upstream denies the broker access: ${cause}`, pauseLeft(url))
+    : refuse("remote_unreachable", `cannot reach the upstream: ${cause}`, pauseLeft(url));
 }

@@ -10,6 +10,7 @@ import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
 import { type HttpCredential, readCredential } from "./http-credential.ts";
 import { type SmartHttpEndpoint, StatusError, toReadRefusal } from "./http-endpoint.ts";
+import { lacksPermission } from "./rejection.ts";
 import { assertInTime, type RefUpdate, refused, unknown } from "./upstream.ts";
 
 const CHUNK_BYTES = 2 ** 18;
@@ -32,6 +33,7 @@ export async function pushOverHttp(
   const { ref, old, commit, isLate } = update;
   assertInTime(isLate);
   const command = pktSection([`${old ?? ZERO_ID} ${commit} ${ref}\0 report-status side-band-64k quiet`]);
+  const startedAt = Date.now();
   const credential = await readCredential(remote);
   const call = { service: "git-receive-pack", credential } as const;
   const pack = await open(update.pack.file);
@@ -53,18 +55,29 @@ export async function pushOverHttp(
     const headers = { "content-length": String(command.length + size) };
     const push = { ...call, headers, body: body(), onSending };
     // The report settles it. The upstream's hooks and housekeeping may hold the answer open for longer.
-    return await new Promise((resolve, reject) => {
+    const result = await new Promise<SendResult>((resolve, reject) => {
       endpoint(push, (answer) => readReport(answer, ref, credential).then(resolve)).catch(reject);
     });
+    if (result.outcome === "refused" && lacksPermission(result.reason))
+      await remote.afterDenial?.(403, startedAt);
+    return result;
   } catch (error) {
     const cause = credential.scrub(messageOf(error));
     const status = statusOf(error);
     const [, code, meaning] = NOT_ACTED_ON.find(([statuses]) => statuses.includes(status)) ?? [];
     if (hasStarted && !code) return unknown(`the upstream gave no clear answer to the push: ${cause}`);
+    const retryAfterMs = pauseLeft(remote.url);
+    // GitHub gives some of its rate limits as a 403.
+    if (code && retryAfterMs) {
+      const { reason } = refuse("push_failed", `the upstream put the push off: ${cause}`);
+      return { outcome: "refused", reason, retryAfterMs };
+    }
+    // It is not sent again from here. A stage is, once everything has been checked again.
+    const mayPass = code && (await remote.afterDenial?.(status, startedAt));
     const refusal = code
-      ? refuse(code, `the upstream ${meaning}: ${cause}`)
-      : toReadRefusal(error, credential);
-    return { outcome: "refused", reason: refusal.reason, retryAfterMs: pauseLeft(remote.url) };
+      ? refuse(mayPass ? "broker_credentials_missing" : code, `the upstream ${meaning}: ${cause}`)
+      : toReadRefusal(error, credential, remote);
+    return { outcome: "refused", reason: refusal.reason, retryAfterMs };
   } finally {
     pack.close().catch(() => {});
   }

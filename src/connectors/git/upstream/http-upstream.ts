@@ -6,8 +6,8 @@ import { type Refs, sha256Refusal, toRefs } from "../refs.ts";
 import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
 import { type Repository, toLines } from "../repository.ts";
-import { type HttpCredential, readCredential } from "./http-credential.ts";
-import { endpointOf, toReadRefusal } from "./http-endpoint.ts";
+import type { HttpCredential } from "./http-credential.ts";
+import { endpointOf, withCredential } from "./http-endpoint.ts";
 import { pushOverHttp } from "./http-push.ts";
 import { withoutProgress } from "./progress.ts";
 import type { Upstream } from "./upstream.ts";
@@ -49,24 +49,23 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
   }
 
   return {
-    async list(prefixes) {
-      const credential = await readCredential(options);
-      for (let isRetry = false; ; isRetry = true) {
-        try {
-          return await list(prefixes, credential);
-        } catch (error) {
-          // A kept connection may have gone stale, or the repository moved: start afresh, once.
-          speaksVersion2 = false;
-          const hasTimedOut = (error as NodeJS.ErrnoException).code === "UND_ERR_CONNECT_TIMEOUT";
-          if (isRetry || hasTimedOut) throw toReadRefusal(error, credential);
+    list: (prefixes) =>
+      withCredential(options, async (credential) => {
+        for (let isRetry = false; ; isRetry = true) {
+          try {
+            return await list(prefixes, credential);
+          } catch (error) {
+            // A kept connection may have gone stale, or the repository moved: start afresh, once.
+            speaksVersion2 = false;
+            const hasTimedOut = (error as NodeJS.ErrnoException).code === "UND_ERR_CONNECT_TIMEOUT";
+            if (isRetry || hasTimedOut) throw error;
+          }
         }
-      }
-    },
+      }),
 
     async fetch(into, wanted, held, onProgress) {
       // The connection limits the upstream's silence, so git needs no limit of its own.
       const patient = { signal: closing.signal, mayBeSilent: () => true, onStderr: onProgress };
-      const credential = await readCredential(options);
       // Every server takes this first version of the request, and one round of it is enough.
       const body = Buffer.concat([
         pktSection(
@@ -75,12 +74,13 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
         ...held.map((id) => pktLine(`have ${id}\n`)),
         pktLine("done\n"),
       ]);
-      try {
-        await endpoint({ service, credential, body }, (answer) => storePack(into, answer, patient));
-      } catch (error) {
-        if (error instanceof GitError) throw refuse("git_failed", withoutProgress(error.message));
-        throw toReadRefusal(error, credential);
-      }
+      await withCredential(options, (credential) =>
+        endpoint({ service, credential, body }, (answer) => storePack(into, answer, patient)).catch(
+          (error) => {
+            throw error instanceof GitError ? refuse("git_failed", withoutProgress(error.message)) : error;
+          },
+        ),
+      );
       await into.run(CHECK_HISTORY, toLines(wanted), patient).catch((error) => {
         throw refuse(
           "git_failed",

@@ -37,7 +37,7 @@ export async function pushAccess(
   }
 }
 
-async function overHttp(remote: GitRemoteOptions): Promise<PushAccess> {
+async function overHttp(remote: GitRemoteOptions, startedAt = Date.now()): Promise<PushAccess> {
   const credential = await readCredential(remote);
   try {
     await endpointOf(remote)({ service: "git-receive-pack", credential }, async () => {});
@@ -45,6 +45,7 @@ async function overHttp(remote: GitRemoteOptions): Promise<PushAccess> {
   } catch (error) {
     if (!(error instanceof StatusError)) throw error;
     const { status, movedTo } = error;
+    if (await remote.afterDenial?.(status, startedAt)) return overHttp(remote, startedAt);
     // Hosts hide a private repository from a stranger's credential, but first ask anyone who brings none.
     if (status === 401 || status === 403 || (status === 404 && credential.headers.authorization))
       return { answer: "denied", cause: `HTTP ${status}` };
