@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { keySchema } from "../protocol/scalars.ts";
 import { GIT_PUSH } from "./effect-types.ts";
 import { endpoint, statementText } from "./endpoint.ts";
+import { grantLimitsSchema } from "./grant-limits.ts";
 import { answerSchema, effectAnswerSchema, refusalSchema } from "./views.ts";
 import { claimTokenSchema } from "./work.ts";
 
@@ -21,6 +22,8 @@ const grantTermsSchema = z.strictObject({
   /** What work that is started under it builds on. An agent's own choice could bring in commits as if they were old. */
   base: maybeText,
   paths: z.array(pattern).check(z.minLength(1), z.maxLength(100)),
+  /** It covers only effects whose arguments keep to these. Receipts hold their digest. */
+  limits: z.optional(grantLimitsSchema),
   uses: z.int().check(z.gte(1), z.lte(1_000_000)),
   /** Once a ledger has been restored, it takes only grants that were signed since. */
   signed_at: z.optional(z.iso.datetime()),

@@ -6,6 +6,7 @@ import { checkPlan, type Faulty, type Plan, type Wanted } from "../../decide/com
 import { type CheckedProposal, checkProposal } from "../../decide/commit/proposal.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
 import type { Operation, Stage } from "../../decide/core/operation.ts";
+import { landingsOf, repeatFlag } from "../../decide/core/repeats.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { reason } from "../../protocol/reasons.ts";
@@ -71,14 +72,17 @@ export class Candidate {
     try {
       const address = this.#addressOf(plan);
       const inspected = await this.receive(plan);
-      const { pins, memo, paths, findings, flags, move, observed } = inspected;
+      const { pins, memo, paths, findings, move, observed, contentSha256, values } = inspected;
+      const earlier = contentSha256 && (await broker.ledger.get("line", landingsOf(contentSha256)))?.landed;
+      const flags = [...(inspected.flags ?? []), ...(earlier ? [repeatFlag(earlier)] : [])];
       const usable = kind.grantPins
         ? await grantsIn(broker, INDEX.usableGrantsOf(operation.to, broker.ledger.now()))
         : [];
       const grants = usable.filter(({ signed }) => !signed.review && isForTarget(signed, kind, pins));
       const plainPaths = (grants.length > 0 && (await inspected.plainPaths?.())) || [];
       const facts = { ...factsOf(broker, membership), grants, plainPaths };
-      const inspection = { pins, memo, paths, findings, flags, move, observed, address, paramsSha256 };
+      const found = { pins, memo, paths, findings, flags, move, observed, contentSha256, values };
+      const inspection = { ...found, address, paramsSha256 };
       return { proposal, ...(await inSlices(checkProposal(facts, plan, inspection))) };
     } catch (error) {
       if (error instanceof EffectRefusal) return { faults: [error.reason], proposal };

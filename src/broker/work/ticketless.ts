@@ -1,7 +1,8 @@
 // Gathers what the rules need to begin a handoff with no ticket, and signs it.
+import { typeGranted } from "../../api/effects.ts";
 import type { RefusalAnswer } from "../../api/views.ts";
 import { readPacket } from "../../checker/read.ts";
-import { lineOf } from "../../decide/commit/facts.ts";
+import { type Inspection, lineOf } from "../../decide/commit/facts.ts";
 import { ticketlessFault } from "../../decide/commit/grants.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
 import { fileBlob } from "../../decide/core/operation.ts";
@@ -22,21 +23,35 @@ import { factsOf, grantsIn, inSlices } from "../commit/facts.ts";
 import { decide, type Request, refuseFor } from "../context.ts";
 
 /** A first effect, as far as its handoff depends on it. */
-export type Opening = Pick<Outline, "action" | "target" | "purpose"> & { type: string };
+export type Opening = Pick<Outline, "action" | "type" | "target" | "purpose"> &
+  /** For a one-off effect, whose content tells its handoff from others. */
+  Pick<Inspection, "contentSha256" | "values">;
 
-/** The grants under which this caller may use a remote with no ticket. A run token has only its own. */
-export async function ticketlessGrants(request: Request, remote: string): Promise<Grant[] | Reason> {
+/**
+ * The grants under which this caller may use a remote with no ticket. With no remote, those of every kind and place,
+ * for a one-off effect. A run token has only its own.
+ */
+export async function ticketlessGrants(request: Request, remote?: string): Promise<Grant[] | Reason> {
   const { broker, caller, membership } = request;
   const found = caller.run
     ? [await broker.ledger.get("grant", caller.run.grant)]
     : await grantsIn(broker, INDEX.ticketlessGrantsOf(caller.name, broker.ledger.now()));
   const facts = factsOf(broker, membership);
-  const grants = found.flatMap((grant) => (grant?.signed.remote === remote ? [grant] : []));
+  // A tool may have a remote's name.
+  const opens = ({ signed }: Grant) =>
+    remote === undefined || (signed.remote === remote && !facts.kinds.get(typeGranted(signed))?.oneOff);
+  const grants = found.flatMap((grant) => (grant && opens(grant) ? [grant] : []));
   const faults = grants.map((grant) => ticketlessFault(facts, grant.signed.id, grant));
   const standing = grants.filter((_, index) => !faults[index]);
   if (standing.length > 0) return standing;
   const whose = caller.run ? "this run token" : caller.name;
-  return faults[0] ?? reason("ticket_required", `no live grant lets ${whose} use ${remote} with no ticket`);
+  return (
+    faults[0] ??
+    reason(
+      "ticket_required",
+      `no live grant lets ${whose} ${remote ? `use ${remote}` : "work"} with no ticket`,
+    )
+  );
 }
 
 /** The key of the handoff that an effect on this target belongs to. The first one begins it. */
@@ -49,9 +64,13 @@ export async function handoffFor(
   const { ledger, crypto, handoffSigner } = broker;
   const refuse = (...faults: Reason[]) => refuseFor(request, "send", undefined, faults);
   const facts = factsOf(broker, membership);
+  // The answer to a request that was lost stands, though it has taken its grant's last use.
+  const begun = caller.requestId && (await ledger.get("request", caller.requestId))?.key;
+  if (begun) return { key: begun };
   const grant = chooseGrant(facts, grants, opening);
   if ("code" in grant) return refuse(grant);
-  const line = lineOf(facts, opening.type, opening.target);
+  const isOneOff = facts.kinds.get(opening.type)?.oneOff && true;
+  const line = (isOneOff && opening.contentSha256) || lineOf(facts, opening.type, opening.target);
   const known = (await ledger.get("line", ofAgent(caller.name, line)))?.handoff;
   const latest = known === undefined ? undefined : await ledger.get("operation", known);
   const ofLatest = grants.find(({ signed }) => signed.id === latest?.terms?.grant);
@@ -78,7 +97,7 @@ export async function handoffFor(
         extension,
         files: [file],
         present: undefined,
-        ticketless: { publicKey: handoffSigner.publicKey },
+        ticketless: { publicKey: handoffSigner.publicKey, isOneOff },
       },
     ),
   );

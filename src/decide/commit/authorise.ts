@@ -1,5 +1,6 @@
 // Who must agree to an effect, and have they? This is the one place that says so.
 
+import { isWithinLimits } from "../../api/grant-limits.ts";
 import type { Finding, Flag } from "../../api/review.ts";
 import { expiryFault, needsApproval } from "../../checker/approvals.ts";
 import type { Approval } from "../../protocol/packet.ts";
@@ -39,6 +40,7 @@ export interface Consent {
   /** Present if it seems to hold a secret. */
   secret: Reason | undefined;
   flags: Flag[];
+  isOneOff: boolean;
 }
 
 export interface GrantFacts {
@@ -93,6 +95,7 @@ export function* consentFor(
   const sound = (needsPeople ? [] : facts.grants)
     .filter((grant) => !grant.signed.review && approvers.includes(grant.signed.approver))
     .filter((grant) => grant.signed.ticketless || !operation.terms?.ticketless)
+    .filter((grant) => isWithinLimits(grant.signed.limits, inspection.values))
     .filter((grant) => isForTarget(grant.signed, kind, pins) && grantFaults(facts, grant).length === 0)
     .map(({ signed }) => signed);
   const covering = yield* grantsCovering(sound, [...paths, ...facts.plainPaths]);
@@ -104,6 +107,7 @@ export function* consentFor(
     grants: covering.map(({ id }) => id),
     faults: [...judged.flatMap(({ fault }) => fault ?? []), ...(unread ? [unread] : [])],
     flags,
+    isOneOff: kind.oneOff !== undefined,
     secret: findings.length > 0 ? secretFault(findings) : undefined,
   };
 }
@@ -170,7 +174,7 @@ export function authorise(
   const live = consent.grants.flatMap((id) => {
     const grant = draft.get("grant", id);
     const isLive = grant && grantState(grant, draft.now) === "live";
-    return isLive ? [{ id, fault: reviewFault(draft, operation, grant.signed, move) }] : [];
+    return isLive ? [{ id, fault: reviewFault(draft, operation, grant.signed, move, consent.isOneOff) }] : [];
   });
   const grant = live.find(({ fault }) => !fault)?.id;
   if (grant !== undefined) return { approvals: [], grant };

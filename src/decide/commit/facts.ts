@@ -1,5 +1,6 @@
 // All that the rules know of the world outside the ledger's lock. The broker gathers it, and decides nothing.
 
+import type { SignedGrant } from "../../api/effects.ts";
 import type { Finding, Flag } from "../../api/review.ts";
 import type { Pins } from "../../api/views.ts";
 import type { UncheckedPacket } from "../../checker/read.ts";
@@ -27,6 +28,11 @@ export interface EffectKind {
   isNumbered?: boolean;
   /** Lets grants cover it. Names the pin that must equal a grant's `remote`, and the one that its `branches` must match. */
   grantPins?: { remote: string; branches: string };
+  /** Present if it is an event, such as a message, and not a step of a branch. With no ticket, each has its own handoff. */
+  oneOff?: {
+    /** Whether a grant of another kind lets its agent ask for this with no ticket. Such a grant never spares it a review. */
+    mayAskUnder(grant: SignedGrant, target: Params): boolean;
+  };
   /** What is wrong with a planned target, under the operator's settings and each of these policies. */
   targetFaults(planned: Params, policies: readonly Policy[]): Reason[];
   /** What it needs from the rest of its plan, and does not find there. */
@@ -55,6 +61,10 @@ export interface Inspection {
   flags?: Flag[] | undefined;
   /** Without it, its target is never an agent's own. */
   move?: Omit<Move, "line"> | undefined;
+  /** The same for every effect that does just the same, in whatever work. By it a repeat is known. */
+  contentSha256?: string | undefined;
+  /** Its arguments, for a grant's limits. They are not kept. */
+  values?: Params | undefined;
   /** For the receipt. No content and no prose. */
   observed: JsonObject;
 }

@@ -3,6 +3,7 @@
 import { type GrantView, grantText, mayStart, type SignedGrant, typeGranted } from "../../api/effects.ts";
 import type { Answer } from "../../api/views.ts";
 import { trustFault } from "../../checker/approvals.ts";
+import { canonical } from "../../protocol/canonical.ts";
 import { globMatcher } from "../../protocol/glob.ts";
 import { branchPatternFault, pathPatternFault } from "../../protocol/glob-spelling.ts";
 import type { Params } from "../../protocol/packet.ts";
@@ -37,6 +38,10 @@ export function isForTarget(
   return remote === grant.remote && typeof branch === "string" && globMatcher(grant.branches, steps)(branch);
 }
 
+/** Whether a grant lets its agent ask for this one-off effect with no ticket. */
+export const opensOneOff = (grant: SignedGrant, kind: EffectKind | undefined, target: Params) =>
+  kind?.oneOff !== undefined && (isForTarget(grant, kind, target) || kind.oneOff.mayAskUnder(grant, target));
+
 /** The place that a grant is for, and who may approve there. Undefined if the broker has no such place. */
 function placeOf(facts: BrokerFacts, grant: SignedGrant) {
   const kind = facts.kinds.get(typeGranted(grant));
@@ -67,7 +72,7 @@ export function grantFaults(
     trustFault(approver, receiver, policy, registry),
     !terms.review &&
       place.approvers?.includes(approver) === false &&
-      reason("approver_not_trusted", `${approver} does not approve pushes to ${remote}`),
+      reason("approver_not_trusted", `${approver} does not approve for ${remote}`),
     mayStart(terms) &&
       policy.trustedSenders?.includes(approver) === false &&
       reason("sender_not_trusted", `${receiver} takes no work from ${approver}`),
@@ -119,8 +124,10 @@ export function countUse(draft: Draft, id: string | undefined, uses: 1 | -1): vo
   if (grant) draft.put("grant", grant.signed.id, { ...grant, used: grant.used + uses });
 }
 
+type NewGrant = { grant: Grant; faults: Reason[]; limitsSha256?: string | undefined };
+
 /** A grant that is being handed in. Only now are its patterns' spellings tested: a stored one keeps what it matches. */
-export function checkNewGrant(facts: BrokerFacts, signed: SignedGrant): { grant: Grant; faults: Reason[] } {
+export function checkNewGrant(facts: BrokerFacts, signed: SignedGrant): NewGrant {
   const grant = { signed, used: 0, address: placeOf(facts, signed)?.address };
   const misspelt = {
     branches: branchPatternFault(signed.branches),
@@ -129,11 +136,12 @@ export function checkNewGrant(facts: BrokerFacts, signed: SignedGrant): { grant:
   const spellings = Object.entries(misspelt).flatMap(([field, fault]) =>
     fault ? [reason("malformed", fault, field)] : [],
   );
-  return { grant, faults: [...spellings, ...grantFaults(facts, grant)] };
+  const limitsSha256 = signed.limits && facts.crypto.sha256(canonical(signed.limits));
+  return { grant, faults: [...spellings, ...grantFaults(facts, grant)], limitsSha256 };
 }
 
 export const recordGrant = requestRule(
-  (draft, { caller, grant, faults }: { caller: Caller; grant: Grant; faults: Reason[] }): Answer => {
+  (draft, { caller, grant, faults, limitsSha256 }: NewGrant & { caller: Caller }): Answer => {
     const { signed } = grant;
     const request = { kind: "grant", actor: caller.name };
     const ended = (cause: string) => refuse(draft, request, reason("grant_ended", cause));
@@ -153,9 +161,10 @@ export const recordGrant = requestRule(
       return ended("it was signed before the ledger was restored; make a new one");
     if (grantState(grant, draft.now) === "expired") return ended(`it expired at ${signed.expires_at}`);
     draft.put("grant", signed.id, grant);
+    const details = { grant: { ...signed, limits: undefined, limits_sha256: limitsSha256 } };
     return {
       decision: "RECORDED",
-      receipt: note(draft, undefined, { ...request, decision: "granted", details: { grant: signed } }),
+      receipt: note(draft, undefined, { ...request, decision: "granted", details }),
     };
   },
 );

@@ -8,7 +8,7 @@ import { listed, type Reason, reason } from "../../protocol/reasons.ts";
 import { type Steps, tooSlow, unlessOutOfSteps } from "../../protocol/steps.ts";
 import { parseTime } from "../../protocol/time.ts";
 import type { BrokerFacts } from "./facts.ts";
-import { isForTarget } from "./grants.ts";
+import { isForTarget, opensOneOff } from "./grants.ts";
 
 type Kinds = BrokerFacts["kinds"];
 
@@ -83,7 +83,8 @@ export function excessOverParent(child: Handoff, parent: Handoff, kinds: Kinds, 
 export function excessOverGrant(handoff: Handoff, grant: SignedGrant, kinds: Kinds, steps: Steps): Reason[] {
   const { from, to, planned_actions, scope, acceptance } = handoff;
   const isInside = ({ tool, params }: PlannedAction) =>
-    isForTarget(grant, kinds.get(tool), params ?? {}, steps) && params?.base === grant.base;
+    (from === BARRIER && opensOneOff(grant, kinds.get(tool), params ?? {})) ||
+    (isForTarget(grant, kinds.get(tool), params ?? {}, steps) && params?.base === grant.base);
   const widePaths = patternsBeyond(scope.owned_paths, grant.paths, steps);
   const isAllInside = unlessOutOfSteps(() => (planned_actions ?? []).every(isInside), undefined);
   if (!widePaths || isAllInside === undefined) return [tooSlow(`comparing it with grant ${grant.id}`)];

@@ -68,6 +68,7 @@ function proposalOf(
     move,
     address,
     paramsSha256,
+    contentSha256,
   }: Parameters<typeof checkProposal>[2],
 ): Proposal {
   const identity = signedText("effect", canonical({ action: name, effect_type: tool, params: pins }));
@@ -79,6 +80,7 @@ function proposalOf(
     address,
     move: move && { ...move, line: lineOf({ kinds, crypto }, tool, pins) },
     paramsSha256,
+    contentSha256,
     fingerprint: `sha256:${crypto.sha256(identity)}`,
     observed: {
       ...observed,

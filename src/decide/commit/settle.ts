@@ -8,6 +8,7 @@ import { describe, effectOnly, isSameEffect } from "../core/effect.ts";
 import { journal } from "../core/journal.ts";
 import { type Effect, type Intent, isExecuted, type Operation, stageOf } from "../core/operation.ts";
 import type { Control } from "../core/records.ts";
+import { noteLanding } from "../core/repeats.ts";
 import { retried, unstaged, withFollowUp } from "../core/stages.ts";
 import { completion, endsWithItsEffects } from "../work/complete.ts";
 import { receiptedApproval } from "./approvals.ts";
@@ -129,6 +130,7 @@ export function executed(
   entry: { actor: string; details: JsonObject },
 ): EffectAnswer {
   if (effect.move) noteMove(draft, operation.to, effect.move);
+  noteLanding(draft, effect);
   const answer = recordLanding(draft, operation, effect, { ...entry, decision: "executed", followsUp: true });
   const followsUp = !operation.terms?.effects.some(({ automatic }) => automatic);
   for (const ancestor of ancestorsOf(draft, operation)) {

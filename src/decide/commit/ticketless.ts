@@ -1,4 +1,5 @@
-// A handoff that the broker began plans one effect that repeats. Each repeat is an action of its own, and so happens at most once.
+// A handoff that the broker began plans one effect, which repeats unless it is a one-off.
+// Each repeat is an action of its own, and so happens at most once.
 import { BARRIER } from "../../api/vocabulary.ts";
 import type { Handoff } from "../../protocol/packet.ts";
 import { Registry } from "../../protocol/registry.ts";
@@ -32,7 +33,7 @@ export function withRepeats(handoff: Handoff, { ticketless, effects }: Terms): H
 export function withNextAction(operation: Operation, landed: string): Operation {
   const { terms, executed, approvals = [], addresses, revision } = operation;
   const last = terms?.effects.at(-1);
-  if (!terms?.ticketless || last?.action !== landed) return operation;
+  if (!terms?.ticketless || terms.ticketless.isOneOff || last?.action !== landed) return operation;
   const action = landed.replace(/(?:-(\d+))?$/, (_, number = "1") => `-${Number(number) + 1}`);
   const address = own(addresses, landed);
   const left = approvals.filter(({ approval }) => approval.action !== landed);

@@ -24,11 +24,12 @@ export function reviewFault(
   operation: Operation,
   grant: SignedGrant,
   move: Move | undefined,
+  isOneOff: boolean,
 ): Reason | undefined {
   const [stopped] = suspensionsOf(operation).flatMap((id) => draft.get("suspension", id) ?? []);
   const cause = stopped
     ? `${stopped.key} was denied or cancelled, and no person has approved anything of ${operation.to} there since`
-    : grant.ticketless && notOwn(draft, operation.to, grant, move);
+    : grant.ticketless && !isOneOff && notOwn(draft, operation.to, grant, move);
   return cause ? reason("review_required", cause) : undefined;
 }
 

@@ -182,7 +182,10 @@ export function maySee(
   { from, to, terms }: Pick<Operation, "from" | "to" | "terms">,
   caller: Caller,
 ): boolean {
-  if (caller.run && !(terms?.grant !== undefined && terms.arenas.includes(caller.run.arena))) return false;
+  // A one-off effect that is in no repository is for each run of its agent.
+  const isInRun = (arena: string) =>
+    arena === caller.run?.arena || (terms?.ticketless?.isOneOff === true && arena === `to:${to}`);
+  if (caller.run && !(terms?.grant !== undefined && terms.arenas.some(isInRun))) return false;
   return caller.isHuman || caller.isOperator || caller.name === to || caller.name === from;
 }
 

@@ -5,6 +5,7 @@ import type { RecoveryRecord } from "../../lifecycle/recovery.ts";
 import type { Approval, OnFailure } from "../../protocol/packet.ts";
 import type { LifecycleLimits } from "../../protocol/policy.ts";
 import type { Reason } from "../../protocol/reasons.ts";
+import { MINUTE } from "../../protocol/time.ts";
 import { type JsonObject, merged } from "../../protocol/values.ts";
 
 /** All that the broker knows of the work under one idempotency key, beside its claim. Times are epoch ms. */
@@ -90,7 +91,7 @@ export interface Terms {
   grant?: string | undefined;
   sponsor?: string | undefined;
   /** Present if the broker began it. The key that it signed with counts for this packet, and for nothing else. */
-  ticketless?: { publicKey: string } | undefined;
+  ticketless?: { publicKey: string; isOneOff?: boolean | undefined } | undefined;
   /** The branches that it plans to act on, which commands take in place of its key. */
   branches?: string[] | undefined;
   onFailure: OnFailure;
@@ -124,6 +125,8 @@ export interface Effect {
   memo?: Pins | undefined;
   /** Of what the agent asked for, by which a retry is known. */
   paramsSha256?: string | undefined;
+  /** The same for every effect that does just the same. */
+  contentSha256?: string | undefined;
   /** A digest of where its target was when it was inspected. */
   address?: string | undefined;
   /** What its connector has for the agent, once it was sent. The chain gets only its digest. */
@@ -195,9 +198,16 @@ export function isCancelled({ history }: Operation): boolean {
 
 export const isOpen = (operation: Operation) => !isVerified(operation) && !isCancelled(operation);
 
+/** How long the handoff of a one-off effect stays open once that was refused or sent back. */
+const IDLE_MS = 10 * MINUTE;
+
 /** When work with no ticket ends by itself. */
-export const lapsesAt = (operation: Operation) =>
-  operation.terms?.ticketless && isOpen(operation) ? operation.terms.expiresAt : undefined;
+export function lapsesAt(operation: Operation): number | undefined {
+  const { terms, status, intent, doubts } = operation;
+  if (!terms?.ticketless || !isOpen(operation)) return undefined;
+  const isIdle = terms.ticketless.isOneOff && !isPending(operation) && !intent && !doubts;
+  return isIdle ? Math.min(terms.expiresAt, status.since + IDLE_MS) : terms.expiresAt;
+}
 
 /** Who stands behind the work: its sender, or for what an agent started, the person whose grant let it. */
 export function principalOf({ terms, from }: Pick<Operation, "terms" | "from">): string {

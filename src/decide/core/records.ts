@@ -155,6 +155,8 @@ export interface Line {
   handoff?: string | undefined;
   /** Where the agent left it, if the broker created it for this agent and nobody else has been seen to move it. */
   ownAt?: string | undefined;
+  /** For the content of a one-off effect, under the broker's name: when anybody last had it performed. */
+  landed?: { at: number; receipt: number } | undefined;
 }
 
 /** Stands in for an identity's bearer token for a while, and for no longer than that token lasts. */

@@ -1,5 +1,6 @@
 // Work with no ticket: the broker writes a handoff inside a person's grant, and claims it for the agent, in one step.
 import { type SignedGrant, typeGranted } from "../../api/effects.ts";
+import { describeLimits, isWithinLimits } from "../../api/grant-limits.ts";
 import type { RefusalAnswer, StoredFile } from "../../api/views.ts";
 import { BARRIER } from "../../api/vocabulary.ts";
 import type { Examined } from "../../checker/examine.ts";
@@ -8,11 +9,11 @@ import type { Handoff, Params } from "../../protocol/packet.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { DAY, formatTime, HOUR, parseTime, SECOND } from "../../protocol/time.ts";
 import type { BrokerFacts } from "../commit/facts.ts";
-import { grantState, isForTarget, sponsorFault } from "../commit/grants.ts";
+import { grantState, isForTarget, opensOneOff, sponsorFault } from "../commit/grants.ts";
 import { endTicketless } from "../commit/ticketless.ts";
 import { assertRegistryVersion, type Draft, rule } from "../core/draft.ts";
 import { journal, refuse } from "../core/journal.ts";
-import { isOpen, isPending, type Operation } from "../core/operation.ts";
+import { isPending, lapsesAt, type Operation } from "../core/operation.ts";
 import { type Grant, ofAgent } from "../core/records.ts";
 import { holdFault, unresolvedFault } from "../core/rights.ts";
 import { type Consignment, recordDelivery } from "./deliver.ts";
@@ -23,17 +24,24 @@ const NEVER_STUCK_SECONDS = (3650 * DAY) / SECOND;
 
 const signedAt = ({ signed }: Grant) => parseTime(signed.signed_at) ?? 0;
 
+const mayCover = (grant: SignedGrant, type: string) => !grant.review && typeGranted(grant) === type;
+
 /** Of the grants that a token stands under, the newest that is for this target and has a use left. */
 export function chooseGrant(
   { kinds, now }: BrokerFacts,
   grants: readonly Grant[],
-  { type, target }: { type: string; target: Params },
+  { type, target, values }: { type: string; target: Params; values?: Params | undefined },
 ): Grant | Reason {
+  const kind = kinds.get(type);
+  // What a person reviews should not take the uses of a grant that spares reviews.
+  const spares = ({ signed }: Grant) => Number(kind?.oneOff !== undefined && mayCover(signed, type));
   const fitting = grants
-    .filter(({ signed }) => isForTarget(signed, kinds.get(type), target))
-    .sort((a, b) => signedAt(b) - signedAt(a));
+    .filter(({ signed }) => isForTarget(signed, kind, target) || opensOneOff(signed, kind, target))
+    .filter(({ signed }) => isWithinLimits(signed.limits, values))
+    .sort((a, b) => spares(a) - spares(b) || signedAt(b) - signedAt(a));
   const covered = grants.map(
-    ({ signed }) => `grant ${signed.id} covers only ${signed.remote}:${signed.branches}`,
+    ({ signed: { id, remote, branches, limits } }) =>
+      `grant ${id} covers only ${remote}:${branches}${limits ? `, where ${describeLimits(limits)}` : ""}`,
   );
   return (
     fitting.find((grant) => grantState(grant, now) === "live") ??
@@ -46,8 +54,9 @@ export interface Outline {
   key: string;
   id: string;
   traceId: string;
-  /** The name of its one action, and what that acts on. */
+  /** The name of its one action, its kind, and what it acts on. */
   action: string;
+  type: string;
   target: Params;
   purpose: string;
   /** The signed grant, which the packet carries as its evidence. */
@@ -56,8 +65,8 @@ export interface Outline {
 
 /** All that it allows is the grant's. The agent chooses only the target. */
 export function composeTicketless(facts: BrokerFacts, grant: SignedGrant, outline: Outline): Handoff {
-  const { action, file } = outline;
-  const tool = typeGranted(grant);
+  const { action, file, type: tool, target } = outline;
+  const { oneOff, arena } = facts.kinds.get(tool) ?? {};
   const { maxTtlHours = Number.POSITIVE_INFINITY } = facts.registry.policyFor(grant.receiver);
   const expiry = Math.min(parseTime(grant.expires_at) ?? 0, facts.now + maxTtlHours * HOUR);
   return {
@@ -70,13 +79,13 @@ export function composeTicketless(facts: BrokerFacts, grant: SignedGrant, outlin
     purpose: outline.purpose,
     on_failure: "request_human",
     inputs: { state_revision: "1", artifact_refs: [{ path: file.path, sha256: file.sha256 }] },
-    scope: { owned_paths: grant.paths, forbidden: [] },
+    scope: { owned_paths: oneOff && !arena ? [] : grant.paths, forbidden: [] },
     authority: {
       allowed_tools: [tool],
       approval_required_for: [],
       budget: { tokens: 0, usd: 0, minutes: 0 },
     },
-    planned_actions: [{ name: action, tool, params: { ...outline.target, base: grant.base } }],
+    planned_actions: [{ name: action, tool, params: oneOff ? target : { ...target, base: grant.base } }],
     acceptance: {
       output_schema: "waybill.change",
       required_evidence: ["grant"],
@@ -88,7 +97,7 @@ export function composeTicketless(facts: BrokerFacts, grant: SignedGrant, outlin
       restored_at: facts.restoredAt,
       grant: grant.id,
       ticketless: true,
-      optional_actions: [action],
+      optional_actions: oneOff ? undefined : [action],
       limits: { evidence_seconds: NEVER_STUCK_SECONDS },
     },
   };
@@ -100,7 +109,7 @@ export function isContinued(
   { grant, ofLatest }: { grant: string | undefined; ofLatest: Grant | undefined },
   now: number,
 ): latest is Operation {
-  if (!latest?.terms || !isOpen(latest) || latest.terms.expiresAt <= now) return false;
+  if (!latest?.terms || (lapsesAt(latest) ?? now) <= now) return false;
   // What waits under an earlier grant is not dropped for a later one, while it can still land.
   return latest.terms.grant === grant || (isPending(latest) && grantState(ofLatest, now) === "live");
 }
@@ -117,6 +126,10 @@ export const begin = rule((draft, beginning: Beginning): { key: string } | Refus
   const { caller, handoff, terms, examined, tokenSha256 } = beginning;
   const { idempotency_key: key, to } = handoff;
   assertRegistryVersion(draft, caller.registryVersion);
+  // A one-off effect may have landed since, and a request that is sent again must not begin a second.
+  const requestId = terms.ticketless?.isOneOff ? caller.requestId : undefined;
+  const begun = requestId === undefined ? undefined : draft.get("request", requestId)?.key;
+  if (begun !== undefined) return { key: begun };
   const lineId = ofAgent(to, beginning.line);
   const line = draft.get("line", lineId);
   const latest = line?.handoff === undefined ? undefined : draft.get("operation", line.handoff);
@@ -131,6 +144,7 @@ export const begin = rule((draft, beginning: Beginning): { key: string } | Refus
   if (rivals.length > 0) return refuse(draft, request, ...rivals);
 
   draft.put("line", lineId, { ...line, handoff: key });
+  if (requestId !== undefined) draft.put("request", requestId, { decision: "RECORDED", key });
   recordDelivery(draft, beginning, {
     details: {
       granted_by: terms.sponsor,
