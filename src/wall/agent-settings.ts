@@ -62,6 +62,7 @@ export async function giveAgentSettings(
   home: PrivateHome,
   profile: Profile,
   run: RunFacts,
+  briefing = BRIEFING,
 ): Promise<string[]> {
   for (const name of profile.readable) home.show(home.placeOf(name));
   const history = profile.history(run);
@@ -70,7 +71,7 @@ export async function giveAgentSettings(
   for (const name of profile.privateHistory) home.links[home.placeOf(name)] = join(run.kept, name);
   if (profile.instructions) {
     const file = home.placeOf(profile.instructions);
-    home.files[file] = [textIfAny(file), BRIEFING].filter(Boolean).join("\n\n");
+    home.files[file] = [textIfAny(file), briefing].filter(Boolean).join("\n\n");
   }
   const urls: string[] = [];
   for (const { file: name, without: names, add } of profile.settings) {

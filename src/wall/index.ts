@@ -14,7 +14,7 @@ export { type CheckoutSurvey, findCheckout, surveyCheckout } from "./survey.ts";
 
 async function behindWall(options: RunOptions) {
   const site = chooseSite(options);
-  const wall = new Wall(site.programs, { hasCommand: options.command.length > 0 });
+  const wall = new Wall(site.programs, { hasCommand: options.command.length > 0, onPipes: options.onPipes });
   const run = async () => {
     const { plan, start } = await planWall(options, site);
     options.onStart?.(start);

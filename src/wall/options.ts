@@ -1,3 +1,5 @@
+import type { Readable, Writable } from "node:stream";
+
 /** What a caller says about a wall. `runBehindWall` and `probeWall` take the same. */
 export interface WallOptions {
   /** The top of the work tree. */
@@ -29,8 +31,24 @@ export interface RunOptions extends WallOptions {
   command: readonly string[];
   /** Adds the profile's flags that stop the agent from asking before it acts. */
   unattended?: boolean | undefined;
+  /** The agent that the command will start. Its name then chooses the profile, and its program is shown. */
+  agent?: string | undefined;
+  /** What the agent is told in place of how to push. */
+  briefing?: string | undefined;
+  /** Files and folders of the person's that the command can read too. */
+  shown?: readonly string[] | undefined;
+  /** Takes the command's standard streams. This process's own streams and signals then stay outside. */
+  onPipes?: ((pipes: Pipes) => void) | undefined;
   /** Called once before the command starts, while the terminal can still be written to. */
   onStart?: ((start: Start) => void) | undefined;
+}
+
+export interface Pipes {
+  stdin: Writable;
+  stdout: Readable;
+  stderr: Readable;
+  /** Ends every process of the wall at once. */
+  kill(): void;
 }
 
 export interface Start {

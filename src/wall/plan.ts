@@ -136,12 +136,13 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
   const setAside = sweepEarlierRuns(programs.git, checkout, state);
   const { obeyed, settings, readOnly } = surveyGit(site);
   const [program = "", ...args] = options.command;
-  const profile = profileFor(program);
+  const profile = profileFor(options.agent ?? program);
   const kept = join(state, "agent");
   mkdirSync(kept, { recursive: true, mode: 0o700 });
 
   const home = new PrivateHome([...checkout.folders, kept], options.hidden);
-  showToolchains(home, programs.searchPath, program);
+  showToolchains(home, programs.searchPath, options.agent ?? program);
+  for (const path of options.shown ?? []) home.show(path);
   giveGlobalConfig(home, settings);
   const packages = givePackageSettings(home, join(kept, "cache"));
   const originUrls = [...new Set([...options.broker.originUrls, ...originUrlsIn(settings)])];
@@ -165,7 +166,7 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
   };
   const run = { cwd, kept, variableNames: Object.keys(variables) };
   const modelHosts = [
-    ...(await giveAgentSettings(home, profile, run)),
+    ...(await giveAgentSettings(home, profile, run, options.briefing)),
     ...entriesFor(modelUrlsIn(variables)),
   ];
   // A login shell takes its PATH from /etc/profile, and these put the person's back.

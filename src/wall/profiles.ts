@@ -61,6 +61,8 @@ const PROFILES = {
     variables:
       /^(ANTHROPIC_\w+|CLAUDE_CODE_(OAUTH_TOKEN|DISABLE_\w+|MAX_\w+)|DISABLE_\w+|MAX_THINKING_TOKENS)$/,
     fixed: () => ({
+      // Without it, root is refused unattended work.
+      IS_SANDBOX: "1",
       DISABLE_AUTOUPDATER: "1",
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
       CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",

@@ -5,6 +5,7 @@ import { delimiter, join } from "node:path";
 import { isatty } from "node:tty";
 import { WaybillError } from "../protocol/errors.ts";
 import type { ToKeeper, WallOutcome } from "./messages.ts";
+import type { RunOptions } from "./options.ts";
 import type { WallPlan } from "./plan.ts";
 import { exitCodeOf, signalGroup } from "./processes.ts";
 import { type Programs, waybillFolder } from "./programs.ts";
@@ -36,13 +37,18 @@ export class Wall {
   readonly #keeper: ChildProcess;
   readonly #keeperEnded: Promise<number>;
   readonly #isInteractive: boolean;
+  readonly #isPiped: boolean;
   #terminal: Terminal | undefined;
 
-  constructor(programs: Programs, { hasCommand }: { hasCommand: boolean }) {
-    this.#isInteractive = hasCommand && isatty(0) && isatty(1);
+  constructor(
+    programs: Programs,
+    { hasCommand, onPipes }: { hasCommand: boolean } & Pick<RunOptions, "onPipes">,
+  ) {
+    this.#isPiped = onPipes !== undefined;
+    this.#isInteractive = hasCommand && !onPipes && isatty(0) && isatty(1);
     // Half a terminal, as in `waybill run make | tee log`, is carried over pipes.
     const streamFor = (fd: number) =>
-      !hasCommand ? "ignore" : isatty(fd) && !this.#isInteractive ? "pipe" : fd;
+      !hasCommand ? "ignore" : onPipes || (isatty(fd) && !this.#isInteractive) ? "pipe" : fd;
     const proxies = Object.entries(process.env).filter(([name]) => /^(https?|no)_proxy$/i.test(name));
     this.#keeper = spawn(process.execPath, [join(waybillFolder(), "dist/bin/wall/keeper.cjs")], {
       cwd: this.#folder,
@@ -55,6 +61,9 @@ export class Wall {
       detached: true,
     });
     this.#keeperEnded = exitCodeOf(this.#keeper);
+    const { stdin, stdout, stderr } = this.#keeper;
+    const kill = () => signalGroup(this.#keeper, "SIGKILL");
+    if (stdin && stdout && stderr) onPipes?.({ stdin, stdout, stderr, kill });
   }
 
   async raise(plan: WallPlan): Promise<Exclude<WallOutcome, { failure: string }>> {
@@ -62,10 +71,12 @@ export class Wall {
     const tell = (message: ToKeeper) => keeper.send(message, () => {});
     const passOn = (signal: NodeJS.Signals) => tell({ signal });
     if (this.#isInteractive) this.#terminal = await openTerminal(plan.programs);
-    if (keeper.stdin) process.stdin.pipe(keeper.stdin.on("error", () => {}));
-    keeper.stdout?.pipe(process.stdout);
-    keeper.stderr?.pipe(process.stderr);
-    for (const signal of PASSED_ON) process.on(signal, passOn);
+    if (!this.#isPiped) {
+      if (keeper.stdin) process.stdin.pipe(keeper.stdin.on("error", () => {}));
+      keeper.stdout?.pipe(process.stdout);
+      keeper.stderr?.pipe(process.stderr);
+      for (const signal of PASSED_ON) process.on(signal, passOn);
+    }
     tell({
       plan,
       terminal: this.#terminal && { path: this.#terminal.path, streams: STREAMS.filter(isatty) },
@@ -87,7 +98,7 @@ export class Wall {
     );
     signalGroup(keeper, "SIGKILL");
     await Promise.all([this.#keeperEnded, this.#terminal?.close(), ...shown]);
-    if (keeper.stdin) process.stdin.unpipe(keeper.stdin).pause();
+    if (keeper.stdin && !this.#isPiped) process.stdin.unpipe(keeper.stdin).pause();
     rmSync(this.#folder, { recursive: true, force: true });
   }
 }
