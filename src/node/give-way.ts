@@ -1,5 +1,7 @@
 // Long loops and heavy steps share the main thread. An `await` alone lets no request in while the data is already at hand.
 
+import type { Sliced } from "../protocol/steps.ts";
+
 const TURN_MS = 5;
 
 const waiting: (() => void)[] = [];
@@ -30,6 +32,14 @@ export function giveWay(): Promise<void> | undefined {
   if (turnEndsAt === undefined) startTurn();
   else if (performance.now() > turnEndsAt) return nextTurn();
   return undefined;
+}
+
+/** Runs a slow rule, and serves other requests between its slices. */
+export async function inTurns<T>(rule: Sliced<T>): Promise<T> {
+  for (let slice = rule.next(); ; slice = rule.next()) {
+    if (slice.done) return slice.value;
+    await giveWay();
+  }
 }
 
 /**

@@ -7,7 +7,7 @@ import { withRepeats } from "../../decide/commit/ticketless.ts";
 import { type Operation, packetBlob, type Terms } from "../../decide/core/operation.ts";
 import type { Grant } from "../../decide/core/records.ts";
 import type { TermRange } from "../../ledger/terms.ts";
-import { giveWay } from "../../node/give-way.ts";
+import { inTurns } from "../../node/give-way.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import type { Handoff } from "../../protocol/packet.ts";
 import type { Reason } from "../../protocol/reasons.ts";
@@ -74,10 +74,7 @@ export async function grantsIn({ ledger }: Broker, range: TermRange): Promise<Gr
 /** Other requests are served between the slices. */
 export async function inSlices<T>(rule: Sliced<T>): Promise<T | { faults: Reason[] }> {
   try {
-    for (let slice = rule.next(); ; slice = rule.next()) {
-      if (slice.done) return slice.value;
-      await giveWay();
-    }
+    return await inTurns(rule);
   } catch (error) {
     if (error instanceof OutOfSteps) return { faults: [tooSlow("matching the paths of the push")] };
     throw error;

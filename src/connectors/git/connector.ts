@@ -115,8 +115,10 @@ async function inspect(
       },
       paths,
       findings,
+      flags: inspection.flags,
       move: { from: old ?? undefined, to: commit, isShared: inspection.isDefault },
-      plainPaths: async () => (old === null ? [] : quarantine.pathsBetween(old, commit)),
+      plainPaths: async () =>
+        old === null || inspection.isStraight ? [] : quarantine.pathsBetween(old, commit),
       // It names no remote, since an existing checkout's `origin` is not the broker.
       advice:
         base && isBehindBase

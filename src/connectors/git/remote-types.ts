@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import type { Finding } from "../../api/review.ts";
+import type { Finding, Flag } from "../../api/review.ts";
 import type { SendResult } from "../connector.ts";
 
 export interface GitLimits {
@@ -58,8 +58,11 @@ export interface PushInspection {
   paths: string[];
   /** The base has commits that the push lacks. */
   isBehindBase: boolean;
-  /** What looks like a secret in the new commits. */
+  /** What is taken for a secret in the new commits. A doubtful one is a flag. */
   findings: Finding[];
+  flags: Flag[];
+  /** The new commits are one line from the old tip, so they bring in nothing that they do not touch. */
+  isStraight: boolean;
   /** A pack rebuilt from the inspected objects only. It can be read many times until `discard`. */
   pack: { bytes: number; read(): Readable };
 }

@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import { lintSource } from "@secretlint/core";
 import { secretLintProfiler } from "@secretlint/profiler";
 import { rules as recommended } from "@secretlint/secretlint-rule-preset-recommend";
-import { isPlaceholder } from "./placeholders.ts";
+import { isDoubtful, isPlaceholder } from "./placeholders.ts";
 import { RULES } from "./rules.ts";
 import type { TextWindow } from "./windows.ts";
 
@@ -14,6 +14,8 @@ export interface Secret {
   rule: string;
   /** Tells one value from another without keeping it. */
   digest: string;
+  /** It may well be made up. */
+  isDoubtful: boolean;
 }
 
 export interface Scanned {
@@ -81,6 +83,7 @@ export async function findSecrets({ path, encoding, bytes, overlap }: TextWindow
     line: lineAt(start),
     rule,
     digest: hash("sha256", value, "base64"),
+    isDoubtful: isDoubtful(value, path),
   }));
   return { secrets, lines: lineAt(own.length) - 1 };
 }

@@ -12,7 +12,7 @@ const NOT_TEXT = /[\x01-\x06\x0e-\x12]|\0{4}/;
 type Encoding = "utf-8" | "utf-16le" | "utf-16be";
 
 export interface TextWindow {
-  /** Only chooses the rules for files such as `.npmrc`. */
+  /** Chooses the rules for files such as `.npmrc`, and tells a test from other files. */
   path: string;
   encoding: Encoding;
   bytes: Uint8Array;

@@ -5,7 +5,7 @@ import { findSecrets } from "../../../src/connectors/secrets/find.ts";
 import { PIECE_BYTES, windowsOf } from "../../../src/connectors/secrets/windows.ts";
 import { git } from "../../support/git.ts";
 import { makeWorld } from "../../support/world.ts";
-import { LOOK_ALIKES, SECRETS } from "./made-up-secrets.ts";
+import { DOUBTFUL, LOOK_ALIKES, SECRETS } from "./made-up-secrets.ts";
 
 const ENCODINGS = {
   "UTF-8": (text) => Buffer.from(text),
@@ -23,10 +23,15 @@ test.each(SECRETS)("%s is found in every encoding", async (_, rule, text, path) 
   for (const [name, encode] of Object.entries(ENCODINGS)) {
     const secrets = await scan(encode(`Café\n${text}\n`), path);
     expect(
-      secrets.map((secret) => secret.rule),
+      secrets.filter(({ isDoubtful }) => !isDoubtful).map((secret) => secret.rule),
       name,
     ).toContain(rule);
   }
+});
+
+test.each(DOUBTFUL)("%s is doubtful", async (_, text, path) => {
+  const secrets = await scan(Buffer.from(`${text}\n`), path);
+  expect(new Set(secrets.map(({ isDoubtful }) => isDoubtful))).toEqual(new Set([true]));
 });
 
 test.each(LOOK_ALIKES)("%s passes", async (_, text, path) => {

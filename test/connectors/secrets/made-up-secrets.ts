@@ -156,7 +156,16 @@ export const SECRETS = [
   ["a MongoDB URL", "database-connection-string", login("mongodb+srv", "app", alnum(16), "db.shop.io")],
 ];
 
+export const DOUBTFUL = [
+  ["a password of words", login("https", "admin", "correct-horse-battery", "shop.io")],
+  ["a short password", login("postgres", "app", "s3cr3t99", "db.shop.io/app")],
+  ["a password for an example's host", login("https", "deploy", alnum(16), "api.example.org")],
+  ["a password for a container", login("postgres", "app", alnum(16), "db:5432/app")],
+  ["a password in a test", login("https", "deploy", alnum(16), "shop.io"), "src/url_test.go"],
+];
+
 export const LOOK_ALIKES = [
+  ["a database in a compose file", login("postgres", "postgres", "postgres", "db/app"), "compose.yml"],
   ["a public entry", json(publicEntry(key))],
   ["a signature and a digest", json({ sig: bytes(64).toString("base64url"), prev: `sha256:${hex(64)}` })],
   ["a PEM public key", rsa.publicKey.export({ format: "pem", type: "spki" })],

@@ -48,6 +48,8 @@ export function logCommand(limits: GitLimits): GitCommand {
 /** Reads the changes of one push, and stops as soon as they pass a limit. */
 export class ChangeReader {
   readonly paths = new Set<string>();
+  /** The pairs that `between` has found to differ. */
+  readonly differing: [from: string, to: string][] = [];
   readonly #repository: Repository;
   readonly #limits: GitLimits;
   #characters = 0;
@@ -77,6 +79,7 @@ export class ChangeReader {
     await this.#read([["diff-tree", ...RAW, from, to, "--"], boundedBy(this.#limits)], "", (change) =>
       changes.push(change),
     );
+    if (changes.length > 0) this.differing.push([from, to]);
     return changes;
   }
 

@@ -1,12 +1,14 @@
-import type { Finding } from "../../../api/review.ts";
-import { giveWay } from "../../../node/give-way.ts";
+import type { Finding, Flag } from "../../../api/review.ts";
+import { giveWay, inTurns } from "../../../node/give-way.ts";
 import { shortId } from "../refs.ts";
 import { refuse } from "../refusal.ts";
 import type { GitLimits, PushTarget } from "../remote-types.ts";
 import type { Repository } from "../repository.ts";
 import { ChangeReader, type Commit, type CommitChange } from "./changes.ts";
+import { flagsOfPush } from "./flags.ts";
 import { packTooLarge } from "./intake.ts";
 import { assertNoNewPointers } from "./lfs.ts";
+import { countLines } from "./line-counts.ts";
 import { type RebuiltPack, rebuildPack } from "./rebuilt-pack.ts";
 import { scanCommits } from "./scan.ts";
 import type { StartingTips } from "./starting-tips.ts";
@@ -20,6 +22,8 @@ export interface PushInspection {
   /** Whether the commit descends from the base's tip. */
   containsBase: boolean;
   findings: Finding[];
+  flags: Flag[];
+  isStraight: boolean;
 }
 
 export interface Push {
@@ -40,7 +44,7 @@ export function revisionsOf({ commit, old, base }: Ends): string[] {
   return [commit, ...[old, base].flatMap((id) => (id === null ? [] : [`^${id}`]))];
 }
 
-/** The usual push costs two processes here, side by side. */
+/** The usual push costs few processes here, side by side. */
 export async function inspectPush(push: Push): Promise<PushInspection> {
   const { repository, limits } = push;
   const ends = endsOf(push.target, push.tips);
@@ -62,18 +66,34 @@ export async function inspectPush(push: Push): Promise<PushInspection> {
         changes.push(Object.assign(change, { commit: commit.id }));
       }
     }
+    const plain = commits.filter(({ parents }) => parents.length < 2).map(({ id }) => id);
+    const counting = countLines(repository, plain, [...reader.differing]);
+    counting.catch(() => {});
     const isOnTop = await isLineOnTopOfBase(push, commits);
     // With no new commits, both ends are under the base, and merging either changes nothing.
     if (!isOnTop && commits.length > 0) await noteEventualChanges(repository, reader, ends);
     const newCommits = commits.map(({ id }) => id);
-    const [pack, findings, containsBase] = await Promise.all([
+    const [pack, lines, secrets, containsBase] = await Promise.all([
       packing,
-      push.target.scanForSecrets ? scanCommits(repository, newCommits, changes, push.target.agent) : [],
+      counting,
+      push.target.scanForSecrets
+        ? scanCommits(repository, newCommits, changes, push.target.agent)
+        : undefined,
       isOnTop || ends.base === null || repository.isAncestor(ends.base, ends.commit),
     ]);
     if (pack.bytes > limits.packBytes) throw packTooLarge(limits);
     await assertNoNewPointers(repository, changes, pack);
-    return { newCommits, paths: [...reader.paths].sort(), pack, containsBase, findings };
+    const paths = [...reader.paths].sort();
+    const facts = { paths, changes, lines, packBytes: pack.bytes, doubtfulSecrets: secrets?.doubtful ?? [] };
+    return {
+      newCommits,
+      paths,
+      pack,
+      containsBase,
+      findings: secrets?.certain ?? [],
+      flags: await inTurns(flagsOfPush(facts)),
+      isStraight: plain.length === commits.length && commits[0]?.parents[0] === ends.old,
+    };
   } catch (error) {
     refused.abort();
     throw error;

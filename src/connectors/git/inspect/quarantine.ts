@@ -168,12 +168,14 @@ export class ReceivedPack implements Quarantine {
     });
     if (ancestry.size > MAX_REMEMBERED) ancestry.clear();
     if (base && found.containsBase) ancestry.add(`${base} ${target.commit}`);
-    const { newCommits, paths, pack, findings } = found;
+    const { newCommits, paths, pack, findings, flags, isStraight } = found;
     const inspection = {
       ...tips,
       newCommits,
       paths,
       findings,
+      flags,
+      isStraight,
       isBehindBase: !found.containsBase,
       pack: { bytes: pack.bytes, read: () => createReadStream(pack.file) },
     };

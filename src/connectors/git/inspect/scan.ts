@@ -71,13 +71,19 @@ async function* secretsIn(
   }
 }
 
+export interface ScanResult {
+  certain: Finding[];
+  /** What may well be made up. */
+  doubtful: Finding[];
+}
+
 /** The secrets that new commits add, in a file or a message. One that its file held already is not the push's doing. */
 export async function scanCommits(
   repository: Repository,
   commits: readonly string[],
   changes: readonly CommitChange[],
   agent: string | undefined,
-): Promise<Finding[]> {
+): Promise<ScanResult> {
   const scan = { repository, agent, deadline: performance.now() + WHOLE_SCAN_MS };
   const sources = [
     ...(await newContentIn(changes)).map(({ newId, oldId, oldMode, path, commit }) => ({
@@ -98,13 +104,16 @@ export async function scanCommits(
     return before.digests;
   }
 
-  const findings = new Map<string, Finding>();
-  for await (const { index, line, rule, digest } of secretsIn(scan, sources)) {
+  const [certain, doubtful] = [new Map<string, Finding>(), new Map<string, Finding>()];
+  for await (const { index, line, rule, digest, isDoubtful } of secretsIn(scan, sources)) {
     const source = sources[index];
     if (!source || (source.was !== undefined && (await digestsIn(source.was, source.path)).has(digest)))
       continue;
-    findings.set(`${index} ${line} ${rule}`, { path: source.path, line, rule, commit: source.commit });
-    if (findings.size >= MAX_FINDINGS) break;
+    const finding = { path: source.path, line, rule, commit: source.commit };
+    // However many doubtful ones come first, the scan goes on for a certain one.
+    if (!isDoubtful) certain.set(`${index} ${line} ${rule}`, finding);
+    else if (doubtful.size < MAX_FINDINGS) doubtful.set(`${index} ${line}`, finding);
+    if (certain.size >= MAX_FINDINGS) break;
   }
-  return [...findings.values()];
+  return { certain: [...certain.values()], doubtful: [...doubtful.values()] };
 }
