@@ -59,8 +59,10 @@ async function main(): Promise<number> {
   furnish(plan);
   await tunnels.forward(begin.localAddresses);
   const env = { ...plan.variables, ...proxyVariables(begin.proxyLogin) };
-  const { protocol, hostname } = new URL(plan.brokerUrl);
-  if (protocol !== "http:" || !isLoopback(hostname)) env.WAYBILL_URL = await tunnels.relay(plan.brokerUrl);
+  if (plan.brokerUrl !== undefined) {
+    const { protocol, hostname } = new URL(plan.brokerUrl);
+    if (protocol !== "http:" || !isLoopback(hostname)) env.WAYBILL_URL = await tunnels.relay(plan.brokerUrl);
+  }
   await report();
 
   // The terminal belongs to no session yet. Taking it gives the command /dev/tty, Ctrl-C and word of a resize.

@@ -31,7 +31,10 @@ let plan: WallPlan | undefined;
 let sandbox: ChildProcess | undefined;
 let ended: Promise<number> | undefined;
 
-const allowedHosts = () => (plan ? [...plan.hosts, ...readAllowedHosts(plan.allowedHostsFile)] : []);
+const allowedHosts = () => [
+  ...(plan?.hosts ?? []),
+  ...(plan?.allowedHostsFile ? readAllowedHosts(plan.allowedHostsFile) : []),
+];
 const tell = (message: ToInside) =>
   (sandbox?.stdio[CONTROL_FD] as Duplex | undefined)?.write(`${JSON.stringify(message)}\n`);
 
@@ -80,7 +83,7 @@ async function raise({ plan, terminal }: Raise): Promise<WallOutcome> {
   const [wrapped, decoys] = await Promise.all([wrap(plan), openDecoys()]);
   const tty = terminal && openSync(terminal.path, constants.O_RDWR | constants.O_NOCTTY);
   const [input, output, errors] = [0, 1, 2].map((fd) => (terminal?.streams.includes(fd) ? tty : fd));
-  const { NODE_EXTRA_CA_CERTS } = plan.brokerUrl.startsWith("https:") ? plan.variables : {};
+  const { NODE_EXTRA_CA_CERTS } = plan.brokerUrl?.startsWith("https:") ? plan.variables : {};
   sandbox = spawn("/bin/sh", ["-c", `exec ${wrapped}`], {
     env: { PATH: process.env.PATH, NODE_EXTRA_CA_CERTS },
     stdio: [input, output, "pipe", "pipe", errors],
@@ -91,9 +94,10 @@ async function raise({ plan, terminal }: Raise): Promise<WallOutcome> {
   const localAddresses = () => localAddressesIn(allowedHosts());
   const proxyLogin = `srt:${SandboxManager.getProxyAuthToken()}`;
   tell({ plan, hasTerminal: Boolean(terminal), proxyLogin, decoys, localAddresses: localAddresses() });
-  watchFile(plan.allowedHostsFile, { interval: HOSTS_LOOK_MS }, () =>
-    tell({ localAddresses: localAddresses() }),
-  );
+  if (plan.allowedHostsFile)
+    watchFile(plan.allowedHostsFile, { interval: HOSTS_LOOK_MS }, () =>
+      tell({ localAddresses: localAddresses() }),
+    );
 
   // Only the first line is read: it is written before the command starts, so the agent has no say in it.
   const lines = createInterface({ input: control }).on("error", () => {});
@@ -112,7 +116,7 @@ async function takeDown(): Promise<void> {
   await ended;
   try {
     // The run was killed, so the next one will report what this finds.
-    if (plan) sweep(plan.programs.git, plan.record);
+    if (plan?.record) sweep(plan.programs.git, plan.record);
   } finally {
     rmSync(folder, { recursive: true, force: true });
     // This group holds the library's relays too.

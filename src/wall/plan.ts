@@ -26,11 +26,11 @@ import { openRecord, sweepEarlierRuns } from "./set-aside.ts";
 import { credentialFilesIn, showToolchains } from "./toolchains.ts";
 
 /** Where people's files are, beside the home folder. Each is an empty, private folder inside. */
-const PERSONAL = ["/home", "/root", "/tmp", "/var/tmp", "/run/user", "/run/media", "/media", "/mnt"];
+export const PERSONAL = ["/home", "/root", "/tmp", "/var/tmp", "/run/user", "/run/media", "/media", "/mnt"];
 
 const USUAL_VARIABLES =
   /^(TERM|COLORTERM|TERM_PROGRAM(_VERSION)?|NO_COLOR|FORCE_COLOR|LANG(UAGE)?|LC_\w+|TZ|USER|LOGNAME|SHELL|EDITOR|VISUAL|PAGER|CI|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL)|VIRTUAL_ENV|CONDA_PREFIX|PYENV_VERSION|RUSTUP_TOOLCHAIN|JAVA_HOME|GOROOT)$/;
-const CERTIFICATE_VARIABLES = [
+export const CERTIFICATE_VARIABLES = [
   "NODE_EXTRA_CA_CERTS",
   "SSL_CERT_FILE",
   "GIT_SSL_CAINFO",
@@ -54,11 +54,12 @@ export interface WallPlan {
   scripts: Record<string, string>;
   links: Record<string, string>;
   hosts: string[];
-  allowedHostsFile: string;
-  brokerUrl: string;
+  /** A tool's wall has no such file, no broker, and no record of a checkout. */
+  allowedHostsFile?: string;
+  brokerUrl?: string;
   programs: Programs;
   socketFilter: string;
-  record: string;
+  record?: string;
   /** What the probes must find out of reach. A file is known by its identity, since a copy may have its path. */
   probes: {
     secrets: { path: string; dev: number; ino: number }[];
@@ -124,12 +125,14 @@ function surveyGit({ checkout, programs: { git } }: Site) {
   return { obeyed, settings, readOnly: [...new Set(readOnly)].filter(existsSync) };
 }
 
-const personsVariables = (isWanted: (name: string) => boolean) =>
+export const personsVariables = (isWanted: (name: string) => boolean) =>
   Object.fromEntries(
     Object.entries(process.env).flatMap(([name, value]) => (isWanted(name) && value ? [[name, value]] : [])),
   );
 
-export async function planWall(options: RunOptions, site: Site): Promise<{ plan: WallPlan; start: Start }> {
+type RunPlan = WallPlan & { record: string };
+
+export async function planWall(options: RunOptions, site: Site): Promise<{ plan: RunPlan; start: Start }> {
   const { checkout, programs, state } = site;
   const cwd = realOf(options.cwd ?? checkout.top);
   if (!isWithin(cwd, checkout.top)) throw new WaybillError("bad_option", `${cwd} is not in the checkout`);
@@ -178,7 +181,7 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
   const personal = [home.path, ...PERSONAL, ...Object.values(home.variables)].filter(existsSync).map(realOf);
   const secrets = [...home.secrets, ...credentialFilesIn([...home.readable])].filter(existsSync);
   const waybill = [process.execPath, join(waybillFolder(), "dist/bin/waybill.cjs")].map(shellWord).join(" ");
-  const plan: WallPlan = {
+  const plan: RunPlan = {
     command:
       options.command.length === 0
         ? []

@@ -73,7 +73,7 @@ export async function probeNetwork({ plan }: Begin, tunnels: Tunnels): Promise<W
     );
     if (status !== "403") reached.push(entryFor(forge));
   }
-  const broker: WallFinding = (await connects(tunnels.open(addressOf(plan.brokerUrl) as Address)))
+  const broker: WallFinding = (await connects(tunnels.open(addressOf(plan.brokerUrl ?? "") as Address)))
     ? { topic: "wall", state: "closed", detail: "The agent reaches the broker." }
     : {
         topic: "wall",

@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, type IOType, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { delimiter, join } from "node:path";
@@ -19,7 +19,7 @@ const APPARMOR_MEND =
   "echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | " +
   "sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap";
 
-function cannotRaise(cause: string): WaybillError {
+export function cannotRaise(cause: string): WaybillError {
   const lacksNamespaces = /namespace|uid.map|RTM_NEWADDR|setgroups/.test(cause);
   const remedy = lacksNamespaces
     ? `; it needs user namespaces. On Ubuntu run: ${APPARMOR_MEND}. Otherwise use waybill service install`
@@ -30,10 +30,23 @@ function cannotRaise(cause: string): WaybillError {
   );
 }
 
+/** Not under TMPDIR, which can be too long for a socket's name. */
+export const newKeepersFolder = () => mkdtempSync("/tmp/waybill-wall-");
+
+/** In a process group of its own, which holds all that it starts. */
+export function startKeeper(folder: string, programs: Programs, streams: (IOType | number)[]): ChildProcess {
+  const proxies = Object.entries(process.env).filter(([name]) => /^(https?|no)_proxy$/i.test(name));
+  return spawn(process.execPath, [join(waybillFolder(), "dist/bin/wall/keeper.cjs")], {
+    cwd: folder,
+    env: { ...Object.fromEntries(proxies), PATH: programs.searchPath.join(delimiter), TMPDIR: folder },
+    stdio: [...streams, "ipc"],
+    detached: true,
+  });
+}
+
 /** One wall, from outside. It is made before its plan, so that the sandbox library loads meanwhile. */
 export class Wall {
-  /** Not under TMPDIR, which can be too long for a socket's name. */
-  readonly #folder = mkdtempSync("/tmp/waybill-wall-");
+  readonly #folder = newKeepersFolder();
   readonly #keeper: ChildProcess;
   readonly #keeperEnded: Promise<number>;
   readonly #isInteractive: boolean;
@@ -49,17 +62,7 @@ export class Wall {
     // Half a terminal, as in `waybill run make | tee log`, is carried over pipes.
     const streamFor = (fd: number) =>
       !hasCommand ? "ignore" : onPipes || (isatty(fd) && !this.#isInteractive) ? "pipe" : fd;
-    const proxies = Object.entries(process.env).filter(([name]) => /^(https?|no)_proxy$/i.test(name));
-    this.#keeper = spawn(process.execPath, [join(waybillFolder(), "dist/bin/wall/keeper.cjs")], {
-      cwd: this.#folder,
-      env: {
-        ...Object.fromEntries(proxies),
-        PATH: programs.searchPath.join(delimiter),
-        TMPDIR: this.#folder,
-      },
-      stdio: [...STREAMS.map(streamFor), "ipc"],
-      detached: true,
-    });
+    this.#keeper = startKeeper(this.#folder, programs, STREAMS.map(streamFor));
     this.#keeperEnded = exitCodeOf(this.#keeper);
     const { stdin, stdout, stderr } = this.#keeper;
     const kill = () => signalGroup(this.#keeper, "SIGKILL");

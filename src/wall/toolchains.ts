@@ -3,7 +3,7 @@ import type { PrivateHome } from "./home.ts";
 import { expand, realOf } from "./paths.ts";
 import { findProgram, waybillFolder } from "./programs.ts";
 
-const TOOLCHAINS = [
+export const TOOLCHAINS = [
   ...[".nvm", ".volta", ".local/share/fnm", ".local/share/pnpm", ".bun", ".deno/bin"],
   ...[".pyenv", ".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx", ".local/pipx"],
   ...["miniconda3", "miniforge3", "anaconda3", ".rustup", ".cargo/bin", ".rbenv", ".sdkman/candidates"],
@@ -21,7 +21,7 @@ const CREDENTIAL_FILES = [
 const PREFIXES = [".", "versions/*", "versions/node/*", "installs/*/*", "envs/*", "node-versions/*/*"];
 
 /** A program from npm needs the packages that were installed with it. */
-const withItsPackages = (file: string) => /^.*?\/node_modules(?=\/)/.exec(file)?.[0] ?? file;
+export const withItsPackages = (file: string) => /^.*?\/node_modules(?=\/)/.exec(file)?.[0] ?? file;
 
 /** Shows the person's toolchains, the command and Waybill itself. */
 export function showToolchains(home: PrivateHome, searchPath: readonly string[], program: string): void {
