@@ -29,12 +29,21 @@ function push(folder, file) {
   for (const line of ["add --all", "commit -m Change", "push origin HEAD"]) git(folder, line);
 }
 
+function perform(agent, key, action) {
+  asUnchecked(agent, `propose ${key} ${action}`);
+  const [approval] = /--\w+ [\da-f]{8,}/.exec(asUnchecked("owner", `approve ${key}`).stderr);
+  asUnchecked("owner", `approve ${key} ${approval}`);
+}
+
 git(".", "init --bare --initial-branch=main upstream.git");
 git(".", "clone upstream.git start");
 push("start", "README.md");
-as("owner", "init --home home --remote origin=upstream.git --agent builder --human owner --yes");
-// A shop whose answers leave it unknown whether it made the refund.
-const SHOP = `require("node:http").createServer((_, answer) => answer.writeHead(502).end())
+as(
+  "owner",
+  "init --home home --remote origin=upstream.git --agent builder --agent helper --human owner --yes",
+);
+// A shop whose answers leave it unknown whether it made the refund, and that does send a coupon.
+const SHOP = `require("node:http").createServer(({ url }, answer) => answer.writeHead(url === "/coupons" ? 200 : 502).end())
   .listen(0, "127.0.0.1", function () { console.log("http://127.0.0.1:" + this.address().port); })`;
 const shop = spawn(process.execPath, ["--eval", SHOP]);
 const origin = String(await once(shop.stdout, "data")).trim();
@@ -42,7 +51,14 @@ const refund = { origin, method: "POST", path: "/refunds", confirm: "response" }
 const made = join(dir, "home/waybill.json");
 writeFileSync(
   made,
-  JSON.stringify({ ...JSON.parse(readFileSync(made, "utf8")), endpoints: { refund } }, null, 2),
+  JSON.stringify(
+    {
+      ...JSON.parse(readFileSync(made, "utf8")),
+      endpoints: { refund, coupon: { ...refund, path: "/coupons" } },
+    },
+    null,
+    2,
+  ),
 );
 const broker = spawn(process.execPath, [BIN, "serve", "--home", "home", "--port", "0", "--json"], options);
 env.WAYBILL_URL = JSON.parse(await once(broker.stdout, "data")).url;
@@ -66,9 +82,21 @@ as("builder", "complete summary --attach upstream.git/HEAD");
 as("builder", "wait summary");
 as("owner", `send builder refund --key refund --action refund ${lasting}`);
 as("builder", "claim refund");
-asUnchecked("builder", "propose refund refund");
-const [approval] = /--\w+ [\da-f]{8,}/.exec(asUnchecked("owner", "approve refund").stderr);
-asUnchecked("owner", `approve refund ${approval}`);
+perform("builder", "refund", "refund");
+
+const registry = JSON.parse(as("owner", "registry export"));
+registry.policy.trusted_senders.push("builder");
+writeFileSync(join(dir, "registry.json"), JSON.stringify(registry));
+as("owner", "registry apply registry.json --yes");
+as("owner", `send builder parent --key parent --action coupon ${lasting}`);
+as("builder", "claim parent");
+as("builder", "send helper child --key child --parent parent --action coupon");
+as("helper", "claim child");
+perform("helper", "child", "coupon");
+as(
+  "owner",
+  `send builder approved --key approved --push origin:agent/approved --paths approved/** --approve ${lasting}`,
+);
 shop.kill();
 broker.kill();
 await once(broker, "exit");
@@ -84,6 +112,6 @@ writeFileSync(
   settings,
   readFileSync(settings, "utf8")
     .replace(/"url": ".*upstream\.git"/, '"url": "UPSTREAM"')
-    .replace(origin, "SHOP"),
+    .replaceAll(origin, "SHOP"),
 );
 rmSync(dir, { recursive: true });

@@ -38,6 +38,7 @@ export const ADMIN = {
       broker: text,
       registry_version: z.int(),
       hold: z.optional(text),
+      restored_at: z.optional(text),
     }),
   ),
   registry: endpoint(

@@ -25,8 +25,9 @@ const grantTermsSchema = z.strictObject({
   /** It covers only effects whose arguments keep to these. Receipts hold their digest. */
   limits: z.optional(grantLimitsSchema),
   uses: z.int().check(z.gte(1), z.lte(1_000_000)),
-  /** Once a ledger has been restored, it takes only grants that were signed since. */
   signed_at: z.optional(z.iso.datetime()),
+  /** As `whoami` gives it. A ledger that has been restored takes only grants that name that restore. */
+  restored_at: maybeText,
   expires_at: z.iso.datetime(),
   /** The receiver may start handoffs of its own inside it. */
   start: z.boolean(),

@@ -11,6 +11,7 @@ import { assertWritable, type Broker } from "./context.ts";
 import { openConnectors } from "./home/connectors.ts";
 import type { Home } from "./home/home.ts";
 import { RemotePool } from "./home/remotes.ts";
+import { upgradeLedger } from "./home/upgrade.ts";
 import { Keyring } from "./identity/keyring.ts";
 import { MembershipCache } from "./identity/membership.ts";
 import type { Log } from "./log.ts";
@@ -61,6 +62,7 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
       home.assertSafe();
       await assertWritable(broker);
       await checkpointer.start();
+      await upgradeLedger(broker);
       for (const webhook of webhooks) await webhook.start();
       sweeper.start();
       watchingClock = watchClock(broker, closing.signal);

@@ -48,6 +48,7 @@ export async function grantPushes(client: Client, request: GrantRequest): Promis
     paths,
     uses,
     signed_at: formatTime(Date.now()),
+    restored_at: draft.restored_at,
     expires_at,
     start: Boolean(request.start || ticketless),
     review,

@@ -25,7 +25,7 @@ export function memoryOf(world, key) {
 }
 
 /** What a signature must name once the ledger has been restored, as the broker gives it. */
-async function restoreMark(world, caller, key) {
+export async function restoreMark(world, caller, key) {
   return world.oracle.era > 0 ? (await world.call(caller, "prepare", { key }))?.restored_at : undefined;
 }
 

@@ -14,6 +14,7 @@ export async function grant(world, signer, terms) {
       ...usual,
       id,
       signed_at: formatTime(Date.now()),
+      restored_at: await act.restoreMark(world, "owner", id),
       expires_at: formatTime(Date.now() + lifetime),
       ...rest,
     },

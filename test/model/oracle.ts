@@ -43,7 +43,6 @@ export class Oracle {
   readonly answers = new Answers(this);
   /** How often the ledger has been restored. Whatever is signed notes it. */
   era = 0;
-  restoredAt = 0;
   /** The digest of each bearer token in force, by name, and those that have been replaced. */
   readonly bearers = new Map();
   readonly oldBearers = [];
@@ -85,7 +84,6 @@ export class Oracle {
     Object.assign(this, structuredClone(story));
     this.chain.length = receipts;
     this.era++;
-    this.restoredAt = Date.now();
     // A plan that is signed afresh for what the ledger never heard of is a new plan.
     const planned = [...this.works.values()].flatMap(({ key, packet }) =>
       packet.handoff.planned_actions.map(({ name }) => slotOf(key, name)),

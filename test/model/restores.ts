@@ -97,7 +97,5 @@ export async function handInAgain(world) {
   };
   if (packet) await handIn("packet", "send", packet.request);
   if (given) await handIn("approval", "approve", { key: given.key, approval: given.approval });
-  // A grant names no restore, so only its time of signing shows that it is old.
-  if (Date.parse(grant?.signed_at) < oracle.restoredAt)
-    await handIn("grant", "grant", { grant: grant.signed });
+  if (grant) await handIn("grant", "grant", { grant: grant.signed });
 }

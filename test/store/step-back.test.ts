@@ -1,7 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { leaseCursor } from "../../src/decide/admin/cursors.ts";
 import { stepBack } from "../../src/decide/admin/step-back.ts";
-import { isSignedBeforeRestore } from "../../src/decide/core/clock.ts";
 import { rule } from "../../src/decide/core/draft.ts";
 import { INDEX } from "../../src/decide/core/indexes.ts";
 import { journal } from "../../src/decide/core/journal.ts";
@@ -74,13 +73,11 @@ describe.each(SQL_STORES)("a step back on %s", (store) => {
     expect(await lease("second")).toMatchObject({ lease: { holder: "second" } });
   });
 
-  test("lets a new grant follow a restore, and none that was signed before it", async () => {
+  test("keeps the name by which signatures know a restore", async () => {
     const { ledger, comeBack } = await ledgerAhead();
     await ledger.submit(markRestored, undefined);
     await comeBack();
     const control = await ledger.get("control", CONTROL);
-    const isVoid = (time) => isSignedBeforeRestore(formatTime(time), control, NOW + DAY);
-    expect([NOW - SECOND, NOW + DAY, AHEAD - SECOND].map(isVoid)).toEqual([true, false, true]);
     expect(restoreMark(control)).toBe(formatTime(AHEAD));
     expect([control.wentBack.at, control.hold.since]).toEqual([NOW, NOW]);
   });

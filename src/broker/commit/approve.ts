@@ -1,4 +1,5 @@
 // A person's two answers to a review.
+
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import { resultOf } from "../../api/result.ts";
 import type { EffectAnswer } from "../../api/views.ts";
@@ -14,6 +15,7 @@ import { reason, refusal } from "../../protocol/reasons.ts";
 import { MINUTE } from "../../protocol/time.ts";
 import { type Broker, decide, findVisible, type Request, refuseFor } from "../context.ts";
 import { pagesIn } from "../queries/paging.ts";
+import { unseenFault } from "./confirm.ts";
 import { factsOf, loadHandoff } from "./facts.ts";
 import { commitStage } from "./propose.ts";
 import { stageOutcome } from "./stage-outcome.ts";
@@ -36,7 +38,11 @@ export async function approve(request: Request, input: InputOf<"approve">): Prom
   if (recorded.decision === "REJECT" || approval.action === OUTCOME) return recorded;
 
   const stage = operation.stages?.find(({ action, type }) => [action, type].includes(approval.action));
-  if (!stage) return recorded;
+  if (!stage) {
+    const done = operation.executed?.findLast(({ pins }) => pinsWholly(approval, pins));
+    const fault = done && recorded.decision === "UNCHANGED" && (await unseenFault(broker, done));
+    return fault ? { ...refusal([fault]), key } : recorded;
+  }
   const since = recorded.receipt ?? 0;
   const committed = await commitStage(broker, key, stage.action).catch((error) => {
     // The approval is durable, so the sweeper carries on with it.

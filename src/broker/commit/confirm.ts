@@ -49,6 +49,19 @@ export async function unseenFault(
   }
 }
 
+/** The same for the last effect of each kind, apart from any that landed after receipt `since`. */
+export async function unseenNow(
+  broker: Broker,
+  { executed = [] }: Operation,
+  since = Number.POSITIVE_INFINITY,
+): Promise<Reason[]> {
+  const latest = new Map(executed.map((effect) => [effect.type, effect]));
+  const earlier = [...latest.values()].filter(({ receipt }) => receipt <= since);
+  return (await Promise.all(earlier.map((done) => unseenFault(broker, done)))).flatMap(
+    (fault) => fault ?? [],
+  );
+}
+
 /** Reads the target. If it shows an intent through another try that landed, that try is settled first. */
 export async function lookFor(broker: Broker, key: string, effect: Effect | Intent): Promise<Reading> {
   try {

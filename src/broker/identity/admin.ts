@@ -67,6 +67,7 @@ export async function whoami({ broker, caller, membership }: Request): Promise<O
     broker: broker.home.settings.broker,
     registry_version: membership.version,
     hold: membership.hold && holdId(membership.hold),
+    restored_at: membership.restoredAt,
   };
 }
 

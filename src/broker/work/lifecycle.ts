@@ -10,7 +10,8 @@ import { fittingStep } from "../../lifecycle/recovery.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { reason } from "../../protocol/reasons.ts";
 import { verifierFaults } from "../background/verifiers.ts";
-import { decide, digestOf, type Request, refuseFor, requireVisible } from "../context.ts";
+import { unseenNow } from "../commit/confirm.ts";
+import { decide, digestOf, findVisible, type Request, refuseFor, requireVisible } from "../context.ts";
 import { limitsOf } from "../home/settings.ts";
 import { viewOf } from "../queries/views.ts";
 import { readAttachments } from "./attachments.ts";
@@ -58,7 +59,9 @@ export async function report(request: Request, input: InputOf<"report">): Promis
 
 export async function complete(request: Request, input: InputOf<"complete">): Promise<Answer> {
   const files = readAttachments(request, input.files);
+  const operation = await findVisible(request, input.key);
   return decide(request.broker, completeRule, {
+    unseen: operation && (await unseenNow(request.broker, operation)),
     ...holderOf(request, input),
     files,
     byteLimit: limitsOf(request.broker.home.settings).attachmentBytes,

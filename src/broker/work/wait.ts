@@ -2,33 +2,34 @@ import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import type { Result } from "../../api/result.ts";
 import type { Notice, OperationView } from "../../api/views.ts";
 import { TROUBLED_STATES } from "../../api/vocabulary.ts";
-import { isPending, type Operation } from "../../decide/core/operation.ts";
-import { tokenFault } from "../../decide/core/rights.ts";
-import { type Reason, refusal } from "../../protocol/reasons.ts";
+import { rule } from "../../decide/core/draft.ts";
+import { unsettledOf } from "../../decide/core/effect.ts";
+import { INDEX } from "../../decide/core/indexes.ts";
+import { isCancelled, isPending, type Operation } from "../../decide/core/operation.ts";
+import { childSendFault, tokenFault } from "../../decide/core/rights.ts";
+import { refusal } from "../../protocol/reasons.ts";
 import { SECOND } from "../../protocol/time.ts";
-import { unseenFault } from "../commit/confirm.ts";
+import { unseenNow } from "../commit/confirm.ts";
 import { type Broker, digestOf, type Request, requireVisible } from "../context.ts";
 import { viewOf } from "../queries/views.ts";
 
 const GOOD_NEWS: Notice["kind"][] = ["executed", "verified", "answered", "amended"];
 
 /** Done is for something that was seen to go well, never for there being nothing to wait for. */
-function resultOfWait({ notice, state, cause, staged }: OperationView): Result {
+function resultOfWait({ notice, state, cause, staged }: OperationView, isStranded: boolean): Result {
   if (cause === "effect_unknown") return "unknown";
-  if (staged && cause !== "dependency_cancelled" && notice?.kind !== "answered") return "kept";
-  if (TROUBLED_STATES.includes(state) || state === "closed") return "refused";
+  if (staged && !isStranded && notice?.kind !== "answered") return "kept";
+  if (TROUBLED_STATES.includes(state) || state === "closed" || notice?.kind === "refused") return "refused";
   const news = notice ? [notice, ...(notice.earlier ?? [])] : [];
   const wentWell = news.length > 0 && news.every(({ kind }) => GOOD_NEWS.includes(kind));
   return state === "verified" || wentWell ? "done" : "refused";
 }
 
-/** The target may have changed since the last effect landed, unless that was while the caller waited. */
-async function unseenNow(broker: Broker, { executed = [] }: Operation, since: number): Promise<Reason[]> {
-  const latest = new Map(executed.map((effect) => [effect.type, effect]));
-  const earlier = [...latest.values()].filter(({ receipt }) => receipt <= since);
-  return (await Promise.all(earlier.map((done) => unseenFault(broker, done)))).flatMap(
-    (fault) => fault ?? [],
-  );
+/** What is staged behind work that has closed still goes ahead if that is amended and finished. */
+async function isStranded({ ledger }: Broker, { history }: Operation): Promise<boolean> {
+  const key = history.conditions?.dependency_cancelled;
+  const dependency = key ? await ledger.get("operation", key) : undefined;
+  return dependency !== undefined && isCancelled(dependency);
 }
 
 /** Answers once nothing is pending, or there is a notice later than `after`. A former holder is told that it is one. */
@@ -41,11 +42,15 @@ export async function wait(request: Request, input: InputOf<"wait">): Promise<Ou
     const operation = await requireVisible(request, key);
     landedBefore ??= operation.executed?.at(-1)?.receipt ?? 0;
     const fault = tokenSha256 && tokenFault(operation, await broker.ledger.get("claim", key), tokenSha256);
-    if (fault) return { ...refusal([fault]), key, result: operation.intent ? "unknown" : undefined };
+    if (fault)
+      return { ...refusal([fault]), key, result: unsettledOf(operation).length > 0 ? "unknown" : undefined };
     const view = viewOf(operation, broker.ledger.now());
     const hasNews = (operation.notice?.receipt ?? 0) > after;
     if (isPending(operation) && view.state !== "uncertain" && !hasNews) return undefined;
-    const result = resultOfWait(view);
+    const hasSenders = (await broker.ledger.scan(INDEX.sendingFor(key), { limit: 1 })).length > 0;
+    const underWay = hasSenders && (await broker.ledger.submit(rule(childSendFault), key));
+    if (underWay) return { ...refusal([underWay]), key, result: "unknown" };
+    const result = resultOfWait(view, await isStranded(broker, operation));
     const unseen = await unseenNow(broker, operation, landedBefore);
     const isAboutLanding =
       result === "done" && (view.state === "verified" || view.notice?.kind === "executed");

@@ -22,7 +22,9 @@ export const spec: CommandSpec = {
         finishAnswer(options, answer, ({ decision, status }) =>
           decision === "UNCHANGED"
             ? `${printable(key)} is ${status}, and nothing of it was left to stop.`
-            : `Sent ${printable(key)} back. Its agent keeps the claim, and hears why. Nothing more is sent without a new approval.`,
+            : status === "verified"
+              ? `${printable(key)} is verified already. If it is amended and goes on, each effect needs a new approval.`
+              : `Sent ${printable(key)} back. Its agent keeps the claim, and hears why. Nothing more is sent without a new approval.`,
         );
       },
     );

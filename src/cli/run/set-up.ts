@@ -152,6 +152,7 @@ async function grantWork({ home, person, grants }: RunReadiness, remote: string)
       uses: GRANT.uses,
     },
     signed_at: formatTime(Date.now()),
+    restored_at: (await person.call("whoami", {})).restored_at,
     expires_at: formatTime(Date.now() + GRANT.days * DAY),
     ...{ start: true, review: true, ticketless: true as const },
   };

@@ -47,7 +47,7 @@ function declare(draft: Draft, from: number): ClockStep {
   const { hold, wentBack } = control;
   const details = { clock: { from: formatTime(from) } };
   const receipt = note(draft, undefined, { ...CLOCK_STEP, actor: BARRIER, details });
-  const step = { from, to, receipt, restoredAt: wentBack && wentBack.at > to ? wentBack.at : undefined };
+  const step = { from, to, receipt };
   draft.put("control", CONTROL, {
     ...control,
     hold: hold && { ...hold, since: Math.min(hold.since, to) },

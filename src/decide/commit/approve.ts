@@ -10,7 +10,7 @@ import { verified } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule } from "../core/draft.ts";
 import { about, type Deny, journal, unchangedAnswer } from "../core/journal.ts";
 import { type GivenApproval, isCancelled, type Operation, principalOf, stageOf } from "../core/operation.ts";
-import { cancelledFault, notPermitted } from "../core/rights.ts";
+import { cancelledFault, childSendFault, notPermitted } from "../core/rights.ts";
 import { retried } from "../core/stages.ts";
 import {
   approverFaults,
@@ -135,6 +135,8 @@ function confirmOutcome(draft: Draft, operation: Operation, approval: Approval, 
   if (review.noChange && approval.approver !== from) {
     return deny(notPermitted(`the sender, ${from},`, "confirm that nothing needed doing"));
   }
+  const unsettled = childSendFault(draft, key);
+  if (unsettled) return deny(unsettled);
   const { operation: ended, entry } = verified(draft, operation, approval.approver);
   return journal(draft, ended, {
     ...entry,

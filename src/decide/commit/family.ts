@@ -1,16 +1,30 @@
 // Work that is passed on shares its parent's plan: one planned action has one effect, whoever performs it.
 
+import type { Handoff, PlannedAction } from "../../protocol/packet.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { type Draft, StaleCheck } from "../core/draft.ts";
 import { isSameEffect } from "../core/effect.ts";
 import { INDEX } from "../core/indexes.ts";
 import type { Effect, Intent, Operation } from "../core/operation.ts";
+import type { BrokerFacts } from "./facts.ts";
+import { sameOrNarrowerThan } from "./narrowing.ts";
 
 /** A handoff that the work was passed on from, as it was checked, and the actions of its plan that the proposal could be. */
 export interface Ancestor {
   key: string;
   revision: number;
   actions: string[];
+}
+
+export function ancestorFor(
+  planned: PlannedAction,
+  { operation: { key, revision }, handoff }: { operation: Operation; handoff: Handoff },
+  kinds: BrokerFacts["kinds"],
+): Ancestor {
+  const wider = (handoff.planned_actions ?? []).filter((above) =>
+    sameOrNarrowerThan([above], kinds)(planned),
+  );
+  return { key, revision, actions: wider.map(({ name }) => name) };
 }
 
 /** Nearest first. */

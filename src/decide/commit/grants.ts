@@ -11,12 +11,11 @@ import { type Reason, reason } from "../../protocol/reasons.ts";
 import { isSignedBy } from "../../protocol/signatures.ts";
 import type { Steps } from "../../protocol/steps.ts";
 import { parseTime } from "../../protocol/time.ts";
-import { isSignedBeforeRestore } from "../core/clock.ts";
 import { type Caller, type Draft, requestRule } from "../core/draft.ts";
 import { INDEX } from "../core/indexes.ts";
 import { note, refuse } from "../core/journal.ts";
 import type { Grant } from "../core/records.ts";
-import { notPermitted } from "../core/rights.ts";
+import { notPermitted, restoreMark } from "../core/rights.ts";
 import { addressOf, type BrokerFacts, type EffectKind } from "./facts.ts";
 import { endTicketless } from "./ticketless.ts";
 
@@ -43,7 +42,7 @@ export const opensOneOff = (grant: SignedGrant, kind: EffectKind | undefined, ta
   kind?.oneOff !== undefined && (isForTarget(grant, kind, target) || kind.oneOff.mayAskUnder(grant, target));
 
 /** The place that a grant is for, and who may approve there. Undefined if the broker has no such place. */
-function placeOf(facts: BrokerFacts, grant: SignedGrant) {
+export function placeOf(facts: BrokerFacts, grant: SignedGrant) {
   const kind = facts.kinds.get(typeGranted(grant));
   if (!kind?.grantPins) return undefined;
   const target = { [kind.grantPins.remote]: grant.remote };
@@ -157,8 +156,8 @@ export const recordGrant = requestRule(
         : ended(`the id ${signed.id} has been used`);
     }
     // Its uses and its revocation may lie in the time that the ledger lost.
-    if (isSignedBeforeRestore(signed.signed_at, draft.control, draft.now))
-      return ended("it was signed before the ledger was restored; make a new one");
+    if (draft.control.wentBack && signed.restored_at !== restoreMark(draft.control))
+      return ended("it does not show that it was signed after the ledger was restored; make a new one");
     if (grantState(grant, draft.now) === "expired") return ended(`it expired at ${signed.expires_at}`);
     draft.put("grant", signed.id, grant);
     const details = { grant: { ...signed, limits: undefined, limits_sha256: limitsSha256 } };

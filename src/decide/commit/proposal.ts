@@ -7,8 +7,7 @@ import type { Proposal } from "../core/operation.ts";
 import { embeddedApprovals } from "./approvals.ts";
 import { type Consent, consentFor, type GrantFacts } from "./authorise.ts";
 import { type BrokerFacts, type Inspection, lineOf } from "./facts.ts";
-import type { Ancestor } from "./family.ts";
-import { sameOrNarrowerThan } from "./narrowing.ts";
+import { type Ancestor, ancestorFor } from "./family.ts";
 import { pathFaults, reviewPathFlags } from "./paths.ts";
 import type { Plan } from "./plan.ts";
 
@@ -43,12 +42,7 @@ export function* checkProposal(
   return {
     proposal,
     consent: yield* consentFor(facts, plan, { ...inspection, flags }, proposal.fingerprint),
-    ancestors: plan.ancestors.map(({ operation: { key, revision }, handoff }) => {
-      const wider = (handoff.planned_actions ?? []).filter((above) =>
-        sameOrNarrowerThan([above], facts.kinds)(planned),
-      );
-      return { key, revision, actions: wider.map(({ name }) => name) };
-    }),
+    ancestors: plan.ancestors.map((above) => ancestorFor(planned, above, facts.kinds)),
     follows: plan.kind.follows,
     pinsState: plan.kind.pinning.state.length > 0,
     embedded: embeddedApprovals(facts.crypto, examined.handoff).map(({ digest }) => digest),

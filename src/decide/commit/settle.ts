@@ -11,7 +11,7 @@ import type { Control } from "../core/records.ts";
 import { noteLanding } from "../core/repeats.ts";
 import { retried, unstaged, withFollowUp } from "../core/stages.ts";
 import { completion, endsWithItsEffects } from "../work/complete.ts";
-import { receiptedApproval } from "./approvals.ts";
+import { receiptedApproval, withoutApprovalsOf } from "./approvals.ts";
 import { ancestorsOf } from "./family.ts";
 import { countUse, signerOf } from "./grants.ts";
 import { failTry } from "./stage.ts";
@@ -132,6 +132,16 @@ export function executed(
   if (effect.move) noteMove(draft, operation.to, effect.move);
   noteLanding(draft, effect);
   const answer = recordLanding(draft, operation, effect, { ...entry, decision: "executed", followsUp: true });
+  creditAncestors(draft, operation, effect, answer.receipt);
+  return answer;
+}
+
+export function creditAncestors(
+  draft: Draft,
+  operation: Operation,
+  effect: Landing,
+  receipt: number | undefined,
+): void {
   const followsUp = !operation.terms?.effects.some(({ automatic }) => automatic);
   for (const ancestor of ancestorsOf(draft, operation)) {
     // What a restore has put in doubt does not say what it stands for.
@@ -143,7 +153,7 @@ export function executed(
     const details = {
       ...describe({ ...effect, action }),
       performed_under: operation.key,
-      executed: answer.receipt,
+      executed: receipt,
     };
     recordLanding(
       draft,
@@ -152,7 +162,6 @@ export function executed(
       { actor: BARRIER, decision: "performed_by_child", details, followsUp },
     );
   }
-  return answer;
 }
 
 function recordLanding(
@@ -165,8 +174,11 @@ function recordLanding(
   const { action } = effect;
   const receipt = draft.nextSeq;
   const abandoned = before.abandoned?.filter((intent) => intent.action !== action);
+  const stage = stageOf(before, action);
+  const displaced = stage && !isSameEffect(stage, effect) ? stage : undefined;
+  const cleared = unstaged(draft, settled(before, action), action);
   const done: Operation = {
-    ...retried(unstaged(draft, settled(before, action), action), draft.now),
+    ...retried(displaced ? withoutApprovalsOf(cleared, displaced.pins) : cleared, draft.now),
     abandoned: abandoned?.length ? abandoned : undefined,
     executed: [
       ...(before.executed ?? []),
@@ -195,9 +207,16 @@ function recordLanding(
     ...heading,
     kind: "effect",
     conditions: { ...stillUnknown(operation), evidence_unreachable: false },
-    notice: { kind: "executed", effect: effectOnly(effect) },
+    notice: displaced ? droppedFor(displaced, effect) : { kind: "executed", effect: effectOnly(effect) },
   });
   return { decision: "EXECUTED", key, effect: effectOnly(effect), receipt };
+}
+
+/** Whoever waits for a stage must not take another's landing for its own. */
+function droppedFor(stage: Effect, landed: Effect) {
+  const [was, instead] = [stage, landed].map(({ pins }) => Object.values(pins).join(" "));
+  const message = `what was staged (${was}) is dropped, as ${stage.action} has landed as ${instead}`;
+  return { kind: "refused" as const, reasons: [reason("proposal_changed", message)] };
 }
 
 /** The longer an effect has gone unseen, the less often the target is asked. */

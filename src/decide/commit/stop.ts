@@ -6,19 +6,24 @@ import { fencedOut, tellDependants } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
 import { effectOnly, isSameEffect, listEffects, unsettledOf } from "../core/effect.ts";
 import { about, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
-import { isOpen, type Operation, principalOf, unjudged } from "../core/operation.ts";
+import { isCancelled, isOpen, type Operation, principalOf, unjudged } from "../core/operation.ts";
 import { notPermitted } from "../core/rights.ts";
 import { unstaged } from "../core/stages.ts";
 import { withApprovalsVoided } from "./approvals.ts";
 import { descendantsOf } from "./family.ts";
 import { suspend } from "./unreviewed.ts";
 
-/** Stops the work, unless it has ended, and all that is open of the work passed on from it. */
-function stopFamily(draft: Draft, operation: Operation, stop: (each: Operation) => Recorded): Recorded {
+/** Stops the work, if `isStoppable`, and all that is open of the work passed on from it. */
+function stopFamily(
+  draft: Draft,
+  operation: Operation,
+  stop: (each: Operation) => Recorded,
+  isStoppable = isOpen(operation),
+): Recorded {
   const descendants = descendantsOf(draft, operation.key);
   const stopOne = (each: Operation) =>
     stop({ ...each, intent: each.intent && { ...each.intent, isStopped: true } });
-  const own = isOpen(operation) ? stopOne(operation) : undefined;
+  const own = isStoppable ? stopOne(operation) : undefined;
   const [ofChild] = descendants.filter(isOpen).map(stopOne);
   return {
     ...(own ?? {
@@ -87,7 +92,8 @@ export const deny = requestRule((draft, denial: Denial) =>
       return refuse(
         reason("proposal_changed", `${Object.values(only).join(", ")} is not what is staged under ${key}`),
       );
-    return stopFamily(draft, operation, (each) => sendBack(draft, each, denial));
+    // Verified work can be amended and go on, so the denial must hold then too.
+    return stopFamily(draft, operation, (each) => sendBack(draft, each, denial), !isCancelled(operation));
   }),
 );
 
@@ -115,7 +121,9 @@ function sendBack(
     reasons,
     // With nothing to send back, the work is where it was.
     events: stages || review ? [event] : [],
-    notice: { kind: "denied", by: caller.name, text, reasons, effect: request && effectOnly(request) },
+    notice: isOpen(operation)
+      ? { kind: "denied", by: caller.name, text, reasons, effect: request && effectOnly(request) }
+      : undefined,
     details: {
       text_sha256: textSha256,
       effects: stages?.map(({ action, type, pins }) => ({ ...pins, action, type })),

@@ -1,13 +1,11 @@
 // What a step back of the clock means for a time that was written before it. `step-back.ts` applies it to the ledger.
 
-import { MINUTE, parseTime, SECOND } from "../../protocol/time.ts";
+import { SECOND } from "../../protocol/time.ts";
 import type { Terms } from "./operation.ts";
 import type { ClockStep, Control, Invitation } from "./records.ts";
 
 /** A clock that is behind the ledger by no more than this is waited for. */
 export const LONGEST_WAIT_MS = 10 * SECOND;
-/** How long ago a grant may have been signed and still count as new. */
-const JUST_SIGNED_MS = 5 * MINUTE;
 
 /** A record that no index finds keeps this count, and is read through the steps that came after it. */
 export const stepsSoFar = (control: Control | undefined) => control?.clockSteps?.length ?? 0;
@@ -40,13 +38,4 @@ export const packetTime = (terms: Terms | undefined, now: number) => Math.max(no
 /** When a receipt counts as written: no later than any step that followed it. These times rise with `seq`. */
 export function receiptTime(seq: number, time: string, steps: readonly ClockStep[]): number {
   return steps.reduce((at, { receipt, to }) => (seq < receipt ? Math.min(at, to) : at), Date.parse(time));
-}
-
-/** A step back makes the times before a restore come round again. Of those, only the present is trusted. */
-export function isSignedBeforeRestore(signedAt: string | undefined, control: Control, now: number): boolean {
-  const time = parseTime(signedAt) ?? 0;
-  if (!control.wentBack) return false;
-  if (time <= control.wentBack.at) return true;
-  const isInRepeatedTime = (control.clockSteps ?? []).some(({ restoredAt = 0 }) => time <= restoredAt);
-  return isInRepeatedTime && Math.abs(now - time) > JUST_SIGNED_MS;
 }

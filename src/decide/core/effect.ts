@@ -45,8 +45,11 @@ export function listEffects(
 export const unsettledOf = ({ intent, doubts = [] }: Operation): Effect[] =>
   intent ? [intent, ...doubts] : doubts;
 
-/** The stages that the broker will try with no further decision by anybody. */
-export const outgoingOf = ({ stages = [], approvals }: Operation): Effect[] =>
-  stages
-    .filter(({ retryAt, awaits }) => retryAt !== undefined && (approvals || !awaits?.startsWith("approval:")))
-    .map(({ action, type, pins }) => ({ action, type, pins }));
+/** The stages that need no further decision by anybody. One that comes after other work says so. */
+export const outgoingOf = ({ stages = [], approvals }: Operation) =>
+  stages.flatMap(({ action, type, pins, retryAt, awaits }): (Effect & { awaits?: string })[] => {
+    if (awaits?.startsWith("dependency:")) return [{ action, type, pins, awaits }];
+    return retryAt !== undefined && (approvals || !awaits?.startsWith("approval:"))
+      ? [{ action, type, pins }]
+      : [];
+  });

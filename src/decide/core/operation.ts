@@ -52,6 +52,8 @@ export interface Operation {
   question?:
     | { id?: number | undefined; to: string; text: string; replacesOpen?: boolean | undefined }
     | undefined;
+  /** Its last question has had no answer, whether or not that is still open. */
+  hasUnanswered?: boolean | undefined;
   /** By these a late answer to the last question is told from an answer to the next. */
   lastAnswer?: { by: string; textSha256: string } | undefined;
   /** `completion` is the receipt of the report that is to be judged. */

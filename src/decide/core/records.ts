@@ -59,6 +59,8 @@ export interface Control {
         lostHeads: string[];
       }
     | undefined;
+  /** Work that an earlier version stored has been given what today's rules read. */
+  isUpgraded?: boolean | undefined;
   /** How often it has gone back. */
   restores?: number | undefined;
   /** The latest trouble with each place that keeps a checkpoint. */
@@ -178,8 +180,6 @@ export interface ClockStep {
   to: number;
   /** The receipt that declares it. */
   receipt: number;
-  /** The time of the last restore, if the step took the ledger back to before it. */
-  restoredAt?: number | undefined;
   /** Operations up to this key have been moved, and the rest must be before anything else is decided. */
   movedThrough?: string | undefined;
 }

@@ -4,6 +4,7 @@ import { type Reason, reason } from "../../protocol/reasons.ts";
 import { formatTime } from "../../protocol/time.ts";
 import type { Caller, Draft } from "./draft.ts";
 import { unsettledOf } from "./effect.ts";
+import { INDEX } from "./indexes.ts";
 import { isCancelled, type Operation } from "./operation.ts";
 import type { Control } from "./records.ts";
 
@@ -46,6 +47,14 @@ export function unresolvedFault(operation: Operation): Reason | undefined {
     .map(({ action }) => action)
     .join(", ");
   return actions ? reason("effect_outcome_unknown", `the outcome of ${actions} is not known yet`) : undefined;
+}
+
+/** Until a child's send is settled, nobody can say whether the plan that it shares has been carried out. */
+export function childSendFault(draft: Draft, key: string): Reason | undefined {
+  const sender = draft.find(INDEX.sendingFor(key)).find((each) => draft.get("operation", each)?.intent);
+  return sender === undefined
+    ? undefined
+    : reason("effect_outcome_unknown", `part of ${key} has been sent under ${sender}, and is not settled`);
 }
 
 /** Why this token does not hold the operation's claim. */

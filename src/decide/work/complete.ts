@@ -7,7 +7,7 @@ import { type Draft, requestRule, rule } from "../core/draft.ts";
 import { dropFile, type FileContent, keepFile } from "../core/files.ts";
 import { about, type Entry, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
 import { isClosed, isExecuted, isVerified, type Operation, resultBlob, unjudged } from "../core/operation.ts";
-import { type HolderRequest, unresolvedFault, workerFault } from "../core/rights.ts";
+import { childSendFault, type HolderRequest, unresolvedFault, workerFault } from "../core/rights.ts";
 
 export function expectedOf({ terms, history }: Operation): string | undefined {
   return terms?.expected ?? history.attempt.expected;
@@ -30,7 +30,7 @@ export function endsWithItsEffects(operation: Operation): boolean {
 export function completion(
   draft: Draft,
   working: Operation,
-  { noChange, report }: { noChange: boolean; report?: Partial<EventDraft> | undefined },
+  { noChange, report, unseen }: Pick<CompletionRequest, "noChange" | "report" | "unseen">,
 ): { operation: Operation; entry: Partial<Entry> } {
   const operation = { ...unjudged(working), question: undefined, notice: undefined };
   const expected = expectedOf(operation);
@@ -41,7 +41,8 @@ export function completion(
     actor: operation.to,
   };
   const seq = draft.nextSeq;
-  if (noChange || expected === "review") {
+  // What has gone from its target may have been merged, or thrown away. Only a person can say which.
+  if (noChange || expected === "review" || (expected === "effects" && unseen?.length)) {
     return {
       operation: { ...operation, review: { completion: seq, noChange } },
       entry: { events: [completed] },
@@ -64,6 +65,8 @@ export interface CompletionRequest extends HolderRequest {
   /** For the files of one request. */
   byteLimit?: number | undefined;
   report?: Partial<EventDraft> | undefined;
+  /** Why effects that landed earlier cannot be seen at their targets now. */
+  unseen?: Reason[] | undefined;
 }
 
 /** An operation keeps this many full requests' worth of files. */
@@ -87,7 +90,8 @@ export function decideCompletion(draft: Draft, request: CompletionRequest) {
   return about(draft, { kind: "complete", key, caller }, (operation, deny) => {
     const fault = workerFault(draft, operation, request);
     if (fault) return deny(fault);
-    if (isVerified(operation)) return unchangedAnswer(operation);
+    if (isVerified(operation))
+      return request.unseen?.length ? deny(...request.unseen) : unchangedAnswer(operation);
     const faults = completionFaults(draft, operation, noChange);
     if (faults.length > 0) return deny(...faults);
 
@@ -117,7 +121,7 @@ function completionFaults(draft: Draft, operation: Operation, noChange: boolean)
   const { terms, stages, key } = operation;
   if (isClosed(operation)) return [reason("operation_ended", `${key} is closed`)];
   if (!terms) return [];
-  const unresolved = unresolvedFault(operation);
+  const unresolved = unresolvedFault(operation) ?? childSendFault(draft, key);
   if (unresolved) return [unresolved];
   if (stages)
     return [

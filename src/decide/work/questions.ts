@@ -29,10 +29,10 @@ export const ask = requestRule((draft, question: Question) =>
     const asked =
       open?.text === question.text
         ? { ...open, to }
-        : { id: draft.nextSeq, to, text: question.text, replacesOpen: open && true };
+        : { id: draft.nextSeq, to, text: question.text, replacesOpen: open ? true : operation.hasUnanswered };
     return journal(
       draft,
-      { ...operation, question: asked, notice: undefined, awaited: undefined },
+      { ...operation, question: asked, hasUnanswered: true, notice: undefined, awaited: undefined },
       {
         kind: "question",
         decision: "asked",
@@ -73,7 +73,12 @@ export const answer = requestRule(
       }
       return journal(
         draft,
-        { ...operation, question: undefined, lastAnswer: { by: caller.name, textSha256 } },
+        {
+          ...operation,
+          question: undefined,
+          hasUnanswered: undefined,
+          lastAnswer: { by: caller.name, textSha256 },
+        },
         {
           kind: "question",
           decision: "answered",

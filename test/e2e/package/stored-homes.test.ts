@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { FORMAT } from "../../../src/store/sql/schema.ts";
 import { scratch, waybill } from "../../support/cli.ts";
-import { commitFiles, git } from "../../support/git.ts";
+import { commitFiles, git, tryGit } from "../../support/git.ts";
 import { startShop } from "../../support/targets.ts";
 import { codesOf, serve } from "../../support/world.ts";
 
@@ -24,7 +24,7 @@ async function openFixture(name, shop) {
   const settings = join(cwd, "home/waybill.json");
   writeFileSync(
     settings,
-    readFileSync(settings, "utf8").replace("UPSTREAM", join(cwd, "upstream.git")).replace("SHOP", shop),
+    readFileSync(settings, "utf8").replace("UPSTREAM", join(cwd, "upstream.git")).replaceAll("SHOP", shop),
   );
   const { url } = await serve(join(cwd, "home"));
   const as =
@@ -57,7 +57,12 @@ test.each(formats)(
       summary: "verified",
       staged: "approval:owner",
       asking: "answer:owner",
-      ...(isReleased && { refund: "uncertain" }),
+      ...(isReleased && {
+        refund: "uncertain",
+        parent: "verified",
+        child: "verified",
+        approved: expect.stringMatching(/queued|orphaned/),
+      }),
     });
     expect((await owner("grant", "list")).json.grants).toMatchObject([{ state: "live", paths: ["docs/**"] }]);
     await owner("show", "summary", "--save", "saved");
@@ -102,3 +107,18 @@ test.each(formats)(
     ).toBe(0);
   },
 );
+
+test("what was approved or granted before an upgrade lapses when its remote is pointed elsewhere", async () => {
+  const { cwd, owner, builder } = await openFixture("format-1-unknown-outcome", (await startShop()).url);
+  const { checkout } = (await builder("claim", "approved", "--clone", "approved")).json;
+  cpSync(join(cwd, "upstream.git"), join(cwd, "other.git"), { recursive: true });
+  const settings = join(cwd, "home/waybill.json");
+  writeFileSync(settings, readFileSync(settings, "utf8").replace("upstream.git", "other.git"));
+  await expect
+    .poll(async () => (await owner("grant", "list")).json.grants[0].state, { timeout: 30_000 })
+    .toBe("unsound");
+
+  await commitFiles(checkout.dir, { "approved/a.md": "For the first repository" });
+  expect((await tryGit(checkout.dir, ["push"])).stderr).toContain("staged");
+  expect(await git(join(cwd, "other.git"), "branch", "--list", "agent/approved")).toBe("");
+});
