@@ -116,6 +116,9 @@ export function describeEffectAnswer(answer: EffectAnswer, key: string): string 
   const faults = answer.reasons.filter(({ state }) => state === "retryable");
   return [
     `Staged ${describeEffect(answer.effect)}: waiting for ${describeWait(answer.waiting_for)}.`,
+    ...answer.reasons
+      .filter(({ code }) => code === "review_required")
+      .map(({ message }) => printable(`It needs a review, since ${message}.`)),
     ...(faults.length > 0 ? [describeReasons(faults, key)] : []),
     "Do not retry. It is kept, and the broker performs it once that has come.",
     `To hear how it ends: waybill wait ${printable(keyArgument(key))}`,

@@ -79,26 +79,45 @@ function describeEffect(description: Description, { remote, branch, commit, expe
 }
 
 function describeProposal(
-  { approval, description, lacks, findings, quorum }: Review["proposals"][number],
+  { approval, description, lacks, flags, findings, quorum }: Review["proposals"][number],
   key: string,
 ): string {
   const dependencies = lacks.filter(({ code }) => code.startsWith("dependency_"));
-  const cause = lacks.find(({ code }) => code === "review_required")?.message;
+  const names = [...(findings.length > 0 ? ["secret"] : []), ...flags.map(({ name }) => name)];
+  const cause = lacks.find(
+    ({ code, message }) =>
+      code === "review_required" && !flags.some((flag) => message.includes(flag.message)),
+  )?.message;
   const signed = quorum.approved_by.length > 0 ? `, and has that of ${quorum.approved_by.join(", ")}` : "";
   return [
     ...describeEffect(description, approval.params),
-    ...findings.map(({ path, line, rule }) =>
-      paint("red", printable(`It seems to hold a secret: ${path} line ${line} (${rule})`)),
-    ),
+    // A long diff has pushed the opening off the screen by the time that the question is asked.
+    ...(names.length > 0 ? [paint("yellow", printable(`Flagged above: ${names.join(", ")}`))] : []),
     ...(cause ? [printable(`Its grant does not let it land unreviewed: ${cause}.`)] : []),
     ...(quorum.needed > 1 ? [printable(`It needs the approval of ${quorum.needed} people${signed}.`)] : []),
     ...(dependencies.length > 0 ? [`It also waits for:\n${describeReasons(dependencies, key)}`] : []),
   ].join("\n");
 }
 
+/** What to look at first. */
+function describeFlags({ flags, findings }: Review["proposals"][number]): string[] {
+  return [
+    ...findings.map(({ path, line, rule }) =>
+      paint("red", printable(`! It seems to hold a secret: ${path} line ${line} (${rule})`)),
+    ),
+    ...flags.map(({ message, needs_person }) =>
+      paint(needs_person ? "red" : "yellow", printable(`! It ${message}`)),
+    ),
+  ];
+}
+
 /** Everything that an approver is asked to stand behind. None of it can act on the terminal. */
 export function describeReview({ key, from, to, brief, proposals, outcome }: Review): string {
   const parts = [`${paint("bold", printable(key))}, from ${printable(from)} to ${printable(to)}`];
+  const flags = proposals.flatMap(describeFlags);
+  parts.push(...flags);
+  if (flags.length === 0 && proposals.some(({ description }) => description.kind === "push"))
+    parts.push("It has no flags: the push is routine.");
   if (brief) parts.push(describeBrief(brief));
   parts.push(...proposals.map((proposal) => describeProposal(proposal, key)));
   if (outcome) {

@@ -1,4 +1,5 @@
 import { differences, withBranchesAllowed } from "../../api/registry-edits.ts";
+import { withStartingPaths } from "../../broker/home/starting-policy.ts";
 import { editRegistry, readRegistry } from "../../client/registry.ts";
 import { readJson } from "../../node/files.ts";
 import { formatJson } from "../../protocol/canonical.ts";
@@ -14,10 +15,20 @@ import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts
 import { finish, paint, say } from "../output.ts";
 import { noteApplied, staleFault, stamped, withoutStamp } from "../registry-file.ts";
 
-async function apply(
-  file: string,
-  options: ConnectionOptions & { yes?: boolean; dryRun?: boolean },
-): Promise<void> {
+type ChangeFlags = ConnectionOptions & { yes?: boolean; dryRun?: boolean };
+
+function showChanges(changes: string[], { json }: ChangeFlags): void {
+  if (!json)
+    say(changes.map((line) => paint(line.startsWith("+") ? "green" : "red", printable(line))).join("\n"));
+}
+
+const isDeclined = async (options: ChangeFlags) =>
+  options.dryRun || (hasTerminal() && !(await confirmed("Apply these changes?", options)));
+
+const appliedAfter = (version: number) =>
+  `Applied as version ${version + 1}, with effect from the very next commit.`;
+
+async function apply(file: string, options: ChangeFlags): Promise<void> {
   const client = connect(options, "human");
   const written = readJson(file, "the registry") as JsonObject;
   const present = await readRegistry(client);
@@ -33,20 +44,30 @@ async function apply(
     noteApplied(file, written);
     return finish(options, { decision: "UNCHANGED", changes }, () => "That is the registry in force.");
   }
-  if (!options.json)
-    say(changes.map((line) => paint(line.startsWith("+") ? "green" : "red", printable(line))).join("\n"));
+  showChanges(changes, options);
   const stale = staleFault(file, written, present);
   if (stale) return finishRefused(options, Object.assign(refusal([stale]), { changes }));
-  if (options.dryRun || (hasTerminal() && !(await confirmed("Apply these changes?", options)))) {
+  if (await isDeclined(options)) {
     return finish(options, { decision: "UNCHANGED", changes }, () => "Nothing was applied.");
   }
   const answer = Object.assign(await editRegistry(client, present, next), { changes });
   if (answer.decision !== "REJECT") noteApplied(file, written);
-  finishAnswer(
-    options,
-    answer,
-    () => `Applied as version ${present.version + 1}, with effect from the very next commit.`,
-  );
+  finishAnswer(options, answer, () => appliedAfter(present.version));
+}
+
+async function useDefaults(options: ChangeFlags): Promise<void> {
+  const client = connect(options, "human");
+  const present = await readRegistry(client);
+  const next = withStartingPaths(present.document);
+  // Against empty lists, so that each pattern gets a line of its own.
+  const policy = { forbidden_paths: [], review_paths: [], ...(present.document.policy as JsonObject) };
+  const changes = differences({ ...present.document, policy }, next);
+  const unchanged = (words: string) => finish(options, { decision: "UNCHANGED", changes }, () => words);
+  if (changes.length === 0) return unchanged("The policy has a new home's rules for paths already.");
+  showChanges(changes, options);
+  if (await isDeclined(options)) return unchanged("Nothing was applied.");
+  const answer = Object.assign(await editRegistry(client, present, next), { changes });
+  finishAnswer(options, answer, () => appliedAfter(present.version));
 }
 
 async function allowBranches(
@@ -84,8 +105,14 @@ export const spec: CommandSpec = {
     const applying = command
       .command("apply <file>")
       .description("validate a registry, show the difference, sign it and put it in force");
-    addBrokerOptions(
-      applying.option("--dry-run", "only show the difference").option("--yes", "do not ask"),
-    ).action(apply);
+    const defaulting = command
+      .command("use-defaults")
+      .description(
+        "review CI, code-owner and agents' instruction files, as a new home does, and stop forbidding them",
+      );
+    for (const each of [applying, defaulting])
+      addBrokerOptions(each.option("--dry-run", "only show the difference").option("--yes", "do not ask"));
+    applying.action(apply);
+    defaulting.action(useDefaults);
   },
 };

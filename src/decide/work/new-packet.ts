@@ -19,6 +19,7 @@ import { distinct, isStringList } from "../../protocol/values.ts";
 import { addressOf, type BrokerFacts, type SourceFacts } from "../commit/facts.ts";
 import { checkHandoff, examinePacket, type Faulty } from "../commit/plan.ts";
 import type { Terms } from "../core/operation.ts";
+import { barredPathFaults } from "./barred-paths.ts";
 
 const SUMMARY_LENGTH = 120;
 const MAX_LIST = 1000;
@@ -68,6 +69,9 @@ export function* checkNewPacket(
   const misspelt = terms.ownedPaths[isMisspelt.indexOf(true)];
   const spelling = misspelt === undefined ? undefined : pathPatternFault(misspelt);
   if (spelling) return { faults: [reason("malformed", spelling, "scope.owned_paths")] };
+  const chosen = terms.branches ? terms.ownedPaths.filter((pattern) => !inherited.has(pattern)) : [];
+  const barred = yield* barredPathFaults(chosen, policies);
+  if (barred.length > 0) return { faults: barred };
 
   const addresses = (handoff.planned_actions ?? []).flatMap(({ name, tool, params }) => {
     const address = addressOf(facts, tool, params ?? {});

@@ -294,18 +294,6 @@ test("what is no single commit on the planned branch is refused, with the reason
   );
 });
 
-test.each([".github/workflows/ci.yml", ".GitHub/x", "docs/CODEOWNERS", ".github"])(
-  "%s is forbidden under the starting policy",
-  async (path) => {
-    const world = await makeWorld();
-    const work = await world.handoff("wide", "--paths", "**", "--approve");
-    await commitFiles(work, { [path]: "1" });
-    expect((await world.push(work, { [path]: null })).stderr).toContain(
-      `path_forbidden: policy forbids ${path}`,
-    );
-  },
-);
-
 test("a review shows other people's words as inert text", async () => {
   const world = await makeWorld();
   await world.must(

@@ -65,6 +65,7 @@ test.each([
 test("a grant covers only what lies wholly inside it, and widens neither scope nor policy", async () => {
   const world = await makeWorld();
   await grant(world, "--paths", ".github/**");
+  await world.editRegistry(({ policy }) => policy.forbidden_paths.push(".github/**"));
   expect(
     codesOf(await world.ask("builder", "grant", "builder", "--push", "origin:agent/**", "--paths", "**")),
   ).toEqual(["not_permitted"]);

@@ -10,6 +10,7 @@ import { awaitsReview, causeOf, Facts, Files, Parties, StateBadge, scopeOf } fro
 import { Empty, Heading, Loaded, Panel, Reasons, Setback } from "../parts/states.tsx";
 import { useLive } from "../queries.ts";
 import { Decision } from "../review/decision.tsx";
+import { Flags } from "../review/flags.tsx";
 import { Proposal } from "../review/proposal.tsx";
 import { to } from "../route.ts";
 
@@ -55,6 +56,7 @@ function Reading({ review }: { review: Review }) {
   const { key, to: receiver, brief, checks, proposals, outcome } = review;
   return (
     <>
+      <Flags proposals={proposals} />
       <div className="split">
         <Panel title="Purpose">
           {brief && <Prose>{brief.purpose}</Prose>}

@@ -60,22 +60,10 @@ function Effect({ description, pins }: { description: Description; pins: Pins })
 }
 
 export function Proposal({ id, proposal }: { id: string; proposal: Review["proposals"][number] }) {
-  const { approval, description, lacks, findings, quorum } = proposal;
+  const { approval, description, lacks, quorum } = proposal;
   const dependencies = lacks.filter(({ code }) => code.startsWith("dependency_"));
   return (
     <>
-      {findings.length > 0 && (
-        <Notice tone="bad" title="It seems to hold a secret">
-          <ul className="plain">
-            {findings.map(({ path, line, rule, commit }) => (
-              <li key={`${commit} ${line} ${rule} ${path}`}>
-                <Code>{`${path}:${line}`}</Code> in <Code>{commit.slice(0, 7)}</Code>: <Text>{rule}</Text>
-              </li>
-            ))}
-          </ul>
-          <p>Every commit is pushed, so a secret that a later one removes would still be published.</p>
-        </Notice>
-      )}
       {quorum.needed > 1 && (
         <Notice tone="info" title={`It needs the approval of ${quorum.needed} people`}>
           <p>
