@@ -1,3 +1,4 @@
+import { ACCOUNTS } from "./accounts.ts";
 import { ADMIN, ENROLMENT } from "./admin.ts";
 import { EFFECTS } from "./effects.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -5,7 +6,7 @@ import { RUNS } from "./runs.ts";
 import { WORK } from "./work.ts";
 
 /** The HTTP API. The server's routes and the client's calls both come from this table. */
-export const ENDPOINTS = { ...WORK, ...EFFECTS, ...RUNS, ...ADMIN, ...ENROLMENT };
+export const ENDPOINTS = { ...WORK, ...ACCOUNTS, ...EFFECTS, ...RUNS, ...ADMIN, ...ENROLMENT };
 
 export type EndpointName = keyof typeof ENDPOINTS;
 

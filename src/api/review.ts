@@ -92,6 +92,8 @@ export const reviewSchema = z.object({
       automatic: z.boolean(),
     }),
   ),
+  /** What the agent said as it handed this in. Nobody has checked it. */
+  last_words: z.optional(text),
   /** A report of completion that waits for a person's word. */
   outcome: z.optional(
     z.object({ approval: termsSchema, no_change: z.boolean(), handed_in: z.array(fileSchema) }),

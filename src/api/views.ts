@@ -208,7 +208,24 @@ export const acceptedSchema = z.object({
 });
 export type ClaimAnswer = z.infer<typeof acceptedSchema> | RefusalAnswer;
 
+const tokens = z.optional(count.check(z.gte(0)));
+
+/** As an agent reports it. Input includes what was read from a cache. */
+export const usageSchema = z.strictObject({
+  input_tokens: tokens,
+  output_tokens: tokens,
+  usd: z.optional(z.number().check(z.gte(0), z.lte(10 ** 9))),
+});
+export type Usage = z.infer<typeof usageSchema>;
+
+/** The sum over the runs of one attempt that reported any. */
+const attemptUsageSchema = z.object({ attempt: count, runs: count, ...usageSchema.shape });
+export type AttemptUsage = z.infer<typeof attemptUsageSchema>;
+
 export const detailSchema = z.extend(operationSchema, {
+  /** What the agent said as its latest run ended. Nobody has checked it. */
+  last_words: maybeText,
+  usage: z.optional(z.array(attemptUsageSchema)),
   brief: z.optional(briefSchema),
   /** The signed packet, as JSON text. */
   packet: maybeText,

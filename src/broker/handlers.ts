@@ -26,6 +26,7 @@ import { callerOfRun, closeRun, openRun } from "./identity/runs.ts";
 import { file, inbox, queue, show, status } from "./queries/board.ts";
 import { keyMeant } from "./queries/branch-keys.ts";
 import { outgoing } from "./queries/outgoing.ts";
+import { account, withdrawQuestion } from "./work/account.ts";
 import { claim, claimNext } from "./work/claiming.ts";
 import { grant, grants, revokeGrant } from "./work/grants.ts";
 import {
@@ -48,6 +49,7 @@ export type HandlerName = Exclude<EndpointName, keyof typeof ENROLMENT>;
 // biome-ignore format: grouped as in the API
 export const HANDLERS: { [N in HandlerName]: (request: Request, input: InputOf<N>) => Promise<OutputOf<N>> } = {
   prepare, send, inbox, claim, claimNext, report, complete, cancel, ask, answer, wait,
+  account, withdrawQuestion,
   queue, review, approve, deny, status, show, file, outgoing,
   propose, feedback, grant, grants, revokeGrant, openRun, closeRun,
   release, reconcile, previewRecovery, recover,

@@ -1,3 +1,4 @@
+import { describeLastWords } from "../api/account-text.ts";
 import type { ChangedFileView, Description, Review } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
 import { describeReasons, quoted } from "../api/wording.ts";
@@ -112,13 +113,14 @@ function describeFlags({ flags, findings }: Review["proposals"][number]): string
 }
 
 /** Everything that an approver is asked to stand behind. None of it can act on the terminal. */
-export function describeReview({ key, from, to, brief, proposals, outcome }: Review): string {
+export function describeReview({ key, from, to, brief, proposals, outcome, last_words }: Review): string {
   const parts = [`${paint("bold", printable(key))}, from ${printable(from)} to ${printable(to)}`];
   const flags = proposals.flatMap(describeFlags);
   parts.push(...flags);
   if (flags.length === 0 && proposals.some(({ description }) => description.kind === "push"))
     parts.push("It has no flags: the push is routine.");
   if (brief) parts.push(describeBrief(brief));
+  if (last_words) parts.push(`\n${describeLastWords(to, last_words)}`);
   parts.push(...proposals.map((proposal) => describeProposal(proposal, key)));
   if (outcome) {
     parts.push(

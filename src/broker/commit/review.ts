@@ -9,6 +9,7 @@ import { StaleCheck } from "../../decide/core/draft.ts";
 import { unknownOperation } from "../../decide/core/journal.ts";
 import type { Operation, Stage } from "../../decide/core/operation.ts";
 import { notPermitted } from "../../decide/core/rights.ts";
+import { lastWordsOf } from "../../decide/work/account.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { formatTime } from "../../protocol/time.ts";
 import { distinct } from "../../protocol/values.ts";
@@ -61,6 +62,7 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
     brief: brief && terms.ticketless ? { ...brief, purpose: purposeOf(operation, proposals) } : brief,
     checks: { ...examination?.findings },
     proposals,
+    last_words: lastWordsOf(operation),
     outcome: outcome && {
       approval: { action: OUTCOME, params: { completion: String(outcome.completion), ...ofPacket } },
       no_change: outcome.noChange,

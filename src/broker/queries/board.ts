@@ -6,6 +6,7 @@ import { INDEX } from "../../decide/core/indexes.ts";
 import { maySee } from "../../decide/core/journal.ts";
 import type { Operation } from "../../decide/core/operation.ts";
 import { CONTROL, TALLY } from "../../decide/core/records.ts";
+import { lastWordsOf } from "../../decide/work/account.ts";
 import type { TermRange } from "../../ledger/terms.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { decodeText } from "../../protocol/json.ts";
@@ -106,6 +107,8 @@ export async function show(request: Request, { key }: InputOf<"show">): Promise<
       terms && handoff && briefOf(operation, terms, handoff, membership.registry.policyFor(operation.to)),
     packet: terms && decodeText(await packetBytes(broker, terms)),
     claim: claim && { state: claim.state ?? "COMPLETED", epoch: claim.epoch ?? 1 },
+    last_words: lastWordsOf(operation),
+    usage: operation.usage,
     handed_in: operation.handedIn ?? [],
     dependants: await keysIn(INDEX.dependantsOf(key)),
     children: await keysIn(INDEX.childrenOf(key)),

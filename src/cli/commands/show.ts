@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { describeLastWords, describeUsage } from "../../api/account-text.ts";
 import { describeNotice } from "../../api/notices.ts";
 import type { OperationDetail } from "../../api/views.ts";
 import { ENDED_STATES } from "../../api/vocabulary.ts";
@@ -33,6 +34,8 @@ function describeDetail(detail: OperationDetail): string[] {
       "Handed in",
       detail.handed_in.map(({ path }) => path),
     ),
+    ...(detail.usage ?? []).map(describeUsage),
+    detail.last_words && `\n${describeLastWords(to, detail.last_words)}`,
     question &&
       `\nA question for ${printable(question.to)}, who replies with waybill answer --question ${question.id}:\n${quoted(question.text)}`,
     notice && `\n${describeNotice(notice, key)}`,

@@ -1,4 +1,4 @@
-import type { Notice, Pins, StoredFile } from "../../api/views.ts";
+import type { AttemptUsage, Notice, Pins, StoredFile } from "../../api/views.ts";
 import type { OperationState } from "../../api/vocabulary.ts";
 import type { History } from "../../lifecycle/history.ts";
 import type { RecoveryRecord } from "../../lifecycle/recovery.ts";
@@ -59,6 +59,11 @@ export interface Operation {
   /** `completion` is the receipt of the report that is to be judged. */
   review?: { completion: number; noChange: boolean } | undefined;
   verification?: { completion: number; dueAt: number } | undefined;
+  /** The agent's own account of its latest run, and of what its runs have used. */
+  lastRun?:
+    | { id: string; attempt: number; words?: string | undefined; commit?: string | undefined }
+    | undefined;
+  usage?: AttemptUsage[] | undefined;
   handedIn?: StoredFile[] | undefined;
   notice?: Notice | undefined;
   /** What the barrier last wrote that it is waiting for. */

@@ -6,6 +6,7 @@ import { Graph, hasRelatives } from "../operation/graph.tsx";
 import { NextStep } from "../operation/next-step.tsx";
 import { Timeline } from "../operation/timeline.tsx";
 import { traceOf } from "../operation/trace.tsx";
+import { AgentsAccount } from "../parts/account.tsx";
 import { Facts, Files, Parties, StateBadge, scopeOf } from "../parts/facts.tsx";
 import { Heading, Loaded, Panel } from "../parts/states.tsx";
 import { useLive } from "../queries.ts";
@@ -77,6 +78,7 @@ export function Operation({ id }: { id: string }) {
           <div className="split">
             <div className="flow">
               <NextStep operation={operation} />
+              <AgentsAccount agent={operation.to} words={operation.last_words} usage={operation.usage} />
               {hasRelatives(operation) && <Graph operation={operation} />}
               <Timeline id={id} />
             </div>

@@ -6,6 +6,7 @@ import { CHECKS } from "../../../src/checker/examine.ts";
 import { Prose, sentence, Text } from "../../shared/text.tsx";
 import type { Tone } from "../../shared/tones.ts";
 import { call, type Output } from "../api.ts";
+import { AgentsAccount } from "../parts/account.tsx";
 import { awaitsReview, causeOf, Facts, Files, Parties, StateBadge, scopeOf } from "../parts/facts.tsx";
 import { Empty, Heading, Loaded, Panel, Reasons, Setback } from "../parts/states.tsx";
 import { useLive } from "../queries.ts";
@@ -69,6 +70,7 @@ function Reading({ review }: { review: Review }) {
         </Panel>
         {Object.keys(checks).length > 0 && <Checks id={key} checks={checks} />}
       </div>
+      <AgentsAccount agent={receiver} words={review.last_words} />
       {proposals.map((proposal) => (
         <Proposal key={proposal.approval.action} id={key} proposal={proposal} />
       ))}
