@@ -1,6 +1,7 @@
 import { writeSync } from "node:fs";
 import { stripVTControlCharacters, styleText } from "node:util";
-import { printableJson } from "../protocol/printable.ts";
+import { messageOf, OutcomeUnknown, WaybillError } from "../protocol/errors.ts";
+import { printable, printableJson } from "../protocol/printable.ts";
 import { EXIT, type ExitCode } from "./command.ts";
 
 export interface OutputOptions {
@@ -52,6 +53,14 @@ export function finish(
 ): void {
   say(options.json ? JSON.stringify(result, null, 2) : text());
   process.exitCode = exitCode;
+}
+
+export function reportFailure(error: unknown): void {
+  const failure = { code: error instanceof WaybillError ? error.code : "error", message: messageOf(error) };
+  const result = error instanceof OutcomeUnknown ? "unknown" : undefined;
+  if (process.argv.includes("--json")) say(JSON.stringify({ result, error: failure }, null, 2));
+  process.stderr.write(`waybill: ${printable(failure.message)}\n`);
+  process.exitCode = EXIT[result ?? "couldNotRun"];
 }
 
 /** Rows as aligned columns. The cells must be `printable` already. */

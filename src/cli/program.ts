@@ -1,9 +1,8 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { messageOf, OutcomeUnknown, WaybillError } from "../protocol/errors.ts";
-import { printable, printableLines } from "../protocol/printable.ts";
-import { type CommandSpec, EXIT, GROUPS } from "./command.ts";
-import { say } from "./output.ts";
+import { printableLines } from "../protocol/printable.ts";
+import { type CommandSpec, GROUPS } from "./command.ts";
+import { reportFailure } from "./output.ts";
 
 export type NamedSpec = [name: string, spec: CommandSpec];
 
@@ -30,14 +29,6 @@ function buildProgram(specs: NamedSpec[]): Command {
     addJsonOption(command);
   }
   return program;
-}
-
-function reportFailure(error: unknown): void {
-  const failure = { code: error instanceof WaybillError ? error.code : "error", message: messageOf(error) };
-  const result = error instanceof OutcomeUnknown ? "unknown" : undefined;
-  if (process.argv.includes("--json")) say(JSON.stringify({ result, error: failure }, null, 2));
-  process.stderr.write(`waybill: ${printable(failure.message)}\n`);
-  process.exitCode = EXIT[result ?? "couldNotRun"];
 }
 
 export function runProgram(specs: NamedSpec[]): void {

@@ -111,7 +111,8 @@ export function globMatcher(pattern: string, steps = unlimited()): Matcher {
 
 /** Full case folding: the round trip takes ẞ and ß to ss, and the last step undoes the final sigma. */
 export function foldCase(text: string): string {
-  return text.toLowerCase().toUpperCase().toLowerCase().replaceAll("ς", "σ");
+  // Greek has two small sigmas. They are escaped, since one letter beyond ASCII makes a whole bundle slower to load.
+  return text.toLowerCase().toUpperCase().toLowerCase().replaceAll("\u03c2", "\u03c3");
 }
 
 export const isAscii = (text: string) => !/[\u0080-\uffff]/.test(text);
