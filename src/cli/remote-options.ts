@@ -44,6 +44,9 @@ export function addRemoteOptions(command: Command): Command {
 
 const badOption = (message: string) => new WaybillError("bad_option", message);
 
+const hostOf = (url: string) =>
+  transportOf(url) === "http" ? URL.parse(url)?.origin : /^(?:ssh:\/\/[^/]+|[^:]+)/i.exec(url)?.[0];
+
 /** The remotes with their secrets. A credential that names no remote is never guessed onto a second host. */
 export function readRemotes(remotes: { name: string; url: string }[], options: RemoteOptions): NewRemote[] {
   const { credentialFile: files = [], knownHostsFile, caFile, githubApp, githubApi } = options;
@@ -54,9 +57,7 @@ export function readRemotes(remotes: { name: string; url: string }[], options: R
   const takers = remotes.filter(
     ({ name, url }) => ["http", "ssh"].includes(transportOf(url)) && !files.some(isFor(name)),
   );
-  const hosts = new Set(
-    takers.map(({ url }) => (transportOf(url) === "http" ? URL.parse(url)?.origin : url)),
-  );
+  const hosts = new Set(takers.map(({ url }) => hostOf(url)));
   if (unnamed.length > 1 || (unnamed.length === 1 && hosts.size > 1)) {
     throw badOption("say which remote each credential is for, as --credential-file NAME=FILE");
   }

@@ -21,6 +21,8 @@ import { handoffIn } from "./send.ts";
 
 /** What is left out stays as it is. */
 export interface Amendment {
+  /** For the pushes and the pull request that have not been carried out. */
+  base?: string | undefined;
   paths?: string[] | undefined;
   addPaths?: string[] | undefined;
   /** In all, counting those that are done. */
@@ -48,7 +50,13 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
     throw new WaybillError("not_permitted", `only its sender, ${present.from}, can amend ${key}${instead}`);
   }
   const last = pushesOf(present).at(-1)?.params;
-  if (!last && (amendment.pushes !== undefined || amendment.inputs || amendment.pullRequest))
+  if (
+    !last &&
+    (amendment.pushes !== undefined ||
+      amendment.inputs ||
+      amendment.pullRequest ||
+      amendment.base !== undefined)
+  )
     throw new WaybillError("bad_option", `${key} plans no push`);
 
   const parentHandoff = async () =>
@@ -66,12 +74,14 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
       );
     }
     params = inherited;
-  } else if (amendment.inputs) {
+  }
+  const inputs = parent === undefined ? amendment.inputs : undefined;
+  if (inputs || amendment.base !== undefined) {
     const push = {
       remote: String(params.remote),
       branch: String(params.branch),
-      base: isText(params.base) ? params.base : undefined,
-      inputs: amendment.inputs,
+      base: amendment.base ?? (isText(params.base) ? params.base : undefined),
+      inputs: inputs ?? [],
     };
     const draft = await client.call("prepare", { key, to: present.to, push });
     if (draft.decision === "REJECT") return draft;
@@ -79,13 +89,14 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
     params = {
       ...params,
       base: draft.push?.base,
-      inputs: { ...pinned, ...Object.fromEntries(draft.push?.inputs ?? []) },
+      inputs: inputs ? { ...pinned, ...Object.fromEntries(draft.push?.inputs ?? []) } : params.inputs,
     };
   }
   const done = brief.effects.filter(({ state }) => state === "executed").map(({ action }) => action);
   let next = withTerms(present, amendment, replanned(present, amendment.pushes, params, done));
   if (amendment.pullRequest && !pullRequestOf(present))
     next = withAction(next, plannedPullRequest(present.purpose, params, await parentHandoff()));
+  if (amendment.base !== undefined) next = withBase(next, amendment.base, done);
   if (canonical(next) === canonical(present)) return { decision: "UNCHANGED", key };
 
   const fresh = await client.call("prepare", { key });
@@ -110,6 +121,22 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
 
 const isOfPush = (handoff: Handoff, action: string) =>
   action === GIT_PUSH || pushesOf(handoff).some(({ name }) => name === action);
+
+/** The pushes have their new base already. A pull request that is still to be opened follows them. */
+function withBase(handoff: Handoff, base: string, done: readonly string[]): Handoff {
+  const [push, pullRequest] = [pushesOf(handoff).at(-1), pullRequestOf(handoff)];
+  if (pullRequest && !done.includes(pullRequest.name)) {
+    const moved = { ...pullRequest, params: { ...pullRequest.params, base } };
+    const planned_actions = handoff.planned_actions?.map((each) => (each === pullRequest ? moved : each));
+    return { ...handoff, planned_actions };
+  }
+  if (push?.params?.base === base) return handoff;
+  const remedy = `plan another beside it, with --pushes ${pushesOf(handoff).length + 1}`;
+  throw new WaybillError(
+    "bad_option",
+    `every push has landed, so none is left to take a new base; ${remedy}`,
+  );
+}
 
 function withAction(handoff: Handoff, action: PlannedAction): Handoff {
   const { authority, planned_actions } = handoff;

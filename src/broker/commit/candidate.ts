@@ -85,7 +85,8 @@ export class Candidate {
       const inspection = { ...found, address, paramsSha256 };
       return { proposal, ...(await inSlices(checkProposal(facts, plan, inspection))) };
     } catch (error) {
-      if (error instanceof EffectRefusal) return { faults: [error.reason], proposal };
+      if (error instanceof EffectRefusal)
+        return { faults: [error.reason], proposal, retryAfterMs: error.retryAfterMs };
       throw error;
     }
   }

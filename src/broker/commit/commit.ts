@@ -38,8 +38,8 @@ export async function commit(
     // 2. Inspect the proposal against the live target. Judge its paths, approvals and grants.
     const inspected = "faults" in plan ? plan : await candidate.inspect(membership, plan);
     // 3. Look for abandoned tries. One that has not landed by now can only land on the state that it saw.
-    const { lookedFor, faults } = await lookForLateLandings(broker, operation);
-    const checked = faults.length > 0 ? { faults } : inspected;
+    const { lookedFor, ...unread } = await lookForLateLandings(broker, operation);
+    const checked = unread.faults.length > 0 ? unread : inspected;
     // 4. The barrier: in one transaction, refuse it, stage it, or record the intent.
     return passBarrier(broker, membership, operation, { origin, checked, lookedFor }, candidate);
   });

@@ -10,7 +10,8 @@ import { type Reason, reason } from "../../protocol/reasons.ts";
 import { type Broker, decide } from "../context.ts";
 import { entriesIn } from "../queries/paging.ts";
 
-type Reading = { seen: "landed" | "absent" } | { seen: "unreadable"; fault: Reason };
+type Reading =
+  { seen: "landed" | "absent" } | { seen: "unreadable"; fault: Reason; retryAfterMs?: number | undefined };
 
 async function shows(broker: Broker, { type, pins, memo = {}, address }: Effect): Promise<boolean> {
   const connector = Object.keys(pins).length > 0 ? broker.connectors.get(type) : undefined;
@@ -70,7 +71,8 @@ export async function lookFor(broker: Broker, key: string, effect: Effect | Inte
     if (landed && landed !== effect) await settleBy(broker, key, landed, { seen: "landed" });
     return { seen: "landed" };
   } catch (error) {
-    if (error instanceof EffectRefusal) return { seen: "unreadable", fault: error.reason };
+    if (error instanceof EffectRefusal)
+      return { seen: "unreadable", fault: error.reason, retryAfterMs: error.retryAfterMs };
     throw error;
   }
 }
@@ -149,7 +151,7 @@ export async function lookAgain(broker: Broker, key: string, intent: Intent): Pr
 export async function lookForLateLandings(
   broker: Broker,
   operation: Operation,
-): Promise<{ lookedFor: number[]; faults: Reason[] }> {
+): Promise<{ lookedFor: number[]; faults: Reason[]; retryAfterMs: number }> {
   const tries = (await sharersOfPlan(broker, operation)).flatMap(({ key, abandoned = [] }) =>
     abandoned.map((intent) => ({ key, intent })),
   );
@@ -157,7 +159,8 @@ export async function lookForLateLandings(
   const faults = readings.flatMap((reading) =>
     reading.seen === "unreadable" && reading.fault.state === "retryable" ? [reading.fault] : [],
   );
-  return { lookedFor: tries.map(({ intent }) => intent.id), faults };
+  const pauses = readings.map((reading) => (reading.seen === "unreadable" && reading.retryAfterMs) || 0);
+  return { lookedFor: tries.map(({ intent }) => intent.id), faults, retryAfterMs: Math.max(0, ...pauses) };
 }
 
 /** The operation, those above it, and any others of its family that have sent something of the same plan. */

@@ -21,6 +21,8 @@ export interface NewRemote extends Pick<RemoteSettings, "url" | "branches" | "ap
   name: string;
   /** A token or `user:password` for http(s), and a private key for ssh or a GitHub App. */
   credential?: string | undefined;
+  /** For the forge of an ssh remote, whose key opens no pull request. */
+  token?: string | undefined;
   githubApp?: { app_id: number; installation_id: number } | undefined;
   knownHosts?: string | undefined;
   ca?: string | undefined;
@@ -48,7 +50,7 @@ export function withUser(credential: string, user: string): string {
 }
 
 /** A file of the wrong kind would otherwise be sent to the upstream as a password. */
-function assertFitting({ name, url, githubApp }: NewRemote, credential: string | undefined): void {
+export function assertFitting({ name, url, githubApp }: NewRemote, credential: string | undefined): void {
   const unfit = (fault: string) => new WaybillError("bad_option", `the credential for ${name} ${fault}`);
   if (credential?.trim() === "") throw unfit("is empty");
   if (githubApp) {
@@ -71,6 +73,34 @@ function isRsaKey(pem: string): boolean {
   }
 }
 
+export function assertBranches(name: string, branches: readonly string[] | undefined): void {
+  const misspelt = branches?.map(branchPatternFault).find(Boolean);
+  if (misspelt) throw new WaybillError("bad_option", `the branches of ${name}: ${misspelt}`);
+}
+
+/** Writes a remote's secrets into a folder of the home, and gives the settings that name them. */
+export function keepSecrets(
+  home: Home,
+  folder: string,
+  { url, credential, token, githubApp, knownHosts, ca }: Omit<NewRemote, "branches" | "approvers">,
+) {
+  const keep = (file: string, content: string | undefined) => {
+    if (content === undefined) return undefined;
+    // OpenSSH takes a key only with Unix line ends and a final one.
+    writeDurably(home.path(folder, file), `${content.trim().replaceAll("\r\n", "\n")}\n`, { replace: true });
+    return `${folder}/${file}`;
+  };
+  const isSsh = transportOf(url) === "ssh";
+  const appKey = githubApp && keep("app_key.pem", credential);
+  return {
+    github_app: githubApp && appKey ? { ...githubApp, key_file: appKey } : undefined,
+    credential_file: keep("token", isSsh || githubApp ? token : credential),
+    ssh_key_file: keep("ssh_key", isSsh ? credential : undefined),
+    known_hosts_file: keep("known_hosts", knownHosts),
+    ca_file: keep("ca.pem", ca),
+  };
+}
+
 /** Keeps a remote and its secrets in the home, and tries them. Gives a warning if it cannot be read just now. */
 export async function addRemote(home: Home, remote: NewRemote): Promise<string[]> {
   const name = parseWith(
@@ -80,32 +110,16 @@ export async function addRemote(home: Home, remote: NewRemote): Promise<string[]
   );
   if (own(home.settings.remotes, name))
     throw new WaybillError("name_taken", `there is a remote called ${name} already`);
-  const misspelt = remote.branches?.map(branchPatternFault).find(Boolean);
-  if (misspelt) throw new WaybillError("bad_option", `the branches of ${name}: ${misspelt}`);
+  assertBranches(name, remote.branches);
   await assertGitVersion();
   const { url, credential } = locate(remote);
   assertFitting(remote, credential);
 
   mkdirSync(home.path("credentials", name), { recursive: true, mode: 0o700 });
-  const keep = (file: string, content: string | undefined) => {
-    if (content === undefined) return undefined;
-    // OpenSSH takes a key only with Unix line ends and a final one.
-    writeDurably(home.path("credentials", name, file), `${content.trim().replaceAll("\r\n", "\n")}\n`, {
-      replace: true,
-    });
-    return `credentials/${name}/${file}`;
-  };
-  const isSsh = transportOf(url) === "ssh";
-  const { githubApp } = remote;
-  const appKey = githubApp && keep("app_key.pem", credential);
   const settings: RemoteSettings = {
     url,
-    github_app: githubApp && appKey ? { ...githubApp, key_file: appKey } : undefined,
+    ...keepSecrets(home, `credentials/${name}`, { ...remote, url, credential }),
     github_api: remote.github_api,
-    credential_file: keep("token", isSsh || githubApp ? undefined : credential),
-    ssh_key_file: keep("ssh_key", isSsh ? credential : undefined),
-    known_hosts_file: keep("known_hosts", remote.knownHosts),
-    ca_file: keep("ca.pem", remote.ca),
     branches: remote.branches,
     approvers: remote.approvers,
   };
@@ -118,7 +132,7 @@ export async function addRemote(home: Home, remote: NewRemote): Promise<string[]
   return fault ? [`${name} cannot be read just now: ${fault.message}`] : [];
 }
 
-function readFault(home: Home, remote: RemoteSettings): Promise<Reason | undefined> {
+export function readFault(home: Home, remote: RemoteSettings): Promise<Reason | undefined> {
   return probeRemote(home, remote).then(
     () => undefined,
     (error) => (error instanceof EffectRefusal ? error.reason : Promise.reject(error)),

@@ -6,7 +6,9 @@ import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 import { collectPaths } from "../path-option.ts";
 
-interface AmendFlags extends ConnectionOptions, Pick<Amendment, "paths" | "addPaths" | "pushes" | "expires"> {
+interface AmendFlags
+  extends ConnectionOptions,
+    Pick<Amendment, "base" | "paths" | "addPaths" | "pushes" | "expires"> {
   after?: string[] | false;
   input?: string[];
   pr?: boolean;
@@ -14,10 +16,11 @@ interface AmendFlags extends ConnectionOptions, Pick<Amendment, "paths" | "addPa
 
 async function amend(key: string, options: AmendFlags): Promise<void> {
   const client = connect(options, "human", "agent");
-  const { paths, addPaths, pushes, expires, after, input: inputs } = options;
-  const { parent } = await client.call("show", { key });
+  const { base, paths, addPaths, pushes, expires, after, input: inputs } = options;
+  const { parent, brief: before } = await client.call("show", { key });
   const claimToken = parent === undefined ? undefined : claimTokenFor(client, parent);
   const answer = await amendHandoff(client, key, {
+    base,
     paths,
     addPaths,
     pushes,
@@ -33,7 +36,12 @@ async function amend(key: string, options: AmendFlags): Promise<void> {
       decision === "UNCHANGED"
         ? "has these terms already"
         : "is amended, and its earlier approvals have lapsed";
-    return `${printable(key)} ${headline}:\n${brief ? describeBrief(brief) : ""}`;
+    const isStaged = ({ state }: { state: string }) => state === "staged";
+    const wasDropped = before?.effects.some(isStaged) && base !== undefined && !brief?.effects.some(isStaged);
+    const dropped = wasDropped
+      ? "\nWhat was staged against the old base is dropped, so the agent pushes again."
+      : "";
+    return `${printable(key)} ${headline}:\n${brief ? describeBrief(brief) : ""}${dropped}`;
   });
 }
 
@@ -49,6 +57,7 @@ export const spec: CommandSpec = {
       .argument("<key>")
       .option("--paths <glob>", "the paths, in place of the present ones; repeats", collectPaths)
       .option("--add-paths <glob>", "paths beside the present ones; repeats", collectPaths)
+      .option("--base <branch>", "the base of the pushes and the pull request that are still to come")
       .option("--pushes <n>", "pushes in all, counting those that are done", wholeNumber(1, 100))
       .option("--pr", "add a GitHub pull request for the branch, even once that is pushed")
       .option("--expires <when>", "a duration from now, or a time")

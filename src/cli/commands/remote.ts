@@ -1,5 +1,7 @@
 import { Home } from "../../broker/home/home.ts";
+import { changeRemotes, requireRemoteSettings, sharersOf } from "../../broker/home/remote-change.ts";
 import { addRemote, pushFault, removeRemote } from "../../broker/home/remote-setup.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { collect } from "../arguments.ts";
 import { type CommandSpec, EXIT } from "../command.ts";
@@ -22,12 +24,52 @@ async function add(
       branches: options.branches,
       approvers: options.approver,
     });
-    const lines = warnings.map((warning) => paint("yellow", `Warning: ${printable(warning)}`));
     finish(options, { added: remote.name, warnings }, () =>
-      [`Added ${remote.name}. A running broker uses it at once.`, ...lines].join("\n"),
+      [`Added ${remote.name}. A running broker uses it at once.`, ...warnings.map(warningLine)].join("\n"),
     );
   }
 }
+
+interface SetFlags extends RemoteFlags, RemoteOptions {
+  branches?: string[] | false;
+  approver?: string[] | false;
+  shared?: boolean;
+}
+
+async function set(named: string[], options: SetFlags): Promise<void> {
+  const { credentialFile, knownHostsFile, caFile, githubApp, githubApi, branches, approver } = options;
+  const given = [credentialFile, knownHostsFile, caFile, githubApp, githubApi, branches, approver];
+  if (given.every((value) => value === undefined))
+    throw new WaybillError(
+      "bad_option",
+      "say what to change, such as --credential-file FILE or --approver NAME",
+    );
+  const outside = new Home(options.home);
+  const sharers = sharersOf(outside, named);
+  const names = [...new Set(named), ...(options.shared ? sharers : [])];
+  const places = names.map((name) => ({ name, url: requireRemoteSettings(outside, name).url }));
+  const changes = readRemotes(places, options).map((remote) => ({
+    ...remote,
+    branches: branches === false ? null : branches,
+    approvers: approver === false ? null : approver,
+  }));
+  const warnings = await changeRemotes(enterHome(options.home), changes);
+  const left = credentialFile ? sharers.filter((name) => !names.includes(name)) : [];
+  if (left.length > 0) {
+    const command = `waybill remote set ${left.join(" ")} --credential-file FILE`;
+    warnings.push(
+      `the old credential is still used by ${left.join(", ")}. To replace it there too: ${command}`,
+    );
+  }
+  finish(options, { changed: names, warnings }, () =>
+    [
+      `Changed ${names.join(", ")}. A running broker goes by that at once.`,
+      ...warnings.map(warningLine),
+    ].join("\n"),
+  );
+}
+
+const warningLine = (warning: string) => paint("yellow", `Warning: ${printable(warning)}`);
 
 function remove(name: string, options: RemoteFlags): void {
   removeRemote(enterHome(options.home), name);
@@ -60,9 +102,10 @@ async function check(options: RemoteFlags): Promise<void> {
 
 export const spec: CommandSpec = {
   group: "operator",
-  summary: "add, remove, list and check the repositories that the broker pushes to",
+  summary: "add, change, remove, list and check the repositories that the broker pushes to",
   examples: [
     "waybill remote add docs URL --credential-file F --branches 'agent/docs/**' --approver reviewer --home H",
+    "waybill remote set docs --shared --credential-file F --home H",
     "waybill remote remove docs --home H",
   ],
   define(command) {
@@ -73,6 +116,17 @@ export const spec: CommandSpec = {
       .option("--branches <glob>", "narrow the branches that policy allows; repeats", collect)
       .option("--approver <name>", "narrow who approves pushes to it; repeats", collect)
       .action(add);
+    const setting = command
+      .command("set <names...>")
+      .description("change credentials, API or approvers, once every change has been tried");
+    const replacing = (value: string, earlier: string[] | false | undefined) => collect(value, earlier || []);
+    addRemoteOptions(addHomeOption(setting))
+      .option("--shared", "also change every remote that has the same credential as these")
+      .option("--branches <glob>", "the branches, in place of the present ones; repeats", replacing)
+      .option("--no-branches", "leave the branches to policy")
+      .option("--approver <name>", "who approves, in place of the present ones; repeats", replacing)
+      .option("--no-approver", "leave who approves to policy")
+      .action(set);
     addHomeOption(command.command("remove <name>").description("forget a remote and its credential")).action(
       remove,
     );

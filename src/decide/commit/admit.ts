@@ -80,7 +80,7 @@ export const admit = rule((draft, request: Admission): Admitted => {
     failTry(draft, operation, { faults, proposal: checked.proposal, stage });
   const ended = endedFault(draft, operation, checked.proposal?.action);
   if (ended) return fail(ended);
-  if ("faults" in checked) return fail(...checked.faults);
+  if ("faults" in checked) return failTry(draft, operation, { ...checked, stage });
   if (hasMoved(operation, checked.proposal, stage))
     return lapse(draft, operation, checked, "stage" in origin && origin.stage);
   const reserved = reserveAction(draft, operation, checked, request.lookedFor);

@@ -27,7 +27,9 @@ export interface SoundProposal {
 }
 
 /** With faults comes as much of the proposal as the checks got to. */
-export type CheckedProposal = SoundProposal | { faults: Reason[]; proposal?: Partial<Proposal> | undefined };
+export type CheckedProposal =
+  | SoundProposal
+  | { faults: Reason[]; proposal?: Partial<Proposal> | undefined; retryAfterMs?: number | undefined };
 
 export function* checkProposal(
   facts: BrokerFacts & GrantFacts,
