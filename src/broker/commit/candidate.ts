@@ -79,7 +79,8 @@ export class Candidate {
         ? await grantsIn(broker, INDEX.usableGrantsOf(operation.to, broker.ledger.now()))
         : [];
       const grants = usable.filter(({ signed }) => !signed.review && isForTarget(signed, kind, pins));
-      const plainPaths = (grants.length > 0 && (await inspected.plainPaths?.())) || [];
+      const isJudged = grants.length > 0 || plan.policies.some(({ reviewPaths }) => reviewPaths.length > 0);
+      const plainPaths = (isJudged && (await inspected.plainPaths?.())) || [];
       const facts = { ...factsOf(broker, membership), grants, plainPaths };
       const found = { pins, memo, paths, findings, flags, move, observed, contentSha256, values };
       const inspection = { ...found, address, paramsSha256 };

@@ -42,13 +42,18 @@ export function* pathFaults(
   });
 }
 
-/** The flag for touching what any of these policies keeps for a person's eyes. */
-export function* reviewPathFlags(paths: readonly string[], policies: readonly Policy[]): Sliced<Flag[]> {
+/** The flag for what any of these policies keeps for a person's eyes, whether the effect touches it or only brings it along. */
+export function* reviewPathFlags(
+  touched: readonly string[],
+  plain: readonly string[],
+  policies: readonly Policy[],
+): Sliced<Flag[]> {
   const patterns = distinct(policies.flatMap(({ reviewPaths }) => reviewPaths));
+  const paths = distinct([...touched, ...plain]);
   const isKept = yield* mapInSlices(paths, (steps) => guardedMatcher(patterns, steps));
-  const found = distinct(paths.filter((_, index) => isKept[index]));
-  const message = `touches what policy keeps for review: ${listed(found)}`;
-  return found.length > 0 ? [{ name: "review_paths", message, needs_person: true }] : [];
+  const verb = isKept.indexOf(true) < touched.length ? "touches" : "brings in, from its base, changes to";
+  const message = `${verb} what policy keeps for review: ${listed(paths.filter((_, index) => isKept[index]))}`;
+  return isKept.includes(true) ? [{ name: "review_paths", message, needs_person: true }] : [];
 }
 
 /** The distinct approvers that these policies demand for an action that touches these paths, or 0. */

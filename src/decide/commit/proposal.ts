@@ -37,7 +37,8 @@ export function* checkProposal(
   inspection: Inspection & Pick<Proposal, "address" | "paramsSha256">,
 ): Sliced<CheckedProposal> {
   const { examined, planned, policies } = plan;
-  const flags = [...(yield* reviewPathFlags(inspection.paths, policies)), ...(inspection.flags ?? [])];
+  const kept = yield* reviewPathFlags(inspection.paths, facts.plainPaths, policies);
+  const flags = [...kept, ...(inspection.flags ?? [])];
   const proposal = proposalOf(facts, plan, { ...inspection, flags });
   const faults = yield* pathFaults(inspection.paths, examined.handoff.scope.owned_paths, policies);
   if (faults.length > 0) return { faults, proposal };

@@ -16,7 +16,7 @@ test.each([
   [false, "src/github/x.ts README.md docs/agents.md.txt ci/build.ts"],
 ])("a new home keeps these for review: %s", async (isKept, paths) => {
   for (const path of paths.split(" ")) {
-    const flags = await inTurns(reviewPathFlags([path], [mergePolicy([STARTING_POLICY], true)]));
+    const flags = await inTurns(reviewPathFlags([path], [], [mergePolicy([STARTING_POLICY], true)]));
     expect(
       flags.map(({ needs_person }) => needs_person),
       path,
