@@ -35,6 +35,12 @@ const grantTermsSchema = z.strictObject({
   review: z.boolean(),
   /** The broker is an ordinary remote for the receiver, and a first push begins its handoff. It implies `start`. */
   ticketless: z.optional(z.literal(true)),
+  /** A push may rewrite the history of the receiver's own branch. */
+  rewrite: z.optional(z.literal(true)),
+  /** Work that is started under it may ask to delete the receiver's own branch. */
+  delete: z.optional(z.literal(true)),
+  /** With no ticket, the receiver may ask for tags whose names match this. */
+  tags: z.optional(pattern),
 });
 export type GrantTerms = z.infer<typeof grantTermsSchema>;
 

@@ -32,11 +32,33 @@ const pushDescriptionSchema = z.object({
   /** The whole eventual merge into the base. */
   overall: z.array(changedFileSchema),
   conflicts: z.array(text),
+  /** For a rewrite or a deletion. */
+  replaced: z.optional(
+    z.object({
+      /** What leaves the branch, and is not in the base. `by_others`: this agent did not push it. */
+      dropped: z.array(z.object({ id: text, author: text, subject: text, by_others: z.boolean() })),
+      /** From the old version to the new, each merged into the base. */
+      changes: z.array(changedFileSchema),
+    }),
+  ),
+});
+
+const tagDescriptionSchema = z.object({
+  kind: z.literal("tag"),
+  /** An annotated tag's tagger and message. */
+  text: z.nullable(text),
+  /** Of the commit that it names. */
+  subject: text,
+  /** Where that commit is: on the default branch, elsewhere upstream, or in a staged push that lands first. */
+  place: z.enum(["default_branch", "elsewhere", "staged"]),
+  /** Some that hold it. */
+  branches: z.array(text),
 });
 
 /** What an effect will do, in the broker's own words and not the agent's. */
 export const descriptionSchema = z.discriminatedUnion("kind", [
   pushDescriptionSchema,
+  tagDescriptionSchema,
   /** All that will be sent, but for the credential. */
   z.object({ kind: z.literal("request"), method: text, url: text, headers: pinsSchema, body: text }),
   z.object({

@@ -31,9 +31,16 @@ export function describeReasons(reasons: readonly Reason[], key?: string, advice
   return described.join("\n");
 }
 
+/** Git spells the deletion of a branch as a push of forty zeros. */
+export const isDeletion = ({ commit = "" }: Pins) => /^0{40}$/.test(commit);
+
 export function describeEffect({ action, pins }: { action: string; pins: Pins }): string {
-  const { commit, remote, branch } = pins;
-  return printable(commit === undefined ? action : `${commit.slice(0, 12)} on ${remote}:${branch}`);
+  const { commit, remote, branch, tag, rewrite, expected_old = "" } = pins;
+  if (commit === undefined) return printable(action);
+  const [id, old] = [commit.slice(0, 12), expected_old.slice(0, 12)];
+  if (tag !== undefined) return printable(`the tag ${tag} of ${id} on ${remote}`);
+  if (isDeletion(pins)) return printable(`the deletion of ${remote}:${branch}, at ${old}`);
+  return printable(`${id} on ${remote}:${branch}${rewrite ? `, in place of ${old}` : ""}`);
 }
 
 /** `approval:owner` as "approval by owner". */
@@ -45,6 +52,7 @@ export function describeWait(awaited: string): string {
     review: `review by ${who}`,
     answer: `an answer from ${who}`,
     dependency: `${who} to complete`,
+    landing: `the landing of what is staged under ${who}`,
     resume: `the end of the hold by ${who}`,
     retry: `another try after ${who}`,
     operator: `an operator's waybill resolve, after ${who}`,

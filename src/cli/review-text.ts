@@ -1,7 +1,8 @@
 import { describeLastWords } from "../api/account-text.ts";
+import { describeTagPlace, NOT_ITS_COMMIT } from "../api/ref-text.ts";
 import type { ChangedFileView, Description, Review } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
-import { describeReasons, quoted } from "../api/wording.ts";
+import { describeReasons, isDeletion, quoted } from "../api/wording.ts";
 import { printable, printableLines } from "../protocol/printable.ts";
 import { describeBrief } from "./answers.ts";
 import { paint } from "./output.ts";
@@ -55,13 +56,48 @@ function describePush({ base, commits, overall, conflicts }: Description & { kin
   ];
 }
 
-function describeEffect(description: Description, { remote, branch, commit, expected_old }: Pins): string[] {
+function describeReplaced({ replaced }: Description & { kind: "push" }, heading: string): string[] {
+  if (!replaced) return [];
+  const { dropped, changes } = replaced;
+  const lines = dropped.map(({ id, subject, author, by_others }) => {
+    const line = printable(`  ${id.slice(0, 12)} ${subject} (by ${author})`);
+    return by_others ? `${paint(["bold", "red"], `  Warning, ${NOT_ITS_COMMIT}:`)}\n  ${line}` : line;
+  });
+  return [
+    `\n${paint("yellow", heading)}`,
+    ...(changes.length > 0 ? changes.map(describeFile) : ["  Nothing: no file differs."]),
+    `\n${paint("yellow", dropped.length > 0 ? "It drops these commits" : "It drops no commit that the base lacks.")}`,
+    ...lines,
+  ];
+}
+
+function describeEffect(description: Description, pins: Pins): string[] {
+  const { remote, branch, tag, commit, expected_old } = pins;
   const headline = (text: string) => `\n${paint("bold", printable(text))}`;
   switch (description.kind) {
     case "push": {
+      if (isDeletion(pins))
+        return [
+          ...describeReplaced(description, "What is lost with the branch"),
+          headline(`Delete ${remote}:${branch}, which is at ${expected_old}`),
+        ];
+      if (description.replaced)
+        return [
+          ...describePush(description),
+          ...describeReplaced(description, "What changed between the two versions, apart from the base"),
+          headline(`Force ${commit} onto ${remote}:${branch}, in place of ${expected_old}`),
+        ];
       const tip = expected_old === "new" ? "as a new branch" : `on top of ${expected_old}`;
       return [...describePush(description), headline(`Push ${commit} to ${remote}:${branch}, ${tip}`)];
     }
+    case "tag":
+      return [
+        `\n${paint("yellow", `commit ${printable(commit ?? "")}`)}`,
+        quoted(description.subject),
+        printable(describeTagPlace(description)),
+        description.text === null ? "The tag has no message." : `The tag says:\n${quoted(description.text)}`,
+        headline(`Create the tag ${tag} on ${remote}, at ${commit}`),
+      ];
     case "request": {
       const { method, url, headers, body } = description;
       const lines = Object.entries(headers).map(([name, value]) => printable(`  ${name}: ${value}`));

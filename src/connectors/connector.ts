@@ -1,6 +1,7 @@
 import type { Description } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
 import type { EffectKind, Inspection } from "../decide/commit/facts.ts";
+import type { Ownership } from "../decide/core/records.ts";
 import type { Params } from "../protocol/packet.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import type { JsonObject } from "../protocol/values.ts";
@@ -44,6 +45,14 @@ export interface Proposed {
   planned: Params;
   /** Whatever is pinned already, which must still hold. After staging, that is all of an earlier inspection's pins. */
   pins: Pins;
+  /** The state of the target that the agent means to replace, if it has said. */
+  seen?: string | undefined;
+  /** The work is not done without this effect. */
+  isOwed?: boolean | undefined;
+  /** Present if the broker created the target for this agent. */
+  own?: Ownership | undefined;
+  /** The agent's staged effects of the type that this one may come after. */
+  staged?: { key: string; fingerprint: string; pins: Pins }[] | undefined;
   payload: AsyncIterable<Uint8Array>;
 }
 
@@ -69,8 +78,11 @@ export interface Connector extends EffectKind {
   /** The command that proposes it, such as `git push`, where that is not `waybill propose`. */
   proposedWith?: string;
   inspect(proposed: Proposed): Promise<Inspected>;
-  /** Reads the target: is the effect there? It confirms a send, and reconciles one whose answer was lost. */
-  hasLanded(pins: Pins, memo: Pins): Promise<boolean>;
+  /**
+   * Reads the target: is the effect there? It confirms a send, and reconciles one whose answer was lost.
+   * With `wasSeen` it is known to have landed, and the question is whether it is there still.
+   */
+  hasLanded(pins: Pins, memo: Pins, wasSeen?: boolean): Promise<boolean>;
   /** For a target that moves on, such as a branch: is it exactly as this effect left it? */
   isCurrent?(pins: Pins): Promise<boolean>;
   /** Of two tries that the target shows: does `outer` hold all of `inner` and more, so that it shows both? */

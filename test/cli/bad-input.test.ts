@@ -9,9 +9,9 @@ import { codesOf, makeWorld } from "../support/world.ts";
 test("a push with the commit forgotten lands nothing, and leaves the approval for the real one", async () => {
   const world = await makeWorld();
   const work = await world.handoff("forgot", "--approve");
-  expect((await tryGit(work, ["push"])).stderr).toContain("no_change");
+  expect((await tryGit(work, ["push"])).stderr).toContain("It holds no commit that main lacks");
   expect(await world.tip("agent/forgot")).toBeUndefined();
-  expect(await world.stateOf("forgot")).toBe("working");
+  expect(await world.stateOf("forgot")).toBe("waiting");
   const { commit } = await world.push(work, { "src/a.js": "1" });
   expect(await world.tip("agent/forgot")).toBe(commit);
 });

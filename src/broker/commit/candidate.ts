@@ -14,10 +14,13 @@ import type { Broker } from "../context.ts";
 import type { Membership } from "../identity/membership.ts";
 import { factsOf, grantsIn, inSlices, loadSources, loadStored } from "./facts.ts";
 import { readPayload } from "./payloads.ts";
+import { surroundingsOf } from "./surroundings.ts";
 
 /** An effect that somebody wants performed. */
 export interface Offer extends Wanted {
   proposed: Pins;
+  /** The state of the target that its agent means to replace. */
+  seen?: string | undefined;
   /** Of the params that it was asked for with, where its pins are not known before it is inspected. */
   paramsSha256?: string | undefined;
   /** It is to be staged for a person even if it seems to hold a secret. */
@@ -72,7 +75,7 @@ export class Candidate {
     try {
       const address = this.#addressOf(plan);
       const inspected = await this.receive(plan);
-      const { pins, memo, paths, findings, move, observed, contentSha256, values } = inspected;
+      const { pins, memo, paths, findings, move, after, observed, contentSha256, values } = inspected;
       const earlier = contentSha256 && (await broker.ledger.get("line", landingsOf(contentSha256)))?.landed;
       const flags = [...(inspected.flags ?? []), ...(earlier ? [repeatFlag(earlier)] : [])];
       const usable = kind.grantPins
@@ -82,7 +85,7 @@ export class Candidate {
       const isJudged = grants.length > 0 || plan.policies.some(({ reviewPaths }) => reviewPaths.length > 0);
       const plainPaths = (isJudged && (await inspected.plainPaths?.())) || [];
       const facts = { ...factsOf(broker, membership), grants, plainPaths };
-      const found = { pins, memo, paths, findings, flags, move, observed, contentSha256, values };
+      const found = { pins, memo, paths, findings, flags, move, after, observed, contentSha256, values };
       const inspection = { ...found, address, paramsSha256 };
       return { proposal, ...(await inSlices(checkProposal(facts, plan, inspection))) };
     } catch (error) {
@@ -136,10 +139,8 @@ export class Candidate {
     );
   }
 
-  async #inspectPayload(
-    { operation, planned }: Plan,
-    payload: AsyncIterable<Uint8Array>,
-  ): Promise<Inspected> {
+  async #inspectPayload(plan: Plan, payload: AsyncIterable<Uint8Array>): Promise<Inspected> {
+    const { operation, planned } = plan;
     const { crypto, home, connectors } = this.#broker;
     const connector = connectors.get(planned.tool);
     if (!connector) throw new Error(`a plan was found for ${planned.tool}, which has no connector`);
@@ -152,6 +153,8 @@ export class Candidate {
       agent: operation.to,
       planned: planned.params ?? {},
       pins: this.#offer.proposed,
+      seen: this.#offer.seen,
+      ...(await surroundingsOf(this.#broker, plan)),
       payload,
     });
   }

@@ -38,7 +38,7 @@ export async function unseenFault(
     const isShown =
       exactly && connector.isCurrent
         ? connector.isCurrent(done.pins)
-        : connector.hasLanded(done.pins, done.memo ?? {});
+        : connector.hasLanded(done.pins, done.memo ?? {}, true);
     if (await isShown) return undefined;
     return reason(
       "effect_undone",

@@ -1,4 +1,8 @@
 import { GIT_PUSH } from "../../api/effect-types.ts";
+import { pushPowersOf } from "../../api/push-powers.ts";
+import type { Flag } from "../../api/review.ts";
+import type { Pins } from "../../api/views.ts";
+import { canonical } from "../../protocol/canonical.ts";
 import { anyGlobMatcher } from "../../protocol/glob.ts";
 import type { Params, PlannedAction } from "../../protocol/packet.ts";
 import type { Policy } from "../../protocol/policy.ts";
@@ -6,6 +10,8 @@ import { type Reason, reason } from "../../protocol/reasons.ts";
 import { isAbsent, isObject, isText } from "../../protocol/values.ts";
 import { type Connector, EffectRefusal, type Inspected, type Proposed } from "../connector.ts";
 import { isBranchName } from "./branch-name.ts";
+import { confirmationOf, memoOf } from "./confirmation.ts";
+import { ZERO_ID } from "./refs.ts";
 import type { GitRemote, PushInspection, PushTarget } from "./remote-types.ts";
 
 /** `expected_old` for a branch that does not exist yet. */
@@ -28,7 +34,8 @@ export const isPushTo = (remote: string, branch?: string) => (planned: PlannedAc
   planned.params?.remote === remote &&
   (branch === undefined || planned.params.branch === branch);
 
-const unknownRemote = (name: string) => reason("remote_unknown", `the broker has no remote called ${name}`);
+export const unknownRemote = (name: string) =>
+  reason("remote_unknown", `the broker has no remote called ${name}`);
 
 export function requireRemote(remotes: Remotes, name: string): GitRemote {
   const remote = remotes(name);
@@ -79,20 +86,65 @@ async function assertInputsUnchanged(
 }
 
 /** A refusal for a branch that moved comes with the commands that bring the work up to date. */
-function withRemedy(fault: Reason, branch: string): Reason {
+function withRemedy(fault: Reason, { branch, commit, expected_old, rewrite }: Pins): Reason {
   if (fault.code !== "non_fast_forward") return fault;
-  return { ...fault, message: `${fault.message}. On ${branch}, run: git pull --no-rebase && git push` };
+  // After a rebase, a pull would bring the replaced commits back beside their copies.
+  const remedy = rewrite
+    ? `To keep what has arrived, run on ${branch}: git fetch && git cherry-pick ${expected_old}..@{upstream} && git push --force-with-lease`
+    : `On ${branch}, run: git pull --no-rebase && git push`;
+  const wayOn = commit === ZERO_ID ? "Fetch, and read what has arrived before you delete it" : remedy;
+  return { ...fault, message: `${fault.message}. ${wayOn}` };
+}
+
+const isEmptyBranch = ({ old, base, newCommits }: PushInspection) =>
+  old === null && base !== null && newCommits.length === 0;
+
+/** A push with the commit forgotten would otherwise verify work that was never done. */
+const NO_COMMITS: Flag = {
+  name: "no_commits",
+  message: "holds no new commit, and would count as the work",
+  needs_person: true,
+};
+
+/** It names no remote, since an existing checkout's `origin` is not the broker. */
+function adviceOn(inspection: PushInspection): string | undefined {
+  const { base, replaced, isBehindBase } = inspection;
+  if (!base) return undefined;
+  if (isEmptyBranch(inspection))
+    return `It holds no commit that ${base.branch} lacks. If it should, commit and push again.`;
+  const takeIn = `git ${replaced ? "rebase" : "merge"} ${base.commit}`;
+  return isBehindBase ? `${base.branch} has moved on. To take it in: git fetch && ${takeIn}` : undefined;
+}
+
+async function shows(remotes: Remotes, pins: Pins, memo: Pins, wasSeen: boolean): Promise<boolean> {
+  const { remote = "", branch = "" } = pins;
+  const git = requireRemote(remotes, remote);
+  const wanted = confirmationOf(pins, memo, wasSeen);
+  if ("holds" in wanted) return (await git.observe(branch, wanted.holds, wanted.without)).landed;
+  return ((await git.tips([branch])).get(branch) ?? null) === wanted.tip;
+}
+
+/** A push that is passed on may do without what its parent's may do. */
+function narrows(planned: Params, outer: Params): boolean {
+  const givenUp = Object.keys(pushPowersOf({})).filter((name) => planned[name] === undefined);
+  return (
+    canonical(planned) ===
+    canonical({ ...outer, ...Object.fromEntries(givenUp.map((name) => [name, undefined])) })
+  );
 }
 
 async function inspect(
   remotes: Remotes,
-  { agent, planned, pins: proposed, payload: pack }: Proposed,
+  { agent, planned, pins: proposed, seen, own, isOwed, payload: pack }: Proposed,
 ): Promise<Inspected> {
   const git = requireRemote(remotes, String(planned.remote));
   const { commit = "", expected_old } = proposed;
   const target: PushTarget = {
     branch: String(planned.branch),
     commit,
+    seen: expected_old ?? seen,
+    own,
+    may: { rewrite: planned.rewrite === true, delete: planned.delete === true },
     base: isText(planned.base) ? planned.base : undefined,
     expectedOld: expected_old === NEW_BRANCH ? null : expected_old,
     scanForSecrets: remotes(String(planned.remote))?.scanForSecrets !== false,
@@ -101,44 +153,49 @@ async function inspect(
   const quarantine = await git.receive(pack);
   try {
     const inspection = await quarantine.inspect(target);
-    await assertInputsUnchanged(git, planned, inspection);
-    const { old, base, newCommits, paths, findings, isBehindBase } = inspection;
-    // A push with the commit forgotten would otherwise spend the plan's push, and verify work that was never done.
-    if (old === null && base && newCommits.length === 0)
-      throw new EffectRefusal(reason("no_change", `it holds no commit that ${base.branch} lacks`));
+    const { old, base, newCommits, replaced, others, paths, findings } = inspection;
+    const [isRewrite, isDeletion] = [replaced?.act === "rewrite", replaced?.act === "delete"];
+    if (!isDeletion) await assertInputsUnchanged(git, planned, inspection);
+    const pins = {
+      remote: String(planned.remote),
+      branch: target.branch,
+      commit,
+      expected_old: old ?? NEW_BRANCH,
+      ...(isRewrite && { rewrite: "true" }),
+    };
     return {
-      pins: {
-        remote: String(planned.remote),
-        branch: target.branch,
-        commit,
-        expected_old: old ?? NEW_BRANCH,
-      },
+      pins,
+      memo:
+        isRewrite || old === null ? memoOf(newCommits.length > 0, replaced?.oldestDropped ?? []) : undefined,
       paths,
       findings,
-      flags: inspection.flags,
-      move: { from: old ?? undefined, to: commit, isShared: inspection.isDefault },
+      flags: [...inspection.flags, ...(isOwed && isEmptyBranch(inspection) ? [NO_COMMITS] : [])],
+      move: {
+        from: old ?? undefined,
+        to: isDeletion ? undefined : commit,
+        isShared: inspection.isDefault,
+        isRewrite: isRewrite || undefined,
+        others,
+      },
       plainPaths: async () =>
-        old === null || inspection.isStraight ? [] : quarantine.pathsBetween(old, commit),
-      // It names no remote, since an existing checkout's `origin` is not the broker.
-      advice:
-        base && isBehindBase
-          ? `${base.branch} has moved on. To take it in: git fetch && git merge ${base.commit}`
-          : undefined,
-      observed: { commits: newCommits.length, base: base?.commit ?? null },
+        old === null || isDeletion || inspection.isStraight ? [] : quarantine.pathsBetween(old, commit),
+      advice: adviceOn(inspection),
+      observed: { commits: newCommits.length, dropped: replaced?.dropped.length, base: base?.commit ?? null },
       payload: () => inspection.pack.read(),
       describe: async () => ({ kind: "push", base, ...(await quarantine.review(target, inspection)) }),
       async execute(deadline) {
         const result = await quarantine.send(target, inspection, deadline);
-        return result.outcome === "refused"
-          ? { ...result, reason: withRemedy(result.reason, target.branch) }
-          : result;
+        return result.outcome === "refused" ? { ...result, reason: withRemedy(result.reason, pins) } : result;
       },
       discard: () => quarantine.discard(),
     };
   } catch (error) {
     await quarantine.discard();
     throw error instanceof EffectRefusal
-      ? new EffectRefusal(withRemedy(error.reason, target.branch), error.retryAfterMs)
+      ? new EffectRefusal(
+          withRemedy(error.reason, { ...proposed, branch: target.branch }),
+          error.retryAfterMs,
+        )
       : error;
   }
 }
@@ -152,16 +209,19 @@ export function gitConnector(remotes: Remotes): Connector {
     grantPins: { remote: "remote", branches: "branch" },
     pinning: { target: ["remote", "branch"], state: ["expected_old"] },
     targetFaults: (planned, policies) => targetFaults(remotes, planned, policies),
+    powersOf: pushPowersOf,
+    narrows,
     arena: ({ remote }) => `remote:${String(remote)}`,
     approvers: ({ remote }) => remotes(String(remote))?.approvers,
     inspect: (proposed) => inspect(remotes, proposed),
     // The compare-and-swap lets only one of two land on the same tip.
     isSafeToRepeat: () => true,
-    hasLanded: async ({ remote = "", branch = "", commit = "" }) =>
-      (await requireRemote(remotes, remote).observe(branch, commit)).landed,
+    hasLanded: (pins, memo, wasSeen = false) => shows(remotes, pins, memo, wasSeen),
     isCurrent: async ({ remote = "", branch = "", commit }) =>
-      (await requireRemote(remotes, remote).tips([branch])).get(branch) === commit,
+      ((await requireRemote(remotes, remote).tips([branch])).get(branch) ?? ZERO_ID) === commit,
     buildsOn: async ({ remote = "", commit = "" }, { commit: inner = "" }) =>
-      inner !== commit && requireRemote(remotes, remote).isAncestor(inner, commit),
+      inner !== commit &&
+      ![inner, commit].includes(ZERO_ID) &&
+      requireRemote(remotes, remote).isAncestor(inner, commit),
   };
 }

@@ -32,6 +32,16 @@ export function tipsOf(refs: Refs, branches: readonly string[]): Map<string, str
 export const branchesOf = ({ ids }: Refs) =>
   [...ids.keys()].flatMap((name) => (name.startsWith(HEADS) ? [name.slice(HEADS.length)] : []));
 
+export const tagsOf = ({ ids }: Refs) =>
+  new Map([...ids].flatMap(([name, id]) => (name.startsWith(TAGS) ? [[name.slice(TAGS.length), id]] : [])));
+
+/** Git keeps refs as files, so it cannot have both `a` and `a/b`. */
+export function nameClashIn({ ids }: Refs, prefix: string, name: string) {
+  const ref = prefix + name;
+  const clash = [...ids.keys()].find((other) => other.startsWith(`${ref}/`) || ref.startsWith(`${other}/`));
+  return clash && refuse("ref_name_taken", `${name} cannot exist beside ${clash.slice(prefix.length)}`);
+}
+
 export const sha256Refusal = () =>
   refuse("object_format_unsupported", "the upstream is a SHA-256 repository; only SHA-1 is supported");
 

@@ -1,6 +1,8 @@
 import type { Readable } from "node:stream";
-import type { Finding, Flag } from "../../api/review.ts";
+import type { Description, Finding, Flag } from "../../api/review.ts";
+import type { Ownership } from "../../decide/core/records.ts";
 import type { SendResult } from "../connector.ts";
+import type { Replacing } from "./own-branch.ts";
 
 export interface GitLimits {
   packBytes: number;
@@ -37,7 +39,13 @@ export interface GitRemoteOptions {
 
 export interface PushTarget {
   branch: string;
+  /** Forty zeros to delete the branch. */
   commit: string;
+  /** The tip that its agent was shown. A push that drops commits is taken only on that tip. */
+  seen?: string | undefined;
+  own?: Ownership | undefined;
+  /** What the signed plan allows. */
+  may?: Partial<Record<Replacing, boolean>> | undefined;
   /** The plan's base branch. Without one, a new branch uses the upstream's default branch. */
   base?: string | undefined;
   /** The tip that was pinned (null: no such branch). Any other live tip is `non_fast_forward`. */
@@ -47,6 +55,15 @@ export interface PushTarget {
   agent?: string | undefined;
 }
 
+/** What a rewrite or a deletion takes off its branch. */
+export interface Replaced {
+  act: Replacing;
+  /** Oldest first, and without those that the base holds. */
+  dropped: { id: string; isByOthers: boolean }[];
+  /** A branch that holds anything of what was replaced holds one of these. */
+  oldestDropped: string[];
+}
+
 export interface PushInspection {
   /** The live tip that the push builds on; null for a new branch. */
   old: string | null;
@@ -54,6 +71,9 @@ export interface PushInspection {
   /** It is the upstream's default branch, or may become that by being its first. */
   isDefault: boolean;
   newCommits: string[];
+  replaced: Replaced | undefined;
+  /** Present if the branch is its agent's own: the commits that it has afterwards from anybody else. */
+  others: string[] | undefined;
   /** Every touched path, sorted, by its real name. */
   paths: string[];
   /** The base has commits that the push lacks. */
@@ -87,6 +107,31 @@ export interface PushReview {
   overall: ChangedFile[];
   /** Paths that will conflict when the branch is merged into its base. */
   conflicts: string[];
+  replaced?: Extract<Description, { kind: "push" }>["replaced"];
+}
+
+export interface TagTarget extends Pick<PushTarget, "scanForSecrets" | "agent"> {
+  tag: string;
+  /** An annotated tag's own id, or else the commit's. */
+  object: string;
+  /** What its agent has staged for this remote. */
+  stagedCommits: readonly string[];
+}
+
+export interface TagInspection {
+  commit: string;
+  /** Present while the commit is not upstream: the staged commit with which it lands. */
+  comesWith: string | undefined;
+  findings: Finding[];
+  flags: Flag[];
+  payload(): Readable;
+  review(): Promise<Omit<Extract<Description, { kind: "tag" }>, "kind">>;
+  send(deadline: number): Promise<SendResult>;
+}
+
+export interface SpooledPack {
+  read(): Readable;
+  discard(): Promise<void>;
 }
 
 /** A received pack, kept apart from the mirror. */
@@ -94,6 +139,7 @@ export interface Quarantine {
   /** Judges the push against the live upstream. Paths are listed, not judged. */
   inspect(target: PushTarget): Promise<PushInspection>;
   review(target: PushTarget, inspection: PushInspection): Promise<PushReview>;
+  inspectTag(target: TagTarget): Promise<TagInspection>;
   /** The paths that differ between two commits. */
   pathsBetween(from: string, to: string): Promise<string[]>;
   /** Compare and swap: one attempt, never repeated, and not started after `deadline` (epoch ms). */
@@ -107,14 +153,23 @@ export interface GitRemote {
   probe(): Promise<{ defaultBranch: string | null }>;
   /** Live tips; a branch that does not exist is absent. */
   tips(branches: readonly string[]): Promise<Map<string, string>>;
-  /** Whether the commit is at or under the branch's live tip. */
-  observe(branch: string, commit: string): Promise<{ landed: boolean; tip: string | null }>;
+  /** What a tag points at now. */
+  tagged(tag: string): Promise<string | undefined>;
+  /** Whether the commit is at or under the branch's live tip, and none of `without` is. */
+  observe(
+    branch: string,
+    commit: string,
+    without?: readonly string[],
+  ): Promise<{ landed: boolean; tip: string | null }>;
   /** For two different commits that `observe` has just seen on one branch. */
   isAncestor(ancestor: string, commit: string): Promise<boolean>;
   /** The SHA-256 of a file's content at a branch's live tip, by path; a missing file is absent. */
   fileDigests(branch: string, paths: readonly string[]): Promise<Map<string, string>>;
   /** Takes a pack, which may be thin or empty, into quarantine: size-capped and fsck'd. */
   receive(pack: AsyncIterable<Uint8Array>): Promise<Quarantine>;
+
+  /** Keeps a pack, size-capped and unread, so that it can be received more than once. */
+  spool(pack: AsyncIterable<Uint8Array>): Promise<SpooledPack>;
 
   /** Builds the mirror, unless there is a sound one. */
   ensureMirror(): Promise<void>;

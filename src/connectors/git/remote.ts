@@ -4,11 +4,12 @@ import { prepareToScan } from "../inspection-threads.ts";
 import { Mirror } from "./cache/mirror.ts";
 import { Scratch } from "./cache/scratch.ts";
 import { digestFiles } from "./inspect/file-digests.ts";
-import { branchesOf, HEADS, isObjectId, tipOf, tipsOf } from "./refs.ts";
+import { branchesOf, HEADS, isObjectId, TAGS, tagsOf, tipOf, tipsOf } from "./refs.ts";
 import { rethrowAsRefusal } from "./refusal.ts";
 import type { GitRemote, GitRemoteOptions } from "./remote-types.ts";
 import { pushAdvertisement } from "./serve/receive-pack.ts";
 import { Reception } from "./serve/reception.ts";
+import { spoolPack } from "./serve/spool.ts";
 import { answerFetch, fetchAdvertisement } from "./serve/upload-pack.ts";
 import { openBinaryUpstream } from "./upstream/binary-upstream.ts";
 import { openHttpUpstream } from "./upstream/http-upstream.ts";
@@ -35,16 +36,20 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
 
     tips: refusing(tips),
 
-    observe: refusing(async (branch, commit) => {
+    tagged: refusing(async (tag) => (await upstream.list([TAGS + tag])).ids.get(TAGS + tag)),
+
+    observe: refusing(async (branch, commit, without = []) => {
       let tip = (await tips([branch])).get(branch) ?? null;
       if (tip !== commit) await mirror.health.checkChanges();
       if (tip !== commit && !mirror.holds([tip]) && tip !== null) tip = tipOf(await mirror.sync(), branch);
       if (tip === commit || tip === null || !isObjectId(commit)) return { landed: tip === commit, tip };
       const liveTip = tip;
       const landed = await mirror.read(async () => {
-        const [ours, theirs] = await mirror.describe([commit, liveTip]);
+        const [ours, theirs, ...unwanted] = await mirror.describe([commit, liveTip, ...without]);
         // Only beside the tip's whole history does a missing commit mean that it has not landed.
         if (theirs?.type !== "commit") throw new Error("the broker's git cache lost the branch's tip");
+        for (const { id, type } of unwanted)
+          if (type === "commit" && (await mirror.isAncestor(id, liveTip))) return false;
         return ours?.type === "commit" && mirror.isAncestor(commit, liveTip);
       });
       return { landed, tip };
@@ -58,6 +63,8 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
     }),
 
     receive: refusing((pack) => reception.receive(pack)),
+
+    spool: refusing((pack) => spoolPack(scratch, pack, options.limits)),
 
     ensureMirror: refusing(() => mirror.ensure()),
 
@@ -78,19 +85,25 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
     advertisePush: refusing(async (wanted, bases) => {
       const targets = wanted === "any" ? [] : wanted;
       await mirror.health.checkChanges();
-      const listing = mirror.live(({ defaultBranch }) => [...targets, ...bases, defaultBranch]);
+      const listing = mirror.live(
+        ({ defaultBranch }) => [...targets, ...bases, defaultBranch],
+        [HEADS, TAGS],
+      );
       const mayGoAhead = reception.expectPush(listing);
       // Told that a branch is new, git always sends it, and the live tips judge it then. Told of an
       // outdated tip, it might send nothing and report success.
       const remembered = mayGoAhead && wanted !== "any" && mirror.remembered();
-      const refs = remembered && tipsOf(remembered, targets).size === 0 ? remembered : await listing;
+      const namesNothing = remembered && tipsOf(remembered, targets).size + tagsOf(remembered).size === 0;
+      const refs = namesNothing ? remembered : await listing;
       const trunk = tipOf(refs, refs.defaultBranch);
       // A base is not named, so a push to it is always sent, and refused.
       const held = [
         ...tipsOf(refs, bases).values(),
         ...(trunk ? [trunk, ...(await mirror.landmarks(trunk))] : []),
       ];
-      return pushAdvertisement(tipsOf(refs, wanted === "any" ? branchesOf(refs) : targets), distinct(held));
+      const named = tipsOf(refs, wanted === "any" ? branchesOf(refs) : targets);
+      // With --follow-tags, git sends every tag that it is not told of.
+      return pushAdvertisement(named, distinct(held), tagsOf(refs));
     }),
 
     async close() {

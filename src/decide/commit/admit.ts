@@ -18,12 +18,14 @@ import {
 } from "../core/operation.ts";
 import { holdFault, revokedFault, tokenFault, unresolvedFault } from "../core/rights.ts";
 import { followersDue, unstaged, withStage } from "../core/stages.ts";
+import { noteSend } from "../core/trail.ts";
 import { receiptedApproval, withApprovalsVoided } from "./approvals.ts";
 import { type Authorisation, authorise } from "./authorise.ts";
 import { reserveAction } from "./family.ts";
 import { countUse, signerOf, sponsorFault } from "./grants.ts";
 import type { CheckedProposal, SoundProposal } from "./proposal.ts";
 import { failTry, keep, keptAnswer, type Wait, waitBefore } from "./stage.ts";
+import { trailFault } from "./trail.ts";
 
 /** Who asks: the claim's holder, the broker taking up a stage, or the broker proposing an effect that follows another. */
 export type Origin =
@@ -85,6 +87,8 @@ export const admit = rule((draft, request: Admission): Admitted => {
     return lapse(draft, operation, checked, "stage" in origin && origin.stage);
   const reserved = reserveAction(draft, operation, checked, request.lookedFor);
   if ("fault" in reserved) return fail(reserved.fault);
+  const astray = trailFault(draft, operation.to, checked.proposal.move);
+  if (astray) return fail(astray);
 
   const { proposal, consent } = checked;
   const placed = withAddressOf(operation, proposal);
@@ -225,6 +229,7 @@ function intend(
     grant,
   };
   countUse(draft, grant, 1);
+  noteSend(draft, intent);
   // A stage stays until it is settled, so that it can be tried again. Any other one of this action is replaced.
   const ready = stage
     ? withStage(operation, { ...stage, lacks: [], awaits: undefined })

@@ -95,6 +95,7 @@ export function* consentFor(
   const sound = (needsPeople ? [] : facts.grants)
     .filter((grant) => !grant.signed.review && approvers.includes(grant.signed.approver))
     .filter((grant) => grant.signed.ticketless || !operation.terms?.ticketless)
+    .filter((grant) => grant.signed.rewrite || !inspection.move?.isRewrite)
     .filter((grant) => isWithinLimits(grant.signed.limits, inspection.values))
     .filter((grant) => isForTarget(grant.signed, kind, pins) && grantFaults(facts, grant).length === 0)
     .map(({ signed }) => signed);
@@ -122,7 +123,7 @@ function unreadFault(flags: readonly Flag[]): Reason | undefined {
 function pinFault(
   { registry }: BrokerFacts,
   { examined, policies, planned, kind: { pinning } }: Plan,
-  { pins, findings = [] }: Inspection,
+  { pins, move, findings = [] }: Inspection,
   approval: Approval,
 ): Reason | undefined {
   const { approver, params } = approval;
@@ -141,8 +142,9 @@ function pinFault(
     );
 
   const state =
-    policies.some((policy) => policy.requireApprovalCommitPin) &&
-    unpinned([...pinning.state, "packet_sha256"]);
+    (move?.isRewrite && unpinned(Object.keys(pins))) ||
+    (policies.some((policy) => policy.requireApprovalCommitPin) &&
+      unpinned([...pinning.state, "packet_sha256"]));
   return state
     ? reason("approval_commit_missing", `the approval by ${approver} does not pin ${state}`)
     : undefined;

@@ -11,7 +11,7 @@ import type { Policy } from "../../protocol/policy.ts";
 import type { Reason } from "../../protocol/reasons.ts";
 import type { Registry } from "../../protocol/registry.ts";
 import type { JsonObject } from "../../protocol/values.ts";
-import type { Move, Operation, Terms } from "../core/operation.ts";
+import type { Move, Operation, Proposal, Terms } from "../core/operation.ts";
 import type { Grant } from "../core/records.ts";
 
 /** What a connector tells the rules about its kind of effect. They know no kind by name. */
@@ -22,6 +22,8 @@ export interface EffectKind {
   pinning: { target: readonly string[]; state: readonly string[] };
   /** The type of an effect that this one comes after. The plan says all of it, so the broker proposes it by itself. */
   follows?: string;
+  /** The type of an effect that an inspection may find that this one comes `after`. */
+  mayComeAfter?: string;
   /** If true, policy says whether it needs an approval. Otherwise it always does. */
   mayGoUnapproved?: boolean;
   /** If true, a plan tells several of it apart by number, so work that is passed on may name them otherwise. */
@@ -33,6 +35,8 @@ export interface EffectKind {
     /** Whether a grant of another kind lets its agent ask for this with no ticket. Such a grant never spares it a review. */
     mayAskUnder(grant: SignedGrant, target: Params): boolean;
   };
+  /** The params that a plan under this grant may have only with these values, if at all. */
+  powersOf?(grant: SignedGrant): Params;
   /** What is wrong with a planned target, under the operator's settings and each of these policies. */
   targetFaults(planned: Params, policies: readonly Policy[]): Reason[];
   /** What it needs from the rest of its plan, and does not find there. */
@@ -61,6 +65,7 @@ export interface Inspection {
   flags?: Flag[] | undefined;
   /** Without it, its target is never an agent's own. */
   move?: Omit<Move, "line"> | undefined;
+  after?: Proposal["after"];
   /** The same for every effect that does just the same, in whatever work. By it a repeat is known. */
   contentSha256?: string | undefined;
   /** Its arguments, for a grant's limits. They are not kept. */

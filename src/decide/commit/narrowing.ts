@@ -38,7 +38,7 @@ export function sameOrNarrowerThan(
   const spellings = new Set(outers.map(spelling));
   const narrows = ({ tool, name, params }: PlannedAction, outer: PlannedAction) =>
     outer.tool === tool &&
-    outer.name === name &&
+    (outer.name === name || kinds.get(tool)?.isNumbered) &&
     kinds.get(tool)?.narrows?.(params ?? {}, outer.params ?? {});
   return (action) => spellings.has(spelling(action)) || outers.some((outer) => narrows(action, outer));
 }
@@ -85,6 +85,11 @@ export function excessOverGrant(handoff: Handoff, grant: SignedGrant, kinds: Kin
   const isInside = ({ tool, params }: PlannedAction) =>
     (from === BARRIER && opensOneOff(grant, kinds.get(tool), params ?? {})) ||
     (isForTarget(grant, kinds.get(tool), params ?? {}, steps) && params?.base === grant.base);
+  const powers = (planned_actions ?? []).flatMap(({ tool, params }) =>
+    Object.entries(kinds.get(tool)?.powersOf?.(grant) ?? {})
+      .filter(([name, value]) => canonical([params?.[name] ?? value ?? null]) !== canonical([value ?? null]))
+      .map(([name]) => name),
+  );
   const widePaths = patternsBeyond(scope.owned_paths, grant.paths, steps);
   const isAllInside = unlessOutOfSteps(() => (planned_actions ?? []).every(isInside), undefined);
   if (!widePaths || isAllInside === undefined) return [tooSlow(`comparing it with grant ${grant.id}`)];
@@ -93,6 +98,7 @@ export function excessOverGrant(handoff: Handoff, grant: SignedGrant, kinds: Kin
       `does not let ${from} start work for ${to}`,
     widePaths.length > 0 && `does not cover ${listed(widePaths)}`,
     !(planned_actions?.length && isAllInside) && `covers only pushes to ${grant.remote}:${grant.branches}`,
+    powers.length > 0 && `does not allow: ${powers[0]}`,
     !isNoLater(acceptance.expires_at, grant.expires_at) && `ends at ${grant.expires_at}`,
   ];
   return excesses.flatMap((excess) =>

@@ -1,7 +1,7 @@
 import type { EffectAnswer, RefusalAnswer } from "../../api/views.ts";
 import { BARRIER } from "../../api/vocabulary.ts";
 import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
-import { DAY, HOUR, SECOND } from "../../protocol/time.ts";
+import { HOUR, SECOND } from "../../protocol/time.ts";
 import type { JsonObject } from "../../protocol/values.ts";
 import { type Draft, rule } from "../core/draft.ts";
 import { describe, effectOnly, isSameEffect } from "../core/effect.ts";
@@ -10,6 +10,7 @@ import { type Effect, type Intent, isExecuted, type Operation, stageOf } from ".
 import type { Control } from "../core/records.ts";
 import { noteLanding } from "../core/repeats.ts";
 import { retried, unstaged, withFollowUp } from "../core/stages.ts";
+import { endSend, noteOwner, WATCH } from "../core/trail.ts";
 import { completion, endsWithItsEffects } from "../work/complete.ts";
 import { receiptedApproval, withoutApprovalsOf } from "./approvals.ts";
 import { ancestorsOf } from "./family.ts";
@@ -17,9 +18,6 @@ import { countUse, signerOf } from "./grants.ts";
 import { failTry } from "./stage.ts";
 import { LANDINGS_KEPT, withNextAction } from "./ticketless.ts";
 import { noteMove } from "./unreviewed.ts";
-
-/** How long an abandoned intent is watched for a late landing. */
-const WATCH = 7 * DAY;
 
 export type Observation =
   /** The target was read, and shows the effect. `wasThere` says that it did so before anything was sent. */
@@ -43,6 +41,8 @@ export const settle = rule((draft, { key, intent: sent, observation, output }: S
   if (!operation) throw new Error(`an intent of ${key} outlived its operation`);
   const isLive = operation.intent?.id === sent.id;
   const recorded = isLive ? operation.intent : operation.abandoned?.find(({ id }) => id === sent.id);
+  if (observation.outcome === "refused" || (recorded && observation.outcome === "landed"))
+    endSend(draft, sent);
   if (!recorded) return settledBefore(operation, sent);
   const intent = { ...recorded, output: output ?? recorded.output };
 
@@ -130,6 +130,7 @@ export function executed(
   entry: { actor: string; details: JsonObject },
 ): EffectAnswer {
   if (effect.move) noteMove(draft, operation.to, effect.move);
+  if (effect.move) noteOwner(draft, operation.to, effect.move);
   noteLanding(draft, effect);
   const answer = recordLanding(draft, operation, effect, { ...entry, decision: "executed", followsUp: true });
   creditAncestors(draft, operation, effect, answer.receipt);

@@ -53,6 +53,17 @@ export function waitBefore(
       awaits: `dependency:${follows}`,
     };
 
+  const { after } = proposal;
+  if (after) {
+    // If that has gone since the inspection, another one is due at once.
+    const { stages = [] } = draft.get("operation", after.key) ?? {};
+    const retryAt = stages.some(({ fingerprint }) => fingerprint === after.fingerprint)
+      ? undefined
+      : draft.now;
+    const lacks = [reason("dependency_incomplete", `it comes after what is staged under ${after.key}`)];
+    return { lacks, awaits: `landing:${after.key}`, retryAt };
+  }
+
   // It is due at once, and the sweeper leaves what is due alone until the hold ends.
   const held = holdFault(draft);
   return held && { lacks: [held], awaits: `resume:${draft.control.hold?.by}`, retryAt: draft.now };

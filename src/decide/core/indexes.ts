@@ -41,6 +41,9 @@ export function operationTerms(operation: Operation): string[] {
   if (operation.intent) found.push(term("intent"));
   const sentFor = [operation.intent, ...(operation.abandoned ?? [])].flatMap((each) => each?.standsFor ?? []);
   found.push(...distinct(sentFor.map(({ key }) => term("sending", key))));
+  found.push(
+    ...distinct(operation.stages?.flatMap(({ after }) => (after ? term("behind", after.key) : [])) ?? []),
+  );
   if (operation.doubts?.length) found.push(term("doubt"));
   if (terms?.parent !== undefined) found.push(term("child", terms.parent));
   const age = isOpen(operation) ? ["open"] : ["ended", ordinal(END_OF_TIME - status.since)];
@@ -103,6 +106,8 @@ export const INDEX = {
   inDoubt: exactly(term("doubt")),
   /** Work passed on from this key that has sent one of its planned actions, and not seen it land. */
   sendingFor: (key: string) => exactly(term("sending", key)),
+  /** Work with a stage that comes after one of this key's. */
+  stagedBehind: (key: string) => exactly(term("behind", key)),
   childrenOf: (key: string) => exactly(term("child", key)),
   dependantsOf: (key: string) => exactly(term("after", key)),
 };

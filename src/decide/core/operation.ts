@@ -119,7 +119,12 @@ export interface Move {
   line: string;
   /** Absent if the effect creates the target. */
   from?: string | undefined;
-  to: string;
+  /** Absent if the effect deletes the target. */
+  to?: string | undefined;
+  /** It takes back some of what the target had. */
+  isRewrite?: boolean | undefined;
+  /** Present if the target is its agent's own afterwards: the parts of it that others have added. */
+  others?: string[] | undefined;
   /** The target is everybody's, as a default branch is. */
   isShared: boolean;
 }
@@ -146,6 +151,8 @@ export interface Effect {
 /** An effect that has been inspected. */
 export interface Proposal extends Effect {
   fingerprint: string;
+  /** A staged effect, of this work or other, that must land before it. */
+  after?: { key: string; fingerprint: string } | undefined;
   /** What the inspection saw, for the receipt. */
   observed: JsonObject;
 }

@@ -27,6 +27,8 @@ export interface Records {
   run: Run;
   /** By `ofAgent`, of the line's id. */
   line: Line;
+  /** By the line's id. */
+  trail: Trail;
   /** By `ofAgent`, of an arena: the work whose denial or cancellation has ended unreviewed landings there. */
   suspension: { key: string };
   /** By the digest of its code. */
@@ -159,6 +161,21 @@ export interface Line {
   ownAt?: string | undefined;
   /** For the content of a one-off effect, under the broker's name: when anybody last had it performed. */
   landed?: { at: number; receipt: number } | undefined;
+}
+
+/** The broker created a line for this agent, which last moved it to `leftAt`. */
+export interface Ownership {
+  agent: string;
+  leftAt: string;
+  /** What it had by then from anybody else. */
+  others: string[];
+}
+
+/** A line, as all agents have used it. */
+export interface Trail {
+  own?: Ownership | undefined;
+  /** The intents that have not been seen to end, each with the state on which it could still land. */
+  sends: { id: number; from?: string | undefined; until: number }[];
 }
 
 /** Stands in for an identity's bearer token for a while, and for no longer than that token lasts. */

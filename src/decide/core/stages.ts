@@ -22,9 +22,17 @@ export function unstaged(draft: Draft, operation: Operation, action?: string): O
       countStagedBytes(draft, -stage.payload.bytes);
     }
   }
+  // Whether it has landed or been dropped, what comes after it waits for it no longer.
+  const woken = (stages: Stage[]) =>
+    stages.map((stage) => (stage.after?.key === operation.key ? { ...stage, retryAt: draft.now } : stage));
+  const hasGone = kept.length < (operation.stages?.length ?? 0);
+  for (const key of hasGone ? draft.find(INDEX.stagedBehind(operation.key)) : []) {
+    const behind = key === operation.key ? undefined : draft.get("operation", key);
+    if (behind?.stages) draft.put("operation", key, { ...behind, stages: woken(behind.stages) });
+  }
   return {
     ...operation,
-    stages: kept.length > 0 ? kept : undefined,
+    stages: kept.length === 0 ? undefined : hasGone ? woken(kept) : kept,
     followUpAt: action === undefined ? undefined : operation.followUpAt,
   };
 }

@@ -66,7 +66,7 @@ export interface Outline {
 /** All that it allows is the grant's. The agent chooses only the target. */
 export function composeTicketless(facts: BrokerFacts, grant: SignedGrant, outline: Outline): Handoff {
   const { action, file, type: tool, target } = outline;
-  const { oneOff, arena } = facts.kinds.get(tool) ?? {};
+  const { oneOff, arena, powersOf } = facts.kinds.get(tool) ?? {};
   const { maxTtlHours = Number.POSITIVE_INFINITY } = facts.registry.policyFor(grant.receiver);
   const expiry = Math.min(parseTime(grant.expires_at) ?? 0, facts.now + maxTtlHours * HOUR);
   return {
@@ -85,7 +85,9 @@ export function composeTicketless(facts: BrokerFacts, grant: SignedGrant, outlin
       approval_required_for: [],
       budget: { tokens: 0, usd: 0, minutes: 0 },
     },
-    planned_actions: [{ name: action, tool, params: oneOff ? target : { ...target, base: grant.base } }],
+    planned_actions: [
+      { name: action, tool, params: oneOff ? target : { ...target, base: grant.base, ...powersOf?.(grant) } },
+    ],
     acceptance: {
       output_schema: "waybill.change",
       required_evidence: ["grant"],

@@ -4,6 +4,7 @@ import { Code, Prose, Text } from "../../shared/text.tsx";
 import { Facts } from "../parts/facts.tsx";
 import { Notice, Panel, Reasons } from "../parts/states.tsx";
 import { Push } from "./push.tsx";
+import { Tag } from "./tag.tsx";
 
 function Body({ text }: { text: string }) {
   if (text === "") return <p className="muted">It has no body.</p>;
@@ -18,6 +19,8 @@ function Effect({ description, pins }: { description: Description; pins: Pins })
   switch (description.kind) {
     case "push":
       return <Push push={description} pins={pins} />;
+    case "tag":
+      return <Tag tag={description} pins={pins} />;
     case "request": {
       const { method, url, headers, body } = description;
       const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);

@@ -1,6 +1,8 @@
 import { useId, useState } from "react";
+import { NOT_ITS_COMMIT } from "../../../src/api/ref-text.ts";
 import type { ChangedFileView, Description } from "../../../src/api/review.ts";
 import type { Pins } from "../../../src/api/views.ts";
+import { isDeletion } from "../../../src/api/wording.ts";
 import { Code, counted, Prose, Text } from "../../shared/text.tsx";
 import { Chips, Facts } from "../parts/facts.tsx";
 import { Notice, Panel } from "../parts/states.tsx";
@@ -23,15 +25,58 @@ function Totals({ files }: { files: ChangedFileView[] }) {
   );
 }
 
-export function Push({ push, pins }: { push: Extract<Description, { kind: "push" }>; pins: Pins }) {
-  const { base, commits, overall, conflicts } = push;
+type PushDescription = Extract<Description, { kind: "push" }>;
+
+/** In place of a commit's id, for the difference between a rewrite's two versions. */
+const VERSIONS = "versions";
+
+function Dropped({ dropped }: Pick<NonNullable<PushDescription["replaced"]>, "dropped">) {
+  if (dropped.length === 0) return <p className="muted">It drops no commit that the base lacks.</p>;
+  const tone = dropped.some(({ by_others }) => by_others) ? "bad" : "warn";
+  return (
+    <Notice tone={tone} title={`It drops ${counted(dropped.length, "commit")}`}>
+      <ul className="plain">
+        {dropped.map(({ id, subject, author, by_others }) => (
+          <li key={id}>
+            {by_others && <strong>Warning, {NOT_ITS_COMMIT}: </strong>}
+            <Code>{id.slice(0, 12)}</Code> <Text>{`${subject} (by ${author})`}</Text>
+          </li>
+        ))}
+      </ul>
+    </Notice>
+  );
+}
+
+function Deletion({ push: { replaced }, pins }: { push: PushDescription; pins: Pins }) {
+  return (
+    <>
+      <Panel title="Deletion of a branch">
+        <Facts
+          rows={[
+            ["Delete", <Code key="branch">{`${pins.remote}:${pins.branch}`}</Code>],
+            ["Pinned tip", <Code key="tip">{pins.expected_old}</Code>],
+          ]}
+        />
+        <Dropped dropped={replaced?.dropped ?? []} />
+      </Panel>
+      <Changes files={replaced?.changes ?? []} />
+    </>
+  );
+}
+
+export function Push(props: { push: PushDescription; pins: Pins }) {
+  return isDeletion(props.pins) ? <Deletion {...props} /> : <Commits {...props} />;
+}
+
+function Commits({ push, pins }: { push: PushDescription; pins: Pins }) {
+  const { base, commits, overall, conflicts, replaced } = push;
   const group = useId();
   const [chosenId, choose] = useState<string>();
   const chosen = commits.find(({ id }) => id === chosenId);
   const tip = pins.expected_old === "new" ? "None: the branch is new" : <Code>{pins.expected_old}</Code>;
   return (
     <>
-      <Panel title="Push">
+      <Panel title={replaced ? "Forced push" : "Push"}>
         <div className="halves">
           <Facts
             rows={[
@@ -43,12 +88,29 @@ export function Push({ push, pins }: { push: Extract<Description, { kind: "push"
           />
           <fieldset className="commits" aria-label="What the diff shows">
             <label>
-              <input type="radio" name={group} checked={!chosen} onChange={() => choose(undefined)} />
+              <input
+                type="radio"
+                name={group}
+                checked={chosenId === undefined}
+                onChange={() => choose(undefined)}
+              />
               <strong>
                 <Text>{`The whole change${base ? `, merged into ${base.branch}` : ""}`}</Text>
               </strong>
               <Totals files={overall} />
             </label>
+            {replaced && (
+              <label>
+                <input
+                  type="radio"
+                  name={group}
+                  checked={chosenId === VERSIONS}
+                  onChange={() => choose(VERSIONS)}
+                />
+                <strong>What changed between the two versions</strong>
+                <Totals files={replaced.changes} />
+              </label>
+            )}
             {commits.map(({ id, message, files }) => (
               <label key={id}>
                 <input type="radio" name={group} checked={id === chosenId} onChange={() => choose(id)} />
@@ -60,6 +122,7 @@ export function Push({ push, pins }: { push: Extract<Description, { kind: "push"
             ))}
           </fieldset>
         </div>
+        {replaced && <Dropped dropped={replaced.dropped} />}
         {conflicts.length > 0 && (
           <Notice tone="warn" title="It will conflict with the base in">
             <Chips items={conflicts} />
@@ -75,7 +138,10 @@ export function Push({ push, pins }: { push: Extract<Description, { kind: "push"
           </p>
         </Panel>
       )}
-      <Changes key={chosenId} files={chosen?.files ?? overall} />
+      <Changes
+        key={chosenId}
+        files={(chosenId === VERSIONS ? replaced?.changes : chosen?.files) ?? overall}
+      />
     </>
   );
 }

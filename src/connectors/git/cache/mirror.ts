@@ -15,7 +15,7 @@ import {
 import { basename, join } from "node:path";
 import { SECOND } from "../../../protocol/time.ts";
 import { EffectRefusal } from "../../connector.ts";
-import { HEADS, type Refs, refsOf, TAGS, tipOf, toRefs } from "../refs.ts";
+import { HEADS, type Refs, refsOf, TAGS, tipOf, toRefs, ZERO_ID } from "../refs.ts";
 import { toRefusal } from "../refusal.ts";
 import type { CacheLog } from "../remote-types.ts";
 import { layOutRepository, Repository } from "../repository.ts";
@@ -73,8 +73,8 @@ export class Mirror extends Repository {
   }
 
   /** The live branches, with the history of those that `needed` picks from them. */
-  async live(needed: (refs: Refs) => (string | null | undefined)[]): Promise<Refs> {
-    const [refs] = await Promise.all([this.#upstream.list([HEADS]), this.health.checkChanges()]);
+  async live(needed: (refs: Refs) => (string | null | undefined)[], prefixes = [HEADS]): Promise<Refs> {
+    const [refs] = await Promise.all([this.#upstream.list(prefixes), this.health.checkChanges()]);
     return this.holds(needed(refs).map((branch) => tipOf(refs, branch))) ? refs : this.sync();
   }
 
@@ -94,6 +94,10 @@ export class Mirror extends Repository {
     try {
       const ids = this.#heldIds();
       if (!this.holds([old, base]) || (ids.get(ref) ?? null) !== old) return;
+      if (commit === ZERO_ID) {
+        this.#publish(new Map([...ids].filter(([name]) => name !== ref)));
+        return;
+      }
       // Git finds a pack by its index, so that goes in last.
       for (const file of [pack.file, pack.index]) {
         const target = join(this.path, "objects/pack", basename(file));

@@ -1,8 +1,10 @@
 import type { Finding, Flag } from "../../../api/review.ts";
 import { giveWay, inTurns } from "../../../node/give-way.ts";
-import { shortId } from "../refs.ts";
+import { EffectRefusal } from "../../connector.ts";
+import { replacementFault, replacementFlags } from "../own-branch.ts";
+import { shortId, ZERO_ID } from "../refs.ts";
 import { refuse } from "../refusal.ts";
-import type { GitLimits, PushTarget } from "../remote-types.ts";
+import type { GitLimits, PushTarget, Replaced } from "../remote-types.ts";
 import type { Repository } from "../repository.ts";
 import { ChangeReader, type Commit, type CommitChange } from "./changes.ts";
 import { flagsOfPush } from "./flags.ts";
@@ -10,6 +12,7 @@ import { packTooLarge } from "./intake.ts";
 import { assertNoNewPointers } from "./lfs.ts";
 import { countLines } from "./line-counts.ts";
 import { type RebuiltPack, rebuildPack } from "./rebuilt-pack.ts";
+import { findOthers, readDropped } from "./replaced.ts";
 import { scanCommits } from "./scan.ts";
 import type { StartingTips } from "./starting-tips.ts";
 import { changesOfMerge, type Ends, noteEventualChanges } from "./touched-paths.ts";
@@ -17,6 +20,8 @@ import { changesOfMerge, type Ends, noteEventualChanges } from "./touched-paths.
 export interface PushInspection {
   /** Oldest first. */
   newCommits: string[];
+  replaced: Replaced | undefined;
+  others: string[] | undefined;
   paths: string[];
   pack: RebuiltPack;
   /** Whether the commit descends from the base's tip. */
@@ -35,8 +40,13 @@ export interface Push {
   oldContainsBase: boolean;
 }
 
+/** A deletion is judged as a rewrite back to the base, which drops all that the branch has of its own. */
 export function endsOf({ commit }: PushTarget, { old, base }: StartingTips): Ends {
-  return { commit, old, base: base?.commit ?? null };
+  return {
+    commit: commit === ZERO_ID ? (base?.commit ?? old ?? commit) : commit,
+    old,
+    base: base?.commit ?? null,
+  };
 }
 
 /** Selects the new commits. */
@@ -54,7 +64,9 @@ export async function inspectPush(push: Push): Promise<PushInspection> {
   packing.catch(() => {});
   try {
     const commits = await reader.commits(revisionsOf(ends));
-    await assertBuildsOn(push, commits);
+    const buildsOnTip = push.target.commit !== ZERO_ID && (await buildsOnOld(push, commits));
+    const others = await findOthers(repository, push.target, ends);
+    const replaced = buildsOnTip ? undefined : await readReplaced(push, reader, others);
     commits.reverse();
     const changes: CommitChange[] = [];
     for (const commit of commits) {
@@ -71,7 +83,7 @@ export async function inspectPush(push: Push): Promise<PushInspection> {
     counting.catch(() => {});
     const isOnTop = await isLineOnTopOfBase(push, commits);
     // With no new commits, both ends are under the base, and merging either changes nothing.
-    if (!isOnTop && commits.length > 0) await noteEventualChanges(repository, reader, ends);
+    if (replaced || (!isOnTop && commits.length > 0)) await noteEventualChanges(repository, reader, ends);
     const newCommits = commits.map(({ id }) => id);
     const [pack, lines, secrets, containsBase] = await Promise.all([
       packing,
@@ -87,11 +99,16 @@ export async function inspectPush(push: Push): Promise<PushInspection> {
     const facts = { paths, changes, lines, packBytes: pack.bytes, doubtfulSecrets: secrets?.doubtful ?? [] };
     return {
       newCommits,
+      replaced,
+      others: others?.filter((other) => !replaced?.dropped.some(({ id }) => id === other)),
       paths,
       pack,
       containsBase,
       findings: secrets?.certain ?? [],
-      flags: await inTurns(flagsOfPush(facts)),
+      flags: [
+        ...(replaced ? replacementFlags(replaced.act, replaced.dropped) : []),
+        ...(await inTurns(flagsOfPush(facts))),
+      ],
       isStraight: plain.length === commits.length && commits[0]?.parents[0] === ends.old,
     };
   } catch (error) {
@@ -100,8 +117,9 @@ export async function inspectPush(push: Push): Promise<PushInspection> {
   }
 }
 
-async function assertBuildsOn({ repository, target, tips }: Push, commits: readonly Commit[]): Promise<void> {
-  const { branch, commit } = target;
+/** False for a rewrite. */
+async function buildsOnOld({ repository, target, tips }: Push, commits: readonly Commit[]): Promise<boolean> {
+  const { commit } = target;
   const { old, base } = tips;
   // Git's history commands would look through a tag, or pass over a file.
   if (commits[0]?.id !== commit && (await repository.describe([commit]))[0]?.type !== "commit") {
@@ -109,15 +127,38 @@ async function assertBuildsOn({ repository, target, tips }: Push, commits: reado
   }
   const ids = new Set(commits.map(({ id }) => id));
   const footholds = commits.flatMap(({ parents }) => parents).filter((parent) => !ids.has(parent));
-  if (old !== null && !footholds.includes(old) && !(await repository.isAncestor(old, commit))) {
-    throw refuse(
-      "non_fast_forward",
-      `${shortId(commit)} does not build on ${shortId(old)}, the tip of ${branch}`,
-    );
-  }
-  if (old === null && base !== null && commits.length > 0 && footholds.length === 0) {
+  if (
+    base !== null &&
+    commits.length > 0 &&
+    footholds.length === 0 &&
+    (old === null || old === target.seen)
+  ) {
     throw refuse("unrelated_history", `${shortId(commit)} shares no history with ${base.branch}`);
   }
+  return old === null || footholds.includes(old) || repository.isAncestor(old, commit);
+}
+
+/** Throws unless the agent means to drop what the branch has now, and may. */
+async function readReplaced(
+  { repository, target, tips }: Push,
+  reader: ChangeReader,
+  others: readonly string[] | undefined,
+): Promise<Replaced> {
+  const { branch, commit, seen, may } = target;
+  const { old, base, isDefault } = tips;
+  const act = commit === ZERO_ID ? "delete" : "rewrite";
+  if (old === null || old !== seen) {
+    const tip = `${shortId(old ?? ZERO_ID)}, the tip of ${branch}`;
+    const cause =
+      act === "delete" ? `the deletion was not of ${tip}` : `${shortId(commit)} does not build on ${tip}`;
+    throw refuse("non_fast_forward", cause);
+  }
+  // What others build on is nobody's own.
+  const isOwn = others !== undefined && base?.branch !== branch;
+  const isPlanned = may?.[act] === true;
+  const fault = replacementFault({ act, branch, old, base: base?.branch, isDefault, isOwn, isPlanned });
+  if (fault) throw new EffectRefusal(fault);
+  return { act, ...(await readDropped(repository, reader, { ...endsOf(target, tips), old }, others ?? [])) };
 }
 
 /**

@@ -6,9 +6,17 @@ import { isBranchName } from "../branch-name.ts";
 import type { Mirror } from "../cache/mirror.ts";
 import type { Scratch } from "../cache/scratch.ts";
 import { GitError } from "../git-process.ts";
-import { HEADS, isObjectId, shortId, tipOf } from "../refs.ts";
+import { HEADS, isObjectId, shortId, tipOf, ZERO_ID } from "../refs.ts";
 import { refuse, rethrowAsRefusal, toRefusal } from "../refusal.ts";
-import type { GitLimits, PushInspection, PushReview, PushTarget, Quarantine } from "../remote-types.ts";
+import type {
+  GitLimits,
+  PushInspection,
+  PushReview,
+  PushTarget,
+  Quarantine,
+  TagInspection,
+  TagTarget,
+} from "../remote-types.ts";
 import type { RefListing } from "../upstream/ref-listing.ts";
 import { explainRejection, isHostTrouble } from "../upstream/rejection.ts";
 import { type RefUpdate, type Upstream, unknown } from "../upstream/upstream.ts";
@@ -18,6 +26,7 @@ import type { QuarantineRepository } from "./quarantine-repository.ts";
 import type { RebuiltPack } from "./rebuilt-pack.ts";
 import { reviewPush } from "./review.ts";
 import { baseBranchOf, branchMoved, type StartingTips, startingTipsOf } from "./starting-tips.ts";
+import { inspectTag } from "./tag.ts";
 
 const MAX_REMEMBERED = 10_000;
 const ABSENT_OBJECT = /bad object|bad tree object|unable to read|Could not read|Failed to traverse/;
@@ -87,6 +96,15 @@ export class ReceivedPack implements Quarantine {
     return mirror.read(() => reviewPush(this.#repository, ends, inspection, limits)).catch(rethrowAsRefusal);
   }
 
+  async inspectTag(target: TagTarget): Promise<TagInspection> {
+    if (this.#missing)
+      throw refuse(
+        "commit_unavailable",
+        `the tag needs ${this.#missing} that is not in the upstream's history`,
+      );
+    return inspectTag(this.#around, this.#repository, target).catch(rethrowAsRefusal);
+  }
+
   async pathsBetween(from: string, to: string): Promise<string[]> {
     const reader = new ChangeReader(this.#repository, this.#around.limits);
     await reader.between(from, to).catch(rethrowAsRefusal);
@@ -127,7 +145,7 @@ export class ReceivedPack implements Quarantine {
     const refs = await upstream.list([update.ref]).catch(() => undefined);
     if (!refs && isHostTrouble(result.reason)) return unknown(result.reason.message);
     const tip = refs ? tipOf(refs, branch) : update.old;
-    if (tip === commit) return unknown("the branch was at this commit before the push");
+    if ((tip ?? ZERO_ID) === commit) return unknown("the branch was as this leaves it before the push");
     return tip === update.old
       ? { ...result, reason: explainRejection(result.reason, inspection) }
       : { outcome: "refused", reason: branchMoved(branch, update.old, tip).reason };
@@ -168,10 +186,12 @@ export class ReceivedPack implements Quarantine {
     });
     if (ancestry.size > MAX_REMEMBERED) ancestry.clear();
     if (base && found.containsBase) ancestry.add(`${base} ${target.commit}`);
-    const { newCommits, paths, pack, findings, flags, isStraight } = found;
+    const { newCommits, replaced, others, paths, pack, findings, flags, isStraight } = found;
     const inspection = {
       ...tips,
       newCommits,
+      replaced,
+      others,
       paths,
       findings,
       flags,

@@ -15,6 +15,38 @@ const MAX_MESSAGE_CHARACTERS = 2 ** 14;
 export async function reviewPush(
   repository: Repository,
   ends: Ends,
+  inspection: PushInspection,
+  limits: GitLimits,
+): Promise<PushReview> {
+  const review = await reviewCommits(repository, ends, inspection, limits);
+  const { commit, old, base } = ends;
+  if (!inspection.replaced || old === null) return review;
+  const { dropped } = inspection.replaced;
+  // Each version is merged into the base first, so that what a rebase takes in from there is left out.
+  const [before, after, headers] = await Promise.all([
+    eventualMerge(repository, base, old),
+    eventualMerge(repository, base, commit),
+    headersOf(
+      repository,
+      dropped.map(({ id }) => id),
+    ),
+  ]);
+  const changes = (await new ChangeReader(repository, limits).between(before.tree, after.tree)).map(
+    toChangedFile,
+  );
+  await addPatches(repository, changes, { left: ROOM }, { args: [before.tree, after.tree] });
+  const named = headers.map(({ id, author, message }, index) => ({
+    id,
+    author,
+    subject: message.split("\n", 1)[0] ?? "",
+    by_others: dropped[index]?.isByOthers ?? true,
+  }));
+  return { ...review, replaced: { dropped: named, changes } };
+}
+
+async function reviewCommits(
+  repository: Repository,
+  ends: Ends,
   { newCommits, isBehindBase }: PushInspection,
   limits: GitLimits,
 ): Promise<PushReview> {
@@ -60,7 +92,7 @@ async function filesOfPlainCommits(repository: Repository, ends: Ends, room: Roo
   return files;
 }
 
-async function headersOf(repository: Repository, ids: readonly string[]) {
+export async function headersOf(repository: Repository, ids: readonly string[]) {
   const headers: Omit<PushReview["commits"][number], "files">[] = [];
   if (ids.length === 0) return headers;
   const git = repository.start([

@@ -1,12 +1,12 @@
-import { type Refs, shortId, tipOf } from "../refs.ts";
+import { HEADS, nameClashIn, type Refs, shortId, tipOf, ZERO_ID } from "../refs.ts";
 import { refuse } from "../refusal.ts";
 import type { PushInspection, PushTarget } from "../remote-types.ts";
 
 /** The tips of the branch and of its base that a push is judged against. */
 export type StartingTips = Pick<PushInspection, "old" | "base" | "isDefault">;
 
-export function baseBranchOf(refs: Refs, { branch, base }: PushTarget): string | null {
-  return base ?? (tipOf(refs, branch) === null ? refs.defaultBranch : null);
+export function baseBranchOf(refs: Refs, { branch, base, commit }: PushTarget): string | null {
+  return base ?? (tipOf(refs, branch) === null || commit === ZERO_ID ? refs.defaultBranch : null);
 }
 
 /** Throws the refusals that the upstream's tips alone decide. */
@@ -15,6 +15,9 @@ export function startingTipsOf(refs: Refs, target: PushTarget): StartingTips {
   const old = tipOf(refs, branch);
   if (old === commit) throw refuse("no_change", `${branch} is already at ${shortId(commit)}`);
   if (expectedOld !== undefined && expectedOld !== old) throw branchMoved(branch, expectedOld, old);
+  if (commit === ZERO_ID && old === null) throw refuse("no_change", `the upstream has no branch ${branch}`);
+  const clash = old === null && nameClashIn(refs, HEADS, branch);
+  if (clash) throw clash;
   const isDefault = (refs.defaultBranch ?? branch) === branch;
   const baseBranch = baseBranchOf(refs, target);
   const baseTip = tipOf(refs, baseBranch);

@@ -3,10 +3,9 @@ import { messageOf } from "../../../protocol/errors.ts";
 import { printableLines } from "../../../protocol/printable.ts";
 import { EffectRefusal } from "../../connector.ts";
 import { BAND, FLUSH, PktReader, pktSection, sideBand } from "../pkt-line.ts";
-import { HEADS, isObjectId, ZERO_ID } from "../refs.ts";
+import { HEADS, isObjectId, TAGS, ZERO_ID } from "../refs.ts";
 import { oneLine, refuse } from "../refusal.ts";
 
-// Deletions are offered so that the broker hears of one, and can say why it refuses.
 const CAPABILITIES =
   "report-status delete-refs side-band-64k quiet atomic ofs-delta push-options object-format=sha1 agent=waybill";
 const MAX_SECTION_BYTES = 2 ** 20;
@@ -24,6 +23,8 @@ export interface PushRequest {
   commands: PushCommand[];
   /** From `git push -o`. */
   options: string[];
+  /** All of its refs are to change, or none. */
+  isAtomic: boolean;
   pack: AsyncIterable<Uint8Array>;
   /** Reads what is left of the request, since git hears no answer until it has sent everything. */
   drain(): Promise<void>;
@@ -38,9 +39,11 @@ export interface PushRequest {
 export function pushAdvertisement(
   tips: ReadonlyMap<string, string>,
   alsoHeld: readonly string[],
+  tags: ReadonlyMap<string, string> = new Map(),
 ): Uint8Array {
   const [first = `${ZERO_ID} capabilities^{}`, ...others] = [
     ...[...tips].map(([branch, id]) => `${id} ${HEADS}${branch}`),
+    ...[...tags].map(([tag, id]) => `${id} ${TAGS}${tag}`),
     ...alsoHeld.map((id) => `${id} .have`),
   ];
   return Buffer.concat([
@@ -62,6 +65,7 @@ export async function readPushRequest(body: AsyncIterable<Uint8Array>): Promise<
     return {
       commands: [command, ...others].map(toCommand),
       options: capabilities.has("push-options") ? await reader.section(MAX_SECTION_BYTES) : [],
+      isAtomic: capabilities.has("atomic"),
       pack: { [Symbol.asyncIterator]: () => reader.rest() },
       // A client that hung up has nothing more to send.
       drain: () => reader.drain().catch(() => {}),

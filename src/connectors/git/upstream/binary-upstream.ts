@@ -4,7 +4,7 @@ import { devNull } from "node:os";
 import { messageOf } from "../../../protocol/errors.ts";
 import type { EffectRefusal, SendResult } from "../../connector.ts";
 import { GitError, type GitOptions, outputOf, startGit } from "../git-process.ts";
-import { sha256Refusal, toRefs } from "../refs.ts";
+import { sha256Refusal, toRefs, ZERO_ID } from "../refs.ts";
 import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
 import { toLines } from "../repository.ts";
@@ -83,10 +83,11 @@ export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
       assertInTime(isLate);
       closing.signal.throwIfAborted();
       const lease = `--force-with-lease=${ref}:${old ?? ""}`;
-      const args = ["push", "--porcelain", "--progress", lease, "--", url, `${commit}:${ref}`];
+      const source = commit === ZERO_ID ? "" : commit;
+      const args = ["push", "--porcelain", "--progress", lease, "--", url, `${source}:${ref}`];
       try {
         const { stdout, stderr } = await outputOf(repository.start(args, { ...transport, answers: [1] }));
-        return readPorcelain(stdout, `${commit}:${ref}`, withoutProgress(stderr));
+        return readPorcelain(stdout, ref, withoutProgress(stderr));
       } catch (error) {
         if (error instanceof GitError && error.exitCode === 128) {
           if (NO_CONTACT.test(error.stderr)) throw unreachable(error);
@@ -100,10 +101,11 @@ export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
   };
 }
 
-function readPorcelain(stdout: string, refspec: string, said: string): SendResult {
+function readPorcelain(stdout: string, ref: string, said: string): SendResult {
   const rows = stdout.split("\n").map((line) => line.split("\t"));
-  const [flag, , summary = ""] = rows.find((row) => row[1] === refspec) ?? [];
-  if (flag === " " || flag === "*") return { outcome: "accepted" };
+  const [flag, , summary = ""] = rows.find((row) => row[1]?.endsWith(`:${ref}`)) ?? [];
+  // Moved on, created, forced or deleted.
+  if (flag !== undefined && /^[ *+-]$/.test(flag)) return { outcome: "accepted" };
   if (flag === "=") return unknown("the branch was at this commit before the push");
   if (flag === "!" && summary.startsWith("[rejected]"))
     return refused("non_fast_forward", "the branch has moved");

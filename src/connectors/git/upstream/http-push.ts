@@ -37,7 +37,8 @@ export async function pushOverHttp(
   const credential = await readCredential(remote);
   const call = { service: "git-receive-pack", credential } as const;
   const pack = await open(update.pack.file);
-  const size = update.pack.bytes;
+  // The protocol allows no pack with a deletion.
+  const size = commit === ZERO_ID ? 0 : update.pack.bytes;
   let hasStarted = false;
 
   function onSending(): void {
@@ -47,7 +48,7 @@ export async function pushOverHttp(
 
   async function* body(): AsyncGenerator<Uint8Array> {
     yield command;
-    yield* pack.createReadStream({ highWaterMark: CHUNK_BYTES });
+    if (size > 0) yield* pack.createReadStream({ highWaterMark: CHUNK_BYTES });
   }
 
   try {

@@ -18,7 +18,12 @@ export const lacksPermission = ({ message }: Reason) => WORKFLOW_DENIAL.test(mes
 /** The true reason for a `push_rejected`, once the ref has been seen not to have moved. */
 export function explainRejection(
   rejection: Reason,
-  { paths, base, isBehindBase }: Pick<PushInspection, "paths" | "base" | "isBehindBase">,
+  {
+    paths,
+    base,
+    isBehindBase,
+    replaced,
+  }: Pick<PushInspection, "paths" | "base" | "isBehindBase"> & Partial<Pick<PushInspection, "replaced">>,
 ): Reason {
   const { message } = rejection;
   if (isHostTrouble(rejection)) return refuse("push_failed", message).reason;
@@ -27,7 +32,10 @@ export function explainRejection(
   // GitHub takes a branch's older copy of a workflow for a change to it.
   if (base && isBehindBase && !paths.includes(workflow)) {
     const cause = `${workflow} has changed on ${base.branch}, and the upstream takes no branch with the older copy`;
-    return refuse("behind_base", `${cause}. Run: git fetch && git merge ${base.commit} && git push`).reason;
+    const steps = replaced
+      ? `git rebase ${base.commit} && git push --force-with-lease`
+      : `git merge ${base.commit} && git push`;
+    return refuse("behind_base", `${cause}. Run: git fetch && ${steps}`).reason;
   }
   const remedy = `To push ${workflow}, the broker's credential needs "Workflows: Read and write", or a classic token's "workflow" scope`;
   return refuse("broker_credentials_missing", `${message}. ${remedy}`).reason;

@@ -8,6 +8,7 @@ import type { Repository } from "../repository.ts";
 export interface RefUpdate {
   ref: string;
   old: string | null;
+  /** Or a tag's own id. Forty zeros delete the ref. */
   commit: string;
   /** Holds the commit; `pack` is what the upstream lacks of it. */
   repository: Repository;
