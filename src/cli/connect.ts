@@ -9,11 +9,15 @@ import { WaybillError } from "../protocol/errors.ts";
 import type { OutputOptions } from "./output.ts";
 import { unlock } from "./passphrase.ts";
 import { wakeBroker } from "./run/background.ts";
+import { tidyHere } from "./tidy.ts";
 
 export interface ConnectionOptions extends OutputOptions {
   as?: string;
   url?: string;
 }
+
+/** The client that this command has used. */
+let latest: Client | undefined;
 
 export function addUrlOption(command: Command): Command {
   return command.option("--url <url>", "the broker's address (default: WAYBILL_URL, else the identity's)");
@@ -22,7 +26,7 @@ export function addUrlOption(command: Command): Command {
 export function addBrokerOptions(command: Command): Command {
   return addUrlOption(
     command.option("--as <file>", "your identity (default: WAYBILL_IDENTITY, else your login)"),
-  );
+  ).hook("postAction", () => latest && tidyHere(latest));
 }
 
 export const urlOf = (options: ConnectionOptions) => options.url ?? (process.env.WAYBILL_URL || undefined);
@@ -44,11 +48,12 @@ export function connect(options: ConnectionOptions, ...logins: Login[]): Client 
   const isUsual = (urlOf(options) ?? saved.url) === saved.url;
   // A broker that is started again may have moved to another port, and its identities with it.
   const identity = isUsual && wakeBroker(saved.broker) ? readIdentity(file) : saved;
-  return new Client(identity, {
+  latest = new Client(identity, {
     url: urlOf(options),
     unlock,
     onRenewed: (token) => saveToken(file, identity, token),
   });
+  return latest;
 }
 
 function saveToken(file: string, { key }: Identity, token: string): void {
