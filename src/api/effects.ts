@@ -39,6 +39,10 @@ const grantTermsSchema = z.strictObject({
   rewrite: z.optional(z.literal(true)),
   /** Work that is started under it may ask to delete the receiver's own branch. */
   delete: z.optional(z.literal(true)),
+  /** A push may add files through Git LFS. */
+  lfs: z.optional(z.literal(true)),
+  /** Remotes that the receiver may fetch, while the base names them as submodules. */
+  submodules: z.optional(z.array(text).check(z.minLength(1), z.maxLength(500))),
   /** With no ticket, the receiver may ask for tags whose names match this. */
   tags: z.optional(pattern),
 });

@@ -17,6 +17,10 @@ const changedFileSchema = z.object({
 });
 export type ChangedFileView = z.infer<typeof changedFileSchema>;
 
+/** A file that a push adds through Git LFS. One that is not `uploaded` is at the upstream already. */
+const lfsFileSchema = z.object({ path: text, bytes: z.int(), sha256: text, uploaded: z.boolean() });
+export type LfsFile = z.infer<typeof lfsFileSchema>;
+
 const pushDescriptionSchema = z.object({
   kind: z.literal("push"),
   base: z.nullable(z.object({ branch: text, commit: text })),
@@ -32,6 +36,7 @@ const pushDescriptionSchema = z.object({
   /** The whole eventual merge into the base. */
   overall: z.array(changedFileSchema),
   conflicts: z.array(text),
+  lfs: z.optional(z.array(lfsFileSchema)),
   /** For a rewrite or a deletion. */
   replaced: z.optional(
     z.object({

@@ -1,6 +1,6 @@
 import { describeLastWords } from "../api/account-text.ts";
 import { describeTagPlace, NOT_ITS_COMMIT } from "../api/ref-text.ts";
-import type { ChangedFileView, Description, Review } from "../api/review.ts";
+import type { ChangedFileView, Description, LfsFile, Review } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
 import { describeReasons, isDeletion, quoted } from "../api/wording.ts";
 import { printable, printableLines } from "../protocol/printable.ts";
@@ -35,7 +35,17 @@ function describeFile({
   ].join("\n");
 }
 
-function describePush({ base, commits, overall, conflicts }: Description & { kind: "push" }): string[] {
+function describeLfs(files: readonly LfsFile[] = []): string[] {
+  const lines = files.map(
+    ({ path, bytes, sha256, uploaded }) =>
+      `  ${paint("bold", printable(path))} ${bytes.toLocaleString("en")} bytes, sha256:${printable(sha256)}${uploaded ? "" : " (at the upstream already)"}`,
+  );
+  return lines.length > 0
+    ? [`\n${paint("yellow", "Files in Git LFS, whose content is not shown")}`, ...lines]
+    : [];
+}
+
+function describePush({ base, commits, overall, conflicts, lfs }: Description & { kind: "push" }): string[] {
   const ofCommits = commits.flatMap(({ id, parents, author, message, files }) => [
     `\n${paint("yellow", `${parents.length > 1 ? "merge" : "commit"} ${printable(id)}`)} by ${printable(author)}`,
     quoted(message),
@@ -50,6 +60,7 @@ function describePush({ base, commits, overall, conflicts }: Description & { kin
       ? `\nThat is also the whole change, ${whole}.`
       : `\n${paint("yellow", `The whole change, ${whole}`)}`,
     ...(isSameAsCommit ? [] : overall.map(describeFile)),
+    ...describeLfs(lfs),
     ...(conflicts.length > 0
       ? [paint("yellow", `It will conflict in: ${printable(conflicts.join(", "))}`)]
       : []),

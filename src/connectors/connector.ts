@@ -35,6 +35,13 @@ export type SendResult =
   | { outcome: "refused"; reason: Reason; retryAfterMs?: number | undefined }
   | { outcome: "unknown"; message: string };
 
+/** Content that an agent sends to a place ahead of the proposal that needs it. */
+export interface Parcel {
+  place: string;
+  sha256: string;
+  size: number;
+}
+
 /** What an agent asks for, or what was staged. */
 export interface Proposed {
   /** Names this action of this handoff at this broker, and never changes. */
@@ -54,6 +61,8 @@ export interface Proposed {
   /** The agent's staged effects of the type that this one may come after. */
   staged?: { key: string; fingerprint: string; pins: Pins }[] | undefined;
   payload: AsyncIterable<Uint8Array>;
+  /** Undefined unless this agent has sent it. It expires soon, so what a stage needs of it goes into the payload. */
+  openParcel?: ((parcel: Parcel) => Promise<AsyncIterable<Uint8Array> | undefined>) | undefined;
 }
 
 /** A proposal that has been held against its live target. Nothing has been changed there. */
@@ -62,6 +71,8 @@ export interface Inspected extends Inspection {
   plainPaths?(): Promise<string[]>;
   /** A line for the agent, whatever the answer. */
   advice?: string | undefined;
+  /** How long `execute` may take over what has to go first. Its deadline is that much later. */
+  leadMs?: number | undefined;
   /** What `inspect` must be given to inspect it again, at any broker. */
   payload(): AsyncIterable<Uint8Array>;
   describe(): Promise<Description>;

@@ -10,7 +10,7 @@ import type { McpRoute } from "./mcp-route.ts";
 const LONGEST_TURN_MS = 500;
 
 /** The broker's address as this caller reached it, which only this caller is told. */
-function urlOf({ protocol, host, headers }: FastifyRequest): string {
+export function urlOf({ protocol, host, headers }: FastifyRequest): string {
   return `${headers["x-forwarded-proto"] === "https" ? "https" : protocol}://${host}`;
 }
 

@@ -14,6 +14,7 @@ import type { Broker } from "../context.ts";
 import type { Membership } from "../identity/membership.ts";
 import { factsOf, grantsIn, inSlices, loadSources, loadStored } from "./facts.ts";
 import { readPayload } from "./payloads.ts";
+import { openParcel } from "./sent-ahead.ts";
 import { surroundingsOf } from "./surroundings.ts";
 
 /** An effect that somebody wants performed. */
@@ -156,6 +157,7 @@ export class Candidate {
       seen: this.#offer.seen,
       ...(await surroundingsOf(this.#broker, plan)),
       payload,
+      openParcel: (parcel) => openParcel(this.#broker, operation.to, parcel),
     });
   }
 }

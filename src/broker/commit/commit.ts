@@ -80,9 +80,11 @@ export async function passBarrier(
   found: Pick<Admission, "origin" | "checked" | "lookedFor">,
   candidate: Candidate,
 ): Promise<EffectAnswer | Intended | (Admitted & { decision: "SUPERSEDED" })> {
-  const limits = limitsOf(broker.home.settings);
+  const usual = limitsOf(broker.home.settings);
+  const leadMs = "faults" in found.checked ? 0 : ((await candidate.inspected).leadMs ?? 0);
+  const limits = { ...usual, sendMs: usual.sendMs + leadMs };
   for (let payload: Payload | undefined; ; ) {
-    const deadlineOf = startSendClock(broker);
+    const deadlineOf = startSendClock(broker, limits.sendMs);
     const admitted = await decide(broker, admit, {
       ...found,
       key,
@@ -102,8 +104,7 @@ export async function passBarrier(
  * To be called before an intent is asked for, so that a broker that is paused after that starts no send.
  * The function that it gives works out the connector's deadline, by whichever clock leaves the least time.
  */
-function startSendClock({ home, ledger }: Broker): (intent: Intent) => number {
-  const { sendMs } = limitsOf(home.settings);
+function startSendClock({ ledger }: Broker, sendMs: number): (intent: Intent) => number {
   const [wallEnd, monotonicEnd] = [Date.now() + sendMs, performance.now() + sendMs];
   return ({ deadline }) =>
     Math.min(wallEnd, Date.now() + Math.min(monotonicEnd - performance.now(), deadline - ledger.now()));

@@ -11,6 +11,8 @@ import { isAbsent, isObject, isText } from "../../protocol/values.ts";
 import { type Connector, EffectRefusal, type Inspected, type Proposed } from "../connector.ts";
 import { isBranchName } from "./branch-name.ts";
 import { confirmationOf, memoOf } from "./confirmation.ts";
+import { inspectWithLfs } from "./lfs/inspect.ts";
+import type { PointerCheck } from "./lfs/types.ts";
 import { ZERO_ID } from "./refs.ts";
 import type { GitRemote, PushInspection, PushTarget } from "./remote-types.ts";
 
@@ -136,6 +138,7 @@ function narrows(planned: Params, outer: Params): boolean {
 async function inspect(
   remotes: Remotes,
   { agent, planned, pins: proposed, seen, own, isOwed, payload: pack }: Proposed,
+  checkPointers: PointerCheck,
 ): Promise<Inspected> {
   const git = requireRemote(remotes, String(planned.remote));
   const { commit = "", expected_old } = proposed;
@@ -148,6 +151,7 @@ async function inspect(
     base: isText(planned.base) ? planned.base : undefined,
     expectedOld: expected_old === NEW_BRANCH ? null : expected_old,
     scanForSecrets: remotes(String(planned.remote))?.scanForSecrets !== false,
+    checkPointers,
     agent,
   };
   const quarantine = await git.receive(pack);
@@ -213,7 +217,10 @@ export function gitConnector(remotes: Remotes): Connector {
     narrows,
     arena: ({ remote }) => `remote:${String(remote)}`,
     approvers: ({ remote }) => remotes(String(remote))?.approvers,
-    inspect: (proposed) => inspect(remotes, proposed),
+    inspect: async (proposed) =>
+      inspectWithLfs(requireRemote(remotes, String(proposed.planned.remote)).lfs, proposed, (...push) =>
+        inspect(remotes, ...push),
+      ),
     // The compare-and-swap lets only one of two land on the same tip.
     isSafeToRepeat: () => true,
     hasLanded: (pins, memo, wasSeen = false) => shows(remotes, pins, memo, wasSeen),

@@ -1,7 +1,9 @@
 import type { Readable } from "node:stream";
 import type { Description, Finding, Flag } from "../../api/review.ts";
+import type { Submodule } from "../../api/submodules.ts";
 import type { Ownership } from "../../decide/core/records.ts";
 import type { SendResult } from "../connector.ts";
+import type { PointerCheck, RemoteLfs } from "./lfs/types.ts";
 import type { Replacing } from "./own-branch.ts";
 
 export interface GitLimits {
@@ -51,6 +53,8 @@ export interface PushTarget {
   /** The tip that was pinned (null: no such branch). Any other live tip is `non_fast_forward`. */
   expectedOld?: string | null | undefined;
   scanForSecrets?: boolean | undefined;
+  /** Without it, a new Git LFS pointer is refused. */
+  checkPointers?: PointerCheck | undefined;
   /** Whose turn the scan takes. */
   agent?: string | undefined;
 }
@@ -165,6 +169,9 @@ export interface GitRemote {
   isAncestor(ancestor: string, commit: string): Promise<boolean>;
   /** The SHA-256 of a file's content at a branch's live tip, by path; a missing file is absent. */
   fileDigests(branch: string, paths: readonly string[]): Promise<Map<string, string>>;
+  /** Those that `.gitmodules` names at a branch's live tip. By default, the default branch's. */
+  submodules(branch: string | undefined): Promise<Submodule[]>;
+  lfs: RemoteLfs;
   /** Takes a pack, which may be thin or empty, into quarantine: size-capped and fsck'd. */
   receive(pack: AsyncIterable<Uint8Array>): Promise<Quarantine>;
 

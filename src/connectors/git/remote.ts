@@ -4,6 +4,7 @@ import { prepareToScan } from "../inspection-threads.ts";
 import { Mirror } from "./cache/mirror.ts";
 import { Scratch } from "./cache/scratch.ts";
 import { digestFiles } from "./inspect/file-digests.ts";
+import { openRemoteLfs } from "./lfs/remote.ts";
 import { branchesOf, HEADS, isObjectId, TAGS, tagsOf, tipOf, tipsOf } from "./refs.ts";
 import { rethrowAsRefusal } from "./refusal.ts";
 import type { GitRemote, GitRemoteOptions } from "./remote-types.ts";
@@ -11,6 +12,7 @@ import { pushAdvertisement } from "./serve/receive-pack.ts";
 import { Reception } from "./serve/reception.ts";
 import { spoolPack } from "./serve/spool.ts";
 import { answerFetch, fetchAdvertisement } from "./serve/upload-pack.ts";
+import { readSubmodules } from "./submodules.ts";
 import { openBinaryUpstream } from "./upstream/binary-upstream.ts";
 import { openHttpUpstream } from "./upstream/http-upstream.ts";
 import { RefListing } from "./upstream/ref-listing.ts";
@@ -61,6 +63,14 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
       const tip = tipOf(await mirror.live(() => [branch]), branch);
       return tip === null ? new Map<string, string>() : mirror.read(() => digestFiles(mirror, tip, paths));
     }),
+
+    submodules: refusing(async (branch) => {
+      const refs = await mirror.live(({ defaultBranch }) => [branch ?? defaultBranch]);
+      const tip = tipOf(refs, branch ?? refs.defaultBranch);
+      return tip === null ? [] : mirror.read(() => readSubmodules(mirror, tip, options.url));
+    }),
+
+    lfs: openRemoteLfs(options, mirror, scratch),
 
     receive: refusing((pack) => reception.receive(pack)),
 

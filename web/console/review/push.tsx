@@ -8,6 +8,7 @@ import { Chips, Facts } from "../parts/facts.tsx";
 import { Notice, Panel } from "../parts/states.tsx";
 import { Changes } from "./changes.tsx";
 import { LineCounts } from "./file.tsx";
+import { LfsFiles } from "./lfs.tsx";
 
 function Totals({ files }: { files: ChangedFileView[] }) {
   const flagged = files.filter(({ flags }) => flags.length > 0).length;
@@ -129,6 +130,7 @@ function Commits({ push, pins }: { push: PushDescription; pins: Pins }) {
           </Notice>
         )}
       </Panel>
+      {push.lfs && <LfsFiles files={push.lfs} />}
       {chosen && (
         <Panel title={`${chosen.parents.length > 1 ? "Merge" : "Commit"} ${chosen.id.slice(0, 12)}`}>
           <Prose>{chosen.message}</Prose>

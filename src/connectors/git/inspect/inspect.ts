@@ -9,11 +9,11 @@ import type { Repository } from "../repository.ts";
 import { ChangeReader, type Commit, type CommitChange } from "./changes.ts";
 import { flagsOfPush } from "./flags.ts";
 import { packTooLarge } from "./intake.ts";
-import { assertNoNewPointers } from "./lfs.ts";
 import { countLines } from "./line-counts.ts";
+import { newPointers, pointersRefused } from "./pointers.ts";
 import { type RebuiltPack, rebuildPack } from "./rebuilt-pack.ts";
 import { findOthers, readDropped } from "./replaced.ts";
-import { scanCommits } from "./scan.ts";
+import { type ScanResult, scanCommits } from "./scan.ts";
 import type { StartingTips } from "./starting-tips.ts";
 import { changesOfMerge, type Ends, noteEventualChanges } from "./touched-paths.ts";
 
@@ -94,9 +94,10 @@ export async function inspectPush(push: Push): Promise<PushInspection> {
       isOnTop || ends.base === null || repository.isAncestor(ends.base, ends.commit),
     ]);
     if (pack.bytes > limits.packBytes) throw packTooLarge(limits);
-    await assertNoNewPointers(repository, changes, pack);
+    const scans = [secrets, await inspectPointers(push, changes, pack)];
     const paths = [...reader.paths].sort();
-    const facts = { paths, changes, lines, packBytes: pack.bytes, doubtfulSecrets: secrets?.doubtful ?? [] };
+    const doubtfulSecrets = scans.flatMap((scan) => scan?.doubtful ?? []);
+    const facts = { paths, changes, lines, packBytes: pack.bytes, doubtfulSecrets };
     return {
       newCommits,
       replaced,
@@ -104,7 +105,7 @@ export async function inspectPush(push: Push): Promise<PushInspection> {
       paths,
       pack,
       containsBase,
-      findings: secrets?.certain ?? [],
+      findings: scans.flatMap((scan) => scan?.certain ?? []),
       flags: [
         ...(replaced ? replacementFlags(replaced.act, replaced.dropped) : []),
         ...(await inTurns(flagsOfPush(facts))),
@@ -115,6 +116,19 @@ export async function inspectPush(push: Push): Promise<PushInspection> {
     refused.abort();
     throw error;
   }
+}
+
+/** What a Git LFS pointer stands for must be at hand, and is scanned as any file is. */
+async function inspectPointers(
+  { repository, target }: Push,
+  changes: readonly CommitChange[],
+  pack: RebuiltPack,
+): Promise<ScanResult | undefined> {
+  const pointers = await newPointers(repository, changes, pack);
+  if (pointers.length === 0) return undefined;
+  if (!target.checkPointers) throw pointersRefused(pointers);
+  const read = await target.checkPointers(pointers, pack.bytes);
+  return target.scanForSecrets ? scanCommits(repository, [], pointers, target.agent, read) : undefined;
 }
 
 /** False for a rewrite. */

@@ -86,4 +86,5 @@ async function assertExpandsWithin(pack: ByteReader, limit: number): Promise<voi
     count(BYTES_PER_OBJECT + (isDelta ? size : 0));
 }
 
-const sizeOf = (bytes: number) => (bytes % 2 ** 20 === 0 ? `${bytes / 2 ** 20} MiB` : `${bytes} bytes`);
+export const sizeOf = (bytes: number) =>
+  bytes % 2 ** 20 === 0 ? `${bytes / 2 ** 20} MiB` : `${bytes} bytes`;

@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { ByteReader } from "../byte-reader.ts";
-import { type LfsObject, POINTER_BYTES, parsePointer } from "../lfs/pointer.ts";
 import { listed } from "../../../protocol/reasons.ts";
+import { ByteReader } from "../byte-reader.ts";
+import { POINTER_BYTES, parsePointer } from "../lfs/pointer.ts";
+import type { NewPointer } from "../lfs/types.ts";
 import { refuse } from "../refusal.ts";
 import type { Repository } from "../repository.ts";
 import { newContentIn, readObjects } from "./blobs.ts";
@@ -12,33 +13,32 @@ import type { RebuiltPack } from "./rebuilt-pack.ts";
 
 const QUICK_TO_READ_BYTES = 2 ** 17;
 
-export type NewPointer = CommitChange & LfsObject;
-
-/** Finds the content of a push's new pointers, or refuses the push. Gives the way to read files past their pointers. */
-export type PointerCheck = (pointers: readonly NewPointer[], packBytes: number) => Promise<typeof readObjects>;
-
 export const NOT_SIGNED = "this work was not signed with Git LFS uploads";
 
 export const pointersRefused = (pointers: readonly NewPointer[]) =>
-  refuse("lfs_unsupported", `it adds ${listed(pointers.map(({ path }) => path))} through Git LFS, and ${NOT_SIGNED}`);
+  refuse(
+    "lfs_unsupported",
+    `it adds ${listed(pointers.map(({ path }) => path))} through Git LFS, and ${NOT_SIGNED}`,
+  );
 
 /** The Git LFS pointers that a push brings in. One that the upstream already has, and that only moves, is not new. */
 export async function newPointers(
   repository: Repository,
   changes: readonly CommitChange[],
   pack: RebuiltPack,
-): Promise<NewPointer[]> {
+): Promise<(CommitChange & NewPointer)[]> {
   if (pack.bytes <= QUICK_TO_READ_BYTES && !(await mayHoldPointer(pack.file))) return [];
   const added = await newContentIn(changes);
   const sizes = await repository.describe(added.map(({ newId }) => newId));
   const small = added.filter((_, index) => (sizes[index]?.size ?? 0) < POINTER_BYTES);
   const packIndex = await readFile(pack.index);
   const ids = small.map(({ newId }) => newId);
-  const pointers: NewPointer[] = [];
+  const pointers: (CommitChange & NewPointer)[] = [];
   for await (const { index, bytes } of readObjects(repository, ids, POINTER_BYTES)) {
     const [change, object] = [small[index], parsePointer(bytes)];
     // A merge can pick a pointer from the base, and then the pack leaves it out.
-    if (change && object?.size && packIndex.includes(change.newId, 0, "hex")) pointers.push({ ...change, ...object });
+    if (change && object?.size && packIndex.includes(change.newId, 0, "hex"))
+      pointers.push({ ...change, ...object });
   }
   return pointers;
 }

@@ -18,6 +18,7 @@ const MESSAGE = "(the commit message)";
 
 interface Scan {
   repository: Repository;
+  read: typeof readObjects;
   agent: string | undefined;
   /** By `performance.now()`. */
   deadline: number;
@@ -32,12 +33,12 @@ interface Source {
 type ScanBatch = (TextWindow & { index: number })[];
 
 /** Small files go to the thread together, so that the usual push makes one trip. */
-async function* batchesOf(repository: Repository, sources: readonly Source[]): AsyncGenerator<ScanBatch> {
+async function* batchesOf({ repository, read }: Scan, sources: readonly Source[]): AsyncGenerator<ScanBatch> {
   const ids = sources.map(({ id }) => id);
   let batch: ScanBatch = [];
   let batchBytes = 0;
   let windowOf: ReturnType<typeof windowsOf> | undefined;
-  for await (const { index, bytes, isLast } of readObjects(repository, ids, PIECE_BYTES)) {
+  for await (const { index, bytes, isLast } of read(repository, ids, PIECE_BYTES)) {
     windowOf ??= windowsOf(sources[index]?.path ?? "");
     const window = windowOf(bytes, isLast);
     if (isLast) windowOf = undefined;
@@ -52,11 +53,12 @@ async function* batchesOf(repository: Repository, sources: readonly Source[]): A
 }
 
 async function* secretsIn(
-  { repository, agent, deadline }: Scan,
+  scan: Scan,
   sources: readonly Source[],
 ): AsyncGenerator<Secret & { index: number }> {
+  const { agent, deadline } = scan;
   let linesBefore = 0;
-  for await (const batch of batchesOf(repository, sources)) {
+  for await (const batch of batchesOf(scan, sources)) {
     if (performance.now() > deadline) throw tooSlow("scanning the push for secrets", WHOLE_SCAN_MS);
     const files = oneLine(`${batch[0]?.path}${batch.length > 1 ? " and the files after it" : ""}`);
     const scanned = await inspectAside(agent, `scanning ${files} for secrets`, "findSecrets", batch);
@@ -83,8 +85,9 @@ export async function scanCommits(
   commits: readonly string[],
   changes: readonly CommitChange[],
   agent: string | undefined,
+  read = readObjects,
 ): Promise<ScanResult> {
-  const scan = { repository, agent, deadline: performance.now() + WHOLE_SCAN_MS };
+  const scan = { repository, read, agent, deadline: performance.now() + WHOLE_SCAN_MS };
   const sources = [
     ...(await newContentIn(changes)).map(({ newId, oldId, oldMode, path, commit }) => ({
       id: newId,
