@@ -1,5 +1,6 @@
-import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../api/effect-types.ts";
+import { GIT_PUSH, GIT_TAG, GITHUB_PULL_REQUEST } from "../api/effect-types.ts";
 import type { OutputOf } from "../api/endpoints.ts";
+import type { PushPowers } from "../api/push-powers.ts";
 import { REPORT_TOOL } from "../api/vocabulary.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -37,7 +38,11 @@ export interface Assignment {
   base?: string | undefined;
   /** How many pushes it may make. The first is owed and the rest are for fix-ups. */
   pushes?: number | undefined;
-  /** What those may touch. By default, whatever policy and any parent allow. */
+  /** With false, none of them may rewrite the branch or delete it. By default they may, if it is the agent's own. */
+  rewrite?: boolean | undefined;
+  /** Each is the glob for the name of one tag that it owes. */
+  tags?: { remote: string; glob: string }[] | undefined;
+  /** What its pushes may touch. By default, whatever policy and any parent allow. */
   paths?: string[] | undefined;
   /** Files of the repository that must stay as they are on the base. */
   inputs?: string[] | undefined;
@@ -46,7 +51,7 @@ export interface Assignment {
   /** Other effects that it is to propose. */
   actions?: PlannedAction[] | undefined;
   /** The grant under which an agent writes this for itself. */
-  grant?: { id: string; base?: string | undefined } | undefined;
+  grant?: ({ id: string; base?: string | undefined } & PushPowers) | undefined;
   after?: string[] | undefined;
   expect?: string | undefined;
   /** A duration such as `7d`, or a time. */
@@ -139,7 +144,12 @@ export function composeHandoff(
     ? Array.from({ length: pushes }, (_, index) => plannedPush(index + 1, pushParams))
     : [];
   const pullRequest = assignment.pullRequest ? [plannedPullRequest(purpose, pushParams ?? {}, parent)] : [];
-  const effects = [...plan, ...pullRequest, ...(assignment.actions ?? [])];
+  const tags = (assignment.tags ?? []).map(({ remote, glob }, index) => ({
+    name: index === 0 ? "tag" : `tag-${index + 1}`,
+    tool: GIT_TAG,
+    params: { remote, tags: glob },
+  }));
+  const effects = [...plan, ...tags, ...pullRequest, ...(assignment.actions ?? [])];
   const actions = effects.length > 0 ? effects : [PLAIN_WORK];
   const budgetIn = (dimension: keyof Budget) =>
     assignment.budget?.[dimension] ??

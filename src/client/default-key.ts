@@ -10,7 +10,7 @@ import { type Assignment, extensionOf, pushesOf } from "./compose.ts";
 import { handoffIn } from "./send.ts";
 
 /** What tells one send from another. Other terms under the same key are refused, and never done as well. */
-export type Sending = Pick<Assignment, "to" | "purpose" | "push" | "actions"> & {
+export type Sending = Pick<Assignment, "to" | "purpose" | "push" | "tags" | "actions"> & {
   parent?: { key: string } | undefined;
 };
 
@@ -34,12 +34,13 @@ export async function keyFor(client: Client, sending: Sending): Promise<string> 
   return keyOf(createHmac("sha256", namingSecretOf(identity)).update(wanted).digest());
 }
 
-function fingerprint(from: string, { to, purpose, push, actions = [], parent }: Sending): string {
+function fingerprint(from: string, { to, purpose, push, tags, actions = [], parent }: Sending): string {
   return canonical({
     from,
     to,
     purpose: purpose.normalize("NFC").toLowerCase().trim().split(/\s+/),
     push: push && [push.remote, push.branch],
+    tags,
     actions: actions.map((action) => canonical(action)).sort(),
     parent: parent?.key,
   });

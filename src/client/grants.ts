@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { type GrantView, mayStart } from "../api/effects.ts";
 import { signGrant } from "../api/grant-terms.ts";
+import { MAY_REPLACE } from "../api/push-powers.ts";
 import type { Answer, RefusalAnswer } from "../api/views.ts";
 import { globMatcher, liesWithin, literalPrefix } from "../protocol/glob.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
@@ -28,6 +29,10 @@ export interface GrantRequest {
   review?: boolean | undefined;
   /** The agent fetches and pushes with its own token, and a first push begins its handoff. It implies `start`. */
   ticketless?: boolean | undefined;
+  /** The agent may rewrite its own branch, and ask to delete it. */
+  rewrite?: boolean | undefined;
+  /** With `ticketless`: a glob for the tags that the agent may ask for. */
+  tags?: string | undefined;
 }
 
 /** Signs a standing grant: a push that lies wholly inside it lands with no review. */
@@ -53,6 +58,8 @@ export async function grantPushes(client: Client, request: GrantRequest): Promis
     start: Boolean(request.start || ticketless),
     review,
     ticketless: ticketless || undefined,
+    ...(request.rewrite && MAY_REPLACE),
+    tags: request.tags,
   };
   return {
     ...(await client.call("grant", {

@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { MAY_REPLACE, pushPowersOf } from "../api/push-powers.ts";
 import type { Answer, Pins } from "../api/views.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { canonical } from "../protocol/canonical.ts";
@@ -25,6 +26,8 @@ import { inDelegatingSpan } from "./tracing.ts";
 
 /** A request is one string, which has room for this much in base64 beside its packet. */
 const MAX_FILE_BYTES = 380 * 1024 * 1024;
+
+const NO_REPLACING = { rewrite: undefined, delete: undefined };
 
 export function encodeFiles(files: readonly Attachment[]): { path: string; base64: string }[] {
   if (files.reduce((sum, { content }) => sum + content.length, 0) > MAX_FILE_BYTES) {
@@ -115,7 +118,7 @@ function compose(client: Client, assignment: Assignment, draft: HandoffDraft, st
 }
 
 /** The parts of an earlier packet that a repeat of its assignment would not reproduce. */
-function stampOf(earlier: Handoff, { push, base, inputs = [] }: Assignment): HandoffStamp {
+function stampOf(earlier: Handoff, { push, base, inputs = [], rewrite }: Assignment): HandoffStamp {
   const { issued_at, restored_at: restoredAt, traceparent } = extensionOf(earlier);
   const params = pushesOf(earlier)[0]?.params;
   const pinned = isObject(params?.inputs) ? Object.keys(params.inputs) : [];
@@ -124,6 +127,8 @@ function stampOf(earlier: Handoff, { push, base, inputs = [] }: Assignment): Han
     canonical(pinned.toSorted()) === canonical(inputs.toSorted());
   const pushParams = push && {
     ...push,
+    ...pushPowersOf(params ?? {}),
+    ...(rewrite === false && NO_REPLACING),
     base: base ?? params?.base,
     inputs: isSameInputs ? params?.inputs : {},
   };
@@ -138,13 +143,14 @@ function stampOf(earlier: Handoff, { push, base, inputs = [] }: Assignment): Han
 }
 
 /** Work that is passed on pushes exactly where its parent may. */
-function pushParamsFor({ push, grant }: Assignment, draft: HandoffDraft): Params | undefined {
+function pushParamsFor({ push, grant, rewrite }: Assignment, draft: HandoffDraft): Params | undefined {
   if (!push) return undefined;
-  if (grant) return { ...push, base: grant.base };
+  const givenUp = rewrite === false && NO_REPLACING;
+  if (grant) return { ...push, base: grant.base, ...pushPowersOf(grant), ...givenUp };
   const inherited = pushesOf(handoffIn(draft.parent)).find(
     ({ params }) => params?.remote === push.remote && params.branch === push.branch,
   );
-  return inherited?.params ?? pushParamsOf(push, draft.push);
+  return { ...(inherited?.params ?? { ...pushParamsOf(push, draft.push), ...MAY_REPLACE }), ...givenUp };
 }
 
 async function deliver(

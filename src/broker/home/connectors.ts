@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import type { Connector } from "../../connectors/connector.ts";
 import { type GitHubRemotes, pullRequestConnector } from "../../connectors/forge/pull-request.ts";
 import { gitConnector, type Remotes } from "../../connectors/git/connector.ts";
+import { tagConnector } from "../../connectors/git/tag-connector.ts";
 import { httpConnector } from "../../connectors/http/connector.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Params } from "../../protocol/packet.ts";
@@ -58,6 +59,7 @@ export async function openConnectors(home: Home, remotes: Remotes): Promise<Map<
   const address = ({ remote }: Params) => own(home.settings.remotes, String(remote))?.url;
   const connectors: Connector[] = [
     { ...gitConnector(remotes), address },
+    { ...tagConnector(remotes), address },
     httpConnector({
       find: (name) => own(home.settings.endpoints, name),
       secret: (file) => home.secret(file),

@@ -2,7 +2,7 @@ import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import { overallResult, resultOf } from "../../api/result.ts";
 import type { Review } from "../../api/review.ts";
 import type { Pins, Recorded, RefusalAnswer } from "../../api/views.ts";
-import { describeEffectAnswer, howToWithdraw } from "../../api/wording.ts";
+import { describeEffectAnswer, howToWithdraw, isDeletion } from "../../api/wording.ts";
 import { approveReview } from "../../client/approve.ts";
 import type { Client } from "../../client/client.ts";
 import { builtinCrypto } from "../../node/crypto.ts";
@@ -36,12 +36,18 @@ function describeApproval(key: string, answer: OutputOf<"approve">): string {
     : `The approval of ${printable(key)} is recorded. What it covers lands when its agent proposes it.\n${howToWithdraw(key)}`;
 }
 
+/** A commit does not say what a tag is called, or whose work goes with a branch's old tip. */
+const isNamedByCommit = ({ description, approval }: Review["proposals"][number]) =>
+  description.kind === "push"
+    ? !isDeletion(approval.params) && !description.replaced?.dropped.some(({ by_others }) => by_others)
+    : description.kind !== "tag";
+
 /** The option that says, with no terminal, exactly what is approved. A commit covers what follows its push. */
 function pinOf({ proposals, outcome }: Review): { option: (typeof PINS)[number]; value: string | undefined } {
   if (outcome) return { option: "completion", value: outcome.approval.params.completion };
   const [first, ...others] = proposals
     .filter(({ automatic }) => !automatic)
-    .map(({ approval }) => approval.params.commit);
+    .map((proposal) => (isNamedByCommit(proposal) ? proposal.approval.params.commit : undefined));
   if (first !== undefined && others.length === 0) return { option: "commit", value: first };
   return {
     option: "digest",
@@ -143,7 +149,14 @@ async function approveOne(client: Client, key: string, options: ApproveFlags): P
   if (PINS.some((name) => options[name] !== undefined)) {
     if (options[option] === value) return approveAll(client, review, options);
     return finishRefused(options, {
-      ...refusal([reason("proposal_changed", `what waits now is ${option} ${value}`)]),
+      ...refusal([
+        reason(
+          "proposal_changed",
+          options[option] === undefined
+            ? `what waits now is approved with --${option} ${value}`
+            : `what waits now is ${option} ${value}`,
+        ),
+      ]),
       key,
     });
   }
@@ -204,7 +217,7 @@ export const spec: CommandSpec = {
         "--completion <receipt>",
         "confirm without asking, if this is the report of completion that waits",
       )
-      .option("--digest <sha256>", "approve without asking, if these are the requests that are staged")
+      .option("--digest <sha256>", "approve without asking, if this is the digest of all that is staged")
       .option("--override-secrets", "what the scanner found in that commit is no secret")
       .option("--file <file>", "hand in a detached approval that was signed elsewhere");
     addBrokerOptions(command).action(approve);

@@ -19,6 +19,8 @@ interface GrantFlags extends ConnectionOptions {
   start?: boolean;
   review?: boolean;
   ticketless?: boolean;
+  rewrite: boolean;
+  tags?: string | true;
 }
 
 async function add(receiver: string, options: GrantFlags): Promise<void> {
@@ -30,8 +32,17 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
     );
   const fault = branchPatternFault(push.branch);
   if (fault) throw new WaybillError("bad_option", `--push: ${fault}`);
+  const tags = options.tags === true ? "**" : options.tags;
+  if (tags !== undefined && !ticketless)
+    throw new WaybillError(
+      "bad_option",
+      "--tags goes with --ticketless; a handoff plans a tag with send --tag",
+    );
+  const tagsFault = tags === undefined ? undefined : branchPatternFault(tags);
+  if (tagsFault) throw new WaybillError("bad_option", `--tags: ${tagsFault}`);
   const answer = await grantPushes(connect(options, "human"), {
     ...options,
+    tags,
     receiver,
     remote: push.remote,
     branches: push.branch,
@@ -42,6 +53,10 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
       review
         ? "Each is still staged for your review."
         : `They land with no review${ticketless ? " on a branch that is its own, and are staged for you on any other" : ""}.`,
+      ...(options.rewrite
+        ? ["A push may rewrite a branch that is its own. You review any deletion of one."]
+        : []),
+      ...(tags === undefined ? [] : [`It may ask for tags that match ${tags}. You review each.`]),
       ...(ticketless ? [`It needs no ticket. For its git settings: waybill token ${receiver}`] : []),
       ...(start ? ['It can begin work of its own with: waybill start "PURPOSE"'] : []),
     ]
@@ -54,7 +69,12 @@ async function list(options: ConnectionOptions): Promise<void> {
   const { grants } = await connect(options, "human", "agent").call("grants", {});
   const rows = grants.map((grant) => {
     const { id, state, receiver, remote, branches, paths, used, uses, expires_at, approver } = grant;
-    const kind = [grant.ticketless ? "ticketless" : grant.start && "start", grant.review && "review"]
+    const kind = [
+      grant.ticketless ? "ticketless" : grant.start && "start",
+      grant.review && "review",
+      grant.rewrite && "rewrite",
+      grant.tags && `tags ${grant.tags}`,
+    ]
       .filter(Boolean)
       .join(", ");
     return [
@@ -103,6 +123,11 @@ export const spec: CommandSpec = {
       .option(
         "--ticketless",
         "the agent fetches, and its first push to a branch begins a handoff; implies --start",
+      )
+      .option("--no-rewrite", "allow no forced push to the agent's own branch, and no deletion of it")
+      .option(
+        "--tags [glob]",
+        "with --ticketless: the agent may ask for tags, each reviewed (default: any name)",
       )
       .option("--review", "with --start: its pushes are still staged for a person")
       .option(

@@ -4,7 +4,7 @@ import type { Answer } from "../../api/views.ts";
 import { evidencePath } from "../../checker/evidence.ts";
 import { readPacket } from "../../checker/read.ts";
 import type { Client } from "../../client/client.ts";
-import type { Attachment, Target } from "../../client/compose.ts";
+import type { Assignment, Attachment, Target } from "../../client/compose.ts";
 import { keyFor } from "../../client/default-key.ts";
 import { encodeFiles, sendHandoff } from "../../client/send.ts";
 import { readBytes, readText } from "../../node/files.ts";
@@ -24,6 +24,8 @@ interface SendFlags extends ConnectionOptions, LimitOptions {
   key?: string;
   push?: Target;
   pushes?: number;
+  rewrite: boolean;
+  tag?: string[];
   paths?: string[];
   pr?: boolean;
   action?: PlannedAction[];
@@ -57,6 +59,15 @@ function actionArgument(text: string, earlier: PlannedAction[] = []): PlannedAct
   ];
 }
 
+/** No tag's name has a colon. */
+function tagsOf({ tag, push }: SendFlags): Assignment["tags"] {
+  return tag?.map((text) => {
+    const [, remote = push?.remote, glob = ""] = /^(?:([^:]+):)?(.*)$/s.exec(text) ?? [];
+    if (remote !== undefined) return { remote, glob };
+    throw new WaybillError("bad_option", "with no --push, name the tag's remote: --tag REMOTE:GLOB");
+  });
+}
+
 function readTask(file: string): string {
   const task = readText(file, "the task");
   if (task.trim() !== "") return task;
@@ -75,6 +86,8 @@ async function sendAssignment(
   const assignment = {
     ...{ to, purpose, push, pushes, paths, base, after, expect, expires, onFailure },
     inputs: options.input,
+    rewrite: options.rewrite,
+    tags: tagsOf(options),
     pullRequest: options.pr,
     actions: options.action,
     task: options.task === undefined ? undefined : readTask(options.task),
@@ -106,7 +119,9 @@ function filesNamedIn(packet: string, dir: string): Attachment[] {
 }
 
 function sendPacket(client: Client, file: string, options: SendFlags): Promise<Answer> {
-  const extra = Object.keys(options).find((name) => !OPTIONS_OF_A_PACKET.includes(name));
+  const extra = Object.keys(options).find(
+    (name) => !OPTIONS_OF_A_PACKET.includes(name) && !(name === "rewrite" && options.rewrite),
+  );
   if (extra !== undefined)
     throw new WaybillError(
       "bad_option",
@@ -148,7 +163,7 @@ async function send(to: string | undefined, purpose: string | undefined, options
     const approved = options.approve ? " Its first push is approved." : "";
     if (decision === "UNCHANGED")
       return `${printable(key)} was sent before, with the same content.${approved}`;
-    return `Sent ${printable(key)}.${approved} Its receiver takes it with: waybill claim ${pasteable(key)}${options.push ? " --clone DIR" : ""}`;
+    return `Sent ${printable(key)}.${approved} Its receiver takes it with: waybill claim ${pasteable(key)}${options.push || options.tag ? " --clone DIR" : ""}`;
   });
 }
 
@@ -175,6 +190,12 @@ export const spec: CommandSpec = {
         collectPaths,
       )
       .option("--pushes <n>", "allow up to this many pushes, for fix-ups (default: 1)", wholeNumber(1, 100))
+      .option("--no-rewrite", "allow no forced push to the agent's own branch, and no deletion of it")
+      .option(
+        "--tag <glob>",
+        "plan one tag with such a name, always reviewed; REMOTE:GLOB with no --push; repeats",
+        collect,
+      )
       .option("--pr", "open a GitHub pull request once the branch is pushed; one review covers both")
       .option(
         "--action <name>",

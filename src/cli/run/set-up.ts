@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { signGrant } from "../../api/grant-terms.ts";
+import { MAY_REPLACE } from "../../api/push-powers.ts";
 import { withMember } from "../../api/registry-edits.ts";
 import type { Answer } from "../../api/views.ts";
 import type { Home } from "../../broker/home/home.ts";
@@ -155,6 +156,7 @@ async function grantWork({ home, person, grants }: RunReadiness, remote: string)
     restored_at: (await person.call("whoami", {})).restored_at,
     expires_at: formatTime(Date.now() + GRANT.days * DAY),
     ...{ start: true, review: true, ticketless: true as const },
+    ...{ ...MAY_REPLACE, tags: "**" },
   };
   assertTaken(
     await person.call("grant", { grant: signGrant(person.identity.broker, terms, await person.signer()) }),
@@ -169,7 +171,7 @@ async function confirm(standing: RunReadiness, url: string, options: CredentialO
   else tell(`This repository is new to waybill run: ${url}`);
   if (earlierOrigin || !grants[0]) assertSomebodyAgrees(url, options);
   const term = liveGrantOf(standing) ? "from here" : `for ${GRANT.days} days`;
-  tell(`Your passphrase lets agents fetch it and stage pushes to it ${term}. You review each push.`);
+  tell(`Your passphrase lets agents fetch it and stage pushes and tags to it ${term}. You review each one.`);
   await person.signer();
 }
 

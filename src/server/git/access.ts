@@ -1,10 +1,13 @@
-import { GIT_PUSH } from "../../api/effect-types.ts";
+import { GIT_PUSH, GIT_TAG } from "../../api/effect-types.ts";
 import type { RefusalAnswer } from "../../api/views.ts";
 import { loadHandoff } from "../../broker/commit/facts.ts";
 import { type Broker, withFreshChecks } from "../../broker/context.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
 import { isPushTo, requireRemote } from "../../connectors/git/connector.ts";
+import { ZERO_ID } from "../../connectors/git/refs.ts";
+import type { GitRemote } from "../../connectors/git/remote-types.ts";
 import { pushAdvertisement } from "../../connectors/git/serve/receive-pack.ts";
+import { isTagAt } from "../../connectors/git/tag-connector.ts";
 import type { Operation } from "../../decide/core/operation.ts";
 import { enrolmentFault, tokenFault } from "../../decide/core/rights.ts";
 import { refuseRequest } from "../../decide/work/deliver.ts";
@@ -12,7 +15,7 @@ import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
 import { formatTime } from "../../protocol/time.ts";
 import { distinct, isText } from "../../protocol/values.ts";
 import type { Gateway } from "./gateway.ts";
-import { proposePush, soleBranch } from "./push.ts";
+import { proposePush } from "./push.ts";
 
 /** What a claim token opens: one handoff's remotes, for as long as it holds that handoff. */
 interface GitAccess {
@@ -51,7 +54,9 @@ async function gitAccess(
     enrolmentFault(operation, (await broker.membership.current()).enrolled),
     terms.expiresAt <= broker.ledger.now() &&
       reason("handoff_expired", `${key} expired at ${formatTime(terms.expiresAt)}`),
-    branches.length === 0 && reason("effect_not_planned", `${key} plans no push to ${remote}`),
+    branches.length === 0 &&
+      !planned.some(isTagAt(remote)) &&
+      reason("effect_not_planned", `${key} plans no push to ${remote}`),
   ];
   const fault = faults.find(Boolean) || undefined;
   return { operation, tokenSha256, remote, branches, bases, fault, isFinished: claim.state !== "RESERVED" };
@@ -65,7 +70,20 @@ function landedCommits({ operation, remote }: GitAccess): string[] {
   const pushes = (operation.executed ?? []).filter(
     ({ type, pins }) => type === GIT_PUSH && pins.remote === remote,
   );
-  return distinct(pushes.map(({ pins }) => pins.commit).filter(isText));
+  return distinct(pushes.map(({ pins }) => pins.commit).filter(isText)).filter(
+    (commit) => commit !== ZERO_ID,
+  );
+}
+
+/** The tags that the handoff has made on this remote, and that are there still. */
+async function landedTags({ operation, remote }: GitAccess, git: GitRemote): Promise<Map<string, string>> {
+  const tags = new Map<string, string>();
+  for (const { type, pins } of operation.executed ?? []) {
+    const { tag = "", object = "" } = pins;
+    if (type === GIT_TAG && pins.remote === remote && (await git.tagged(tag)) === object)
+      tags.set(tag, object);
+  }
+  return tags;
 }
 
 function refuseGit(
@@ -111,14 +129,15 @@ export async function claimGateway(
     // Finished work may repeat its push, and learns of no commit but its own.
     async advertisePush() {
       const landed = isFinished ? landedCommits(access) : [];
-      if (landed.length === 0) return readable().advertisePush(branches, bases);
+      const tags = isFinished ? await landedTags(access, planned()) : new Map();
+      if (landed.length + tags.size === 0) return readable().advertisePush(branches, bases);
       const tips = await planned().tips(branches);
       // For a branch that is not named, git sends its push, and the answer to that says where things stand.
-      return pushAdvertisement(new Map([...tips].filter(([, tip]) => landed.includes(tip))), landed);
+      return pushAdvertisement(new Map([...tips].filter(([, tip]) => landed.includes(tip))), landed, tags);
     },
-    async decidePush(push) {
-      const pushed = fault ?? soleBranch(push.commands);
-      if ("code" in pushed) return refuseGit(broker, access, "effect", pushed);
+    spool: (pack) => planned().spool(pack),
+    async decideRef(pushed, push) {
+      if (fault) return refuseGit(broker, access, "effect", fault);
       return { key, ...(await proposePush(broker, key, tokenSha256, { remote, ...pushed }, push)) };
     },
   };

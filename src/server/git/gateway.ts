@@ -1,13 +1,19 @@
 import type { EffectAnswer, RefusalAnswer } from "../../api/views.ts";
-import type { GitRemote } from "../../connectors/git/remote-types.ts";
+import type { GitRemote, SpooledPack } from "../../connectors/git/remote-types.ts";
 import type { PushRequest } from "../../connectors/git/serve/receive-pack.ts";
 import type { Reason } from "../../protocol/reasons.ts";
 
-/** What one request's token opens of a remote. The first two throw an `EffectRefusal` if that is nothing. */
+/** `seen` is the tip that git was shown. `object` is an annotated tag's own id, or else its commit's. */
+export type PushedRef = { branch: string; commit: string; seen?: string } | { tag: string; object: string };
+
+export type PushContent = Pick<PushRequest, "options" | "pack">;
+
+/** What one request's token opens of a remote. The first three throw an `EffectRefusal` if that is nothing. */
 export interface Gateway {
   readable(): GitRemote;
   advertisePush(): Promise<Uint8Array>;
-  decidePush(push: PushRequest): Promise<EffectAnswer>;
+  spool(pack: PushRequest["pack"]): Promise<SpooledPack>;
+  decideRef(pushed: PushedRef, push: PushContent): Promise<EffectAnswer>;
   /** Receipts a refusal of a request that proposed nothing the barrier could judge. */
   refuse(kind: "fetch" | "effect", fault: Reason): Promise<RefusalAnswer>;
 }

@@ -5,74 +5,86 @@ import { proposeEffect } from "../../broker/commit/propose.ts";
 import { stageOutcome } from "../../broker/commit/stage-outcome.ts";
 import type { Broker } from "../../broker/context.ts";
 import { isPushTo } from "../../connectors/git/connector.ts";
-import { HEADS, ZERO_ID } from "../../connectors/git/refs.ts";
-import type { PushCommand, PushRequest } from "../../connectors/git/serve/receive-pack.ts";
-import { type Reason, reason } from "../../protocol/reasons.ts";
+import type { PushRequest } from "../../connectors/git/serve/receive-pack.ts";
+import { isTagAt } from "../../connectors/git/tag-connector.ts";
 import { SECOND } from "../../protocol/time.ts";
+import type { PushContent, PushedRef } from "./gateway.ts";
+import type { RefAnswer } from "./refs.ts";
 
 const KEEP_ALIVE_MS = 10 * SECOND;
-
-export function soleBranch(commands: readonly PushCommand[]): { branch: string; commit: string } | Reason {
-  const malformed = (message: string) => reason("proposal_malformed", message);
-  const [command] = commands;
-  if (!command || commands.length > 1)
-    return malformed(`one push takes one branch, and this has ${commands.length} refs`);
-  if (!command.ref.startsWith(HEADS)) return malformed(`${command.ref} is not a branch`);
-  if (command.new === ZERO_ID) return malformed("a branch cannot be deleted through the broker");
-  return { branch: command.ref.slice(HEADS.length), commit: command.new };
-}
 
 export function proposePush(
   broker: Broker,
   key: string,
   tokenSha256: string,
-  { remote, branch, commit }: { remote: string; branch: string; commit: string },
-  push: PushRequest,
+  pushed: PushedRef & { remote: string },
+  push: PushContent,
 ): Promise<EffectAnswer> {
+  const { remote } = pushed;
+  const content = { reviewSecrets: push.options.includes("review-secrets"), payload: push.pack };
+  if ("tag" in pushed) {
+    const wanted = { fits: isTagAt(remote, pushed.tag), label: `tag ${pushed.tag} on ${remote}` };
+    return proposeEffect(broker, key, tokenSha256, { ...wanted, proposed: pushed, ...content });
+  }
+  const { branch, commit, seen } = pushed;
   return proposeEffect(broker, key, tokenSha256, {
     fits: isPushTo(remote, branch),
     label: `push to ${remote}:${branch}`,
     proposed: { remote, branch, commit },
-    reviewSecrets: push.options.includes("review-secrets"),
-    payload: push.pack,
+    seen,
+    ...content,
   });
 }
 
 /** Git fails for all but a push that was seen to land, and prints this beside the ref. */
-function refusalOf(answer: EffectAnswer): string | undefined {
+function refusalOf(answer: RefAnswer["answer"]): string | undefined {
   if (answer.decision === "EXECUTED") return undefined;
+  if (answer.decision === "FAILED") return answer.code;
   if (resultOf(answer) === "unknown") return "outcome unknown: effect_unconfirmed";
   return answer.decision === "STAGED"
     ? `staged: waiting for ${describeWait(answer.waiting_for)}`
     : answer.reasons[0]?.code;
 }
 
-export function lastWords(push: PushRequest, answer: EffectAnswer, key = answer.key): Buffer {
-  const results = push.commands.map(({ ref }) => ({ ref, refusal: refusalOf(answer) }));
+function wordsOf(answer: RefAnswer["answer"]): string {
+  if (answer.decision === "FAILED")
+    return `${answer.message}\nBefore pushing again, see where it stands with waybill show.`;
+  return answer.decision === "REJECT" ? describeRefusal(answer) : describeEffectAnswer(answer, answer.key);
+}
+
+export function lastWords(push: PushRequest, answers: readonly RefAnswer[]): Buffer {
+  const headed = ({ refs, answer }: RefAnswer) =>
+    answers.length > 1 ? `${refs.join(" ")}:\n${wordsOf(answer).replace(/^/gm, "  ")}` : wordsOf(answer);
   return Buffer.concat([
-    push.note(
-      answer.decision === "REJECT" ? describeRefusal(answer, key) : describeEffectAnswer(answer, answer.key),
+    push.note(answers.map(headed).join("\n")),
+    push.report(
+      answers.flatMap(({ refs, answer }) => refs.map((ref) => ({ ref, refusal: refusalOf(answer) }))),
     ),
-    push.report(results),
   ]);
 }
 
-/** The answer to `git push -o wait`: it holds on until the stage has ended, one way or the other. */
+/** The answer to `git push -o wait`: it holds on until each stage has ended, one way or the other. */
 export async function* awaitingEnd(
   broker: Broker,
   push: PushRequest,
-  staged: EffectAnswer & { decision: "STAGED" },
+  answers: readonly RefAnswer[],
   signal: AbortSignal,
 ): AsyncGenerator<Uint8Array> {
-  const { key, effect, receipt } = staged;
-  yield push.note(
-    `Staged: waiting for ${describeWait(staged.waiting_for)}. It stays staged if you stop waiting.`,
-  );
-  while (!signal.aborted && !broker.watchers.isClosed) {
-    const look = async () => stageOutcome(await broker.ledger.get("operation", key), effect, receipt);
-    const end = await broker.watchers.until(look, { key, timeoutMs: KEEP_ALIVE_MS, signal });
-    if (end) return yield lastWords(push, end, key);
-    yield push.keepAlive();
+  const ends: RefAnswer[] = [];
+  for (const { refs, answer } of answers) {
+    let end: EffectAnswer | undefined;
+    if (answer.decision === "STAGED") {
+      const { key, effect, receipt, waiting_for } = answer;
+      const look = async () => stageOutcome(await broker.ledger.get("operation", key), effect, receipt);
+      yield push.note(
+        `Staged: waiting for ${describeWait(waiting_for)}. It stays staged if you stop waiting.`,
+      );
+      while (!end && !signal.aborted && !broker.watchers.isClosed) {
+        end = await broker.watchers.until(look, { key, timeoutMs: KEEP_ALIVE_MS, signal });
+        if (!end) yield push.keepAlive();
+      }
+    }
+    ends.push({ refs, answer: end ?? answer });
   }
-  yield lastWords(push, staged, key);
+  yield lastWords(push, ends);
 }

@@ -16,6 +16,7 @@ import { failureOf } from "../errors.ts";
 import { claimGateway } from "./access.ts";
 import type { Gateway } from "./gateway.ts";
 import { awaitingEnd, lastWords } from "./push.ts";
+import { decideRefs } from "./refs.ts";
 import { ticketlessGateway } from "./ticketless.ts";
 
 const ROOTS = ["/git/:key/:remote", "/repos/:remote"];
@@ -141,20 +142,16 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
     const push = await readPushRequest(bodyOf(request));
     reply.type("application/x-git-receive-pack-result");
     if (!push) return reply.send(Buffer.alloc(0));
-    try {
-      const answer = await gateway.decidePush(push).finally(() => push.drain());
-      if (answer.decision !== "STAGED" || !push.options.includes("wait"))
-        return reply.send(lastWords(push, answer));
-      return reply.send(
-        Readable.from(awaitingEnd(broker, push, answer, hangUpSignal(reply)), { objectMode: false }),
-      );
-    } catch (error) {
-      // Git hides the body of an error here, so even the broker's own failure goes as a refusal of the refs.
-      const { code, message } = failureOf(error, request);
-      const words = push.note(`${message}\nBefore pushing again, see where it stands with waybill show.`);
-      return reply.send(
-        Buffer.concat([words, push.report(push.commands.map(({ ref }) => ({ ref, refusal: code })))]),
-      );
-    }
+    // Git hides the body of an error here, so even the broker's own failure goes as a refusal of the refs.
+    const answers = await decideRefs(gateway, push, (error) => ({
+      ...failureOf(error, request),
+      decision: "FAILED",
+    }));
+    await push.drain();
+    const isStaged = answers.some(({ answer }) => answer.decision === "STAGED");
+    if (!isStaged || !push.options.includes("wait")) return reply.send(lastWords(push, answers));
+    return reply.send(
+      Readable.from(awaitingEnd(broker, push, answers, hangUpSignal(reply)), { objectMode: false }),
+    );
   });
 }

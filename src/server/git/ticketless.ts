@@ -1,12 +1,26 @@
-import { GIT_PUSH } from "../../api/effect-types.ts";
+import { GIT_PUSH, GIT_TAG } from "../../api/effect-types.ts";
 import { type Broker, refuseFor } from "../../broker/context.ts";
 import { asCaller } from "../../broker/handlers.ts";
-import { handoffFor, ticketlessGrants } from "../../broker/work/ticketless.ts";
+import { handoffFor, type Opening, ticketlessGrants } from "../../broker/work/ticketless.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
 import { requireRemote } from "../../connectors/git/connector.ts";
+import { opensOneOff } from "../../decide/commit/grants.ts";
+import type { Grant } from "../../decide/core/records.ts";
+import { reason } from "../../protocol/reasons.ts";
 import { distinct } from "../../protocol/values.ts";
-import type { Gateway } from "./gateway.ts";
-import { proposePush, soleBranch } from "./push.ts";
+import type { Gateway, PushedRef } from "./gateway.ts";
+import { proposePush } from "./push.ts";
+
+function openingOf(remote: string, pushed: PushedRef): Opening {
+  if ("tag" in pushed) {
+    const { tag } = pushed;
+    const purpose = `the tag ${tag} on ${remote}, with no ticket`;
+    return { type: GIT_TAG, action: "tag", target: { remote, tag }, purpose };
+  }
+  const { branch } = pushed;
+  const purpose = `${remote}:${branch}, with no ticket`;
+  return { type: GIT_PUSH, action: "push", target: { remote, branch }, purpose };
+}
 
 /** What an agent's own token or a run token opens: a remote for which it has a grant of work with no ticket. */
 export async function ticketlessGateway(
@@ -30,13 +44,16 @@ export async function ticketlessGateway(
       const { git, bases } = standing();
       return git.advertisePush("any", bases);
     },
-    async decidePush(push) {
+    spool: (pack) => standing().git.spool(pack),
+    async decideRef(pushed, push) {
       if ("code" in grants) return refuse("effect", grants);
-      const pushed = soleBranch(push.commands);
-      if ("code" in pushed) return refuse("effect", pushed);
-      const { branch } = pushed;
-      const purpose = `${remote}:${branch}, with no ticket`;
-      const opening = { type: GIT_PUSH, action: "push", target: { remote, branch }, purpose };
+      const opening = openingOf(remote, pushed);
+      const opens = ({ signed }: Grant) =>
+        opensOneOff(signed, broker.connectors.get(GIT_TAG), opening.target);
+      if ("tag" in pushed && !grants.some(opens)) {
+        const lack = `no grant opens the tag ${pushed.tag}. A person signs one with waybill grant --ticketless --tags`;
+        return refuse("effect", reason("exceeds_grant", lack));
+      }
       const found = await asCaller(broker, credentials, (request) => handoffFor(request, grants, opening));
       return "decision" in found
         ? found
