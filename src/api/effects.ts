@@ -33,6 +33,8 @@ const grantTermsSchema = z.strictObject({
   start: z.boolean(),
   /** It approves nothing: pushes are still staged. */
   review: z.boolean(),
+  /** It covers only pushes with no flag, to the receiver's own branch. The number is the version of the rules for flags. */
+  routine: z.optional(z.int().check(z.gte(1))),
   /** The broker is an ordinary remote for the receiver, and a first push begins its handoff. It implies `start`. */
   ticketless: z.optional(z.literal(true)),
   /** A push may rewrite the history of the receiver's own branch. */
@@ -61,6 +63,8 @@ export const grantText = (broker: string, terms: GrantTerms) => statementText(br
 
 const grantViewSchema = z.extend(grantTermsSchema, {
   used: z.int(),
+  /** A denial, or other rules for flags, have left it only its right to start work, if it has that. */
+  routine_ended: z.optional(z.literal(true)),
   state: z.enum(["live", "used_up", "expired", "revoked", "unsound"]),
 });
 export type GrantView = z.infer<typeof grantViewSchema>;

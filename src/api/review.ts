@@ -111,6 +111,8 @@ export const reviewSchema = z.object({
       approval: termsSchema,
       lacks: reasonsSchema,
       flags: z.array(flagSchema),
+      /** Later pushes to its branch can be routine, so its approval may carry a grant for them. */
+      may_go_routine: z.boolean(),
       description: descriptionSchema,
       /** It lands only if the approval's params also have `override: "secrets"`. */
       findings: z.array(findingSchema),

@@ -80,6 +80,8 @@ export const effectAnswerSchema = z.union([
     key: text,
     effect: effectSchema,
     receipt: count,
+    /** The routine grant that came with the approval, and has begun. */
+    grant: maybeText,
     advice: maybeText,
   }),
   z.object({

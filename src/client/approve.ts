@@ -1,5 +1,6 @@
 import type { InputOf, OutputOf } from "../api/endpoints.ts";
 import type { Review } from "../api/review.ts";
+import { type ApprovalChoices, termsToSign } from "../api/routine.ts";
 import type { Pins } from "../api/views.ts";
 import { APPROVAL_LIFETIME_MS } from "../api/vocabulary.ts";
 import type { ApprovalSubject } from "../protocol/packet.ts";
@@ -28,16 +29,11 @@ export async function signedApproval(
 export async function approveReview(
   client: Client,
   review: Review,
-  { overrideSecrets = false } = {},
+  choices: ApprovalChoices = {},
 ): Promise<OutputOf<"approve">[]> {
-  const { key, from, to, proposals, outcome } = review;
+  const { key, from, to } = review;
   const answers: OutputOf<"approve">[] = [];
-  const overridden = proposals.map(({ approval, findings }) =>
-    overrideSecrets && findings.length > 0
-      ? { ...approval, params: { ...approval.params, override: "secrets" } }
-      : approval,
-  );
-  for (const terms of [...overridden, ...(outcome ? [outcome.approval] : [])]) {
+  for (const terms of termsToSign(review, choices, Date.now())) {
     const approval = await signedApproval(client, { idempotency_key: key, from, to }, terms);
     answers.push(await client.call("approve", { key, approval, reviewed: true }));
     if (answers.at(-1)?.decision === "REJECT") break;

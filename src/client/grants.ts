@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { type GrantView, mayStart } from "../api/effects.ts";
 import { signGrant } from "../api/grant-terms.ts";
 import { MAY_REPLACE } from "../api/push-powers.ts";
+import { FLAG_RULES } from "../api/routine.ts";
 import type { Answer, RefusalAnswer } from "../api/views.ts";
 import { globMatcher, liesWithin, literalPrefix } from "../protocol/glob.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
@@ -27,6 +28,8 @@ export interface GrantRequest {
   base?: string | undefined;
   start?: boolean | undefined;
   review?: boolean | undefined;
+  /** It covers only pushes with no flag, to the agent's own branches. */
+  routine?: boolean | undefined;
   /** The agent fetches and pushes with its own token, and a first push begins its handoff. It implies `start`. */
   ticketless?: boolean | undefined;
   /** The agent may rewrite its own branch, and ask to delete it. */
@@ -57,6 +60,7 @@ export async function grantPushes(client: Client, request: GrantRequest): Promis
     expires_at,
     start: Boolean(request.start || ticketless),
     review,
+    routine: request.routine ? FLAG_RULES : undefined,
     ticketless: ticketless || undefined,
     ...(request.rewrite && MAY_REPLACE),
     tags: request.tags,

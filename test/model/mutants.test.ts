@@ -35,12 +35,18 @@ vi.mock("../../src/decide/commit/admit.ts", async (original) => {
 
 vi.mock("../../src/decide/commit/authorise.ts", async (original) => {
   const real = await original();
-  function* consentFor(facts, plan, inspection) {
+  function* consentFor(facts, plan, inspection, fingerprint) {
     const approved = plan.operation.approvals?.at(-1)?.approval.params;
     const isUnpinned = mutation.without === "the commit pin" && approved?.commit;
     const pins = isUnpinned ? { ...inspection.pins, commit: approved.commit } : inspection.pins;
     const findings = mutation.without === "the secret scan" ? [] : inspection.findings;
-    const consent = yield* real.consentFor(facts, plan, { ...inspection, pins, findings });
+    const flags = mutation.without === "the flags" ? [] : inspection.flags;
+    const consent = yield* real.consentFor(
+      facts,
+      plan,
+      { ...inspection, pins, findings, flags },
+      fingerprint,
+    );
     return mutation.without === "the quorum" ? { ...consent, needed: Math.min(consent.needed, 1) } : consent;
   }
   return { ...real, consentFor };
@@ -54,17 +60,26 @@ vi.mock("../../src/decide/commit/grants.ts", async (original) => {
   };
 });
 
+vi.mock("../../src/decide/admin/grants.ts", async (original) => {
+  const real = await original();
+  return {
+    ...real,
+    endRoutineGrants: (...args) =>
+      mutation.without === "the end of a routine grant" || real.endRoutineGrants(...args),
+  };
+});
+
 vi.mock("../../src/decide/commit/unreviewed.ts", async (original) => {
   const real = await original();
   return {
     ...real,
     suspend: (...args) => mutation.without === "the suspension after a stop" || real.suspend(...args),
-    reviewFault: (draft, operation, grant, move) =>
+    reviewFault: (draft, operation, grant, ...rest) =>
       real.reviewFault(
         draft,
         operation,
-        mutation.without === "the test for an own branch" ? {} : grant,
-        move,
+        mutation.without === "the test for an own branch" ? { signed: {} } : grant,
+        ...rest,
       ),
   };
 });
@@ -140,6 +155,8 @@ test.each([
   ["the count of uses", /^(approved|tally): /],
   ["the suspension after a stop", /^approved: /],
   ["the test for an own branch", /^approved: /],
+  ["the flags", /^approved: /],
+  ["the end of a routine grant", /^approved: /],
   ["the dependency test", /^authority: .* dependency/],
   ["the confirming read", /^no false success: /],
   ["the look at the target before a repeat is called done", /^done is shown: push/],

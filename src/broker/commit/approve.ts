@@ -50,6 +50,10 @@ export async function approve(request: Request, input: InputOf<"approve">): Prom
     return keptAnswer(key, { ...stage, lacks: [], awaits: "retry:broker_error" }, since);
   });
   const answer = committed ?? (await outcomeElsewhere(broker, key, stage, since));
+  if (answer.decision === "EXECUTED" && checked.grant) {
+    const begun = await broker.ledger.get("grant", checked.grant.signed.id);
+    return { ...answer, grant: begun && !begun.revoked ? begun.signed.id : undefined };
+  }
   if (resultOf(answer) !== "refused") return answer;
   // The stage's refusal is the approval's only if the approval was of that very stage, and has ended with it.
   const after = await broker.ledger.get("operation", key);

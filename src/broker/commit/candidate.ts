@@ -1,11 +1,13 @@
 import type { Pins } from "../../api/views.ts";
 import { EffectRefusal, type Inspected } from "../../connectors/connector.ts";
-import { addressOf } from "../../decide/commit/facts.ts";
+import { addressOf, lineOf } from "../../decide/commit/facts.ts";
 import { isForTarget } from "../../decide/commit/grants.ts";
 import { checkPlan, type Faulty, type Plan, type Wanted } from "../../decide/commit/plan.ts";
 import { type CheckedProposal, checkProposal } from "../../decide/commit/proposal.ts";
+import { notOwnFlags } from "../../decide/commit/unreviewed.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
 import type { Operation, Stage } from "../../decide/core/operation.ts";
+import { ofAgent } from "../../decide/core/records.ts";
 import { landingsOf, repeatFlag } from "../../decide/core/repeats.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { messageOf } from "../../protocol/errors.ts";
@@ -79,6 +81,10 @@ export class Candidate {
       const { pins, memo, paths, findings, move, after, observed, contentSha256, values } = inspected;
       const earlier = contentSha256 && (await broker.ledger.get("line", landingsOf(contentSha256)))?.landed;
       const flags = [...(inspected.flags ?? []), ...(earlier ? [repeatFlag(earlier)] : [])];
+      if (move && kind.grantPins) {
+        const line = ofAgent(operation.to, lineOf(factsOf(broker, membership), kind.type, pins));
+        flags.push(...notOwnFlags(operation.to, move, await broker.ledger.get("line", line)));
+      }
       const usable = kind.grantPins
         ? await grantsIn(broker, INDEX.usableGrantsOf(operation.to, broker.ledger.now()))
         : [];

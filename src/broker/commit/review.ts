@@ -5,6 +5,7 @@ import { EffectRefusal } from "../../connectors/connector.ts";
 import { OUTCOME } from "../../decide/commit/approvals.ts";
 import { mayReview } from "../../decide/commit/approve.ts";
 import { examineStored } from "../../decide/commit/plan.ts";
+import { NOT_OWN } from "../../decide/commit/unreviewed.ts";
 import { StaleCheck } from "../../decide/core/draft.ts";
 import { unknownOperation } from "../../decide/core/journal.ts";
 import type { Operation, Stage } from "../../decide/core/operation.ts";
@@ -106,6 +107,10 @@ async function describeStage(
         approval: { action: stage.action, params: { ...stage.pins, ...ofPacket } },
         lacks: stage.lacks,
         flags,
+        may_go_routine:
+          broker.connectors.get(stage.type)?.grantPins !== undefined &&
+          stage.move?.to !== undefined &&
+          !flags.some(({ name }) => name === NOT_OWN),
         description: await inspected.describe(),
         findings: inspected.findings ?? [],
         quorum: {

@@ -1,13 +1,8 @@
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
+import { FLAG_RULES } from "../../api/routine.ts";
 import type { Answer } from "../../api/views.ts";
-import {
-  arenaOf,
-  checkNewGrant,
-  grantFaults,
-  grantState,
-  recordGrant,
-  revokeGrant as revokeRule,
-} from "../../decide/commit/grants.ts";
+import { checkNewGrant, recordGrant, revokeGrant as revokeRule } from "../../decide/admin/grants.ts";
+import { arenaOf, grantFaults, grantState } from "../../decide/commit/grants.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
 import { factsOf, grantsIn } from "../commit/facts.ts";
 import type { Request } from "../context.ts";
@@ -29,7 +24,13 @@ export async function grants({ broker, caller, membership }: Request): Promise<O
       const { sig: _sig, ...terms } = each.signed;
       const state = grantState(each, facts.now);
       const isUnsound = state === "live" && grantFaults(facts, each).length > 0;
-      return { ...terms, used: each.used, state: isUnsound ? "unsound" : state };
+      const hasEnded = each.routineEnded || (terms.routine ?? FLAG_RULES) !== FLAG_RULES;
+      return {
+        ...terms,
+        used: each.used,
+        routine_ended: hasEnded || undefined,
+        state: isUnsound ? "unsound" : state,
+      };
     }),
   };
 }

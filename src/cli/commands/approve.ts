@@ -1,6 +1,7 @@
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import { overallResult, resultOf } from "../../api/result.ts";
 import type { Review } from "../../api/review.ts";
+import { isRoutineOffered, ROUTINE_DAYS, ROUTINE_USES } from "../../api/routine.ts";
 import type { Pins, Recorded, RefusalAnswer } from "../../api/views.ts";
 import { describeEffectAnswer, howToWithdraw, isDeletion } from "../../api/wording.ts";
 import { approveReview } from "../../client/approve.ts";
@@ -13,13 +14,21 @@ import { printable } from "../../protocol/printable.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
 import { isObject, isText } from "../../protocol/values.ts";
 import { finishAnswer, finishDecided, finishRefused, pasteable } from "../answers.ts";
+import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { answered, hasTerminal } from "../confirm.ts";
 import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish, say } from "../output.ts";
 import { describeReview } from "../review-text.ts";
+import {
+  assertMayGoRoutine,
+  describeBounds,
+  describeRoutine,
+  type RoutineOptions,
+  routineBoundsFrom,
+} from "../routine.ts";
 
-interface ApproveFlags extends ConnectionOptions {
+interface ApproveFlags extends ConnectionOptions, RoutineOptions {
   commit?: string;
   completion?: string;
   digest?: string;
@@ -64,7 +73,8 @@ async function approveAll(client: Client, review: Review, options: ApproveFlags)
       "it seems to hold a secret; if that is none, add --override-secrets",
     );
   }
-  const answers = await approveReview(client, review, options);
+  const routine = routineBoundsFrom(options);
+  const answers = await approveReview(client, review, { ...options, routine });
   const last = answers.at(-1);
   if (!last) return;
   const whole = {
@@ -73,22 +83,34 @@ async function approveAll(client: Client, review: Review, options: ApproveFlags)
     earlier: answers.length > 1 ? answers.slice(0, -1) : undefined,
   };
   finishDecided(options, whole, () =>
-    answers.map((answer) => describeApproval(review.key, answer)).join("\n"),
+    [
+      ...answers.map((answer) => describeApproval(review.key, answer)),
+      ...(routine ? describeRoutine(review, answers, routine) : []),
+    ].join("\n"),
   );
 }
 
 async function decideAtTerminal(client: Client, review: Review, options: ApproveFlags): Promise<void> {
   const { select, text } = await import("@clack/prompts");
   const { key } = review;
+  const approving = holdsSecrets(review) ? "Approve: that is no secret" : "Approve";
+  const bounds = routineBoundsFrom({ ...options, andRoutine: true });
+  const routine = {
+    value: "routine",
+    label: `${approving}, and let routine pushes to this branch land`,
+    hint: bounds && describeBounds(bounds),
+  };
   const choices = [
     { value: "skip", label: "Leave it waiting" },
-    { value: "approve", label: holdsSecrets(review) ? "Approve: that is no secret" : "Approve" },
+    ...(options.andRoutine ? [] : [{ value: "approve", label: approving }]),
+    ...(options.andRoutine || isRoutineOffered(review) ? [routine] : []),
     { value: "deny", label: "Send it back" },
   ];
   const choice = answered(
     await select({ message: printable(`What about ${key}?`), options: choices, output: process.stderr }),
   );
-  if (choice === "approve") await approveAll(client, review, { ...options, overrideSecrets: true });
+  if (choice === "approve" || choice === "routine")
+    await approveAll(client, review, { ...options, overrideSecrets: true, andRoutine: choice === "routine" });
   if (choice !== "deny") return;
   const validate = (typed: string | undefined) =>
     typed ? undefined : "The agent needs to know what to change.";
@@ -137,7 +159,8 @@ async function finishUnread(
   finishDecided(
     options,
     { decision: "UNCHANGED", key } as Recorded,
-    () => `${options.commit} has landed already.`,
+    () =>
+      `${options.commit} has landed already.${options.andRoutine ? " This made no grant; see those that there are with: waybill grant list" : ""}`,
   );
 }
 
@@ -145,6 +168,7 @@ async function approveOne(client: Client, key: string, options: ApproveFlags): P
   const review = await client.call("review", { key });
   if (review.decision === "REJECT") return finishUnread(client, key, review, options);
   if (!options.json) say(`${describeReview(review)}\n`);
+  if (options.andRoutine) assertMayGoRoutine(review);
   const { option, value } = pinOf(review);
   if (PINS.some((name) => options[name] !== undefined)) {
     if (options[option] === value) return approveAll(client, review, options);
@@ -161,7 +185,15 @@ async function approveOne(client: Client, key: string, options: ApproveFlags): P
     });
   }
   if (hasTerminal()) return decideAtTerminal(client, review, options);
-  const command = `waybill approve --${option} ${value} ${pasteable(key)}`;
+  const { andRoutine, uses, expires } = options;
+  const further = [
+    andRoutine && "--and-routine",
+    uses && `--uses ${uses}`,
+    expires && `--expires ${pasteable(expires)}`,
+  ];
+  const command = [`waybill approve --${option} ${value}`, ...further.filter(Boolean), pasteable(key)].join(
+    " ",
+  );
   throw new WaybillError(
     "confirmation_required",
     `there is no terminal to ask on; to approve exactly this, run: ${command}`,
@@ -200,6 +232,11 @@ function approve(key: string | undefined, options: ApproveFlags): Promise<void> 
   if (options.commit !== undefined && !/^[0-9a-f]{40}$/.test(options.commit)) {
     throw new WaybillError("bad_option", "--commit takes the commit's whole id: 40 hexadecimal digits");
   }
+  if (routineBoundsFrom(options) && (key === undefined || options.file !== undefined))
+    throw new WaybillError(
+      "bad_option",
+      "--and-routine needs a key, and does not go with --file; the queue offers it for each push",
+    );
   const client = connect(options, "human", "agent");
   if (options.file !== undefined) return handIn(client, key, options.file, options);
   return key === undefined ? walkQueue(client, options) : approveOne(client, key, options);
@@ -208,7 +245,12 @@ function approve(key: string | undefined, options: ApproveFlags): Promise<void> 
 export const spec: CommandSpec = {
   group: "person",
   summary: "read the broker's own diff and sign for it; the broker then pushes",
-  examples: ["waybill approve", "waybill approve version-flag", "waybill approve version-flag --commit SHA"],
+  examples: [
+    "waybill approve",
+    "waybill approve version-flag",
+    "waybill approve version-flag --and-routine",
+    "waybill approve version-flag --commit SHA",
+  ],
   define(command) {
     command
       .argument("[key]", "with none, go through all that waits")
@@ -218,6 +260,13 @@ export const spec: CommandSpec = {
         "confirm without asking, if this is the report of completion that waits",
       )
       .option("--digest <sha256>", "approve without asking, if this is the digest of all that is staged")
+      .option("--and-routine", "and let routine pushes to this branch land: those with no flag")
+      .option(
+        "--uses <n>",
+        `with --and-routine: how many (default: ${ROUTINE_USES})`,
+        wholeNumber(1, 1_000_000),
+      )
+      .option("--expires <when>", `with --and-routine: a duration or a time (default: ${ROUTINE_DAYS}d)`)
       .option("--override-secrets", "what the scanner found in that commit is no secret")
       .option("--file <file>", "hand in a detached approval that was signed elsewhere");
     addBrokerOptions(command).action(approve);

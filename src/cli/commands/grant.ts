@@ -18,6 +18,7 @@ interface GrantFlags extends ConnectionOptions {
   base?: string;
   start?: boolean;
   review?: boolean;
+  routine?: boolean;
   ticketless?: boolean;
   rewrite: boolean;
   tags?: string | true;
@@ -29,6 +30,11 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
     throw new WaybillError(
       "bad_option",
       "--review goes with --start or --ticketless: by itself it would grant nothing",
+    );
+  if (review && options.routine)
+    throw new WaybillError(
+      "bad_option",
+      "--review stages every push and --routine only flagged ones, so give one of them",
     );
   const fault = branchPatternFault(push.branch);
   if (fault) throw new WaybillError("bad_option", `--push: ${fault}`);
@@ -52,7 +58,9 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
       `Granted as ${answer.id}: ${uses === 1 ? "one push" : `${uses} pushes`} by ${receiver} to ${push.remote}:${push.branch}, within ${paths.join(" ")}.`,
       review
         ? "Each is still staged for your review."
-        : `They land with no review${ticketless ? " on a branch that is its own, and are staged for you on any other" : ""}.`,
+        : options.routine
+          ? "Routine ones land with no review. One with a flag is staged for you, and a denial ends this."
+          : `They land with no review${ticketless ? " on a branch that is its own, and are staged for you on any other" : ""}. Policy's review_paths still need a person.`,
       ...(options.rewrite
         ? ["A push may rewrite a branch that is its own. You review any deletion of one."]
         : []),
@@ -74,6 +82,7 @@ async function list(options: ConnectionOptions): Promise<void> {
       grant.review && "review",
       grant.rewrite && "rewrite",
       grant.tags && `tags ${grant.tags}`,
+      grant.routine && (grant.routine_ended ? "routine (ended)" : "routine"),
     ]
       .filter(Boolean)
       .join(", ");
@@ -108,6 +117,7 @@ export const spec: CommandSpec = {
     "waybill grant builder --push 'origin:agent/**' --paths 'docs/**' --uses 20 --expires 7d",
     "waybill grant builder --push 'origin:agent/**' --paths '**' --start --review",
     "waybill grant builder --push 'origin:agent/**' --paths '**' --ticketless --review --uses 1000",
+    "waybill grant builder --push 'origin:agent/**' --paths '**' --routine",
     "waybill grant list",
     "waybill grant revoke g-0123456789ab",
   ],
@@ -129,6 +139,7 @@ export const spec: CommandSpec = {
         "--tags [glob]",
         "with --ticketless: the agent may ask for tags, each reviewed (default: any name)",
       )
+      .option("--routine", "only pushes with no flag, to the agent's own branches")
       .option("--review", "with --start: its pushes are still staged for a person")
       .option(
         "--base <branch>",

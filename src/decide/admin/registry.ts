@@ -1,11 +1,11 @@
 import type { Answer } from "../../api/views.ts";
 import { reason } from "../../protocol/reasons.ts";
 import type { JsonObject } from "../../protocol/values.ts";
-import { endGrants } from "../commit/grants.ts";
 import { isInvitationOver, stepsSoFar } from "../core/clock.ts";
 import { assertRegistryVersion, type Caller, type Draft, requestRule, rule } from "../core/draft.ts";
 import { note, refuse } from "../core/journal.ts";
 import { CONTROL, type Control, type Invitation, type RegistryVersion } from "../core/records.ts";
+import { endGrants } from "./grants.ts";
 
 export interface RegistryChange {
   next: RegistryVersion;

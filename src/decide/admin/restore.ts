@@ -2,7 +2,6 @@ import { BARRIER } from "../../api/vocabulary.ts";
 import { startingWith, term } from "../../ledger/terms.ts";
 import { DAY, formatTime, HOUR } from "../../protocol/time.ts";
 import { withApprovalsVoided } from "../commit/approvals.ts";
-import { endGrants } from "../commit/grants.ts";
 import { fencedOut, redelivery } from "../core/attempts.ts";
 import { type Draft, rule } from "../core/draft.ts";
 import { journal } from "../core/journal.ts";
@@ -14,6 +13,7 @@ import {
   type Renewal,
   type StoredRegistry,
 } from "../core/records.ts";
+import { endGrants } from "./grants.ts";
 import { handOver, setHold } from "./hold.ts";
 import { install, type RegistryChange } from "./registry.ts";
 

@@ -1,4 +1,5 @@
 // When does an approval count, and when does it stop counting?
+import { isRoutineParam } from "../../api/routine.ts";
 import type { Pins } from "../../api/views.ts";
 import { COMMIT_PINS, faultsOfApproval, fitsPlan, trustFault } from "../../checker/approvals.ts";
 import type { Crypto } from "../../protocol/crypto.ts";
@@ -75,7 +76,8 @@ export function outsiderFault(
 export function pinsHold({ params }: Approval, pins: Pins, planned?: PlannedAction): boolean {
   const actual: Pins = { ...pins, ...OVERRIDE };
   const { restored_at: _testedWithItsApprover, ...named } = params ?? {};
-  return Object.entries(named).every(([name, value]) =>
+  const ofEffect = Object.entries(named).filter(([name]) => !isRoutineParam(name));
+  return ofEffect.every(([name, value]) =>
     Object.hasOwn(actual, name) || COMMIT_PINS.includes(name)
       ? value === own(actual, name)
       : !planned || fitsPlan({ [name]: value }, planned.params),

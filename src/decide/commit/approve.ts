@@ -1,3 +1,4 @@
+import { isRoutineParam } from "../../api/routine.ts";
 import type { Answer } from "../../api/views.ts";
 import { expiryFault } from "../../checker/approvals.ts";
 import type { Approval, Handoff } from "../../protocol/packet.ts";
@@ -6,6 +7,7 @@ import { reason } from "../../protocol/reasons.ts";
 import type { Registry } from "../../protocol/registry.ts";
 import { formatTime, SECOND } from "../../protocol/time.ts";
 import { distinct, own } from "../../protocol/values.ts";
+import { checkGrantWithin } from "../admin/grants.ts";
 import { verified } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule } from "../core/draft.ts";
 import { about, type Deny, journal, unchangedAnswer } from "../core/journal.ts";
@@ -55,7 +57,12 @@ export function checkApproval(
   const faults = approverFaults(facts, operation, approval);
   if (faults.length === 0 && ofTargets[0] && ofTargets.every(Boolean)) faults.push(ofTargets[0]);
   const isByPerson = facts.registry.agents.get(approval.approver)?.isHuman === true;
-  return { ...withDigest(facts.crypto, approval, subjectOf(operation)), faults, isByPerson };
+  const subject = subjectOf(operation);
+  const type =
+    operation.terms?.effects.find(({ action }) => action === approval.action)?.type ?? approval.action;
+  const isGranting = faults.length === 0 && Object.keys(approval.params ?? {}).some(isRoutineParam);
+  const granted = isGranting ? checkGrantWithin(facts, { approval, subject, type }) : { faults };
+  return { ...withDigest(facts.crypto, approval, subject), ...granted, isByPerson };
 }
 
 export interface ApprovalRequest {
@@ -68,7 +75,7 @@ export interface ApprovalRequest {
 
 export const approve = requestRule((draft, { caller, key, checked, reviewed }: ApprovalRequest) =>
   about(draft, { kind: "approval", key, caller }, (operation, deny) => {
-    const { approval, digest, faults } = checked;
+    const { approval, digest, grant, faults } = checked;
     const { terms, approvals = [] } = operation;
     if (!caller.isHuman && caller.name !== approval.approver)
       return deny(notPermitted("its approver or a person", "hand in an approval"));
@@ -89,7 +96,7 @@ export const approve = requestRule((draft, { caller, key, checked, reviewed }: A
     );
     const given = {
       ...operation,
-      approvals: [...approvals, { approval, digest, reviewed: lookedAt?.fingerprint }],
+      approvals: [...approvals, { approval, digest, reviewed: lookedAt?.fingerprint, grant }],
       revision: operation.revision + 1,
     };
     if (approval.action === OUTCOME) return confirmOutcome(draft, given, approval, deny);
@@ -104,6 +111,7 @@ export const approve = requestRule((draft, { caller, key, checked, reviewed }: A
       (own(approval.params, "packet_sha256") ?? terms.packetSha256) === terms.packetSha256;
     if (
       !isOfThisPacket ||
+      (grant && !lookedAt) ||
       (reviewed && !(stage && pinsHold(approval, { ...stage.pins, packet_sha256: terms.packetSha256 })))
     ) {
       return deny(reason("proposal_changed", `${key} changed after it was read`));

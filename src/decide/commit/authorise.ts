@@ -64,11 +64,12 @@ export function* consentFor(
   );
 
   const quorum = yield* quorumFor(planned, paths, policies);
-  const wasDenied = [plan, ...plan.ancestors].some((each) => each.operation.wasDenied);
+  const isDeniedAbove = plan.ancestors.some((each) => each.operation.wasDenied);
   const unread = unreadFault(flags);
-  const needsPeople = quorum > 0 || findings.length > 0 || wasDenied || unread !== undefined;
+  const needsPeople = quorum > 0 || findings.length > 0 || isDeniedAbove || unread !== undefined;
   const needsConsent =
     needsPeople ||
+    operation.wasDenied ||
     !kind.mayGoUnapproved ||
     ofTarget !== undefined ||
     operation.terms?.grant !== undefined ||
@@ -94,7 +95,11 @@ export function* consentFor(
 
   const sound = (needsPeople ? [] : facts.grants)
     .filter((grant) => !grant.signed.review && approvers.includes(grant.signed.approver))
-    .filter((grant) => grant.signed.ticketless || !operation.terms?.ticketless)
+    // A denial ends the routine grants of its branch, so one that stands was given since.
+    .filter(
+      ({ signed }) =>
+        signed.routine || (!operation.wasDenied && (signed.ticketless || !operation.terms?.ticketless)),
+    )
     .filter((grant) => grant.signed.rewrite || !inspection.move?.isRewrite)
     .filter((grant) => isWithinLimits(grant.signed.limits, inspection.values))
     .filter((grant) => isForTarget(grant.signed, kind, pins) && grantFaults(facts, grant).length === 0)
@@ -176,7 +181,7 @@ export function authorise(
   const live = consent.grants.flatMap((id) => {
     const grant = draft.get("grant", id);
     const isLive = grant && grantState(grant, draft.now) === "live";
-    return isLive ? [{ id, fault: reviewFault(draft, operation, grant.signed, move, consent.isOneOff) }] : [];
+    return isLive ? [{ id, fault: reviewFault(draft, operation, grant, move, consent) }] : [];
   });
   const grant = live.find(({ fault }) => !fault)?.id;
   if (grant !== undefined) return { approvals: [], grant };

@@ -15,6 +15,7 @@ import { completion, endsWithItsEffects } from "../work/complete.ts";
 import { receiptedApproval, withoutApprovalsOf } from "./approvals.ts";
 import { ancestorsOf } from "./family.ts";
 import { countUse, signerOf } from "./grants.ts";
+import { beginRoutineGrants } from "./routine.ts";
 import { failTry } from "./stage.ts";
 import { LANDINGS_KEPT, withNextAction } from "./ticketless.ts";
 import { noteMove } from "./unreviewed.ts";
@@ -134,6 +135,7 @@ export function executed(
   noteLanding(draft, effect);
   const answer = recordLanding(draft, operation, effect, { ...entry, decision: "executed", followsUp: true });
   creditAncestors(draft, operation, effect, answer.receipt);
+  beginRoutineGrants(draft, operation, effect.fingerprint);
   return answer;
 }
 

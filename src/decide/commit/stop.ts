@@ -2,6 +2,7 @@
 
 import type { Answer, Pins, Recorded } from "../../api/views.ts";
 import { reason } from "../../protocol/reasons.ts";
+import { endRoutineGrants } from "../admin/grants.ts";
 import { fencedOut, tellDependants } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
 import { effectOnly, isSameEffect, listEffects, unsettledOf } from "../core/effect.ts";
@@ -106,6 +107,7 @@ function sendBack(
   const inPacket = terms ? embedded.get(terms.packetSha256) : [];
   if (!inPacket) throw new StaleCheck();
   suspend(draft, operation);
+  endRoutineGrants(draft, operation, caller.name);
   const reasons = [reason("approval_denied", `${caller.name} sent it back`)];
   const event: EventDraft = {
     event: review && !review.noChange ? "outcome_failed" : "progress",

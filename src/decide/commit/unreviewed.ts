@@ -1,10 +1,12 @@
-// When may a grant stand in for a person's review? Not once they have said no, and with no ticket only on a line that is the agent's own.
+// When may a grant stand in for a person's review? Not once they have said no, and if it is routine or needs no ticket, only on the agent's own line.
 import type { SignedGrant } from "../../api/effects.ts";
+import type { Flag } from "../../api/review.ts";
+import { FLAG_RULES } from "../../api/routine.ts";
 import { literalPrefix } from "../../protocol/glob.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import type { Draft } from "../core/draft.ts";
 import type { Move, Operation } from "../core/operation.ts";
-import { ofAgent } from "../core/records.ts";
+import { type Grant, type Line, ofAgent } from "../core/records.ts";
 
 const suspensionsOf = ({ to, terms }: Operation) => (terms?.arenas ?? []).map((arena) => ofAgent(to, arena));
 
@@ -22,26 +24,42 @@ export function endSuspension(draft: Draft, operation: Operation): void {
 export function reviewFault(
   draft: Draft,
   operation: Operation,
-  grant: SignedGrant,
+  grant: Grant,
   move: Move | undefined,
-  isOneOff: boolean,
+  { flags, isOneOff }: { flags: readonly Flag[]; isOneOff: boolean },
 ): Reason | undefined {
   const [stopped] = suspensionsOf(operation).flatMap((id) => draft.get("suspension", id) ?? []);
+  const { ticketless, routine } = grant.signed;
   const cause = stopped
     ? `${stopped.key} was denied or cancelled, and no person has approved anything of ${operation.to} there since`
-    : grant.ticketless && !isOneOff && notOwn(draft, operation.to, grant, move);
+    : (routine && notRoutine(grant, flags)) ||
+      ((ticketless || routine) && !isOneOff && notOwn(draft, operation.to, grant.signed, move));
   return cause ? reason("review_required", cause) : undefined;
 }
 
+function notRoutine({ signed: { id, routine }, routineEnded }: Grant, flags: readonly Flag[]) {
+  if (routineEnded) return `a denial has ended the routine pushes of grant ${id}`;
+  if (routine !== FLAG_RULES) return `grant ${id} was signed for other rules of what is routine`;
+  return flags.length > 0 && `it ${flags.map(({ message }) => message).join("; it ")}`;
+}
+
 function notOwn(draft: Draft, agent: string, grant: SignedGrant, move: Move | undefined): string | undefined {
-  if (!move || move.isShared) return `it is the default branch, or cannot be ${agent}'s own`;
-  if (move.from === undefined)
-    return literalPrefix(grant.branches)
-      ? undefined
-      : `it is a new branch, and ${grant.branches} has no literal prefix`;
-  return draft.get("line", ofAgent(agent, move.line))?.ownAt === move.from
-    ? undefined
-    : `the broker did not create the branch for ${agent}, or somebody else has pushed to it`;
+  if (!move) return `it cannot be ${agent}'s own`;
+  const [flag] = notOwnFlags(agent, move, draft.get("line", ofAgent(agent, move.line)));
+  if (flag) return `it ${flag.message}`;
+  const isAnyName = move.from === undefined && !literalPrefix(grant.branches);
+  return isAnyName ? `it is a new branch, and ${grant.branches} has no literal prefix` : undefined;
+}
+
+export const NOT_OWN = "not_own_branch";
+
+export function notOwnFlags(agent: string, move: Omit<Move, "line">, line: Line | undefined): Flag[] {
+  const cause = move.isShared
+    ? "it is the default branch, or one that everybody shares"
+    : move.from !== undefined &&
+      move.from !== line?.ownAt &&
+      "the broker did not create the branch for it, or somebody else has pushed to it";
+  return cause ? [{ name: NOT_OWN, message: `is not on ${agent}'s own branch: ${cause}` }] : [];
 }
 
 /** A line is an agent's own from when the broker creates it, for as long as each move starts where the last one ended. */

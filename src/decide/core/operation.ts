@@ -7,6 +7,7 @@ import type { LifecycleLimits } from "../../protocol/policy.ts";
 import type { Reason } from "../../protocol/reasons.ts";
 import { MINUTE } from "../../protocol/time.ts";
 import { type JsonObject, merged } from "../../protocol/values.ts";
+import type { GivenGrant } from "./given-grant.ts";
 
 /** All that the broker knows of the work under one idempotency key, beside its claim. Times are epoch ms. */
 export interface Operation {
@@ -111,6 +112,8 @@ export interface GivenApproval {
   digest: string;
   /** The fingerprint of the effect that was staged when a person gave it, if it pins all of that. */
   reviewed?: string | undefined;
+  /** The routine grant that it signs too, which begins when that effect lands. */
+  grant?: GivenGrant | undefined;
 }
 
 /** How an effect moves a target that has one state at a time, such as a branch. */

@@ -1,8 +1,8 @@
 import type { Role } from "../../api/admin.ts";
-import type { SignedGrant } from "../../api/effects.ts";
 import type { Recorded } from "../../api/views.ts";
 import type { OperationState } from "../../api/vocabulary.ts";
 import type { Claim } from "../../ledger/claim-record.ts";
+import type { GivenGrant } from "./given-grant.ts";
 import type { Operation } from "./operation.ts";
 
 /** Everything that the ledger keeps beside its receipts, by kind. Each record is plain JSON. */
@@ -130,11 +130,10 @@ export interface Invitation {
   restores?: number | undefined;
 }
 
-export interface Grant {
-  signed: SignedGrant;
+export interface Grant extends GivenGrant {
   used: number;
-  /** A digest of where its remote was when it was made. */
-  address?: string | undefined;
+  /** A denial has ended a routine grant's unreviewed landings. It still lets its agent start work. */
+  routineEnded?: true | undefined;
   revoked?: boolean | undefined;
   /** It stays so, though the clock has stepped back to before its end. */
   expired?: boolean | undefined;

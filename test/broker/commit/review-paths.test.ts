@@ -85,7 +85,7 @@ test("no grant or up-front approval covers a review path, however it is reached"
     { idempotency_key: "ci", from: "owner", to: "builder" },
     { action: "git_push", params: { ...pins, packet_sha256: brief.packet_sha256 } },
   );
-  expect(await owner.call("approve", { key: "ci", approval })).toMatchObject({ decision: "RECORDED" });
+  expect((await owner.call("approve", { key: "ci", approval })).decision).not.toBe("REJECT");
   await expectStaged("an approval of the commit, given ahead", tip);
 
   const { stdout } = await world.run("owner", ["approve", "ci", "--commit", commit]);

@@ -1,9 +1,15 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import type { Review } from "../../../src/api/review.ts";
+import {
+  type ApprovalChoices,
+  isRoutineOffered,
+  ROUTINE_DAYS,
+  ROUTINE_USES,
+  termsToSign,
+} from "../../../src/api/routine.ts";
 import type { Recorded } from "../../../src/api/views.ts";
 import { describeEffect, describeSideEffects, describeWait } from "../../../src/api/wording.ts";
-import { OVERRIDE } from "../../../src/decide/commit/approvals.ts";
 import { Code, Hint, Prose, Text } from "../../shared/text.tsx";
 import { call, type Output } from "../api.ts";
 import { Reply } from "../parts/reply.tsx";
@@ -24,16 +30,11 @@ interface Props {
 /** Signs and hands in each part as it was shown, and stops at the first refusal. */
 async function approveAll(
   { review, session }: Props,
-  overridesSecrets: boolean,
+  choices: ApprovalChoices,
   onAnswer: (answer: Answer) => void,
 ): Promise<Answer | undefined> {
-  const { key, from, to, proposals, outcome } = review;
-  const effects = proposals.map(({ approval, findings }) =>
-    findings.length > 0 && overridesSecrets
-      ? { ...approval, params: { ...approval.params, ...OVERRIDE } }
-      : approval,
-  );
-  for (const terms of [...effects, ...(outcome ? [outcome.approval] : [])]) {
+  const { key, from, to } = review;
+  for (const terms of termsToSign(review, choices, Date.now())) {
     const approval = await signWithPasskey(session, { idempotency_key: key, from, to }, terms);
     const answer = await call("approve", { key, approval, reviewed: true });
     if (answer.decision === "REJECT") return answer;
@@ -48,7 +49,14 @@ function Approved({ answer }: { answer: Answer }) {
       <Notice
         tone="good"
         title={<Text>{`Landed ${describeEffect(answer.effect)} (receipt ${answer.receipt})`}</Text>}
-      />
+      >
+        {answer.grant && (
+          <p>
+            Routine pushes to this branch now land with no review. A denial ends that, and so does{" "}
+            <Code>{`waybill grant revoke ${answer.grant}`}</Code>.
+          </p>
+        )}
+      </Notice>
     );
   }
   if (answer.decision === "STAGED") {
@@ -81,7 +89,7 @@ function SentBack({ answer }: { answer: Recorded }) {
   );
 }
 
-function Signing({ review, session }: Props) {
+function Signing({ review, session, isRoutine }: Props & { isRoutine: boolean }) {
   if (session.passkeys.length === 0) {
     return (
       <Hint id={review.key}>
@@ -92,18 +100,26 @@ function Signing({ review, session }: Props) {
   const [first, ...others] = review.proposals;
   const commit = first?.approval.params.commit?.slice(0, 12);
   if (others.length > 0) return `Your passkey signs each of these ${others.length + 1} effects in turn.`;
-  return <>Your passkey signs {commit ? <Code>{commit}</Code> : "what is shown"} and nothing else.</>;
+  return (
+    <>
+      Your passkey signs {commit ? <Code>{commit}</Code> : "what is shown"}
+      {isRoutine && " with that grant,"} and nothing else.
+    </>
+  );
 }
 
 export function Decision(props: Props) {
   const { review, session, hasChanged, again } = props;
   const [isDenying, setDenying] = useState(false);
   const [isOverriding, setOverriding] = useState(false);
+  const [isRoutine, setRoutine] = useState(false);
   const [answers, setAnswers] = useState<Answer[]>([]);
   const approve = useMutation({
     onMutate: () => setAnswers([]),
     mutationFn: () =>
-      approveAll(props, isOverriding, (answer) => setAnswers((earlier) => [...earlier, answer])),
+      approveAll(props, { overrideSecrets: isOverriding, routine: isRoutine ? {} : undefined }, (answer) =>
+        setAnswers((earlier) => [...earlier, answer]),
+      ),
     onSettled: refresh,
   });
   const deny = useMutation({
@@ -161,9 +177,19 @@ export function Decision(props: Props) {
               I have read what the scanner found, and none of it is a secret
             </label>
           )}
+          {isRoutineOffered(review) && session.passkeys.length > 0 && !isDenying && (
+            <label>
+              <input
+                type="checkbox"
+                checked={isRoutine}
+                onChange={({ target }) => setRoutine(target.checked)}
+              />{" "}
+              {`And let routine pushes to this branch land: up to ${ROUTINE_USES} with no flag, for ${ROUTINE_DAYS} days`}
+            </label>
+          )}
           <div className="choices">
             <p className="muted">
-              <Signing {...props} />
+              <Signing {...props} isRoutine={isRoutine} />
             </p>
             <button type="button" aria-expanded={isDenying} onClick={() => setDenying(!isDenying)}>
               {isDenying ? "Cancel" : "Deny…"}
