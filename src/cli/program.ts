@@ -7,7 +7,8 @@ import { reportFailure } from "./output.ts";
 export type NamedSpec = [name: string, spec: CommandSpec];
 
 function addJsonOption(command: Command): void {
-  if (command.commands.length === 0) command.option("--json", "print the result as JSON");
+  const hasItsOwn = command.options.some(({ long }) => long === "--json");
+  if (command.commands.length === 0 && !hasItsOwn) command.option("--json", "print the result as JSON");
   command.commands.forEach(addJsonOption);
 }
 

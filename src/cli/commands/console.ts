@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { isIP } from "node:net";
 import { CONSOLE } from "../../api/console.ts";
+import { consoleUrl } from "../../api/console-url.ts";
 import { type Proof, statementText } from "../../api/endpoint.ts";
 import type { Answer } from "../../api/views.ts";
 import type { Client } from "../../client/client.ts";
@@ -13,13 +14,6 @@ import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish } from "../output.ts";
 
-/** A passkey belongs to a name, and browsers make none for an address. */
-function pageOf(brokerUrl: string): URL {
-  const page = new URL(`${brokerUrl}/`);
-  if (["127.0.0.1", "[::1]"].includes(page.hostname)) page.hostname = "localhost";
-  return page;
-}
-
 async function proofOf(client: Client, input: object): Promise<Proof> {
   const signer = await client.signer();
   const { registry_version } = await client.call("whoami", {});
@@ -29,7 +23,7 @@ async function proofOf(client: Client, input: object): Promise<Proof> {
 
 async function printLink(options: ConnectionOptions & { enrol?: boolean }): Promise<void> {
   const client = connect(options, "human");
-  const page = pageOf(client.url);
+  const page = consoleUrl(client.url);
   if (options.enrol && isIP(page.hostname.replace(/^\[|\]$/g, ""))) {
     throw new WaybillError(
       "bad_url",

@@ -184,8 +184,8 @@ export interface GitRemote {
   mirrorProgress(): string | undefined;
   /** The body of `GET info/refs?service=git-upload-pack`, given the `Git-Protocol` header. */
   advertiseFetch(protocol: string | undefined): Promise<Readable>;
-  /** The body of `POST git-upload-pack`. */
-  serveFetch(request: Readable, protocol: string | undefined): Promise<Readable>;
+  /** The body of `POST git-upload-pack`. With `opensForge`, the head of a pull request can be fetched too. */
+  serveFetch(request: Readable, protocol: string | undefined, opensForge?: boolean): Promise<Readable>;
   /** The body of `GET info/refs?service=git-receive-pack`, for a push to one of these branches. */
   advertisePush(targets: readonly string[] | "any", bases: readonly string[]): Promise<Uint8Array>;
   close(): Promise<void>;

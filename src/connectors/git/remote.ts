@@ -8,10 +8,11 @@ import { openRemoteLfs } from "./lfs/remote.ts";
 import { branchesOf, HEADS, isObjectId, TAGS, tagsOf, tipOf, tipsOf } from "./refs.ts";
 import { rethrowAsRefusal } from "./refusal.ts";
 import type { GitRemote, GitRemoteOptions } from "./remote-types.ts";
+import { PullHeads } from "./serve/pull-heads.ts";
 import { pushAdvertisement } from "./serve/receive-pack.ts";
 import { Reception } from "./serve/reception.ts";
 import { spoolPack } from "./serve/spool.ts";
-import { answerFetch, fetchAdvertisement } from "./serve/upload-pack.ts";
+import { fetchAdvertisement } from "./serve/upload-pack.ts";
 import { readSubmodules } from "./submodules.ts";
 import { openBinaryUpstream } from "./upstream/binary-upstream.ts";
 import { openHttpUpstream } from "./upstream/http-upstream.ts";
@@ -28,6 +29,7 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
   const scratch = new Scratch(join(cache, "quarantine"));
   const mirror = new Mirror(join(cache, "mirror.git"), upstream, scratch, options.log);
   const reception = new Reception({ upstream, mirror, scratch, limits: options.limits, ancestry: new Set() });
+  const pullHeads = new PullHeads(upstream, mirror, scratch);
   let synced: RefListing | undefined;
 
   const tips = async (branches: readonly string[]) =>
@@ -86,10 +88,10 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
       return mirror.read(() => fetchAdvertisement(mirror, protocol));
     }),
 
-    serveFetch: refusing(async (request, protocol) => {
+    serveFetch: refusing(async (request, protocol, opensForge = false) => {
       // Another broker may have given the advertisement.
       if (!synced?.isFresh || !mirror.isFilled()) synced = new RefListing(await mirror.sync());
-      return answerFetch(mirror, request, protocol);
+      return pullHeads.answer(request, protocol, opensForge);
     }),
 
     advertisePush: refusing(async (wanted, bases) => {

@@ -12,14 +12,18 @@ const WANTED = /(?<=want )[\da-f]{40}/gi;
 const SHALLOW = /(?<=shallow )[\da-f]{40}/gi;
 const NO_OBJECT = "0".repeat(40);
 
+type Served = Pick<Mirror, "remembered" | "start">;
+
+const idsIn = (request: string, pattern: RegExp) =>
+  request.match(pattern)?.map((id) => id.toLowerCase()) ?? [];
+export const wantedIn = (request: string) => idsIn(request, WANTED);
+
 /** A fetch's request as git may answer it, or the id of a dropped object that it wants. */
-export async function screenFetch(mirror: Mirror, body: Readable): Promise<Buffer | { dropped: string }> {
-  const request = await readRequest(body);
-  const idsOf = (pattern: RegExp) => request.match(pattern)?.map((id) => id.toLowerCase()) ?? [];
-  const wanted = idsOf(WANTED);
+export async function screenFetch(mirror: Served, request: string): Promise<Buffer | { dropped: string }> {
+  const wanted = wantedIn(request);
   const unreached = await unreachedAmong(mirror, [
     ...wanted,
-    ...(request.includes("deepen") ? idsOf(SHALLOW) : []),
+    ...(request.includes("deepen") ? idsIn(request, SHALLOW) : []),
   ]);
   const dropped = wanted.find((id) => unreached.has(id));
   if (dropped !== undefined) return { dropped };
@@ -28,7 +32,7 @@ export async function screenFetch(mirror: Mirror, body: Readable): Promise<Buffe
   return Buffer.from(masked, "latin1");
 }
 
-async function readRequest(body: Readable): Promise<string> {
+export async function readRequest(body: Readable): Promise<string> {
   let request = "";
   for await (const chunk of body.iterator({ destroyOnReturn: false })) {
     request += chunk.toString("latin1");
@@ -42,7 +46,7 @@ async function readRequest(body: Readable): Promise<string> {
 }
 
 /** Most fetches want only tips, which needs no walk. Any other ends as soon as it has seen them all. */
-async function unreachedAmong(mirror: Mirror, ids: readonly string[]): Promise<Set<string>> {
+async function unreachedAmong(mirror: Served, ids: readonly string[]): Promise<Set<string>> {
   const unreached = new Set(ids);
   for (const tip of mirror.remembered()?.ids.values() ?? []) unreached.delete(tip);
   if (unreached.size === 0) return unreached;

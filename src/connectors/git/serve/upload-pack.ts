@@ -3,13 +3,14 @@ import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import type { Mirror } from "../cache/mirror.ts";
 import { pktLine, pktSection } from "../pkt-line.ts";
+import type { Repository } from "../repository.ts";
 import { screenFetch } from "./dropped-objects.ts";
 
 const isVersion2 = (protocol: string | undefined) => protocol?.split(":").includes("version=2");
 
-function startUploadPack(mirror: Mirror, protocol: string | undefined, ...flags: string[]) {
+export function startUploadPack(repository: Repository, protocol: string | undefined, ...flags: string[]) {
   const env = { GIT_PROTOCOL: isVersion2(protocol) ? "version=2" : undefined };
-  return mirror.start(["upload-pack", "--stateless-rpc", ...flags, mirror.path], { env });
+  return repository.start(["upload-pack", "--stateless-rpc", ...flags, repository.path], { env });
 }
 
 export async function fetchAdvertisement(mirror: Mirror, protocol: string | undefined): Promise<Readable> {
@@ -19,13 +20,17 @@ export async function fetchAdvertisement(mirror: Mirror, protocol: string | unde
   });
 }
 
+export const notOurs = (id: string) => Readable.from(pktLine(`ERR upload-pack: not our ref ${id}`));
+
+/** `orElse` may answer a request for what the mirror's refs do not reach. */
 export async function answerFetch(
   mirror: Mirror,
-  body: Readable,
+  body: string,
   protocol: string | undefined,
+  orElse?: () => Promise<Readable | undefined>,
 ): Promise<Readable> {
   const request = await screenFetch(mirror, body);
-  if ("dropped" in request) return Readable.from(pktLine(`ERR upload-pack: not our ref ${request.dropped}`));
+  if ("dropped" in request) return (await orElse?.()) ?? notOurs(request.dropped);
   const git = startUploadPack(mirror, protocol);
   git.stdin.end(request);
   git.exit
