@@ -2,7 +2,7 @@ import { appendFileSync, copyFileSync, existsSync, readFileSync, rmSync } from "
 import { join } from "node:path";
 import type { Client } from "../client/client.ts";
 import { git } from "../client/git.ts";
-import { isDirty } from "../mcp/workplace.ts";
+import { isDirty, stageAll } from "../client/work-tree.ts";
 
 /** Names what the work tree holds, committed or not. Touching a file does not change it, nor does an ignored one. */
 async function contentOf(dir: string, gitDir: string): Promise<string> {
@@ -10,7 +10,7 @@ async function contentOf(dir: string, gitDir: string): Promise<string> {
   try {
     // The real index knows which files need no hashing.
     if (existsSync(join(gitDir, "index"))) copyFileSync(join(gitDir, "index"), env.GIT_INDEX_FILE);
-    await git(dir, ["add", "--all"], { env });
+    await stageAll(dir, env);
     return await git(dir, ["write-tree"], { env });
   } finally {
     rmSync(env.GIT_INDEX_FILE, { force: true });

@@ -1,5 +1,7 @@
 import * as z from "zod/mini";
+import { pushOf } from "../api/brief.ts";
 import type { Brief, RefusalAnswer } from "../api/views.ts";
+import { keyArgument } from "../api/wording.ts";
 import { type Checkout, checkFolder, checkOut } from "../client/checkout.ts";
 import { claimHandoff } from "../client/claim-handoff.ts";
 import { ClaimTokens } from "../client/claim-tokens.ts";
@@ -7,22 +9,17 @@ import type { Client } from "../client/client.ts";
 import { keyFor, newKey } from "../client/default-key.ts";
 import { startHandoff } from "../client/grants.ts";
 import { sendHandoff } from "../client/send.ts";
+import { commitAll, hasUnpushedCommits, isDirty } from "../client/work-tree.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
 import { keySchema } from "../protocol/scalars.ts";
 import { claimed, claimFields, proposalFields, proposePlanned } from "./claiming.ts";
 import { attachmentsOf, commonTools, described, keyField, optional, textFiles } from "./common-tools.ts";
+import { linesOf } from "./plan.ts";
 import { pushHead } from "./push.ts";
 import { type Desk, type Reply, recorded, refused, type Tool, tool, withStanding } from "./tool.ts";
-import {
-  commitAll,
-  filesFolderOf,
-  findPushSource,
-  hideFromGit,
-  isDirty,
-  openWorkFolder,
-  workFolderOf,
-} from "./workplace.ts";
+import { isUnderWorker, underWorker } from "./under-worker.ts";
+import { filesFolderOf, findPushSource, hideFromGit, openWorkFolder, workFolderOf } from "./workplace.ts";
 
 /** On the agent's machine, with its identity, its saved claim tokens and its checkouts. */
 export interface LocalDesk extends Desk {
@@ -39,7 +36,8 @@ export function requireAgent(client: Client): Client {
 
 export function localDesk(client: Client, folder: string): LocalDesk {
   const tokens = new ClaimTokens(requireAgent(client).identity);
-  const tokenFor: Desk["tokenFor"] = ({ key }) => tokens.find(key, folder);
+  const tokenFor: Desk["tokenFor"] = ({ key }) =>
+    isUnderWorker() ? process.env.WAYBILL_CLAIM_TOKEN : tokens.find(key, folder);
   const call: Desk["call"] = (name, input, options) =>
     client.call(name, input, { ...options, withDetail: true });
   return { client, folder, tokenFor, call };
@@ -85,7 +83,15 @@ async function claimedIn(
   brief: Brief,
   { dir, files }: Pick<Checkout, "dir" | "files">,
 ): Promise<Reply> {
-  const directions = `Work in ${printable(dir)}. Its attachments are in ${printable(files)}.`;
+  const isLeftBehind =
+    dir === workFolderOf(desk.folder, brief.key) && pushOf(brief) && (await hasUnpushedCommits(desk.folder));
+  const directions = linesOf(
+    `Work in ${printable(dir)}. Its attachments are in ${printable(files)}.`,
+    isLeftBehind &&
+      printable(
+        `It lacks the unpushed commits of your checkout. If they belong to this work, run there: git pull --no-rebase ${keyArgument(await checkFolder(desk.folder, false))} HEAD`,
+      ),
+  );
   return { ...(await claimed(desk, brief, directions)), folder: dir };
 }
 
@@ -127,11 +133,14 @@ const start = tool({
   input: z.strictObject({
     key: newKeyField,
     purpose: z.string().check(z.minLength(1)),
-    here: hereField,
+    here: optional(
+      z.boolean(),
+      "Use the present checkout instead of making a clone. By default it is used if it has unpushed commits, which then come along",
+    ),
   }),
   async run(desk: LocalDesk, { key = newKey(), purpose, here }) {
     const { client, folder } = desk;
-    const clone = here ? undefined : workFolderOf(folder, key);
+    const clone = (here ?? (await hasUnpushedCommits(folder))) ? undefined : workFolderOf(folder, key);
     const answer = await startHandoff(client, { key, purpose, folder, clone });
     if (answer.decision === "REJECT") return refused(desk, answer);
     if (!answer.checkout) throw new Error("work that an agent starts always plans a push");
@@ -158,7 +167,8 @@ const propose = tool({
       const source = await findPushSource(desk.folder, brief);
       if (!source)
         throw new WaybillError("bad_option", `there is no checkout of ${brief.key} here; claim makes one`);
-      if (input.message !== undefined) await commitAll(source.dir, input.message);
+      const { message } = input;
+      if (message !== undefined) await commitAll(source.dir, () => message);
       else if (!input.leave_uncommitted && (await isDirty(source.dir))) {
         const remedy = "commit them, or give message or leave_uncommitted";
         throw new WaybillError("bad_option", `${source.dir} has uncommitted changes; ${remedy}`);
@@ -204,5 +214,9 @@ export const LOCAL_TOOLS: Tool<LocalDesk>[] = [
 ];
 
 /** An agent with only a token signs nothing and claims nothing: it pushes with git, and follows that up with these. */
-export const toolsFor = ({ identity }: Client): Tool<LocalDesk>[] =>
-  identity.key ? LOCAL_TOOLS : commonTools({ key: keyField }).filter(({ name }) => name !== "inbox");
+export function toolsFor({ identity }: Client): Tool<LocalDesk>[] {
+  const tools = identity.key
+    ? LOCAL_TOOLS
+    : commonTools({ key: keyField }).filter(({ name }) => name !== "inbox");
+  return isUnderWorker() ? underWorker(tools) : tools;
+}

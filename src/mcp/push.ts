@@ -6,6 +6,9 @@ import { type ReasonCode, reason, refusal } from "../protocol/reasons.ts";
 import { codesOf, type Desk, type Reply, refusalReply } from "./tool.ts";
 import type { PushSource } from "./workplace.ts";
 
+const LONGEST_OUTPUT = 8000;
+const NO_CONNECTION = /^(fatal: (unable to access|the remote end hung up)|error: RPC failed)/m;
+
 /** The broker's words where git relayed any. Git refuses some pushes by itself, without asking. */
 function refusalIn(isOk: boolean, output: string): Pick<Reply, "text" | "codes"> {
   const own = (code: ReasonCode, message: string) => ({
@@ -15,7 +18,10 @@ function refusalIn(isOk: boolean, output: string): Pick<Reply, "text" | "codes">
   if (isOk) return own("no_change", "there is no new commit to push");
   if (output.includes("! [rejected]"))
     return own("non_fast_forward", "the branch has commits that HEAD lacks");
-  const text = printableLines(output.match(/(?<=^remote: ).*\S/gm)?.join("\n") ?? output.trim());
+  const relayed = output.match(/(?<=^remote: ).*\S/gm)?.join("\n");
+  const text = printableLines(relayed ?? output.trim().slice(-LONGEST_OUTPUT));
+  // A hook has stopped it, most likely. That is the agent's to mend, and nothing that the broker refused.
+  if (relayed === undefined && !NO_CONNECTION.test(output)) return { text, codes: [] };
   return { text, codes: text.match(/(?<=^ {2})[a-z_]+(?=:)/gm) ?? ["git_failed"] };
 }
 
@@ -27,7 +33,7 @@ export async function pushHead(
 ): Promise<{ reply: Reply; operation: OperationDetail }> {
   const commit = await git(dir, ["rev-parse", "--verify", "HEAD"]);
   const args = ["push", "--no-follow-tags", "--", remote, `${commit}:refs/heads/${branch}`];
-  const { isOk, stderr } = await tryGit(dir, args);
+  const { isOk, stdout, stderr } = await tryGit(dir, args);
   const operation = await desk.call("show", { key });
   const tries = operation.brief?.effects.filter(({ pins }) => pins?.commit === commit) ?? [];
   const effect = tries.find(({ state }) => state !== "executed") ?? tries.at(-1);
@@ -44,5 +50,8 @@ export async function pushHead(
     const reasons = [reason("effect_unconfirmed", `${name} has been sent, and not yet seen`)];
     return { operation, reply: refusalReply({ ...refusal(reasons), key }) };
   }
-  return { operation, reply: { decision: "REJECT", result: "refused", ...refusalIn(isOk, stderr) } };
+  return {
+    operation,
+    reply: { decision: "REJECT", result: "refused", ...refusalIn(isOk, `${stdout}\n${stderr}`) },
+  };
 }

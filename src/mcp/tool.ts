@@ -11,6 +11,7 @@ import { messageOf, OutcomeUnknown, WaybillError } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import { parseWith } from "../protocol/schema.ts";
+import { withoutOptionalNulls } from "./nulls.ts";
 import { describeState, describeTerms, linesOf, nextStep } from "./plan.ts";
 
 /** Where tools are run from: beside the agent, over the client, or inside the broker. */
@@ -60,14 +61,16 @@ interface Definition<D, Input> {
 export function tool<D extends Desk, Input>(definition: Definition<D, Input>): Tool<D> {
   const { name, description, isReadOnly = false, input } = definition;
   const malformed = (fault: string) => new WaybillError("request_malformed", fault);
+  const inputSchema = jsonSchemaOf(input);
   return {
     name,
     description,
     isReadOnly,
-    inputSchema: jsonSchemaOf(input),
+    inputSchema,
     async run(desk, given, signal) {
       try {
-        return await definition.run(desk, parseWith(input, given ?? {}, malformed), signal);
+        const parsed = parseWith(input, withoutOptionalNulls(given ?? {}, inputSchema), malformed);
+        return await definition.run(desk, parsed, signal);
       } catch (error) {
         return failed(error);
       }

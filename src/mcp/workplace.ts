@@ -7,7 +7,6 @@ import type { Client } from "../client/client.ts";
 import { saveFiles } from "../client/files.ts";
 import { git, tryGit } from "../client/git.ts";
 import { builtinCrypto } from "../node/crypto.ts";
-import { WaybillError } from "../protocol/errors.ts";
 
 export const WORK_FOLDER = "waybill-work";
 
@@ -76,23 +75,4 @@ export async function findPushSource(folder: string, brief: Brief): Promise<Push
     if (remote) return { dir, remote, branch: String(params.branch) };
   }
   return undefined;
-}
-
-export const isDirty = async (dir: string) => (await git(dir, ["status", "--porcelain"])) !== "";
-
-/** Adding a file tells git that its conflict is resolved, whatever it holds. */
-async function assertResolved(dir: string): Promise<void> {
-  const unmerged = (await git(dir, ["diff", "--name-only", "--diff-filter=U", "-z"])).split("\0");
-  const paths = unmerged.filter(Boolean).map((path) => `:(top,literal)${path}`);
-  if (paths.length === 0) return;
-  const marked = (await tryGit(dir, ["grep", "-l", "-e", "^<<<<<<< ", "--", ...paths])).stdout.trim();
-  if (marked)
-    throw new WaybillError("git_failed", `resolve the conflicts in ${marked.replaceAll("\n", ", ")} first`);
-}
-
-export async function commitAll(dir: string, message: string): Promise<void> {
-  if (!(await isDirty(dir))) return;
-  await assertResolved(dir);
-  await git(dir, ["add", "--all"]);
-  await git(dir, ["commit", "--quiet", "--file", "-"], { input: message });
 }

@@ -118,3 +118,20 @@ test("a write's answer brings the plan when asked, and only to a caller who may 
   expect(await report("builder", {})).not.toHaveProperty("detail");
   expect(await report("writer", { withDetail: true })).not.toHaveProperty("detail");
 });
+
+test("start brings along what the agent has committed, and a null is an argument left out", async () => {
+  const world = await makeWorld();
+  await world.must("owner", "grant", "builder", "--push", "origin:agent/**", "--paths", "src/**", "--start");
+  const { work } = world.repo;
+  const commit = await commitFiles(work, { "src/a": "1" });
+  const { call } = await overStdio(world, { cwd: work });
+  await sendPush(world, "sent");
+  expect((await call("claim", { key: null, here: null })).text).toContain(
+    `git pull --no-rebase ${work} HEAD`,
+  );
+  const { key, folder } = await call("start", { purpose: "Add a", key: null, here: null });
+  expect(folder).toBe(work);
+  expect((await call("propose", { key, message: null, params: null })).decision).toBe("EXECUTED");
+  expect(await world.tip(`agent/${key}`)).toBe(commit);
+  expect((await call("check", { key: null })).codes).toEqual(["request_malformed"]);
+});

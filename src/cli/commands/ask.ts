@@ -1,3 +1,4 @@
+import { isUnderWorker, WORKER_WAITS } from "../../mcp/under-worker.ts";
 import { finishAnswer, pasteable } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
@@ -20,7 +21,8 @@ export const spec: CommandSpec = {
           to: options.to,
           claim_token: claimTokenFor(client, key),
         });
-        finishAnswer(options, answer, () => `Asked. The reply comes with: waybill wait ${pasteable(key)}`);
+        const next = isUnderWorker() ? WORKER_WAITS : `The reply comes with: waybill wait ${pasteable(key)}`;
+        finishAnswer(options, answer, () => `Asked. ${next}`);
       },
     );
   },

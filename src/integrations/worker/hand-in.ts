@@ -3,11 +3,12 @@ import { pushOf } from "../../api/brief.ts";
 import type { Attachment } from "../../client/compose.ts";
 import { git, tryGit } from "../../client/git.ts";
 import { encodeFiles } from "../../client/send.ts";
+import { commitAll } from "../../client/work-tree.ts";
 import { parseExpectation } from "../../lifecycle/expectation.ts";
 import { owedEffects } from "../../mcp/plan.ts";
 import { pushHead } from "../../mcp/push.ts";
 import { type Reply, refusalReply } from "../../mcp/tool.ts";
-import { commitAll, findPushSource, type PushSource } from "../../mcp/workplace.ts";
+import { findPushSource, type PushSource } from "../../mcp/workplace.ts";
 import { readBytes } from "../../node/files.ts";
 import { resolveInside } from "../../node/workspace.ts";
 import { WaybillError } from "../../protocol/errors.ts";
@@ -45,7 +46,7 @@ async function propose({ client, folder }: Worker, job: WorkerJob, denial: HandI
   const isOpen = pushOf(job.brief)?.state !== "executed";
   const source = isOpen ? await findPushSource(folder, job.brief) : undefined;
   if (!source) return undefined;
-  await commitAll(job.dir, job.brief.purpose);
+  await commitAll(job.dir, () => job.brief.purpose);
   const commit = await unsentCommit(job, source);
   if (commit === undefined) return undefined;
   if (commit === denial?.commit)
