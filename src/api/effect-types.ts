@@ -2,4 +2,11 @@
 export const GIT_PUSH = "git_push";
 export const GIT_TAG = "git_tag";
 export const HTTP_REQUEST = "http_request";
+/** Opens one, at any forge. */
 export const GITHUB_PULL_REQUEST = "github_pull_request";
+export const PULL_REQUEST_EDIT = "pull_request_edit";
+export const PULL_REQUEST_MERGE = "pull_request_merge";
+export const FORGE_COMMENT = "forge_comment";
+
+/** What a handoff with `--pr` lets its agent ask for. */
+export const FORGE_EFFECTS = [GITHUB_PULL_REQUEST, PULL_REQUEST_EDIT, PULL_REQUEST_MERGE, FORGE_COMMENT];

@@ -3,7 +3,7 @@ import { keySchema } from "../protocol/scalars.ts";
 import { GIT_PUSH } from "./effect-types.ts";
 import { endpoint, statementText } from "./endpoint.ts";
 import { grantLimitsSchema } from "./grant-limits.ts";
-import { answerSchema, effectAnswerSchema, refusalSchema } from "./views.ts";
+import { answerSchema, effectAnswerSchema } from "./views.ts";
 import { claimTokenSchema } from "./work.ts";
 
 const text = z.string();
@@ -37,6 +37,8 @@ const grantTermsSchema = z.strictObject({
   routine: z.optional(z.int().check(z.gte(1))),
   /** The broker is an ordinary remote for the receiver, and a first push begins its handoff. It implies `start`. */
   ticketless: z.optional(z.literal(true)),
+  /** The receiver may read the remote's issues and pull requests, and ask for effects there. */
+  pull_requests: z.optional(z.literal(true)),
   /** A push may rewrite the history of the receiver's own branch. */
   rewrite: z.optional(z.literal(true)),
   /** Work that is started under it may ask to delete the receiver's own branch. */
@@ -69,19 +71,6 @@ const grantViewSchema = z.extend(grantTermsSchema, {
 });
 export type GrantView = z.infer<typeof grantViewSchema>;
 
-const feedbackSchema = z.object({
-  decision: z.literal("FEEDBACK"),
-  pull_request: z.object({ number: z.int(), url: text, state: text, commit: text }),
-  checks: z.array(z.object({ name: text, result: text, summary: maybeText, log: maybeText })),
-  failing: z.boolean(),
-  comments: z.array(
-    z.object({ author: text, text, verdict: maybeText, path: maybeText, line: z.optional(z.int()) }),
-  ),
-  /** There was more than is shown. */
-  cut: z.boolean(),
-});
-export type Feedback = z.infer<typeof feedbackSchema>;
-
 /** Effects other than a push, and standing grants. */
 export const EFFECTS = {
   propose: endpoint(
@@ -94,12 +83,6 @@ export const EFFECTS = {
       params: z.optional(z.record(text, z.unknown())),
     }),
     effectAnswerSchema,
-  ),
-  feedback: endpoint(
-    "GET /v1/operations/:key/feedback",
-    "Read the checks, failing logs and comments of the handoff's pull request",
-    z.strictObject({ key: keySchema }),
-    z.union([feedbackSchema, refusalSchema]),
   ),
   grant: endpoint(
     "POST /v1/grants",

@@ -2,11 +2,12 @@ import { ACCOUNTS } from "./accounts.ts";
 import { ADMIN, ENROLMENT } from "./admin.ts";
 import { EFFECTS } from "./effects.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { FORGE } from "./forge.ts";
 import { RUNS } from "./runs.ts";
 import { WORK } from "./work.ts";
 
 /** The HTTP API. The server's routes and the client's calls both come from this table. */
-export const ENDPOINTS = { ...WORK, ...ACCOUNTS, ...EFFECTS, ...RUNS, ...ADMIN, ...ENROLMENT };
+export const ENDPOINTS = { ...WORK, ...ACCOUNTS, ...EFFECTS, ...FORGE, ...RUNS, ...ADMIN, ...ENROLMENT };
 
 export type EndpointName = keyof typeof ENDPOINTS;
 

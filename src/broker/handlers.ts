@@ -9,7 +9,15 @@ import { propose } from "./commit/propose.ts";
 import { reconcile } from "./commit/reconcile.ts";
 import { review } from "./commit/review.ts";
 import { type Broker, type Request, withFreshChecks } from "./context.ts";
-import { feedback } from "./home/repository-reads.ts";
+import {
+  checks,
+  feedback,
+  issue,
+  issues,
+  pullRequest,
+  pullRequestDiff,
+  pullRequests,
+} from "./home/forge-reads.ts";
 import {
   applyRegistry,
   checkpoint,
@@ -51,7 +59,8 @@ export const HANDLERS: { [N in HandlerName]: (request: Request, input: InputOf<N
   prepare, send, inbox, claim, claimNext, report, complete, cancel, ask, answer, wait,
   account, withdrawQuestion,
   queue, review, approve, deny, status, show, file, outgoing,
-  propose, feedback, grant, grants, revokeGrant, openRun, closeRun,
+  issues, issue, pullRequests, pullRequest, pullRequestDiff, checks, feedback,
+  propose, grant, grants, revokeGrant, openRun, closeRun,
   release, reconcile, previewRecovery, recover,
   whoami, registry, applyRegistry, rotate, invite, rotateBrokerKey, hold, resume, checkpoint,
 };
@@ -71,7 +80,7 @@ export const unauthorized = () =>
   );
 
 /** These answers only show something, so they promise nothing. */
-const READINGS = ["DRAFT", "REVIEW", "FEEDBACK"];
+const READINGS = ["DRAFT", "REVIEW", "FEEDBACK", "FOUND"];
 
 function withResult<Output>(output: Output): Output {
   const answer = output as Decided;

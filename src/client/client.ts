@@ -13,8 +13,18 @@ import { parseWith } from "../protocol/schema.ts";
 import { isUnauthorized, RenewingTransport } from "./renewing-transport.ts";
 import type { Transport } from "./transport.ts";
 
+const FORGE_READS: EndpointName[] = [
+  "issues",
+  "issue",
+  "pullRequests",
+  "pullRequest",
+  "pullRequestDiff",
+  "checks",
+];
+
 /** These give the same result when repeated as they are. Every other write is sent with an idempotency key. */
 const REPEATABLE: EndpointName[] = [
+  ...FORGE_READS,
   "prepare",
   "send",
   "claim",
@@ -26,7 +36,7 @@ const REPEATABLE: EndpointName[] = [
 ];
 
 /** These are POSTs that change nothing which their caller asked for. */
-const READINGS: EndpointName[] = ["prepare", "wait", "review"];
+const READINGS: EndpointName[] = [...FORGE_READS, "prepare", "wait", "review"];
 
 type SignedName = { [N in EndpointName]: InputOf<N> extends { proof: Proof } ? N : never }[EndpointName];
 

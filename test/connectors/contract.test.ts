@@ -8,7 +8,8 @@ import { httpConnector } from "../../src/connectors/http/connector.ts";
 import { connectorContract, paramsPayload } from "../../src/connectors/index.ts";
 import { faultyLink } from "../support/faults.ts";
 import { commitFiles, git, makeRepository, tempFolder, tryGit } from "../support/git.ts";
-import { refundEndpoint, SHOP_TOKEN, startGitHub, startShop } from "../support/targets.ts";
+import { startGitHub } from "../support/github.ts";
+import { refundEndpoint, SHOP_TOKEN, startShop } from "../support/targets.ts";
 
 const credential = SHOP_TOKEN;
 
@@ -55,14 +56,14 @@ const SUBJECTS = {
 
   async github_pull_request(link) {
     const hub = await startGitHub(credential);
-    const access = {
-      api: await link.via(hub.url),
-      owner: "team",
-      repo: "project",
-      token: async () => credential,
-    };
+    const githubApi = await link.via(hub.url);
+    const { bare } = await makeRepository();
+    const upstream = openGitRemote({ url: bare, cacheDir: tempFolder(), limits: DEFAULT_GIT_LIMITS });
+    onTestFinished(() => upstream.close());
+    const remote = { url: "https://git.example.com/team/project.git" };
+    const forge = () => ({ remote, githubApi, token: async () => credential });
     return {
-      connector: pullRequestConnector({ access: () => access, approvers: () => undefined }),
+      connector: pullRequestConnector({ git: () => ({ git: upstream }), forge }),
       planned: { remote: "origin", branch: "agent/x", base: "main", title: "Do it" },
       payload: () => paramsPayload({}),
       effects: async () => hub.pulls.length,

@@ -1,7 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { faultyLink } from "./faults.ts";
-import { refundEndpoint, SHOP_TOKEN, startGitHub, startShop } from "./targets.ts";
+import { startGitHub } from "./github.ts";
+import { refundEndpoint, SHOP_TOKEN, startShop } from "./targets.ts";
 import { makeWorld, UPSTREAM_TOKEN } from "./world.ts";
 
 /** A broker that reaches a shop through a link that can be made to fail. */
@@ -15,8 +16,9 @@ export async function shopWorld(members = {}, limits = {}) {
   return { world, shop, link };
 }
 
-export async function hubWorld(limits = {}) {
-  const [world, hub, link] = [await makeWorld(), await startGitHub(UPSTREAM_TOKEN), faultyLink()];
+export async function hubWorld(limits = {}, { isValidated = false } = {}) {
+  const [world, link] = [await makeWorld(), faultyLink()];
+  const hub = await startGitHub(UPSTREAM_TOKEN, { bare: world.repo.bare, isValidated });
   const { origin } = JSON.parse(readFileSync(join(world.home, "waybill.json"), "utf8")).remotes;
   world.configure({ remotes: { origin: { ...origin, github_api: await link.via(hub.url) } }, limits });
   return { world, hub, link };

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import type { Connector } from "../../connectors/connector.ts";
-import { type GitHubRemotes, pullRequestConnector } from "../../connectors/forge/pull-request.ts";
+import { pullRequestConnector } from "../../connectors/forge/pull-request.ts";
 import { gitConnector, type Remotes } from "../../connectors/git/connector.ts";
 import { tagConnector } from "../../connectors/git/tag-connector.ts";
 import { httpConnector } from "../../connectors/http/connector.ts";
@@ -8,31 +8,8 @@ import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import type { Params } from "../../protocol/packet.ts";
 import { own } from "../../protocol/values.ts";
 import type { Home } from "./home.ts";
-import { remoteOptions } from "./remotes.ts";
+import { forgeRemote } from "./remotes.ts";
 import type { ConnectorSettings } from "./settings.ts";
-
-export function gitHubRemotes(home: Home): GitHubRemotes {
-  return {
-    approvers: (name) => own(home.settings.remotes, name)?.approvers,
-    access(name) {
-      const remote = own(home.settings.remotes, name);
-      const [, owner, repo] = /([^/:]+)\/([^/]+?)(?:\.git)?\/*$/.exec(remote?.url ?? "") ?? [];
-      // A token goes to another host's API only where the operator has named it.
-      const isAtGitHub = /^(https:\/\/|ssh:\/\/git@|git@)github\.com[/:]/.test(remote?.url ?? "");
-      const api = remote?.github_api ?? (isAtGitHub ? "https://api.github.com" : undefined);
-      const options = remote && remoteOptions(home, remote, home.path("cache"));
-      const credential = options?.credential;
-      if (!owner || !repo || !api || !credential) return undefined;
-      return {
-        api,
-        owner,
-        repo,
-        remote: options,
-        token: async () => (await credential()).replace(/^[^:]*:/, ""),
-      };
-    },
-  };
-}
 
 /** A module of the operator's, whose default export makes a connector from its options. It runs as the broker. */
 async function loadConnector(home: Home, { module, options = {} }: ConnectorSettings): Promise<Connector> {
@@ -57,6 +34,7 @@ async function loadConnector(home: Home, { module, options = {} }: ConnectorSett
 
 export async function openConnectors(home: Home, remotes: Remotes): Promise<Map<string, Connector>> {
   const address = ({ remote }: Params) => own(home.settings.remotes, String(remote))?.url;
+  const forges = { git: remotes, forge: (name: string) => forgeRemote(home, name) };
   const connectors: Connector[] = [
     { ...gitConnector(remotes), address },
     { ...tagConnector(remotes), address },
@@ -64,7 +42,7 @@ export async function openConnectors(home: Home, remotes: Remotes): Promise<Map<
       find: (name) => own(home.settings.endpoints, name),
       secret: (file) => home.secret(file),
     }),
-    { ...pullRequestConnector(gitHubRemotes(home)), address },
+    { ...pullRequestConnector(forges), address },
     ...(await Promise.all((home.settings.connectors ?? []).map((settings) => loadConnector(home, settings)))),
   ];
   const byType = new Map(connectors.map((connector) => [connector.type, connector]));

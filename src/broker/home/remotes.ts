@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { afterAppDenial, appCredential } from "../../connectors/forge/app-token.ts";
+import type { ForgeRemote } from "../../connectors/forge/forges.ts";
 import type { ConfiguredRemote } from "../../connectors/git/connector.ts";
 import { DEFAULT_GIT_LIMITS } from "../../connectors/git/limits.ts";
 import { openGitRemote } from "../../connectors/git/remote.ts";
@@ -47,6 +48,25 @@ function loginOf(
     credential: async () => appCredential(installation(), options),
     afterDenial: async (status, startedAt) => afterAppDenial(installation(), options, status, startedAt),
   };
+}
+
+/** What is needed to find a remote's forge. Undefined for a remote that is unknown, or has no token. */
+export function forgeRemote(home: Home, name: string): ForgeRemote | undefined {
+  const settings = own(home.settings.remotes, name);
+  return settings && forgeRemoteOf(home, settings);
+}
+
+export function forgeRemoteOf(home: Home, settings: RemoteSettings): ForgeRemote | undefined {
+  const remote = remoteOptions(home, settings, home.path("cache"));
+  const { credential } = remote;
+  return (
+    credential && {
+      remote,
+      githubApi: settings.github_api,
+      forgeApi: settings.forge_api,
+      token: async () => (await credential()).replace(/^[^:]*:/, ""),
+    }
+  );
 }
 
 /** Keeps a connection and a mirror for each remote that is used, following the settings as they change. */

@@ -24,6 +24,8 @@ const remoteSchema = z.strictObject({
   github_app: z.optional(z.strictObject({ app_id: z.int(), installation_id: z.int(), key_file: path })),
   /** The base of GitHub's API, for a remote that is not on github.com. */
   github_api: z.optional(webUrl),
+  /** The base of any forge's API, where that is not at the remote's own host. */
+  forge_api: z.optional(webUrl),
   /** These narrow the policy for this remote. */
   branches: z.optional(z.array(text)),
   approvers: z.optional(z.array(text)),

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../protocol/errors.ts";
 import { MINUTE, SECOND } from "../../protocol/time.ts";
 import type { GitRemoteOptions } from "../git/remote-types.ts";
-import { askGitHub } from "./github.ts";
+import { askForge } from "./api.ts";
 
 /** A token must outlast the push that it starts. */
 const MARGIN_MS = 5 * MINUTE;
@@ -69,7 +69,7 @@ async function newToken(app: Installation, remote: GitRemoteOptions): Promise<In
   const repo = /([^/]*?)(\.git)?\/*$/.exec(pathname)?.[1] ?? "";
   const access = { api, owner: "", repo, remote, isApp: true, token: async () => jwtOf(app) };
   const route = `POST /installations/${app.installationId}/access_tokens`;
-  const answer = await askGitHub<InstallationToken>(access, route, { repositories: [repo] });
+  const answer = await askForge<InstallationToken>(access, route, { repositories: [repo] });
   if (answer.ok && answer.data?.token) return { ...answer.data, madeAt: Date.now() };
   throw new Error(answer.ok ? "the answer holds no token" : answer.message);
 }

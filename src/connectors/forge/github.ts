@@ -1,118 +1,168 @@
-import { messageOf } from "../../protocol/errors.ts";
-import { MINUTE, SECOND } from "../../protocol/time.ts";
-import { exchange } from "../exchange.ts";
-import type { Route } from "../outbound/connections.ts";
-import { type HttpAnswer, pause, pauseLeft, textOf } from "../outbound/request.ts";
+import type { Check } from "../../api/forge.ts";
 import { refuseEffect } from "../request.ts";
+import { askForge, type ForgeAccess, firstOf, gather, probe, readOne, readPages } from "./api.ts";
+import type { Forge, ForgeKind, PostedComment } from "./forge.ts";
+import {
+  outcomeOf,
+  type RawComment,
+  type RawIssue,
+  type RawPullRequest,
+  type RawStatus,
+  toCheck,
+  toComment,
+  toIssue,
+  toIssueOrPull,
+  toPullRequest,
+} from "./shapes.ts";
 
-const TIMEOUT_MS = 20 * SECOND;
-/** A job's log comes whole. */
-const MAX_BODY_BYTES = 64 * 2 ** 20;
-const HEADERS = {
-  accept: "application/vnd.github.v3+json",
-  "content-type": "application/json",
-  "user-agent": "waybill",
+export const GITHUB_API = "https://api.github.com";
+const PAGE = { per_page: 100 };
+
+interface RawCheckRun {
+  id: number;
+  name: string;
+  status: string;
+  conclusion: string | null;
+  html_url: string | null;
+  details_url: string | null;
+  started_at: string | null;
+  completed_at: string | null;
+  output?: { summary?: string | null };
+  app?: { slug?: string } | null;
+}
+
+type RawReview = RawComment & { state: string; submitted_at?: string };
+type RawLineComment = RawComment & {
+  pull_request_review_id: number | null;
+  path: string;
+  line?: number | null;
 };
-const MOVED = "the API redirects; correct the remote's URL or its github_api";
 
-/** A remote as GitHub's API knows it. */
-export interface GitHubAccess {
-  api: string;
-  owner: string;
-  repo: string;
-  token(): Promise<string>;
-  remote?: Route["remote"];
-  /** The token is an app's JWT. */
-  isApp?: boolean;
+function fromCheckRun(raw: RawCheckRun): Check {
+  const result = raw.conclusion ?? raw.status;
+  const isJob = raw.app?.slug === "github-actions";
+  const run = isJob && /\/actions\/runs\/(\d+)/.exec(raw.details_url ?? "")?.[1];
+  return {
+    name: raw.name,
+    result,
+    outcome: outcomeOf(result),
+    summary: raw.output?.summary || undefined,
+    url: raw.html_url ?? undefined,
+    run: run ? Number(run) : undefined,
+    job: isJob ? raw.id : undefined,
+    started_at: raw.started_at ?? undefined,
+    completed_at: raw.completed_at ?? undefined,
+  };
 }
 
-export type GitHubAnswer<T> =
-  | { ok: true; data: T }
-  /** With no status there was no answer, and the request may have arrived unless `wasSent` is false. */
-  | { ok: false; status: number | undefined; message: string; wasSent: boolean; retryAfterMs?: number };
+function openGitHub(access: ForgeAccess): Forge {
+  const list = <Raw, T>(path: string, params: object, convert: (page: Raw) => T[]) =>
+    readPages(access, path, { ...PAGE, ...params }, convert);
+  const from = <T>(
+    branch: string,
+    state: string,
+    convert: (raw: RawPullRequest & { auto_merge: unknown }) => T,
+  ) =>
+    firstOf(
+      list("/pulls", { head: `${access.owner}:${branch}`, state }, (page: Parameters<typeof convert>[0][]) =>
+        // The owner may have a fork too, and GitHub ignores a `head` that it cannot read.
+        page.filter((raw) => raw.head.ref === branch && !toPullRequest(raw).from_fork).map(convert),
+      ),
+      PAGE.per_page,
+    );
+  return {
+    access,
+    // A fifth of the 5,000 that a token has.
+    hourlyBudget: 1000,
 
-/**
- * One call, never repeated, and not made at all while a rate limit lasts. Its path is below the repository's,
- * unless an app makes it as itself.
- */
-export async function askGitHub<T>(
-  access: GitHubAccess,
-  route: string,
-  params = {},
-): Promise<GitHubAnswer<T>> {
-  const { api, owner, repo, remote, isApp } = access;
-  const token = await access.token().catch((error) => {
-    throw refuseEffect("broker_credentials_missing", messageOf(error));
-  });
-  const [method = "", path] = route.split(" ");
-  const place = api.replace(/\/+$/, "") + (isApp ? "/app" : `/repos/${owner}/${repo}`);
-  const headers = { ...HEADERS, authorization: `${isApp ? "bearer" : "token"} ${token}` };
-  const content =
-    method === "GET"
-      ? { url: `${place}${path}?${new URLSearchParams(params)}` }
-      : { url: place + path, body: JSON.stringify(params) };
-  // A read may be led to a renamed repository, or to where a log is stored.
-  const answer = await exchange(
-    { method, ...content, headers, remote, place, timeoutMs: TIMEOUT_MS, follows: "any origin" },
-    (answer) => textOf(answer, MAX_BODY_BYTES),
-  );
-  const { status, retryAfterMs } = answer;
-  if (status === undefined) {
-    const { cause: message, mayHaveArrived: wasSent } = answer;
-    return { ok: false, status, message, wasSent, retryAfterMs: wasSent ? undefined : retryAfterMs };
-  }
-  const data = jsonOrText(answer.body);
-  if (status < 300) return { ok: true, data };
-  const said = [data?.message ?? `HTTP ${status}`, JSON.stringify(data?.errors)].filter(Boolean).join(": ");
-  const message =
-    status < 400 ? MOVED : said.replaceAll(token, "(the credential)").slice(0, 500).toWellFormed();
-  if (status !== 403 && status !== 429) return { ok: false, status, message, wasSent: true };
-  if (!retryAfterMs) pause(place, pauseFor(answer.headers, status === 429 || /rate limit/i.test(message)));
-  return { ok: false, status, message, wasSent: true, retryAfterMs: pauseLeft(place) };
+    issue: (number) => readOne(access, `/issues/${number}`, toIssueOrPull),
+    issues: (state) =>
+      list("/issues", { state }, (page: RawIssue[]) => page.filter((raw) => !raw.pull_request).map(toIssue)),
+    pullRequest: (number) => readOne(access, `/pulls/${number}`, toPullRequest),
+    pullRequests: (state, sort) =>
+      list("/pulls", { state, sort, direction: "desc" }, (page: RawPullRequest[]) => page.map(toPullRequest)),
+    pullRequestsFrom: (branch, which) => from(branch, which === "open" ? "open" : "all", toPullRequest),
+    async diff(number) {
+      const diff = await readOne(access, `/pulls/${number}`, String, {
+        accept: "application/vnd.github.diff",
+      });
+      if (diff === undefined)
+        throw refuseEffect("pull_request_missing", `there is no pull request ${number}`);
+      return diff;
+    },
+    comments: (number, since) =>
+      gather({
+        comments: list(`/issues/${number}/comments`, since ? { since } : {}, (page: RawComment[]) =>
+          page.map((raw) => toComment("comment", raw)),
+        ),
+      }),
+    reviews(number) {
+      // The token's own user sees its draft, and the draft's comments.
+      const drafts = new Set<number | null>();
+      return gather<PostedComment>({
+        reviews: list(`/pulls/${number}/reviews`, {}, (page: RawReview[]) =>
+          page.flatMap((raw) => {
+            if (raw.state !== "PENDING" && raw.submitted_at)
+              return { ...toComment("review", { ...raw, created_at: raw.submitted_at }), verdict: raw.state };
+            drafts.add(raw.id);
+            return [];
+          }),
+        ),
+        "comments on lines": list(`/pulls/${number}/comments`, {}, (page: RawLineComment[]) =>
+          page
+            .filter((raw) => !drafts.has(raw.pull_request_review_id))
+            .map((raw) => ({ ...toComment("line", raw), path: raw.path, line: raw.line ?? undefined })),
+        ),
+      });
+    },
+    async canWrite(login) {
+      const path = `/collaborators/${encodeURIComponent(login)}/permission`;
+      const level = await readOne(access, path, ({ permission }: { permission: string }) => permission);
+      return level === "admin" || level === "write";
+    },
+    checks: (commit) =>
+      gather({
+        "check runs": list(`/commits/${commit}/check-runs`, {}, (page: { check_runs: RawCheckRun[] }) =>
+          page.check_runs.map(fromCheckRun),
+        ),
+        statuses: list(
+          `/commits/${commit}/status`,
+          {},
+          (page: { statuses: (RawStatus & { state: string })[] }) =>
+            page.statuses.map((raw) => toCheck(raw, raw.state)),
+        ),
+      }),
+    log: async ({ job }) =>
+      job === undefined
+        ? undefined
+        : readOne(access, `/actions/jobs/${job}/logs`, String, { accept: "*/*", followsRedirects: true }),
+    commitOfRun: (run) =>
+      readOne(access, `/actions/runs/${run}`, (raw: { head_sha: string }) => raw.head_sha),
+    isProtected: async (branch) =>
+      (await readOne(
+        access,
+        `/branches/${encodeURIComponent(branch)}`,
+        (raw: { protected: boolean }) => raw.protected,
+      )) === true,
+    mergesByItself: async (branch) => (await from(branch, "open", (raw) => raw.auto_merge)).some(Boolean),
+
+    open: ({ branch, ...request }) => askForge(access, "POST /pulls", { head: branch, ...request }),
+    edit: (number, changes) => askForge(access, `PATCH /pulls/${number}`, changes),
+    comment: (number, body) => askForge(access, `POST /issues/${number}/comments`, { body }),
+    merge: (number, { commit, method, title, body }) =>
+      askForge(access, `PUT /pulls/${number}/merge`, {
+        sha: commit,
+        merge_method: method,
+        ...(method !== "rebase" && { commit_title: title, commit_message: body }),
+      }),
+  };
 }
 
-/** GitHub's rule where it gives no `retry-after`: the reset of a spent allowance, else at least a minute. */
-function pauseFor(headers: HttpAnswer["headers"], isLimited: boolean): number {
-  if (headers["x-ratelimit-remaining"] !== "0") return isLimited ? MINUTE : 0;
-  return Math.max(SECOND, Number(headers["x-ratelimit-reset"]) * SECOND - Date.now());
-}
-
-function jsonOrText(body: string) {
-  try {
-    return JSON.parse(body);
-  } catch {
-    return body;
-  }
-}
-
-export async function readGitHub<T>(access: GitHubAccess, path: string, params: object = {}): Promise<T> {
-  const answer = await askGitHub<T>(access, `GET ${path}`, params);
-  if (answer.ok) return answer.data;
-  throw refuseEffect(
-    answer.status === 401 ? "broker_credentials_missing" : "request_failed",
-    `GitHub cannot be read: ${answer.message}`,
-  );
-}
-
-export interface PullRequest {
-  number: number;
-  html_url: string;
-  state: string;
-  merged_at: string | null;
-  body: string | null;
-  head: { sha: string };
-}
-
-/** Newest first. */
-export function pullRequestsFrom(
-  access: GitHubAccess,
-  branch: string,
-  base?: string,
-): Promise<PullRequest[]> {
-  return readGitHub(access, "/pulls", {
-    head: `${access.owner}:${branch}`,
-    ...(base && { base }),
-    state: "all",
-    per_page: 100,
-  });
-}
+/** github.com, and GitHub Enterprise. */
+export const GITHUB: ForgeKind = {
+  name: "GitHub",
+  apiAt: (site) => (site === "https://github.com" ? GITHUB_API : `${site}/api/v3`),
+  answersAt: async (access) =>
+    Object.hasOwn((await probe<object>(access, "/meta")) ?? {}, "verifiable_password_authentication"),
+  open: openGitHub,
+};

@@ -1,116 +1,127 @@
-import { hash } from "node:crypto";
+// Opening a pull request, in the words of its plan or of its agent.
 import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../../api/effect-types.ts";
-import { canonical } from "../../protocol/canonical.ts";
-import type { Params } from "../../protocol/packet.ts";
-import { type Reason, type ReasonCode, reason } from "../../protocol/reasons.ts";
+import { fitTitle, type PullRequest, WORDS } from "../../api/forge.ts";
+import type { Pins } from "../../api/views.ts";
+import { reason } from "../../protocol/reasons.ts";
 import { isText } from "../../protocol/values.ts";
+import type { Connector, Inspected, Proposed } from "../connector.ts";
+import { isBranchName } from "../git/branch-name.ts";
+import { isPushTo, requireRemote } from "../git/connector.ts";
+import { assertPinsHold, paramsPayload, refuseEffect } from "../request.ts";
+import type { Forge } from "./forge.ts";
+import { repositoryOf } from "./forges.ts";
 import {
-  type Connector,
-  EffectRefusal,
-  type Inspected,
-  type Proposed,
-  type SendResult,
-} from "../connector.ts";
-import { isPushTo } from "../git/connector.ts";
-import { assertPinsHold, paramsPayload, readParams, refuseEffect } from "../request.ts";
-import { askGitHub, type GitHubAccess, type GitHubAnswer, pullRequestsFrom } from "./github.ts";
+  atForge,
+  digestOf,
+  type ForgeRemotes,
+  forgeOf,
+  inspectText,
+  marked,
+  markFor,
+  personFlag,
+  readWords,
+  sendOnce,
+} from "./writing.ts";
 
-export interface GitHubRemotes {
-  /** Undefined for a remote that is unknown, has no token, or is not at a GitHub. */
-  access(remote: string): GitHubAccess | undefined;
-  approvers(remote: string): readonly string[] | undefined;
+/** The one that is open for this branch and base, or else the one that was opened with this mark. */
+export async function findOpened(
+  forge: Forge,
+  { branch = "", base }: Pins,
+  mark?: string,
+): Promise<PullRequest | undefined> {
+  const pulls = await forge.pullRequestsFrom(branch, "recent");
+  return (
+    pulls.find((pull) => pull.state === "open" && pull.base === base) ??
+    pulls.find(({ body }) => mark !== undefined && body.includes(mark))
+  );
 }
 
-const notAtGitHub = (remote: unknown) =>
-  reason("remote_not_github", `${String(remote)} is not a GitHub repository that the broker has a token for`);
-
-export function requireGitHub(remotes: GitHubRemotes, remote: unknown): GitHubAccess {
-  const access = remotes.access(String(remote));
-  if (!access) throw new EffectRefusal(notAtGitHub(remote));
-  return access;
-}
-
-function targetFaults(remotes: GitHubRemotes, { remote, branch, base, title, body = "" }: Params): Reason[] {
-  if (![remote, branch, base, title].every(isText) || typeof body !== "string") {
-    return [reason("effect_params_unplanned", "a pull request needs a remote, a branch, a base and a title")];
-  }
-  return remotes.access(String(remote)) ? [] : [notAtGitHub(remote)];
-}
-
-function resultOf(answer: GitHubAnswer<unknown>): SendResult {
-  if (answer.ok) return { outcome: "accepted" };
-  const { status, message, wasSent, retryAfterMs } = answer;
-  const refused = (code: ReasonCode): SendResult => ({
-    outcome: "refused",
-    reason: reason(code, `GitHub: ${message}`),
-    retryAfterMs,
-  });
-  if (!wasSent || retryAfterMs !== undefined) return refused("request_failed");
-  if (status === undefined || status >= 500) return { outcome: "unknown", message: `GitHub: ${message}` };
-  // The look-up that follows finds the one that is open.
-  if (status === 422 && message.includes("A pull request already exists")) return { outcome: "accepted" };
-  return refused(status === 401 ? "broker_credentials_missing" : "request_rejected");
-}
-
-async function inspect(remotes: GitHubRemotes, proposed: Proposed): Promise<Inspected> {
-  if (Object.keys(await readParams(proposed)).length > 0)
+async function inspect(remotes: ForgeRemotes, proposed: Proposed): Promise<Inspected> {
+  const { planned } = proposed;
+  const words = await readWords(proposed, WORDS.open);
+  const hasWords = Object.keys(words).length > 0;
+  if (hasWords && isText(planned.title) && planned.own_words !== true)
     throw refuseEffect("params_invalid", "the plan says all of a pull request, so it takes no params");
-  const [remote = "", head = "", base = "", title = "", text = ""] = [
-    "remote",
-    "branch",
-    "base",
-    "title",
-    "body",
-  ].map((name) => String(proposed.planned[name] ?? ""));
-  const access = requireGitHub(remotes, remote);
-  // By this mark it is told from an earlier one for the same branch, even once it has been closed.
-  const mark = `<!-- waybill:${hash("sha256", proposed.id).slice(0, 32)} -->`;
-  const request = { head, base, title, body: `${text}\n\n${mark}`.trimStart() };
-  const repository = `${access.owner}/${access.repo}`;
+  const [remote, branch] = [String(planned.remote), String(planned.branch)];
+  const git = requireRemote(remotes.git, remote);
+  const usualBase = isText(planned.base) ? planned.base : (await git.probe()).defaultBranch;
+  const base = words.base ?? usualBase ?? "";
+  if (!isBranchName(base)) throw refuseEffect("bad_branch", "the base cannot name a branch");
+  if (base === branch)
+    throw refuseEffect(
+      "params_invalid",
+      `${branch} cannot be merged into itself; commit on another branch, and push that`,
+    );
+  const text =
+    words.title === undefined
+      ? fitTitle(String(planned.title ?? ""), words.body ?? String(planned.body ?? ""))
+      : { title: words.title, body: words.body ?? "" };
+  if (!text.title) throw refuseEffect("params_invalid", "a pull request needs a title");
+
+  const forge = await forgeOf(remotes, remote);
+  const [tips, { findings, flags }, open] = await Promise.all([
+    git.tips([branch, base]),
+    inspectText(remotes, proposed, text),
+    hasWords ? forge.pullRequestsFrom(branch, "open") : [],
+  ]);
+  if (!tips.has(base))
+    throw refuseEffect("base_missing", `the upstream has no branch ${base} to serve as the base`);
+  const existing = open.find((pull) => pull.base === base);
+  if (existing)
+    throw refuseEffect(
+      "pull_request_exists",
+      `pull request ${existing.number} is open for ${branch}: ${existing.url}`,
+    );
+  if (base !== usualBase) flags.push(personFlag("other_base", `is against ${base}, and not ${usualBase}`));
+
+  const mark = markFor(proposed);
+  const request = { head: branch, base, title: text.title, body: marked(text.body, mark) };
+  const shown = { ...request, repository: repositoryOf(forge), draft: words.draft || undefined };
   return {
-    pins: assertPinsHold(proposed, {
-      remote,
-      branch: head,
-      base,
-      request_sha256: hash("sha256", canonical({ ...request, repository })),
-    }),
+    pins: assertPinsHold(proposed, { remote, branch, base, request_sha256: digestOf(shown) }),
     memo: { mark },
     paths: [],
+    findings,
+    flags,
     observed: {},
-    payload: () => paramsPayload({}),
-    describe: async () => ({ kind: "pull_request", repository, ...request }),
-    async execute(deadline) {
-      if (Date.now() > deadline)
+    payload: () => paramsPayload(words),
+    describe: async () => ({ kind: "pull_request", ...shown }),
+    execute: sendOnce(forge, {
+      send: () =>
+        forge.open({ branch, base, title: request.title, body: request.body, draft: words.draft === true }),
+      read(answer) {
+        // The look-up that follows finds the one that is open. It stands for the plan's, and not for other words.
+        if (!answer.ok)
+          return !hasWords && /pull request already exists/i.test(answer.message)
+            ? { outcome: "accepted" }
+            : undefined;
+        const { number, html_url: url } = (answer.data ?? {}) as { number?: number; html_url?: string };
         return {
-          outcome: "refused",
-          reason: reason("request_failed", "the time to send ran out, so nothing was sent"),
+          outcome: "accepted",
+          output: Number.isSafeInteger(number) && isText(url) ? { number, url } : undefined,
         };
-      return askGitHub(access, "POST /pulls", request).then(resultOf, (error) =>
-        error instanceof EffectRefusal ? { outcome: "refused", reason: error.reason } : Promise.reject(error),
-      );
-    },
+      },
+    }),
   };
 }
 
-export function pullRequestConnector(remotes: GitHubRemotes): Connector {
+export function pullRequestConnector(remotes: ForgeRemotes): Connector {
   return {
-    type: GITHUB_PULL_REQUEST,
+    ...atForge(remotes, GITHUB_PULL_REQUEST, ["remote", "branch"]),
     follows: GIT_PUSH,
     pinning: { target: ["remote", "branch", "base"], state: [] },
-    targetFaults: (planned) => targetFaults(remotes, planned),
-    planFaults: ({ remote, branch }, plan) =>
-      plan.some(isPushTo(String(remote), String(branch)))
+    planFaults({ remote, branch, base, title, body = "" }, plan) {
+      const lack = (what: string) => [reason("effect_params_unplanned", `a pull request ${what}`)];
+      if (!isText(base) || !isText(title) || typeof body !== "string")
+        return lack("needs a base and a title");
+      return plan.some(isPushTo(String(remote), String(branch)))
         ? []
-        : [reason("effect_params_unplanned", "a pull request must be for a branch that the handoff pushes")],
-    approvers: ({ remote }) => remotes.approvers(String(remote)),
-    inspect: (proposed) => inspect(remotes, proposed),
-    async hasLanded({ remote, branch = "", base }, { mark }) {
-      const found = await pullRequestsFrom(requireGitHub(remotes, remote), branch, base);
-      return found.some(
-        ({ state, body }) => state === "open" || (mark !== undefined && body?.includes(mark)),
-      );
+        : lack("must be for a branch that the handoff pushes");
     },
-    // GitHub keeps one open for a branch and base.
+    inspect: (proposed) => inspect(remotes, proposed),
+    hasLanded: async (pins, { mark }) =>
+      (await findOpened(await forgeOf(remotes, pins.remote), pins, mark)) !== undefined,
+    // A forge keeps one open for a branch and base.
     isSafeToRepeat: () => true,
   };
 }

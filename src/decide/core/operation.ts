@@ -84,6 +84,8 @@ export interface Terms {
   files: StoredFile[];
   /** `automatic` is for one that follows another, and that the broker proposes by itself. */
   effects: { action: string; type: string; optional: boolean; automatic?: true | undefined }[];
+  /** The kinds of effect that its receiver may ask for beyond the plan. */
+  onRequest?: string[] | undefined;
   expected: string;
   expiresAt: number;
   /** The latest time that the ledger has stepped back from while it held this packet. */

@@ -42,8 +42,6 @@ test("a push that goes back to its agent takes its pull request with it", async 
 
 test("a pull request that is sent back after its push has landed is to be proposed, not pushed", async () => {
   const { world, hub } = await stagedWithPullRequest();
-  await world.must("owner", "deny", "feature", "--reason", "Not this commit");
-  expect((await world.run("builder", ["wait", "feature"])).stdout).toContain("then push");
   await world.must("owner", "grant", "builder", "--push", "origin:agent/*", "--paths", "src/**");
   await world.push(await world.handoff("granted", "--pr"), { "src/a.js": "1" });
   await world.reaches("granted", "waiting");
@@ -54,6 +52,8 @@ test("a pull request that is sent back after its push has landed is to be propos
   expect((await world.ask("builder", "propose", "granted", "pull-request")).code).toBe(3);
   await approveWhatWaits(world, "granted");
   expect(hub.pulls).toHaveLength(1);
+  await world.must("owner", "deny", "feature", "--reason", "Not this commit");
+  expect((await world.run("builder", ["wait", "feature"])).stdout).toContain("then push");
 });
 
 test.each(["not yet made", "staged", "landed"])(
@@ -110,21 +110,10 @@ test("the agent reads checks, failing logs and comments through the broker", asy
   expect(codesOf(await world.ask("builder", "feedback", "feature"))).toEqual(["pull_request_missing"]);
   await approveWhatWaits(world, "feature");
   await eventually(() => hub.pulls.length);
-  const app = { slug: "github-actions" };
-  hub.lists = {
-    "check-runs": () => ({
-      check_runs: [
-        { id: 7, name: "unit", status: "completed", conclusion: "failure", app },
-        { id: 8, name: "lint", status: "queued", conclusion: null, app },
-      ],
-    }),
-    status: () => ({ statuses: [{ context: "docs", state: "success", description: null }] }),
-    reviews: () => [{ user: { login: "reviewer" }, state: "CHANGES_REQUESTED", body: "" }],
-    comments: (path) =>
-      path.startsWith("/pulls")
-        ? [{ user: { login: "reviewer" }, body: "Name this", path: "src/a.js", line: 1 }]
-        : [],
-  };
+  const commit = await world.tip("agent/feature");
+  hub.runs.push({ commit, name: "unit", conclusion: "failure" }, { commit, name: "lint", conclusion: null });
+  hub.statuses.push({ commit, context: "docs", state: "success" });
+  hub.review(1, "reviewer", "CHANGES_REQUESTED", "", [{ body: "Name this", path: "src/a.js", line: 1 }]);
   const { code, stdout } = await world.run("builder", ["feedback", "feature"]);
   expect(code).toBe(2);
   expect(stdout).toMatch(

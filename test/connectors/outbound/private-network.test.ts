@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { approveWhatWaits } from "../../support/effect-worlds.ts";
+import { startGitHub } from "../../support/github.ts";
 import { privateAuthority, relayTo, startProxy } from "../../support/network.ts";
-import { refundEndpoint, SHOP_TOKEN, startGitHub, startShop } from "../../support/targets.ts";
+import { refundEndpoint, SHOP_TOKEN, startShop } from "../../support/targets.ts";
 import { codesOf, eventually, makeWorld, UPSTREAM_TOKEN } from "../../support/world.ts";
 
 const preload = fileURLToPath(new URL("../../support/test-names.cjs", import.meta.url));

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { exchange } from "../../../src/connectors/exchange.ts";
-import { askGitHub } from "../../../src/connectors/forge/github.ts";
+import { askForge } from "../../../src/connectors/forge/api.ts";
 import { listen } from "../../support/faults.ts";
 import { commitFiles } from "../../support/git.ts";
 import { privateAuthority, startProxy } from "../../support/network.ts";
@@ -103,7 +103,7 @@ describe("private authorities", () => {
 
   test("a call to GitHub that fails in TLS was never sent", async () => {
     const api = await privateAuthority().serve("api", ok);
-    const answer = await askGitHub({ api, owner: "o", repo: "r", token: async () => TOKEN }, "POST /pulls");
+    const answer = await askForge({ api, owner: "o", repo: "r", token: async () => TOKEN }, "POST /pulls");
     expect(answer).toMatchObject({ wasSent: false, message: expect.stringContaining("certificate") });
   });
 });
@@ -171,7 +171,7 @@ describe.each([
     [503, undefined],
   ])("makes GitHub's %i a rate limit only if that is a refusal", async (status, retryAfterMs) => {
     const access = { api: await listen(limit(status)), owner: "o", repo: "r", token: async () => TOKEN };
-    expect((await askGitHub(access, "POST /pulls")).retryAfterMs).toEqual(retryAfterMs);
+    expect((await askForge(access, "POST /pulls")).retryAfterMs).toEqual(retryAfterMs);
   });
 
   test("puts a push off, and leaves the upstream alone", async () => {

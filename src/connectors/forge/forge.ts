@@ -1,0 +1,58 @@
+import type { Check, Comment, Issue, MergeMethod, PullRequest } from "../../api/forge.ts";
+import type { ForgeAccess, ForgeAnswer, Partly } from "./api.ts";
+
+/** A comment as the forge gives it, before anybody has asked who its author is. */
+export type PostedComment = Omit<Comment, "by_writer">;
+
+export interface PullRequestText {
+  title: string;
+  body: string;
+}
+
+/**
+ * One repository at its host. Reads reject with an `EffectRefusal`, and give undefined for what is not there.
+ * A write is one request, which is never repeated.
+ */
+export interface Forge {
+  readonly access: ForgeAccess;
+  /** How many requests an hour following may make, over all repositories at this API. */
+  readonly hourlyBudget: number;
+
+  issue(number: number): Promise<(Issue & { isPullRequest: boolean }) | undefined>;
+  /** Newest first, and without pull requests. A page is read when the one before it has been used. */
+  issues(state: "open" | "closed" | "all"): AsyncIterable<Issue>;
+  pullRequest(number: number): Promise<PullRequest | undefined>;
+  /** The latest first, by the time that is named. */
+  pullRequests(state: "open" | "closed" | "all", by: "created" | "updated"): AsyncIterable<PullRequest>;
+  /** From a branch of this repository, and not of a fork. Newest first. With `recent`, closed ones too. */
+  pullRequestsFrom(branch: string, which: "open" | "recent"): Promise<PullRequest[]>;
+  diff(number: number): Promise<string>;
+  /** The conversation of an issue or pull request, oldest first. `since` is a time by the forge's clock. */
+  comments(number: number, since?: string): Promise<Partly<PostedComment>>;
+  /** The reviews that have been handed in, and their comments on lines. */
+  reviews(number: number): Promise<Partly<PostedComment>>;
+  canWrite(login: string): Promise<boolean>;
+  checks(commit: string): Promise<Partly<Check>>;
+  /** Undefined for a check that keeps no log here. */
+  log(check: Check): Promise<string | undefined>;
+  commitOfRun(run: number): Promise<string | undefined>;
+  isProtected(branch: string): Promise<boolean>;
+  /** Whether an open pull request from this branch is set to merge once its checks pass. */
+  mergesByItself(branch: string): Promise<boolean>;
+
+  open(request: PullRequestText & { branch: string; base: string; draft: boolean }): Promise<ForgeAnswer>;
+  edit(number: number, changes: Partial<PullRequestText & { base: string }>): Promise<ForgeAnswer>;
+  comment(number: number, body: string): Promise<ForgeAnswer>;
+  /** The forge itself refuses it unless `commit` is the head. */
+  merge(number: number, how: PullRequestText & { commit: string; method: MergeMethod }): Promise<ForgeAnswer>;
+}
+
+/** One file for each. `forges.ts` lists them. */
+export interface ForgeKind {
+  name: string;
+  /** Where its API would be, for a repository whose pages are under this URL. */
+  apiAt(site: string): string;
+  /** Whether this kind answers there. It rejects if that cannot be told. */
+  answersAt(access: ForgeAccess): Promise<boolean>;
+  open(access: ForgeAccess): Forge;
+}
