@@ -86,12 +86,12 @@ export function push(world, work, token, commit, { reviewSecrets } = {}) {
   if (isTicketless(work))
     return pushWithNoTicket(world, world.oracle.grants.get(work.sponsor), branch, commit, { reviewSecrets });
   const request = {
-    commands: [{ ref: `refs/heads/${branch}`, new: commit }],
     options: reviewSecrets ? ["review-secrets"] : [],
     pack: packFor(world.oracle, crypto.sha256(token)),
   };
   return world.request("push", { key, commit }, async (broker) => {
-    const answer = await (await claimGateway(broker, key, "origin", crypto.sha256(token)))?.decidePush(
+    const answer = await (await claimGateway(broker, key, "origin", crypto.sha256(token)))?.decideRef(
+      { branch, commit },
       request,
     );
     return answer && { ...answer, result: resultOf(answer) };
