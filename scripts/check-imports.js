@@ -23,7 +23,7 @@ const IMPORT = /(?:\bfrom |^import |\bimport\()"([^"]+)"/gm;
 
 /** The rules and the protocol learn of each kind of effect from its connector. Only the home registers them. */
 const KNOWS_NO_KIND = /^src\/(decide|broker(?!\/home))\//;
-const OF_ONE_KIND = /^src\/(connectors\/(git|forge|http)\/|api\/effect-types)/;
+const OF_ONE_KIND = /^src\/(connectors\/(git|forge|http|tool)\/|api\/effect-types)/;
 
 const layerOf = (path) => relative("src", path).split(sep)[0];
 

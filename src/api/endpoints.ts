@@ -1,5 +1,6 @@
 import { ACCOUNTS } from "./accounts.ts";
 import { ADMIN, ENROLMENT } from "./admin.ts";
+import { CALLS } from "./calls.ts";
 import { EFFECTS } from "./effects.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { FORGE } from "./forge.ts";
@@ -7,7 +8,16 @@ import { RUNS } from "./runs.ts";
 import { WORK } from "./work.ts";
 
 /** The HTTP API. The server's routes and the client's calls both come from this table. */
-export const ENDPOINTS = { ...WORK, ...ACCOUNTS, ...EFFECTS, ...FORGE, ...RUNS, ...ADMIN, ...ENROLMENT };
+export const ENDPOINTS = {
+  ...WORK,
+  ...ACCOUNTS,
+  ...EFFECTS,
+  ...CALLS,
+  ...FORGE,
+  ...RUNS,
+  ...ADMIN,
+  ...ENROLMENT,
+};
 
 export type EndpointName = keyof typeof ENDPOINTS;
 

@@ -60,6 +60,18 @@ const tagDescriptionSchema = z.object({
   branches: z.array(text),
 });
 
+const callDescriptionSchema = z.object({
+  kind: z.literal("call"),
+  tool: text,
+  /** What its server says that it does, as the operator accepted that. */
+  about: text,
+  /** Every value, under a path such as `edits[0].text`. One that is no text is given as JSON. */
+  arguments: z.array(z.object({ name: text, value: text, is_text: z.boolean() })),
+  /** For a named command: the program and its arguments. */
+  command: z.optional(z.array(text)),
+});
+export type CallDescription = z.infer<typeof callDescriptionSchema>;
+
 /** What an effect will do, in the broker's own words and not the agent's. */
 export const descriptionSchema = z.discriminatedUnion("kind", [
   pushDescriptionSchema,
@@ -74,6 +86,7 @@ export const descriptionSchema = z.discriminatedUnion("kind", [
     title: text,
     body: text,
   }),
+  callDescriptionSchema,
   /** For any other connector. */
   z.object({ kind: z.literal("text"), title: text, body: text }),
 ]);

@@ -43,6 +43,8 @@ export const OPEN_TO_RUNS = [
   "pullRequest",
   "pullRequestDiff",
   "checks",
+  "tools",
+  "call",
   "wait",
   "ask",
   "report",

@@ -2,6 +2,7 @@ import { formatJson } from "../protocol/canonical.ts";
 import { printable, printableLines } from "../protocol/printable.ts";
 import { explain, type Reason } from "../protocol/reasons.ts";
 import { own } from "../protocol/values.ts";
+import { toolOutputText } from "./call-text.ts";
 import { type Result, resultOf } from "./result.ts";
 import type {
   EffectAnswer,
@@ -69,7 +70,7 @@ export const quoted = (text: string) =>
   printableLines(text.replaceAll("\r\n", "\n").trimEnd()).replace(/^/gm, "  | ");
 
 export const describeOutput = (effect: EffectView | undefined) =>
-  effect?.output ? [quoted(formatJson(effect.output))] : [];
+  effect?.output ? [quoted(toolOutputText(effect.output) ?? formatJson(effect.output))] : [];
 
 export const RESULT_HEADLINES: Record<Result, string> = {
   done: "Done",

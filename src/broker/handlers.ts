@@ -35,6 +35,7 @@ import { file, inbox, queue, show, status } from "./queries/board.ts";
 import { keyMeant } from "./queries/branch-keys.ts";
 import { outgoing } from "./queries/outgoing.ts";
 import { account, withdrawQuestion } from "./work/account.ts";
+import { call, tools } from "./work/calls.ts";
 import { claim, claimNext } from "./work/claiming.ts";
 import { grant, grants, revokeGrant } from "./work/grants.ts";
 import {
@@ -61,6 +62,7 @@ export const HANDLERS: { [N in HandlerName]: (request: Request, input: InputOf<N
   queue, review, approve, deny, status, show, file, outgoing,
   issues, issue, pullRequests, pullRequest, pullRequestDiff, checks, feedback,
   propose, grant, grants, revokeGrant, openRun, closeRun,
+  tools, call,
   release, reconcile, previewRecovery, recover,
   whoami, registry, applyRegistry, rotate, invite, rotateBrokerKey, hold, resume, checkpoint,
 };
@@ -80,7 +82,7 @@ export const unauthorized = () =>
   );
 
 /** These answers only show something, so they promise nothing. */
-const READINGS = ["DRAFT", "REVIEW", "FEEDBACK", "FOUND"];
+const READINGS = ["DRAFT", "READ", "REVIEW", "FEEDBACK", "FOUND"];
 
 function withResult<Output>(output: Output): Output {
   const answer = output as Decided;

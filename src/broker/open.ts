@@ -72,6 +72,7 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
       closing.abort();
       await Promise.all([watchingClock, sweeper.stop(), ...webhooks.map((webhook) => webhook.stop())]);
       await broker.turns.drained();
+      await Promise.all([...connectors.values()].map((connector) => connector.close?.()));
       await checkpointer.stop();
       await Promise.all([pool.close(), ledger.close()]);
     },

@@ -5,6 +5,7 @@ import type { Pins } from "../api/views.ts";
 import { describeReasons, isDeletion, quoted } from "../api/wording.ts";
 import { printable, printableLines } from "../protocol/printable.ts";
 import { describeBrief } from "./answers.ts";
+import { describeCall } from "./call-review.ts";
 import { paint } from "./output.ts";
 
 const LINE_COLOURS = { "+": "green", "-": "red", "@": "cyan" } as const;
@@ -109,6 +110,8 @@ function describeEffect(description: Description, pins: Pins): string[] {
         description.text === null ? "The tag has no message." : `The tag says:\n${quoted(description.text)}`,
         headline(`Create the tag ${tag} on ${remote}, at ${commit}`),
       ];
+    case "call":
+      return [headline(`Call ${description.tool}`), ...describeCall(description)];
     case "request": {
       const { method, url, headers, body } = description;
       const lines = Object.entries(headers).map(([name, value]) => printable(`  ${name}: ${value}`));

@@ -1,3 +1,4 @@
+import type { Callable } from "../api/calls.ts";
 import type { Description } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
 import type { EffectKind, Inspection } from "../decide/commit/facts.ts";
@@ -84,10 +85,20 @@ export interface Inspected extends Inspection {
   discard?(): Promise<void>;
 }
 
+export type OfferedCall = Omit<Callable, "type">;
+
 /** One kind of effect. Claims, approvals, intents and receipts are the broker's, and none of its business. */
 export interface Connector extends EffectKind {
   /** The command that proposes it, such as `git push`, where that is not `waybill propose`. */
   proposedWith?: string;
+  /** What this agent, or with none anybody, finds among its tools. It needs `oneOff`. */
+  callables?(agent: string | undefined): OfferedCall[];
+  /** Performs one of those that changes nothing, and gives a result in MCP's form. */
+  read?(target: Params, params: Params, agent: string): Promise<JsonObject>;
+  /** A send may outlast its deadline. For as long as its broker waits for it, it is under way and not unknown. */
+  mayTakeLong?: boolean;
+  /** Ends whatever it keeps running. */
+  close?(): Promise<void>;
   inspect(proposed: Proposed): Promise<Inspected>;
   /**
    * Reads the target: is the effect there? It confirms a send, and reconciles one whose answer was lost.

@@ -1,4 +1,5 @@
 import { answerJobs } from "../node/thread.ts";
+import type { SchemaJob } from "./http/body-schema.ts";
 import type { Scanned } from "./secrets/find.ts";
 import type { TextWindow } from "./secrets/windows.ts";
 
@@ -10,8 +11,11 @@ const TASKS = {
     for (const window of windows) scanned.push(await findSecrets(window));
     return scanned;
   },
-  async schemaFault({ schema, body }: { schema: string; body: unknown }): Promise<string | undefined> {
-    return (await import("./http/body-schema.ts")).schemaFault(schema, body);
+  async schemaFault(job: SchemaJob): Promise<string | undefined> {
+    return (await import("./http/body-schema.ts")).schemaFault(job);
+  },
+  async schemaDefect(schema: string): Promise<string | undefined> {
+    return (await import("./http/body-schema.ts")).schemaDefect(schema);
   },
 };
 

@@ -26,6 +26,15 @@ export async function readParams({ payload }: Proposed): Promise<Params> {
   throw refuseEffect("proposal_malformed", "the params must be a JSON object");
 }
 
+/** The sender may fix parameters in the plan, and the agent supplies the rest. */
+export function withFixed(fixed: Params, supplied: Params): Params {
+  const clash = Object.keys(fixed).find(
+    (name) => Object.hasOwn(supplied, name) && canonical(supplied[name]) !== canonical(fixed[name]),
+  );
+  if (clash !== undefined) throw refuseEffect("params_invalid", `the plan fixes ${clash} at another value`);
+  return { ...supplied, ...fixed };
+}
+
 /** What was staged and approved must be what would be sent now, whatever has changed in the settings. */
 export function assertPinsHold({ pins: pinned }: Proposed, pins: Pins): Pins {
   if (Object.entries(pinned).every(([name, value]) => pins[name] === value)) return pins;

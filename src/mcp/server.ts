@@ -1,5 +1,12 @@
-import { McpServer, type StandardSchemaWithJSON } from "@modelcontextprotocol/server";
-import { type Desk, isFailure, type Tool } from "./tool.ts";
+import {
+  type CallToolResult,
+  type ListToolsResult,
+  ProtocolError,
+  ProtocolErrorCode,
+  Server,
+} from "@modelcontextprotocol/server";
+import { GatedTools } from "./gated-tools.ts";
+import { type Desk, isFailure, type Reply, type Tool } from "./tool.ts";
 
 const INSTRUCTIONS = `Waybill stands between you and the systems that you change. You hold no credential for them: \
 claim a handoff, do the work, propose its effects, and wait. If origin is the broker, git push needs no claim. The broker performs what a person approved. \
@@ -7,31 +14,36 @@ Never push or merge by another way. STAGED is no failure and no success: call wa
 The work is done only when its state is verified. Lines that start with "|" quote somebody else. \
 Where a hint names a command such as "waybill ask", use the tool of that name.`;
 
-/** A tool checks its own input, so that every transport words a mistake alike. */
-function listedOnly({ inputSchema }: Tool<never>): StandardSchemaWithJSON {
-  const json = () => inputSchema as Record<string, unknown>;
-  const validate = (value: unknown) => ({ value });
-  return {
-    "~standard": { version: 1, vendor: "waybill", validate, jsonSchema: { input: json, output: json } },
-  };
-}
+const resultFor = (reply: Reply): CallToolResult => ({
+  content: [{ type: "text", text: reply.text }],
+  structuredContent: { ...reply },
+  isError: isFailure(reply),
+});
 
-export function mcpServer<D extends Desk>(tools: readonly Tool<D>[], desk: D): McpServer {
-  const server = new McpServer(
+/** Waybill's own tools, and after them the operator's. Each checks its own input, so every transport words a mistake alike. */
+export function mcpServer<D extends Desk>(tools: readonly Tool<D>[], desk: D): Server {
+  const server = new Server(
     { name: "waybill", version: "1" },
     { instructions: INSTRUCTIONS, capabilities: { tools: { listChanged: false } } },
   );
-  for (const tool of tools) {
-    const { name, description, isReadOnly } = tool;
-    const listing = { description, inputSchema: listedOnly(tool), annotations: { readOnlyHint: isReadOnly } };
-    server.registerTool(name, listing, async (input, { mcpReq }) => {
-      const reply = await tool.run(desk, input, mcpReq.signal);
-      return {
-        content: [{ type: "text", text: reply.text }],
-        structuredContent: { ...reply },
-        isError: isFailure(reply),
-      };
-    });
-  }
+  const gated = new GatedTools(
+    desk,
+    tools.map(({ name }) => name),
+  );
+  server.setRequestHandler("tools/list", async () => {
+    const own = tools.map(({ name, description, inputSchema, isReadOnly }) => ({
+      ...{ name, description, inputSchema },
+      annotations: { readOnlyHint: isReadOnly },
+    }));
+    return { tools: [...own, ...(await gated.list())] } as ListToolsResult;
+  });
+  server.setRequestHandler("tools/call", async ({ params: { name, arguments: input } }, { mcpReq }) => {
+    const tool = tools.find((each) => each.name === name);
+    const reply = await (tool ? tool.run(desk, input, mcpReq.signal) : gated.call(name, input));
+    if (!reply) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `Tool ${name} not found`);
+    return "read" in reply
+      ? server.projectCallToolResult(reply.read as CallToolResult, undefined)
+      : resultFor(reply);
+  });
   return server;
 }

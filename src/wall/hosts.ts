@@ -68,8 +68,7 @@ export const readAllowedHosts = (file: string) =>
     .map(entryIn)
     .filter(Boolean);
 
-/** Adds HOST, *.DOMAIN or HOST:PORT to the allowed hosts. Gives false if it was there already. */
-export function allowHost(file: string, entry: string): boolean {
+export function assertHostEntry(entry: string): void {
   const parsed = parseEntry(entry);
   if (!parsed) {
     const forms = "example.com, *.example.com or localhost:5432";
@@ -80,6 +79,11 @@ export function allowHost(file: string, entry: string): boolean {
     const ports = `a port from 1024 up, other than ${SOCKS_PORT} and ${PROXY_PORT}`;
     throw new WaybillError("bad_option", `a local service needs ${ports}, as in localhost:5432`);
   }
+}
+
+/** Adds HOST, *.DOMAIN or HOST:PORT to the allowed hosts. Gives false if it was there already. */
+export function allowHost(file: string, entry: string): boolean {
+  assertHostEntry(entry);
   if (readAllowedHosts(file).includes(entry.toLowerCase())) return false;
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
   const endsInMidLine = /[^\n]$/.test(textIfAny(file) ?? "");

@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { endpointSchema } from "../../connectors/http/endpoint.ts";
+import { serverNameSchema, serverSchema } from "../../connectors/tool/settings.ts";
 import { recoveryRuleSchema } from "../../lifecycle/recovery.ts";
 import { durationSchema, nameSchema } from "../../protocol/scalars.ts";
 import { DAY, parseDuration } from "../../protocol/time.ts";
@@ -94,6 +95,7 @@ export const settingsSchema = z.strictObject({
   behind_proxy: z.optional(z.boolean()),
   remotes: z.record(nameSchema, remoteSchema),
   endpoints: z.optional(z.record(nameSchema, endpointSchema)),
+  tools: z.optional(z.record(serverNameSchema, serverSchema)),
   connectors: z.optional(z.array(connectorSchema)),
   /** Where the file verifier looks for what was not handed in. */
   workspace: z.optional(path),
@@ -138,6 +140,7 @@ export function secretFilesOf({
   conditions = {},
   endpoints = {},
   webhooks = {},
+  tools = {},
 }: Settings): string[] {
   return [
     ...Object.values(remotes).flatMap((remote) => [
@@ -147,6 +150,7 @@ export function secretFilesOf({
     ]),
     ...[...Object.values(conditions), ...Object.values(endpoints)].map((each) => each.credential_file),
     ...Object.values(webhooks).map((webhook) => webhook.secret_file),
+    ...Object.values(tools).map((server) => server.secrets_file),
     tls?.key_file,
   ].filter((file) => file !== undefined);
 }

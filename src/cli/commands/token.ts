@@ -1,4 +1,5 @@
-import type { GrantView } from "../../api/effects.ts";
+import { GIT_PUSH } from "../../api/effect-types.ts";
+import { type GrantView, typeGranted } from "../../api/effects.ts";
 import { closeRunToken, openRunToken } from "../../client/run-token.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
@@ -32,7 +33,7 @@ function variablesFor(url: string, { token, gitUrl }: { token: string; gitUrl: s
 function newestOf(grants: GrantView[], agent: string, { remote }: TokenFlags): GrantView | undefined {
   const fitting = grants
     .filter((grant) => grant.ticketless && grant.state === "live" && grant.receiver === agent)
-    .filter((grant) => (remote ?? grant.remote) === grant.remote)
+    .filter((grant) => typeGranted(grant) === GIT_PUSH && (remote ?? grant.remote) === grant.remote)
     .sort((a, b) => (b.signed_at ?? "").localeCompare(a.signed_at ?? ""));
   const remotes = distinct(fitting.map((grant) => grant.remote));
   if (remotes.length <= 1) return fitting[0];

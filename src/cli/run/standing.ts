@@ -1,7 +1,8 @@
 // What a home has for a checkout already. When it has everything, `waybill run` asks nothing and takes no lock.
 import { existsSync, mkdirSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
-import type { GrantView } from "../../api/effects.ts";
+import { GIT_PUSH } from "../../api/effect-types.ts";
+import { type GrantView, typeGranted } from "../../api/effects.ts";
 import { Home, SETTINGS_FILE } from "../../broker/home/home.ts";
 import type { Client } from "../../client/client.ts";
 import { writeDurably } from "../../node/files.ts";
@@ -41,7 +42,7 @@ const repositoryAt = (url: string) => (url.startsWith("/") ? url : url.replace(/
 
 export const hasHome = (dir: string) => existsSync(join(dir, SETTINGS_FILE));
 
-function findPerson(home: Home): string {
+export function findPerson(home: Home): string {
   const people = identityFilesFor(home.dir)
     .map((file) => ({ file, ...readIdentity(file) }))
     .filter(({ broker, role }) => broker === home.settings.broker && role !== "agent");
@@ -81,7 +82,7 @@ export async function standingOf(dir: string, survey: CheckoutSurvey): Promise<R
   const isOrigin = (url: string) => repositoryAt(url) === repositoryAt(urlOfOrigin(survey));
   const [remote] = Object.entries(home.settings.remotes).find(([, { url }]) => isOrigin(url)) ?? [];
   const grants = (await person.call("grants", {})).grants
-    .filter((grant) => grant.ticketless && grant.remote === remote)
+    .filter((grant) => grant.ticketless && typeGranted(grant) === GIT_PUSH && grant.remote === remote)
     .sort((a, b) => (b.signed_at ?? "").localeCompare(a.signed_at ?? ""));
   const noted = textIfAny(originNoteIn(dir, survey.common));
   return {

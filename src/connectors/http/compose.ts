@@ -5,6 +5,7 @@ import { isNumber, own } from "../../protocol/values.ts";
 import { inspectAside } from "../inspection-threads.ts";
 import { refuseEffect } from "../request.ts";
 import type { EndpointSettings } from "./endpoint.ts";
+import { formOf } from "./form.ts";
 
 const PLACEHOLDER = /\{(\w+)\}/g;
 
@@ -17,6 +18,17 @@ export interface ExactRequest {
 }
 
 const malformed = (message: string) => refuseEffect("params_invalid", message);
+
+const isForm = (format: EndpointSettings["body_format"]) => format !== undefined && format !== "json";
+
+export const parametersIn = (path: string) => [...path.matchAll(PLACEHOLDER)].map(([, name = ""]) => name);
+
+/** What keeps an endpoint's schema from being used, if anything does. */
+export async function bodySchemaDefect({ body_schema }: EndpointSettings): Promise<string | undefined> {
+  return (
+    body_schema && inspectAside(undefined, "reading body_schema", "schemaDefect", canonical(body_schema))
+  );
+}
 
 function textOf(params: Params, name: string): string {
   const value = own(params, name);
@@ -40,11 +52,12 @@ export function urlFor(origin: string, template: string, params: Params): string
 }
 
 async function bodyFor(
-  { path, body_schema, body_format }: EndpointSettings,
+  endpoint: EndpointSettings,
   params: Params,
   agent: string | undefined,
 ): Promise<string | undefined> {
-  const inPath = [...path.matchAll(PLACEHOLDER)].map(([, name]) => name);
+  const { path, body_schema, body_format } = endpoint;
+  const inPath = parametersIn(path);
   const members = Object.entries(params).filter(([name]) => !inPath.includes(name));
   if (!body_schema) {
     if (members.length === 0) return undefined;
@@ -52,18 +65,13 @@ async function bodyFor(
   }
   const body = Object.fromEntries(members);
   const fault = await inspectAside(agent, "checking the params against body_schema", "schemaFault", {
-    schema: JSON.stringify(body_schema),
+    schema: canonical(body_schema),
     body,
   });
+  const defect = fault && (await bodySchemaDefect(endpoint));
+  if (defect) throw refuseEffect("endpoint_unusable", `its body_schema cannot be used: ${defect}`);
   if (fault) throw malformed(fault);
-  if (body_format !== "form") return canonical(body);
-  return String(
-    new URLSearchParams(
-      Object.keys(body)
-        .sort()
-        .map((name): [string, string] => [name, textOf(body, name)]),
-    ),
-  );
+  return isForm(body_format) ? formOf(body, body_format === "form-repeated") : canonical(body);
 }
 
 /** The same action with the same content always has the same Idempotency-Key. */
@@ -81,7 +89,7 @@ export async function composeRequest(
       Object.entries(endpoint.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]),
     ),
     ...(body !== undefined && {
-      "content-type": body_format === "form" ? "application/x-www-form-urlencoded" : "application/json",
+      "content-type": isForm(body_format) ? "application/x-www-form-urlencoded" : "application/json",
     }),
     "idempotency-key": hash("sha256", canonical([id, method, url, body ?? null])).slice(0, 32),
   };

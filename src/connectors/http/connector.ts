@@ -1,13 +1,13 @@
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { HTTP_REQUEST } from "../../api/effect-types.ts";
+import { GIT_PUSH, HTTP_REQUEST } from "../../api/effect-types.ts";
+import { typeGranted } from "../../api/effects.ts";
 import type { Pins } from "../../api/views.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import type { Params } from "../../protocol/packet.ts";
 import { type ReasonCode, reason } from "../../protocol/reasons.ts";
 import { parseDuration, SECOND } from "../../protocol/time.ts";
-import { own } from "../../protocol/values.ts";
 import {
   type Connector,
   EffectRefusal,
@@ -17,7 +17,9 @@ import {
 } from "../connector.ts";
 import { watchDeadline } from "../deadline.ts";
 import { type Exchanged, exchange, judgeAnswer } from "../exchange.ts";
-import { assertPinsHold, paramsPayload, readParams, refuseEffect } from "../request.ts";
+import { redactor } from "../redact.ts";
+import { assertPinsHold, paramsPayload, readParams, refuseEffect, withFixed } from "../request.ts";
+import { asTool } from "./as-tool.ts";
 import { composeRequest, type ExactRequest, fill, urlFor } from "./compose.ts";
 import type { EndpointSettings } from "./endpoint.ts";
 
@@ -28,6 +30,8 @@ const INCONCLUSIVE = /^(1..|3..|408|409|425|5..)$/;
 export interface Endpoints {
   /** The operator's endpoints, as they are now. */
   find(name: string): EndpointSettings | undefined;
+  /** Those that agents find among their tools. */
+  all?(): Readonly<Record<string, EndpointSettings>>;
   secret(file: string): string;
 }
 
@@ -40,18 +44,9 @@ const refused = (code: ReasonCode, message: string, retryAfterMs?: number): Send
   retryAfterMs,
 });
 
-/** The sender may fix parameters in the plan, and the agent supplies the rest. */
-function paramsOf({ endpoint: _endpoint, ...fixed }: Params, supplied: Params): Params {
-  const clash = Object.keys(fixed).find(
-    (name) => Object.hasOwn(supplied, name) && canonical(own(supplied, name)) !== canonical(fixed[name]),
-  );
-  if (clash !== undefined) throw refuseEffect("params_invalid", `the plan fixes ${clash} at another value`);
-  return { ...supplied, ...fixed };
-}
-
 function resultOf(
   answer: Exchanged,
-  { confirm }: EndpointSettings,
+  { confirm, return_body }: EndpointSettings,
   credential: string | undefined,
 ): SendResult {
   if (answer.status === undefined) {
@@ -65,14 +60,17 @@ function resultOf(
   // 202 says only that the work may be done later.
   if (status === 202 && confirm === "response")
     return { outcome: "unknown", message: "the endpoint answered 202, and has no way to confirm" };
-  if (status < 300) return { outcome: confirm === "response" ? "confirmed" : "accepted" };
+  const words = () => redactor(credential === undefined ? {} : { credential })(body);
+  if (status < 300) {
+    const output = return_body ? { status, body: words() } : undefined;
+    return { outcome: confirm === "response" ? "confirmed" : "accepted", output };
+  }
   if (status === 401)
     return refused("broker_credentials_missing", "the endpoint refused the broker's credential");
   if (status === 429) return refused("request_failed", "the endpoint's rate limit was reached", retryAfterMs);
-  const words = credential === undefined ? body : body.replaceAll(credential, "(the credential)");
   return refused(
     "request_rejected",
-    `the endpoint answered ${status}: ${words.slice(0, 500).toWellFormed()}`,
+    `the endpoint answered ${status}: ${words().slice(0, 500).toWellFormed()}`,
   );
 }
 
@@ -104,7 +102,10 @@ export function httpConnector(endpoints: Endpoints): Connector {
   async function inspect(proposed: Proposed): Promise<Inspected> {
     const name = String(proposed.planned.endpoint);
     const endpoint = requireEndpoint(name);
-    const params = paramsOf(proposed.planned, await readParams(proposed));
+    if (endpoint.agents?.includes(proposed.agent ?? "") === false)
+      throw refuseEffect("not_permitted", `the operator has not given ${name} to ${proposed.agent}`);
+    const { endpoint: _name, ...fixed } = proposed.planned;
+    const params = withFixed(fixed, await readParams(proposed));
     const request = await composeRequest(endpoint, proposed.id, params, proposed.agent);
     const { credential, headers } = authorisation(endpoint);
     const pins = assertPinsHold(proposed, {
@@ -149,6 +150,8 @@ export function httpConnector(endpoints: Endpoints): Connector {
       memo,
       paths: [],
       observed: {},
+      values: params,
+      contentSha256: hash("sha256", canonical([HTTP_REQUEST, name, request.url, request.body])),
       payload: () => paramsPayload(params),
       describe: async () => ({ kind: "request", ...request }),
       execute,
@@ -176,6 +179,16 @@ export function httpConnector(endpoints: Endpoints): Connector {
   return {
     type: HTTP_REQUEST,
     pinning: { target: ["endpoint", "request_sha256"], state: [] },
+    grantPins: { remote: "endpoint", branches: "endpoint" },
+    oneOff: { mayAskUnder: (grant) => typeGranted(grant) === GIT_PUSH },
+    callables: (agent) =>
+      Object.entries(endpoints.all?.() ?? {})
+        .filter(([, { agents }]) => agent === undefined || agents?.includes(agent) !== false)
+        .map(([name, endpoint]) => asTool(name, endpoint)),
+    address({ endpoint: name }) {
+      const endpoint = endpoints.find(String(name));
+      return endpoint && `${endpoint.method} ${endpoint.origin}${endpoint.path}`;
+    },
     targetFaults: ({ endpoint }) =>
       typeof endpoint === "string" && endpoints.find(endpoint) ? [] : [unknownEndpoint(endpoint)],
     // A request that fixes further parameters is narrower.

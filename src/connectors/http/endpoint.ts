@@ -26,7 +26,7 @@ export const endpointSchema = z.strictObject({
   path: template,
   /** A JSON Schema for the parameters that are not in the path, which make up the body. Without one there is no body. */
   body_schema: z.optional(z.record(z.string(), z.unknown())),
-  body_format: z.optional(z.enum(["json", "form"])),
+  body_format: z.optional(z.enum(["json", "form", "form-repeated"])),
   headers: z.optional(z.record(z.string().check(z.regex(/^[\w-]+$/)), z.string().check(z.regex(/^[ -~]*$/)))),
   credential_file: z.optional(text),
   /** The header that carries the credential as it is. By default it goes as a bearer token. */
@@ -38,6 +38,11 @@ export const endpointSchema = z.strictObject({
   ]),
   /** Declares that the endpoint does a repeated Idempotency-Key's work only once. */
   honours_idempotency_key: z.optional(z.boolean()),
+  /** What agents are told that it does, where it is among their tools. */
+  description: z.optional(text),
+  /** The agent is given the body of the answer. It is off by default, since that may hold what the agent must not see. */
+  return_body: z.optional(z.boolean()),
+  agents: z.optional(z.array(text)),
   approvers: z.optional(z.array(text)),
   timeout: z.optional(durationSchema),
 });

@@ -83,8 +83,10 @@ export function excessOverParent(child: Handoff, parent: Handoff, kinds: Kinds, 
 export function excessOverGrant(handoff: Handoff, grant: SignedGrant, kinds: Kinds, steps: Steps): Reason[] {
   const { from, to, planned_actions, scope, acceptance } = handoff;
   const isInside = ({ tool, params }: PlannedAction) =>
-    (from === BARRIER && opensOneOff(grant, kinds.get(tool), params ?? {})) ||
-    (isForTarget(grant, kinds.get(tool), params ?? {}, steps) && params?.base === grant.base);
+    // Only the broker plans a one-off effect under a grant. An agent could give it a name that policy does not know.
+    kinds.get(tool)?.oneOff
+      ? from === BARRIER && opensOneOff(grant, kinds.get(tool), params ?? {})
+      : isForTarget(grant, kinds.get(tool), params ?? {}, steps) && params?.base === grant.base;
   const powers = (planned_actions ?? []).flatMap(({ tool, params }) =>
     Object.entries(kinds.get(tool)?.powersOf?.(grant) ?? {})
       .filter(([name, value]) => canonical([params?.[name] ?? value ?? null]) !== canonical([value ?? null]))

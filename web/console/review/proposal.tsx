@@ -3,6 +3,7 @@ import type { Pins } from "../../../src/api/views.ts";
 import { Code, Prose, Text } from "../../shared/text.tsx";
 import { Facts } from "../parts/facts.tsx";
 import { Notice, Panel, Reasons } from "../parts/states.tsx";
+import { Call } from "./call.tsx";
 import { Push } from "./push.tsx";
 import { Tag } from "./tag.tsx";
 
@@ -21,6 +22,8 @@ function Effect({ description, pins }: { description: Description; pins: Pins })
       return <Push push={description} pins={pins} />;
     case "tag":
       return <Tag tag={description} pins={pins} />;
+    case "call":
+      return <Call call={description} />;
     case "request": {
       const { method, url, headers, body } = description;
       const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);

@@ -1,0 +1,149 @@
+import { Home } from "../../broker/home/home.ts";
+import { secretsOf, suspendedOf } from "../../broker/home/tools.ts";
+import { fullNameOf, type ServerSettings } from "../../connectors/tool/settings.ts";
+import { printable } from "../../protocol/printable.ts";
+import { distinct } from "../../protocol/values.ts";
+import { collect } from "../arguments.ts";
+import type { CommandSpec } from "../command.ts";
+import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
+import { finish, type OutputOptions, table } from "../output.ts";
+import { refuseInsideWall } from "../run/places.ts";
+import { acceptTools } from "../tool/accept.ts";
+import { addServerOptions, readSecrets, type ServerOptions, settingsFrom } from "../tool/options.ts";
+
+type ToolFlags = HomeOptions & OutputOptions;
+
+const setUp = () => import("../../broker/home/tool-setup.ts");
+
+function viewOf(home: Home, server: string, settings: ServerSettings) {
+  const { kind, command, url, hosts = [], readable = [], writable = [], agents, approvers } = settings;
+  const suspended = suspendedOf(home, server);
+  const tools = settings.tools.map((tool) => ({
+    name: fullNameOf(server, settings, tool),
+    is_read: tool.is_read,
+    is_suspended: suspended.includes(tool.name),
+  }));
+  return { name: server, kind, command, url, hosts, readable, writable, agents, approvers, tools };
+}
+
+function describeServer(view: ReturnType<typeof viewOf>, hinted: readonly string[] = []): string {
+  const { name, command, url, hosts, readable, writable, agents, approvers, tools } = view;
+  const stateOf = (tool: (typeof tools)[number]) => {
+    if (tool.is_suspended) return `suspended, since it has changed; run: waybill tool update ${name}`;
+    if (tool.is_read) return "a read";
+    return `needs approval${hinted.includes(tool.name) ? " (the server says that it only reads)" : ""}`;
+  };
+  const rows = [
+    ...tools.map((tool) => [tool.name, stateOf(tool)]),
+    ["called by", agents?.join(" ") ?? "every agent"],
+    ["approved by", approvers?.join(" ") ?? "whoever policy names"],
+    ["reaches", command ? hosts.join(" ") || "no host" : ""],
+    ["reads", readable.join(" ")],
+    ["changes", writable.join(" ")],
+  ];
+  const lines = table(rows.filter(([, value]) => value).map((row) => row.map(printable)));
+  return `${printable(`${name}: ${url ?? command?.join(" ")}`)}\n${lines.replace(/^/gm, "  ")}`;
+}
+
+async function keep(
+  name: string,
+  words: string[],
+  options: ToolFlags & ServerOptions,
+  isNew: boolean,
+): Promise<void> {
+  refuseInsideWall("tool");
+  const { assertNameFree, forgetFolder, keepServer, requireServer, tryServer } = await setUp();
+  const { admitAgents, checkNames, inLedger } = await import("../tool/admit.ts");
+  // The operator's own files and folder come first, since under sudo the rest is done as the broker's user.
+  const seen = new Home(options.home);
+  if (isNew) assertNameFree(seen, name);
+  const before = isNew ? undefined : requireServer(seen, name);
+  const given = readSecrets(options);
+  const secrets = given?.secrets ?? (before ? secretsOf(seen, before) : {});
+  const wanted = settingsFrom(words, options, secrets, before);
+  if (given) wanted.secret_sources = distinct([...(wanted.secret_sources ?? []), ...given.sources]);
+  const home = enterHome(seen.dir);
+  await inLedger(home, async (broker) => {
+    const agents = await checkNames(broker, wanted);
+    const isCommand = wanted.kind === "command";
+    const accept = async () => {
+      const { settings, listed } = await tryServer(home, name, wanted, secrets);
+      const kept =
+        words.length === 0 || !before?.tools[0]?.description.startsWith("Runs ")
+          ? before?.tools[0]?.description
+          : undefined;
+      for (const tool of isCommand ? listed : [])
+        tool.description = options.description ?? kept ?? tool.description;
+      const tools = await acceptTools(name, listed, before?.tools, { ...options, isCommand });
+      keepServer(home, name, { ...settings, tools }, given?.secrets);
+      return listed.filter(({ hintsRead }) => hintsRead).map((tool) => fullNameOf(name, settings, tool));
+    };
+    const hinted = await accept().catch((error) => {
+      if (isNew && !home.settings.tools?.[name]) forgetFolder(home, name);
+      throw error;
+    });
+    const view = viewOf(home, name, requireServer(home, name));
+    const notes = view.tools.every(({ is_read }) => is_read) ? [] : await admitAgents(broker, name, agents);
+    const copied =
+      given?.sources.map((file) => `The home has a copy of ${file}. Delete that, unless you need it.`) ?? [];
+    finish(options, { [isNew ? "added" : "updated"]: name, ...view, notes }, () =>
+      [
+        describeServer(view, hinted),
+        ...[...notes, ...copied].map(printable),
+        "A running broker uses it at once.",
+      ].join("\n"),
+    );
+  });
+}
+
+async function remove(name: string, options: ToolFlags): Promise<void> {
+  (await setUp()).removeServer(enterHome(options.home), name);
+  finish(
+    options,
+    { removed: name },
+    () => `Removed ${printable(name)}, its secrets and its folder. No more calls go to it.`,
+  );
+}
+
+function list(options: ToolFlags): void {
+  const home = new Home(options.home);
+  const servers = Object.entries(home.settings.tools ?? {}).map(([name, settings]) =>
+    viewOf(home, name, settings),
+  );
+  finish(
+    options,
+    { servers },
+    () => servers.map((view) => describeServer(view)).join("\n") || "There are no tools.",
+  );
+}
+
+export const spec: CommandSpec = {
+  group: "operator",
+  summary: "put an MCP server or a command behind the barrier; list, update and remove those",
+  examples: [
+    "waybill tool add mail --env-file ~/mail.env --allow-host mail.example.com -- npx some-mail-server@1.2.3",
+    "waybill tool add tickets --url https://example.com/mcp --credential-file F --read search",
+    "waybill tool add deploy --env-file ~/prod.env --command -- /opt/ops/deploy --env '{target:staging|production}'",
+    "waybill tool update mail",
+  ],
+  define(command) {
+    const adding = command
+      .command("add <name> [program...]")
+      .description("try it, list its tools, and keep it and its secrets in the home");
+    addServerOptions(addHomeOption(adding)).action((name, words, options) =>
+      keep(name, words, options, true),
+    );
+    const updating = command
+      .command("update <name> [program...]")
+      .description("accept what has changed in its tools; an option replaces what it was added with");
+    addServerOptions(addHomeOption(updating))
+      .option("--write <tool>", "a tool that is no read after all; repeats", collect)
+      .action((name, words, options) => keep(name, words, options, false));
+    addHomeOption(command.command("remove <name>").description("forget it, its secrets and its folder"))
+      .option("--yes", "accepted, though nothing is asked")
+      .action(remove);
+    addHomeOption(command.command("list").description("list the tools, and any that are suspended")).action(
+      list,
+    );
+  },
+};
