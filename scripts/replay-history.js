@@ -48,13 +48,11 @@ function summaryOf(changes) {
   for (const { name } of changes.flatMap((change) => change.flags)) flags[name] = (flags[name] ?? 0) + 1;
   const landed = changes.filter((change) => change.landed);
   return {
-    head: changes.at(-1).commit,
     changes: changes.length,
     landed: landed.length,
     routine: landed.filter((change) => change.flags.length + change.secrets.length === 0).length,
     overridden: changes.filter(({ secrets }) => secrets.length > 0).length,
     flags,
-    each: changes,
   };
 }
 
@@ -81,11 +79,13 @@ try {
   });
   const changes = [];
   for (const commit of commits) {
-    changes.push(await replay(owner, agent, commit));
+    const isByBot = git(source, "log", "--format=%an", `${commit}^..${commit}`).includes("[bot]");
+    changes.push({ ...(await replay(owner, agent, commit)), isByBot });
     moveBase(commit);
     process.stderr.write(changes.at(-1).landed ? "." : "x");
   }
-  console.log(JSON.stringify(summaryOf(changes), null, 2));
+  const byPeople = summaryOf(changes.filter(({ isByBot }) => !isByBot));
+  console.log(JSON.stringify({ head: commits.at(-1), all: summaryOf(changes), byPeople, changes }, null, 2));
   if (changes.some(({ landed }) => !landed)) process.exitCode = 2;
 } finally {
   if (broker?.kill()) await once(broker, "close");
