@@ -124,6 +124,7 @@ export async function confirm(
   if (sent.outcome === "refused") return sent;
   if (sent.outcome === "confirmed") return { outcome: "landed", wasThere: sent.wasThere };
   const seen = await observe(broker, key, intent);
+  if (seen.outcome === "landed") return { ...seen, wasTaken: sent.outcome === "accepted" };
   return seen.outcome === "unseen" && sent.outcome === "unknown"
     ? { ...seen, message: `${sent.message}; ${seen.message}` }
     : seen;

@@ -7,7 +7,7 @@ import { about, journal, unchangedAnswer } from "../core/journal.ts";
 import { type Effect, isCancelled, type Operation } from "../core/operation.ts";
 import { notPermitted } from "../core/rights.ts";
 import { retried } from "../core/stages.ts";
-import { endSend } from "../core/trail.ts";
+import { noteSeen } from "../core/trail.ts";
 import { executed, settled, stillUnknown } from "./settle.ts";
 
 export interface Reconciliation {
@@ -43,7 +43,7 @@ export const reconcile = requestRule((draft, request: Reconciliation) =>
     if (seen !== "landed" && !isAbsent && !stated) {
       return deny(reason("reconcile_needs_finding", `the broker cannot tell whether ${action} took effect`));
     }
-    if (intent && (seen === "landed" || stated)) endSend(draft, intent);
+    if (intent && seen === "landed") noteSeen(draft, intent, false);
     if (seen === "landed" || stated === "executed") {
       const details = {
         ...describe(effect),

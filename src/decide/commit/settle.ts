@@ -10,7 +10,7 @@ import { type Effect, type Intent, isExecuted, type Operation, stageOf } from ".
 import type { Control } from "../core/records.ts";
 import { noteLanding } from "../core/repeats.ts";
 import { retried, unstaged, withFollowUp } from "../core/stages.ts";
-import { endSend, noteOwner, WATCH } from "../core/trail.ts";
+import { endSend, noteOwner, noteSeen, WATCH } from "../core/trail.ts";
 import { completion, endsWithItsEffects } from "../work/complete.ts";
 import { receiptedApproval, withoutApprovalsOf } from "./approvals.ts";
 import { ancestorsOf } from "./family.ts";
@@ -21,8 +21,8 @@ import { LANDINGS_KEPT, withNextAction } from "./ticketless.ts";
 import { noteMove } from "./unreviewed.ts";
 
 export type Observation =
-  /** The target was read, and shows the effect. `wasThere` says that it did so before anything was sent. */
-  | { outcome: "landed"; wasThere?: true | undefined }
+  /** The target was read, and shows the effect. `wasThere` says that it did so before anything was sent, and `wasTaken` that it answered the send. */
+  | { outcome: "landed"; wasThere?: true | undefined; wasTaken?: boolean | undefined }
   /** The one send was turned down for certain. Nothing else clears an intent. */
   | { outcome: "refused"; reason: Reason; retryAfterMs?: number | undefined }
   /** The target was silent, could not be read, or does not show the effect. */
@@ -42,12 +42,12 @@ export const settle = rule((draft, { key, intent: sent, observation, output }: S
   if (!operation) throw new Error(`an intent of ${key} outlived its operation`);
   const isLive = operation.intent?.id === sent.id;
   const recorded = isLive ? operation.intent : operation.abandoned?.find(({ id }) => id === sent.id);
-  if (observation.outcome === "refused" || (recorded && observation.outcome === "landed"))
-    endSend(draft, sent);
+  if (observation.outcome === "refused") endSend(draft, sent);
   if (!recorded) return settledBefore(operation, sent);
   const intent = { ...recorded, output: output ?? recorded.output };
 
   if (observation.outcome === "landed") {
+    noteSeen(draft, intent, observation.wasTaken === true);
     const details = {
       ...describe(intent),
       approvals: intent.approvals.map(receiptedApproval),

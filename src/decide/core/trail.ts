@@ -21,9 +21,14 @@ export function noteSend(draft: Draft, { id, move, deadline }: Intent): void {
   }));
 }
 
-/** It has landed, was turned down, or an operator has found that it never will. */
+/** It can arrive no more. An operator's word that it has not landed does not show that. */
 export function endSend(draft: Draft, { id, move }: Intent): void {
   if (move) change(draft, move.line, ({ sends }) => ({ sends: sends.filter((send) => send.id !== id) }));
+}
+
+/** Somebody else can take away the same thing, so only the target's answer shows that such a send has arrived. */
+export function noteSeen(draft: Draft, intent: Intent, wasTaken: boolean): void {
+  if (wasTaken || !(intent.move?.isRewrite || intent.move?.to === undefined)) endSend(draft, intent);
 }
 
 /** A line stays its creator's through the moves of others, until its connector finds that they have taken it over. */

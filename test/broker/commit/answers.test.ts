@@ -29,7 +29,7 @@ test("a repeated push is called landed only while the branch is at exactly that 
 
   const backwards = await tryGit(work, ["push", "--force", "origin", `${first}:refs/heads/agent/job`]);
   expect(backwards.code).not.toBe(0);
-  expect(backwards.stderr).toContain("non_fast_forward");
+  expect(backwards.stderr).toContain("staged: waiting for approval");
   expect(await world.tip("agent/job")).toBe(second);
 
   await git(world.repo.bare, "update-ref", "-d", "refs/heads/agent/job");

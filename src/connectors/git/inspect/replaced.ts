@@ -19,8 +19,9 @@ export async function findOthers(
   const carriesOn =
     (await repository.describe([leftAt]))[0]?.type === "commit" &&
     (await repository.isAncestor(leftAt, old)) &&
-    // Once the agent's work is in the base, any new branch of this name would hold it too.
-    !(base !== null && (await repository.isAncestor(leftAt, base)));
+    // Once its work is merged, any new branch of this name would hold it too. With no base, that cannot be told.
+    base !== null &&
+    !(await repository.isAncestor(leftAt, base));
   if (!carriesOn) return undefined;
   const listing = ["rev-list", `--max-count=${MAX_OTHERS + 1}`, old, ...not(leftAt, base), "--"];
   return othersOn(own, (await repository.run(listing)).split("\n").filter(Boolean));
