@@ -33,7 +33,16 @@ test("a folder named in --paths is covered, and a name that may be one is pointe
   symlinkSync("lib", join(world.dir, "link"));
   const single = ["docs", "notes.md", "vendored", "link"];
   const paths = ["lib", ...single].flatMap((path) => ["--paths", path]);
-  const { stderr } = await world.run("owner", ["send", "builder", "x", "--push", "origin:agent/x", ...paths]);
+  const { stderr } = await world.run("owner", [
+    "send",
+    "builder",
+    "x",
+    "--key",
+    "x",
+    "--push",
+    "origin:agent/x",
+    ...paths,
+  ]);
   expect((await world.show("x")).brief.owned_paths).toEqual(["lib/**", ...single]);
   expect(stderr.trim().split("\n")).toEqual([
     "lib is a folder, so it is taken as 'lib/**'.",

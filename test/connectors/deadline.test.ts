@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { startSendClock } from "../../src/broker/commit/send-deadline.ts";
+import { startSendClock } from "../../src/broker/commit/commit.ts";
 import { watchDeadline } from "../../src/connectors/deadline.ts";
 import { DAY, SECOND } from "../../src/protocol/time.ts";
 
@@ -7,7 +7,7 @@ test("setting the clock back gives a send no more time, before its connector is 
   vi.useFakeTimers({ toFake: ["Date", "performance"] });
   onTestFinished(() => void vi.useRealTimers());
   const deadline = Date.now() + 30 * SECOND;
-  const deadlineOf = startSendClock({ home: { settings: {} }, ledger: { now: () => Date.now() } });
+  const deadlineOf = startSendClock({ ledger: { now: () => Date.now() } }, 30 * SECOND);
   vi.advanceTimersByTime(20 * SECOND);
   vi.setSystemTime(Date.now() - DAY);
   const isLate = watchDeadline(deadlineOf({ deadline }));

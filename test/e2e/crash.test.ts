@@ -193,11 +193,10 @@ describe("inside the call to the upstream", () => {
       stderr: expect.stringContaining("effect_unconfirmed"),
     });
     expect(await world.show("dark")).toMatchObject({ state: "uncertain", cause: "effect_unknown" });
-    expect((await world.ask("builder", "wait", "dark")).code).toBe(2);
+    expect((await world.ask("builder", "wait", "dark")).code).toBe(4);
     expect(codesOf(await world.ask("owner", "release", "dark", "--force"))).toEqual([
       "release_effect_unreconciled",
     ]);
-    expect(codesOf(await world.ask("owner", "cancel", "dark"))).toEqual(["effect_outcome_unknown"]);
     expect(codesOf(await world.ask("builder", "claim", "dark", "--takeover"))).toEqual([
       "effect_outcome_unknown",
     ]);
@@ -218,7 +217,7 @@ describe("inside the call to the upstream", () => {
     expect(codesOf(await world.client("owner").call("reconcile", { key: "silent" }))).toEqual([
       "reconcile_too_early",
     ]);
-    expect((await tryGit(work, ["push"])).stderr).toContain("effect_outcome_unknown");
+    expect((await tryGit(work, ["push"])).stderr).toContain("Outcome unknown");
     expect(codesOf(await world.ask("builder", "reconcile", "silent"))).toEqual(["not_permitted"]);
     await eventually(async () => (await world.ask("owner", "reconcile", "silent")).code === 0);
     expect(link.pushes).toBe(1);

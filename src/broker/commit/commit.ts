@@ -104,7 +104,7 @@ export async function passBarrier(
  * To be called before an intent is asked for, so that a broker that is paused after that starts no send.
  * The function that it gives works out the connector's deadline, by whichever clock leaves the least time.
  */
-function startSendClock({ ledger }: Broker, sendMs: number): (intent: Intent) => number {
+export function startSendClock({ ledger }: Broker, sendMs: number): (intent: Intent) => number {
   const [wallEnd, monotonicEnd] = [Date.now() + sendMs, performance.now() + sendMs];
   return ({ deadline }) =>
     Math.min(wallEnd, Date.now() + Math.min(monotonicEnd - performance.now(), deadline - ledger.now()));

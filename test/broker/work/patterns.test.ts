@@ -1,13 +1,16 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { quorumForPaths, touchedPathFaults } from "../../../src/broker/commit/path-checks.ts";
 import { grantPushes } from "../../../src/client/grants.ts";
 import { sendHandoff } from "../../../src/client/index.ts";
+import { pathFaults, quorumFor } from "../../../src/decide/commit/paths.ts";
+import { inTurns } from "../../../src/node/give-way.ts";
 import { mergePolicy } from "../../../src/protocol/policy.ts";
+import { OutOfSteps } from "../../../src/protocol/steps.ts";
 import { waybill } from "../../support/cli.ts";
 import { codesOf, makeWorld } from "../../support/world.ts";
 
+const touchedPathFaults = (...judged) => inTurns(pathFaults(...judged));
 const many = (length, make) => Array.from({ length }, (_, index) => make(index));
 /** None has a literal end by which it could be ruled out. */
 const slowGlobs = (count) => many(count, (index) => `**${"a*".repeat(500)}b${index}*`);
@@ -38,7 +41,7 @@ test("a quorum's paths are read in the same way, and the largest quorum counts",
     { approvers: 3, paths: ["*.{pem,key}"] },
   ];
   const needed = (...paths) =>
-    quorumForPaths({ name: "push", tool: "git_push" }, paths, [mergePolicy([{ quorums }], true)]);
+    inTurns(quorumFor({ name: "push", tool: "git_push" }, paths, [mergePolicy([{ quorums }], true)]));
   expect([await needed("a"), await needed("src/a"), await needed("src/a", "b/c.key")]).toEqual([0, 2, 3]);
 });
 
@@ -95,9 +98,7 @@ test("100,000 paths fit under 1,000 ordinary globs, and others have turns meanwh
 test("paths that are each within the limit are refused when together they are not", async () => {
   const path = "a".repeat(2_500_000);
   expect(await touchedPathFaults([path], ["**"], [])).toEqual([]);
-  await expect(touchedPathFaults(Array(1000).fill(path), ["**"], [])).rejects.toMatchObject({
-    reason: { code: "time_limit_exceeded" },
-  });
+  await expect(touchedPathFaults(Array(1000).fill(path), ["**"], [])).rejects.toThrow(OutOfSteps);
 });
 
 test("a push whose paths take too long to match is refused by name", async () => {

@@ -10,6 +10,7 @@ function chainOf(receipts) {
   const ledger = {
     read: 0,
     now: () => NOW,
+    get: async () => undefined,
     head: async () => ({ seq: receipts.length }),
     async receipts({ after = 0, before = Number.POSITIVE_INFINITY, newestFirst, limit }) {
       const rows = receipts

@@ -50,7 +50,7 @@ function resealed(lines: string[], at: number): string[] {
   const forger = { ...BROKER, sign: exampleSigner("forger").sign };
   let head: Head = EMPTY_HEAD;
   return lines.map((line, index) => {
-    const receipt = JSON.parse(line);
+    const { sig: _replaced, ...receipt } = JSON.parse(line);
     const sealed = seal(receipt, head, Date.parse(receipt.time), index < at ? BROKER : forger, crypto);
     head = sealed;
     return sealed.line;
