@@ -43,7 +43,7 @@ test("no grant or up-front approval covers a review path, however it is reached"
   const world = await makeWorld({ repository: { files: { [CI]: "ci\n", "src/a.js": "a\n" } } });
   const owner = world.client("owner");
   const wide = { receiver: "builder", remote: "origin", branches: "agent/**", paths: ["**"] };
-  await grantPushes(owner, { ...wide, uses: 20, expires: "1d" });
+  await grantPushes(owner, { ...wide, uses: 20, rewrite: true, expires: "1d" });
   const work = await world.handoff("ci", "--paths", "**", "--pushes", "9", "--approve");
   async function expectStaged(way, tip, ...options) {
     const { stderr } = await tryGit(work, ["push", ...options]);
@@ -91,6 +91,14 @@ test("no grant or up-front approval covers a review path, however it is reached"
   const { stdout } = await world.run("owner", ["approve", "ci", "--commit", commit]);
   expect(stdout.split("\n")[1]).toBe(`! It touches what policy keeps for review: ${CI}`);
   expect(await world.tip("agent/ci")).toBe(commit);
+
+  await commitFiles(work, { "src/a.js": "c\n" });
+  await expectStaged("a rewrite that drops the approved edit", commit, "--force");
+
+  // The grant does cover a rewrite that leaves those files as they are.
+  await world.push(work, { "src/a.js": "d\n" });
+  await git(work, "commit", "--quiet", "--amend", "--message", "Say it better");
+  expect((await tryGit(work, ["push", "--force"])).stderr).toContain("Landed");
 });
 
 test("one command moves a home that forbids CI files to reviewing them", async () => {

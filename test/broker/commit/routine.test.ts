@@ -2,6 +2,8 @@ import { expect, test } from "vitest";
 import { signGrant } from "../../../src/api/grant-terms.ts";
 import { FLAG_RULES } from "../../../src/api/routine.ts";
 import { approveReview, signedApproval } from "../../../src/client/approve.ts";
+import { DOWN, inTerminal, lacks, PYTHON } from "../../e2e/setup/support.ts";
+import { BIN } from "../../support/cli.ts";
 import { git } from "../../support/git.ts";
 import { containerOf, grantTicketless } from "../../support/ticketless.ts";
 import { codesOf, makeWorld } from "../../support/world.ts";
@@ -83,6 +85,23 @@ test("with no ticket, the grant is for its one branch and its uses, and a refuse
   expect(answer.result).toBe("refused");
   expect((await grantsIn(world)).filter(({ routine }) => routine)).toMatchObject([{ branches: "agent/one" }]);
 });
+
+test.skipIf(lacks(PYTHON))(
+  "the queue shows the flags first, and offers to let routine pushes land",
+  async () => {
+    const world = await makeWorld();
+    const work = await world.handoff("task", "--pushes", "2");
+    await world.push(work, { "src/Makefile": "all:\n" });
+    const env = { TERM: "xterm", HOME: world.dir, WAYBILL_URL: world.broker.url };
+    const command = [process.execPath, BIN, "approve", "--as", world.identityOf("owner")];
+    const { answer, exited, screen } = inTerminal(command, { env });
+    await answer("let routine pushes to this branch land", DOWN + DOWN);
+    expect(await exited, screen()).toBe(0);
+    expect(screen()).toMatch(/^task, from.*\s+! It changes build scripts: src\/Makefile/);
+    expect(screen()).toContain("Routine pushes to this branch now land with no review: up to 20");
+    expect((await world.push(work, { "src/a.js": "1" })).stderr).toContain("Landed");
+  },
+);
 
 test("a routine grant for many branches stages what is flagged, and a denial leaves its agent the repository", async () => {
   const world = await makeWorld();
