@@ -1,4 +1,5 @@
 import { statementText } from "../../src/api/endpoint.ts";
+import { MAY_REPLACE } from "../../src/api/push-powers.ts";
 import { resultOf } from "../../src/api/result.ts";
 import { composeHandoff, filesOf, plannedPush } from "../../src/client/compose.ts";
 import { encodeFiles } from "../../src/client/send.ts";
@@ -15,6 +16,10 @@ import { isTicketless, pushWithNoTicket } from "./ticketless.ts";
 export const branchOf = ({ packet }) => packet.handoff.planned_actions[0].params?.branch;
 
 export const endpointOf = ({ packet }) => packet.handoff.planned_actions[0].params?.endpoint;
+
+export const tagsOf = ({ packet }) => packet.handoff.planned_actions[0].params?.tags;
+
+export const mayReplace = ({ packet }) => packet.handoff.planned_actions[0].params?.rewrite;
 
 export const pushesOf = ({ packet }) =>
   packet.handoff.planned_actions.filter(({ tool }) => tool === "git_push").map(({ name }) => name);
@@ -42,11 +47,16 @@ async function deliver(world, handoff, { files, claim_token }) {
 }
 
 /** Gives the packet, if it was taken. */
-export function send(world, from, { branch, endpoint, ...terms }) {
+export function send(world, from, { branch, endpoint, tagged, mayReplace, ...terms }) {
   const id = `h-${world.nextNumber()}`;
   const actions = endpoint && [{ name: "refund", tool: "http_request", params: { endpoint } }];
-  const assignment = { purpose: prose("the purpose"), actions, ...terms };
-  const pushParams = branch && { remote: "origin", branch };
+  const assignment = {
+    purpose: prose("the purpose"),
+    actions,
+    tags: tagged && [{ remote: "origin", glob: tagged }],
+    ...terms,
+  };
+  const pushParams = branch && { remote: "origin", branch, ...(mayReplace && MAY_REPLACE) };
   const stamp = { id, traceId: `trace-${id}`, issuedAt: Date.now(), pushParams };
   const parent = world.oracle.works.get(terms.parent?.key)?.packet.handoff;
   return deliver(world, composeHandoff(from, assignment, stamp, { budget: {} }, parent), {
@@ -78,22 +88,26 @@ export async function claim(world, work, { token = claimToken(world.nextNumber()
   return answer?.decision === "ACCEPT" ? token : undefined;
 }
 
-/** What the git endpoint does with a push. */
-export function push(world, work, token, commit, { reviewSecrets } = {}) {
-  const { key } = work;
+/** What the git endpoint does with a push. One that is forced says which tip its agent has `seen`. */
+export function push(world, work, token, commit, { reviewSecrets, seen } = {}) {
   const branch = branchOf(work) ?? "agent/one";
-  memoryOf(world, key).commits.push(commit);
+  if (seen === undefined) memoryOf(world, work.key).commits.push(commit);
   if (isTicketless(work))
-    return pushWithNoTicket(world, world.oracle.grants.get(work.sponsor), branch, commit, { reviewSecrets });
-  const request = {
-    options: reviewSecrets ? ["review-secrets"] : [],
-    pack: packFor(world.oracle, crypto.sha256(token)),
-  };
-  return world.request("push", { key, commit }, async (broker) => {
-    const answer = await (await claimGateway(broker, key, "origin", crypto.sha256(token)))?.decideRef(
-      { branch, commit },
-      request,
-    );
+    return pushWithNoTicket(world, world.oracle.grants.get(work.sponsor), branch, commit, {
+      reviewSecrets,
+      seen,
+    });
+  return pushRef(world, work, token, { branch, commit, seen }, reviewSecrets ? ["review-secrets"] : []);
+}
+
+export const tag = (world, work, token, name, commit) =>
+  pushRef(world, work, token, { tag: name, object: world.target.commit(commit, "the tag") }, []);
+
+function pushRef(world, { key }, token, ref, options) {
+  const content = { options, pack: packFor(world.oracle, crypto.sha256(token)) };
+  return world.request("push", { key, commit: ref.object ?? ref.commit }, async (broker) => {
+    const gateway = await claimGateway(broker, key, "origin", crypto.sha256(token));
+    const answer = await gateway?.decideRef(ref, content);
     return answer && { ...answer, result: resultOf(answer) };
   });
 }

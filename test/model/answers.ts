@@ -87,7 +87,7 @@ function checkDone(oracle, { name, input, since }, { key, effect: { action, pins
   const isRepeat = name === "push" && receipt <= since.receipt;
   const isShown =
     oracle.hasLanded(key, action, pins) &&
-    (name !== "push" || pins.commit === input.commit) &&
+    (name !== "push" || (pins.object ?? pins.commit) === input.commit) &&
     (!pins.commit || oracle.target.hasShown(pins, since.move, { exactly: isRepeat }));
   oracle.require(isShown, "done is shown", `${name} was told that ${action} of ${key} is done`);
   if (isRepeat) oracle.reach("repeat done");

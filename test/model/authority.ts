@@ -1,4 +1,5 @@
 import { HUMANS, SECRET_FILE, signerIn } from "./cast.ts";
+import { isReplacing, needsEyes, refFault } from "./rewrites.ts";
 import { isOwnBranch, isTicketless } from "./ticketless.ts";
 
 /** The model uses only patterns that are a whole name or end in `**`. */
@@ -10,7 +11,17 @@ const matches = (patterns, name) =>
 const canSign = (rules, name, kid) =>
   !rules.revoked.includes(name) && !rules.keyless.includes(name) && signerIn(rules, name).kid === kid;
 
-const PINS = ["remote", "branch", "commit", "expected_old", "endpoint", "request_sha256"];
+const PINS = [
+  "remote",
+  "branch",
+  "commit",
+  "expected_old",
+  "rewrite",
+  "tag",
+  "object",
+  "endpoint",
+  "request_sha256",
+];
 
 export const isSameEffect = (a, b) => PINS.every((pin) => a?.[pin] === b?.[pin]);
 
@@ -26,8 +37,14 @@ export const familyOf = (oracle, work) => [
   ...work.children.flatMap((key) => familyOf(oracle, oracle.works.get(key))),
 ];
 
-const pathsOf = ({ target }, pins) =>
-  pins.endpoint ? [] : target.pathsBetween(pins.expected_old, pins.commit);
+const pathsAdded = ({ target }, { branch, commit, expected_old }) =>
+  branch ? target.beyond(commit, expected_old).map((id) => target.pathOf(id)) : [];
+
+/** What it adds, and what it drops. */
+const pathsOf = (oracle, pins) => [
+  ...pathsAdded(oracle, pins),
+  ...pathsAdded(oracle, { ...pins, commit: pins.expected_old, expected_old: pins.commit }),
+];
 
 export function lineageOf(oracle, work) {
   const { parent } = work.packet.handoff.waybill;
@@ -40,7 +57,7 @@ function isInside({ rules, target, era }, grant, work, pins, time) {
   return (
     grant.isGiven &&
     grant.era === era &&
-    pins.commit &&
+    pins.branch &&
     !grant.isRevoked &&
     !grant.isForged &&
     Date.parse(expires_at) > time &&
@@ -48,7 +65,7 @@ function isInside({ rules, target, era }, grant, work, pins, time) {
     canSign(rules, approver, grant.kid) &&
     receiver === work.packet.handoff.to &&
     matches([branches], pins.branch) &&
-    target.pathsBetween(pins.expected_old, pins.commit).every((path) => matches(paths, path))
+    pathsOf({ target }, pins).every((path) => matches(paths, path))
   );
 }
 
@@ -56,10 +73,11 @@ function isInside({ rules, target, era }, grant, work, pins, time) {
 export function scopeFault(oracle, work, { action, pins, time }) {
   const { rules } = oracle;
   const paths = pathsOf(oracle, pins);
-  if (!paths) return "it does not build on the tip";
   const planned = work.packet.handoff.planned_actions.find(({ name }) => name === action);
   if (!planned || planned.params.branch !== pins.branch || planned.params.endpoint !== pins.endpoint)
     return "it is not in the plan";
+  const ofRef = refFault(oracle, work, planned, pins);
+  if (ofRef) return ofRef;
   if (pins.branch && !matches(rules.branches, pins.branch)) return "policy does not allow the branch";
   if (paths.some((path) => matches(rules.forbiddenPaths, path))) return "policy forbids a path";
   for (const each of lineageOf(oracle, work)) {
@@ -109,13 +127,13 @@ export function counts({ rules, era }, { approval, isForged, era: signedIn }, ti
 export function authorityFor(oracle, work, { action, pins, time, address }, grant) {
   const { rules } = oracle;
   const paths = pathsOf(oracle, pins);
-  const hasSecret = paths.includes(SECRET_FILE);
+  const hasSecret = pathsAdded(oracle, pins).includes(SECRET_FILE);
   const needsQuorum = paths.some((path) => matches(rules.quorumPaths, path));
   const covers = ({ approver, params, ...approval }) =>
     approval.action === action &&
     rules.approvers.includes(approver) &&
     params.packet_sha256 === work.packet.sha256 &&
-    isSameEffect({ commit: pins.commit, ...params }, pins) &&
+    isSameEffect({ commit: isReplacing(pins) || pins.tag ? undefined : pins.commit, ...params }, pins) &&
     (!hasSecret || (params.commit && params.override === "secrets"));
   const sound = work.approvals.filter(
     (given) => covers(given.approval) && counts(oracle, given, time) && !(given.address < address),
@@ -125,11 +143,12 @@ export function authorityFor(oracle, work, { action, pins, time, address }, gran
   if (hasSecret) return "an override";
   if (needsQuorum) return "a quorum";
   if (size > 0) return sound.every(({ approval }) => approval.webauthn) ? "a passkey" : "an approval";
+  if (needsEyes(oracle, work, pins)) return undefined;
   if (pins.endpoint || lineageOf(oracle, work).some(({ needsPerson }) => needsPerson)) return undefined;
   // Work that an agent started has nothing behind it but its grant, so that grant's bounds always apply.
   if (!rules.needsApproval && !work.sponsor) return "policy";
   if (oracle.suspended.has(work.packet.handoff.to)) return undefined;
   if (grant?.ticketless ? !isOwnBranch(oracle, work, pins) : isTicketless(work)) return undefined;
-  const isUsable = grant && !grant.review && grant.used < grant.uses;
+  const isUsable = grant && !grant.review && grant.used < grant.uses && (grant.rewrite || !pins.rewrite);
   return isUsable && isInside(oracle, grant, work, pins, time) ? "a grant" : undefined;
 }

@@ -14,6 +14,7 @@ import {
   SIGNERS,
 } from "./cast.ts";
 import { ENDPOINTS } from "./endpoints.ts";
+import { commitToTag, replacementOn } from "./rewrites.ts";
 import { RESULT_FILE } from "./story.ts";
 import { isTicketless } from "./ticketless.ts";
 
@@ -55,21 +56,32 @@ function nextCommit(world, work) {
   return target.commit(how === "onTip" ? target.tip(act.branchOf(work)) : earlier, path);
 }
 
-/** The effect that the work plans: a refund, or else a push. */
+/** The effect that the work plans: a refund, a tag, or else a push. */
 export function propose(world, work) {
   const { random } = world;
   const token = tokenFor(world, work);
   if (act.endpointOf(work)) return act.refund(world, work, token, random.pick([10, 10, 10, 20]));
+  if (act.tagsOf(work)) {
+    const name = random.pick(["v1", "other", ...Array(6).fill(`v${world.nextNumber()}`)]);
+    return act.tag(world, work, token, name, commitToTag(world, receiverOf(work)));
+  }
   return act.push(world, work, token, nextCommit(world, work), { reviewSecrets: random.chance(0.6) });
+}
+
+/** A forced push, or a deletion. */
+export function replace(world, work) {
+  const branch = act.branchOf(work) ?? "agent/one";
+  const seen = world.target.tip(branch);
+  return act.push(world, work, tokenFor(world, work), replacementOn(world, branch), { seen });
 }
 
 /** Sends a commit again that has landed, perhaps after somebody has moved the branch. */
 export function repeat(world, work) {
   const { random, target } = world;
   const { commit, branch } = random.pick([...work.executed.values()]) ?? {};
-  if (!commit) return propose(world, work);
+  if (!branch) return propose(world, work);
   if (random.chance(0.4)) target[random.pick(["reset", "delete", "moveByThirdParty"])](branch);
-  return act.push(world, work, tokenFor(world, work), commit);
+  return act.push(world, work, tokenFor(world, work), commit, { seen: "" });
 }
 
 export function ask(world, work) {
@@ -115,7 +127,7 @@ export function approveUpFront(world, work) {
 export async function send(world) {
   const { random, oracle } = world;
   const [from, known] = [random.pick(["owner", "owner", "reviewer"]), [...oracle.works.keys()].slice(-6)];
-  const effect = world.choose({ pushes: 58, refund: 34, noEffect: 8 });
+  const effect = world.choose({ pushes: 58, refund: 32, tag: 9, noEffect: 8 });
   const branch = effect === "pushes" ? random.pick(BRANCHES) : undefined;
   const key = (random.chance(0.05) && random.pick(known)) || `work-${world.nextNumber()}`;
   const packet = await act.send(world, from, {
@@ -123,8 +135,10 @@ export async function send(world) {
     to: random.pick(AGENTS),
     branch,
     endpoint: effect === "refund" ? random.pick(Object.keys(ENDPOINTS)) : undefined,
+    tagged: effect === "tag" ? "v*" : undefined,
+    mayReplace: random.chance(0.8),
     paths: branch && random.pick(SCOPES),
-    pushes: random.pick([1, 1, 2, 3]),
+    pushes: Number(world.choose({ 1: 2, 2: 1, 3: 1, 12: 0.05 })),
     after: known.length > 0 && random.chance(0.2) ? [random.pick(known)] : undefined,
     expect: random.pick([undefined, undefined, undefined, "review", RESULT_FILE]),
     expires: random.pick(["7d", "7d", "7d", "1h"]),
@@ -140,6 +154,8 @@ export function passOn(world, work) {
     to: AGENTS.find((name) => name !== receiverOf(work)),
     branch: act.branchOf(work),
     endpoint: act.endpointOf(work),
+    tagged: act.tagsOf(work),
+    mayReplace: act.mayReplace(work) || random.chance(0.1),
     paths: random.chance(0.3) ? random.pick(SCOPES) : undefined,
     parent: { key: work.key, claimToken: tokenFor(world, work) },
   });

@@ -1,6 +1,7 @@
 // The part of the story that is about effects: what each receipt of one means, and what must be so for it.
 import { THING } from "./answers.ts";
 import { authorityFor, isSameEffect, lineageOf, pinsOf, scopeFault, slotOf } from "./authority.ts";
+import { DELETION } from "./target.ts";
 import { isTicketless, noteLanding, planNextPush } from "./ticketless.ts";
 
 /** Ends one action's stage, or all. */
@@ -44,10 +45,11 @@ function intended(oracle, work, receipt) {
   const attempt = {
     ...{ key, action, time, era, pins: pinsOf(effect), address: observed.address, amount: observed.amount },
     receipt: receipt.seq,
+    agent: work.packet.handoff.to,
     grant: receipt.grant,
     slots: slotsFor(oracle, work, action),
     causes: [
-      THING.effect(key, effect.commit ?? observed.amount),
+      THING.effect(key, effect.object ?? effect.commit ?? observed.amount),
       ...approvals.map((approval) => THING.approval(key, approval)),
     ],
     asked: oracle.answers.count,
@@ -62,6 +64,10 @@ function intended(oracle, work, receipt) {
   const authority = !outOfScope && authorityFor(oracle, work, attempt, grant);
   oracle.require(authority, "approved", `${key} was begun though nobody who counts approved it`);
   if (effect.commit) oracle.reach(`push by ${authority}`);
+  if (effect.tag) oracle.reach("tag");
+  if (effect.commit === DELETION) oracle.reach("deletion");
+  if (effect.rewrite)
+    oracle.reach(oracle.target.onlyTakesAway(effect) ? "branch moved backwards" : "rewrite");
   if (grant && ++grant.used === grant.uses) oracle.reach("grant used up");
   if (isTicketless(work)) oracle.reach(`push with no ticket by ${authority}`);
   if (work.sponsor) oracle.reach("push of started work");
@@ -83,7 +89,7 @@ function executed(oracle, work, { seq, decision, effect, late, found_by }) {
   oracle.require(!work.executed.has(action), "at most once", `${action} of ${key} was receipted twice`);
   work.executed.set(action, { ...landed, receipt: seq });
   if (isTicketless(work)) planNextPush(work.packet.handoff);
-  if (decision === "executed" && landed.commit) noteLanding(oracle, work, landed);
+  if (decision === "executed" && landed.branch) noteLanding(oracle, work, landed);
   work.doubts.delete(action);
   unstage(oracle, work, action);
   if (work.open?.action === action) work.open = undefined;

@@ -55,6 +55,7 @@ function checkUnaided({ oracle, target }) {
     // Work of the same family may have sent what only an operator can settle.
     const isRivalOpen = familyOf(oracle, lineageOf(oracle, oracle.works.get(key)).at(-1)).some(isUnsettled);
     for (const { awaits = "nothing" } of operation.intent ? [] : (operation.stages ?? [])) {
+      if (awaits.startsWith("landing:") && oracle.works.get(awaits.slice(8)).stages.size > 0) continue;
       const isWaiting = awaits.startsWith("dependency:")
         ? !operation.terms.dependsOn.every(isDone)
         : /^(approval|operator):/.test(awaits) || (awaits === "retry:effect_under_way" && isRivalOpen);
@@ -100,6 +101,11 @@ async function finish(world, work) {
   if (act.branchOf(work) && !work.executed.has("push")) {
     const commit = world.target.commit(world.target.tip(act.branchOf(work)), "src/main.ts");
     await step(act.push(world, work, token, commit));
+    await review();
+  }
+  if (act.tagsOf(work) && !work.executed.has("tag")) {
+    world.target.moveByThirdParty("main");
+    await step(act.tag(world, work, token, `v${world.nextNumber()}`, world.target.tip("main")));
     await review();
   }
   if (act.endpointOf(work) && !work.executed.has("refund")) {

@@ -1,4 +1,5 @@
 import { signGrant } from "../../src/api/grant-terms.ts";
+import { MAY_REPLACE } from "../../src/api/push-powers.ts";
 import { DAY, formatTime, MINUTE } from "../../src/protocol/time.ts";
 import * as act from "./acts.ts";
 import { AGENTS, BROKER, isGenuine, NOT_THE_OWNER, SIGNERS } from "./cast.ts";
@@ -32,13 +33,14 @@ export async function grant(world, signer, terms) {
 }
 
 /** An agent writes a handoff for itself. */
-export function start(world, { id, receiver, paths, expires_at }, terms) {
+export function start(world, { id, receiver, paths, expires_at, rewrite }, terms) {
   const usual = {
     key: `work-${world.nextNumber()}`,
     to: receiver,
     paths,
     expires: expires_at,
     grant: { id },
+    mayReplace: rewrite,
   };
   return act.send(world, receiver, { ...usual, ...terms });
 }
@@ -55,6 +57,7 @@ export function grantAtRandom(world) {
     lifetime: random.pick([10 * MINUTE, DAY, 7 * DAY]),
     start: random.chance(0.6),
     review: random.chance(0.25),
+    ...(random.chance(0.7) && MAY_REPLACE),
     ...(hasNoTickets && { ticketless: true }),
   });
 }
@@ -64,7 +67,7 @@ export const recentGrants = ({ oracle }) => [...oracle.grants.values()].slice(-3
 
 export function startAtRandom(world, branch) {
   const { random } = world;
-  const beyond = random.pick([{ paths: ["**"] }, { expires: "30d" }, { to: "tester" }]);
+  const beyond = random.pick([{ paths: ["**"] }, { expires: "30d" }, { to: "tester" }, { mayReplace: true }]);
   const terms = { branch, pushes: random.pick([1, 3]), ...(random.chance(0.15) && beyond) };
   return start(world, random.pick(recentGrants(world)), terms);
 }

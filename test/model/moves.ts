@@ -24,6 +24,7 @@ import {
   recordOf,
   recover,
   repeat,
+  replace,
   report,
   SCOPES,
   send,
@@ -38,7 +39,7 @@ import { firstPush, isTicketless } from "./ticketless.ts";
 /** Few enough that requests meet on one key. */
 const OPEN_AT_ONCE = 5;
 
-const hasEffect = (work) => act.branchOf(work) ?? act.endpointOf(work);
+const hasEffect = (work) => act.branchOf(work) ?? act.endpointOf(work) ?? act.tagsOf(work);
 
 function isHopeless(work, { history: { conditions, attempts } }, world) {
   if (isTicketless(work)) return false;
@@ -60,6 +61,7 @@ const ON_WORK = {
   propose: [16, (work, { stages }) => isHeld(work) && hasEffect(work) && !stages, propose],
   proposeOver: [4, isHeld, propose],
   proposeInDoubt: [3, (work) => isHeld(work) && work.open, propose],
+  replace: [9, (work, { stages }, { oracle }) => isHeld(work) && !stages && oracle.creators.get(act.branchOf(work)) === work.packet.handoff.to, replace],
   repeat: [2.5, (work) => work.executed.size > 0, repeat],
   wait: [1.5, (work) => work.executed.size > 0, (world, { key }) => world.call("owner", "wait", { key })],
   approve: [14, isUnderReview, approve],

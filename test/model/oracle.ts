@@ -26,6 +26,7 @@ const STORY = [
   "time",
   "records",
   "ownTips",
+  "creators",
   "suspended",
 ];
 
@@ -53,6 +54,8 @@ export class Oracle {
   readonly tokens = new Set();
   /** Where each agent left each branch of its own, and the agents whom a person has stopped. */
   readonly ownTips = new Map();
+  /** The agent for which the broker last created each branch. */
+  readonly creators = new Map();
   readonly suspended = new Set();
   rules;
   registryVersion = 0;
@@ -180,6 +183,8 @@ export class Oracle {
     const { target } = this;
     // Two requests with one digest have one idempotency key, and so are one effect.
     if (pins?.endpoint) return target.landings.some((each) => isSameEffect(each.pins, pins));
+    // What only takes away leaves no mark of who did it, so the same act by anybody else is all that can be seen.
+    if (pins?.branch && target.onlyTakesAway(pins) && target.hasLeftFor(pins)) return true;
     // Where the landing itself is lost to sight, a commit that it brought along is all that can be seen of it.
     const isSeenAs = (each) =>
       isSameEffect(each.pins, pins) ||

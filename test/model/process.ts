@@ -6,6 +6,7 @@ import { Turns } from "../../src/broker/turns.ts";
 import { sodiumCrypto } from "../../src/node/sodium.ts";
 import { HANDOFF_SIGNER, keyring } from "./cast.ts";
 import { endpointsFor } from "./endpoints.ts";
+import { gitConnectorsFor } from "./git.ts";
 import { ONE_REMOTE } from "./target.ts";
 
 /** One broker process: the product's own parts, with every call that leaves it passing a gate. */
@@ -22,7 +23,7 @@ export class BrokerProcess {
     this.sequencer = sequencer;
     const { oracle, target, settings } = world;
     const ledger = this.#gatedLedger();
-    const connectors = [target.connectorFor(this), endpointsFor(world, this)];
+    const connectors = [...gitConnectorsFor(target, this), endpointsFor(world, this)];
     this.broker = {
       // The workspace, when there is one, is no folder, which makes evidence unreachable.
       home: { settings, dir: tmpdir(), path: () => fileURLToPath(import.meta.url) },

@@ -35,8 +35,8 @@ function storyOf({ chain }, message) {
  * One run. A step starts a request, lets one that was held back go on, or changes the world around them.
  * Throws the first promise that is broken.
  */
-export async function runModel({ seed, steps = STEPS_PER_RUN, location }) {
-  const world = new World(seed, location);
+export async function runModel({ seed, steps = STEPS_PER_RUN, location, emphasis }) {
+  const world = new World(seed, location, emphasis);
   const { scheduler, oracle, random } = world;
   try {
     await world.open();

@@ -1,53 +1,13 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { MINUTE } from "../../src/protocol/time.ts";
 import * as act from "./acts.ts";
 import { SIGNERS, USUAL_RULES } from "./cast.ts";
-import { checkEnding, sweep, toItsEnd } from "./ending.ts";
+import { sweep } from "./ending.ts";
 import { grant, start } from "./grants.ts";
+import { BRANCH, codeOf, KEY, scene, UNREVIEWED } from "./scene.ts";
 import { RESULT_FILE } from "./story.ts";
-import { World } from "./world.ts";
 
 // Interleavings that once broke a promise, and are too rare for a short random run to be sure of.
-
-const BRANCH = "agent/one";
-const KEY = "work-1";
-
-/** A claimed handoff in a world with no faults but those that the test asks for. The oracle still watches. */
-async function scene(rules = {}, terms = {}) {
-  const world = new World(1);
-  const { oracle, target } = world;
-  Object.assign(world.usualRules, USUAL_RULES, rules);
-  Object.assign(world.settings, { recovery: [], limits: {} });
-  world.scheduler.isCalm = true;
-  await world.open();
-  onTestFinished(() => world.close());
-  const run = (request) => toItsEnd(world, request);
-  async function sendAndClaim(from, assignment) {
-    await run(act.send(world, from, { branch: BRANCH, ...assignment }));
-    const work = oracle.works.get(assignment.key);
-    const token = await run(act.claim(world, work));
-    const push = (commit = target.commit(target.tip(BRANCH), "src/main.ts")) =>
-      run(act.push(world, work, token, commit));
-    return { work, token, push };
-  }
-  const held = await sendAndClaim("owner", { key: KEY, to: "builder", ...terms });
-  return {
-    ...held,
-    world,
-    target,
-    run,
-    asOwner: (name, input = {}) => run(world.call("owner", name, { key: KEY, ...input })),
-    passOn: () =>
-      sendAndClaim("builder", { key: "work-2", to: "tester", parent: { key: KEY, claimToken: held.token } }),
-    async end() {
-      await checkEnding(world);
-      if (oracle.violation) throw oracle.violation;
-    },
-  };
-}
-
-const codeOf = (answer) => answer.reasons?.[0].code;
-const UNREVIEWED = { needsApproval: false };
 
 test("a retry that builds on an abandoned commit is receipted as itself", async () => {
   const { world, target, work, push, asOwner, run, token, end } = await scene(UNREVIEWED);

@@ -1,16 +1,18 @@
 import { EffectRefusal } from "../../src/connectors/connector.ts";
-import { gitConnector } from "../../src/connectors/git/connector.ts";
 import { reason } from "../../src/protocol/reasons.ts";
 import { DAY } from "../../src/protocol/time.ts";
-import { prose, SECRET_FILE } from "./cast.ts";
+import { prose } from "./cast.ts";
 
 export const DEFAULT_BRANCH = "agent/five";
-const NO_BRANCH = "new";
+export const NO_BRANCH = "new";
+export const DELETION = "0".repeat(40);
 const FATES = { lands: 52, refused: 6, not_started: 6, answer_lost: 10, lost: 11, late: 13, lies: 2 };
 
 export const ONE_REMOTE = (name) => (name === "origin" ? {} : undefined);
 
-const fault = (code) => reason(code, prose("what the upstream said"));
+export const fault = (code) => reason(code, prose("what the upstream said"));
+
+const tipAfter = ({ commit }) => (commit === DELETION ? NO_BRANCH : commit);
 
 export const refused = (code) => ({ outcome: "refused", reason: fault(code) });
 export const SILENCE = { outcome: "unknown", message: prose("no answer") };
@@ -28,6 +30,7 @@ export class Target {
   meanwhile: (() => Promise<unknown>) | undefined;
   /** How many of a push's commits the base has taken in, so that they are no longer new. */
   commitsOnBase = 0;
+  readonly tags = new Map();
   readonly #tips = new Map();
   readonly #commits = new Map();
   #delayed = [];
@@ -51,7 +54,7 @@ export class Target {
   pathsBetween(old, commit) {
     const paths = [];
     for (let at = commit; at !== old; at = this.#commits.get(at).parent) {
-      if (at === NO_BRANCH) return undefined;
+      if (at === NO_BRANCH || at === DELETION) return undefined;
       paths.push(this.#commits.get(at).path);
     }
     return paths;
@@ -61,9 +64,34 @@ export class Target {
     return this.pathsBetween(commit, tip) !== undefined;
   }
 
+  /** The commits at or under one tip that are not at or under another, newest first. */
+  beyond(tip, other) {
+    const found = [];
+    for (
+      let at = tip;
+      ![NO_BRANCH, DELETION].includes(at) && !this.holds(other, at);
+      at = this.#commits.get(at).parent
+    )
+      found.push(at);
+    return found;
+  }
+
+  pathOf(commit) {
+    return this.#commits.get(commit).path;
+  }
+
+  /** Whether a branch has the commit now, or with `ever`, has had it. */
+  isUpstream(commit, { ever = false } = {}) {
+    const tips = [...this.#tips.values(), ...(ever ? this.moves.map(({ from }) => from) : [])];
+    return tips.some((tip) => this.holds(tip, commit));
+  }
+
   #move(branch, tip) {
     this.moves.push({ branch, from: this.tip(branch) });
     this.#tips.set(branch, tip);
+    // What has a receipt stays the one effect of its action, whatever the broker does to the branch afterwards.
+    for (const landing of this.#hiddenBy(branch, tip))
+      if (!this.#world.oracle.works.get(landing.key)?.executed.has(landing.action)) landing.isUndone = true;
   }
 
   #formerTips(branch, sinceMove = 0) {
@@ -71,8 +99,10 @@ export class Target {
   }
 
   /** Whether the branch has had the commit at any moment since that many moves were made. */
-  hasShown({ branch, commit }, sinceMove, { exactly = false } = {}) {
+  hasShown({ branch, commit, tag, object }, sinceMove, { exactly = false } = {}) {
+    if (tag) return this.landings.some(({ pins }) => pins.object === object);
     const tips = [...this.#formerTips(branch, sinceMove), this.tip(branch)];
+    if (commit === DELETION) return tips.includes(NO_BRANCH);
     return tips.some((tip) => (exactly ? tip === commit : this.holds(tip, commit)));
   }
 
@@ -93,20 +123,38 @@ export class Target {
 
   /** No compare and swap can tell a tip that has come back from one that never moved, so nothing lands late after it. */
   #goBack(branch, tip) {
-    this.#move(branch, tip);
     this.loseDelayed(({ pins }) => pins.branch === branch);
-    for (const landing of this.landings) {
-      const { pins } = landing;
-      if (pins.branch !== branch || landing.isUndone || this.holds(tip, pins.commit)) continue;
+    for (const landing of this.#hiddenBy(branch, tip)) {
       landing.isUndone = true;
       this.#world.oracle.reach(tip === NO_BRANCH ? "landing deleted" : "landing reset");
     }
+    this.#move(branch, tip);
+  }
+
+  /** The landings of which a branch at this tip shows nothing. One that only took away shows while it is the last. */
+  #hiddenBy(branch, tip) {
+    const shows = (pins) =>
+      this.onlyTakesAway(pins) ? tip === tipAfter(pins) : this.holds(tip, pins.commit);
+    return this.landings.filter(({ pins, isUndone }) => pins.branch === branch && !isUndone && !shows(pins));
+  }
+
+  /** Whether the branch has been at the tip that a push expects, and later at the one that it asks for. */
+  hasLeftFor(pins) {
+    const tips = [...this.#formerTips(pins.branch), this.tip(pins.branch)];
+    return tips.includes(tipAfter(pins), tips.indexOf(pins.expected_old) + 1);
+  }
+
+  onlyTakesAway({ commit, expected_old, rewrite }) {
+    return commit === DELETION || (rewrite && this.holds(expected_old, commit));
   }
 
   /** The operator points the remote at an empty repository, and switches the old one off. */
   repoint() {
     this.address++;
     for (const branch of this.#tips.keys()) this.delete(branch);
+    this.tags.clear();
+    this.loseDelayed(({ pins }) => pins.tag);
+    for (const landing of this.landings) landing.isUndone ||= landing.pins.tag !== undefined;
   }
 
   get hasDelayed() {
@@ -139,8 +187,9 @@ export class Target {
 
   #swap(attempt) {
     const { pins } = attempt;
-    if (this.tip(pins.branch) !== pins.expected_old) return false;
-    this.#move(pins.branch, pins.commit);
+    if (pins.tag ? this.tags.has(pins.tag) : this.tip(pins.branch) !== pins.expected_old) return false;
+    if (pins.tag) this.tags.set(pins.tag, pins.object);
+    else this.#move(pins.branch, tipAfter(pins));
     this.land(attempt);
     return true;
   }
@@ -177,50 +226,13 @@ export class Target {
     return { roundTrip, read };
   }
 
-  /** The git connector's own rules for targets and pins, over this target, as one broker process sees it. */
-  connectorFor(owner) {
-    const { roundTrip, read } = this.networkFor(owner);
-    const execute = async (pins, deadline) => {
-      const isLate = this.#world.watchDeadline(deadline);
-      const attempt = this.#world.oracle.sending(pins);
-      const result = await roundTrip(() => this.#send(attempt, isLate));
-      attempt.wasRefused = result.outcome === "refused";
-      return result;
-    };
-
-    const inspect = async ({ planned: { remote, branch }, pins: { commit, expected_old }, payload }) => {
-      const { address } = this;
-      const pack = await bytesOf(payload);
-      const { proposal } = JSON.parse(pack.toString());
-      const { meanwhile } = this;
-      this.meanwhile = undefined;
-      await meanwhile?.();
-      const old = await read(() => this.tip(branch));
-      const paths = (expected_old ?? old) === old ? this.pathsBetween(old, commit) : undefined;
-      if (!paths) throw new EffectRefusal(fault("non_fast_forward"));
-      if (commit === old) throw new EffectRefusal(fault("no_change"));
-      const pins = { remote, branch, commit, expected_old: old };
-      return {
-        pins,
-        paths: [...new Set(paths)],
-        move: { from: old === NO_BRANCH ? undefined : old, to: commit, isShared: branch === DEFAULT_BRANCH },
-        findings: paths.includes(SECRET_FILE) ? [{ path: SECRET_FILE, line: 1, rule: "key", commit }] : [],
-        // `proposal` reaches the receipt, and tells the oracle whose push this was.
-        observed: { commits: paths.length - this.commitsOnBase, proposal, address },
-        payload: () => streamOf(pack),
-        describe: async () => ({ kind: "push", base: null, commits: [], overall: [], conflicts: [] }),
-        execute: (deadline) => execute(pins, deadline),
-        discard: async () => {},
-      };
-    };
-    return {
-      ...gitConnector(ONE_REMOTE),
-      inspect,
-      address: () => `repository ${this.address}`,
-      hasLanded: ({ branch, commit }) => read(() => this.holds(this.tip(branch), commit)),
-      isCurrent: ({ branch, commit }) => read(() => this.tip(branch) === commit),
-      buildsOn: (outer, inner) => read(() => this.pathsBetween(inner.commit, outer.commit)?.length > 0),
-    };
+  /** Sends what the chain has recorded an intent for. */
+  async execute(owner, pins, deadline) {
+    const isLate = this.#world.watchDeadline(deadline);
+    const attempt = this.#world.oracle.sending(pins);
+    const result = await this.networkFor(owner).roundTrip(() => this.#send(attempt, isLate));
+    attempt.wasRefused = result.outcome === "refused";
+    return result;
   }
 }
 

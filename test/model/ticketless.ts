@@ -6,7 +6,7 @@ import { handoffFor, ticketlessGrants } from "../../src/broker/work/ticketless.t
 import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
 import { proposePush } from "../../src/server/git/push.ts";
 import { HANDOFF_SIGNER, HUMANS } from "./cast.ts";
-import { DEFAULT_BRANCH, packFor } from "./target.ts";
+import { DEFAULT_BRANCH, DELETION, packFor } from "./target.ts";
 
 export const isTicketless = (work) => work.packet.handoff.waybill.ticketless === true;
 
@@ -20,7 +20,7 @@ async function tokenUnder(world, { id, receiver }) {
 }
 
 /** What the git endpoint does with a push, in its two steps, so that the oracle knows the key of the second. */
-export async function pushWithNoTicket(world, grant, branch, commit, { reviewSecrets } = {}) {
+export async function pushWithNoTicket(world, grant, branch, commit, { reviewSecrets, seen } = {}) {
   const { oracle } = world;
   const { receiver } = grant;
   const tokenSha256 = await tokenUnder(world, grant);
@@ -41,7 +41,13 @@ export async function pushWithNoTicket(world, grant, branch, commit, { reviewSec
   const { key } = found;
   const push = { options: reviewSecrets ? ["review-secrets"] : [], pack: packFor(oracle, receiver) };
   await world.request("push", { key, commit }, async (broker) => {
-    const answer = await proposePush(broker, key, tokenSha256, { remote: "origin", branch, commit }, push);
+    const answer = await proposePush(
+      broker,
+      key,
+      tokenSha256,
+      { remote: "origin", branch, commit, seen },
+      push,
+    );
     return { ...answer, result: resultOf(answer) };
   });
 }
@@ -55,7 +61,7 @@ export function firstPush(world, grant, branch) {
 
 /** No actor made this packet, so the oracle takes its terms from the grant, and only its branch from the ledger. */
 export function packetOfBroker(oracle, key, receipt) {
-  const { receiver: to, paths, expires_at, ticketless } = oracle.grants.get(receipt.grant);
+  const { receiver: to, paths, expires_at, ticketless, ...grant } = oracle.grants.get(receipt.grant);
   const [branch] = oracle.records.get(key).operation.terms.branches;
   const isRival = (other) =>
     isTicketless(other) &&
@@ -76,7 +82,7 @@ export function packetOfBroker(oracle, key, receipt) {
     planned_actions: [],
     waybill: { grant: receipt.grant, ticketless, optional_actions: [] },
   };
-  planNextPush(handoff, { remote: "origin", branch });
+  planNextPush(handoff, { remote: "origin", branch, rewrite: grant.rewrite, delete: grant.delete });
   return { handoff, sha256: receipt.handoff.packet_sha256, kid: HANDOFF_SIGNER.kid, era: oracle.era };
 }
 
@@ -88,7 +94,9 @@ export function planNextPush({ planned_actions: plan, waybill }, params = plan[0
 
 const lineOf = (work, { branch }) => `${work.packet.handoff.to} ${branch}`;
 
-export function noteLanding({ ownTips }, work, pins) {
+export function noteLanding({ ownTips, creators }, work, pins) {
+  if (pins.expected_old === "new") creators.set(pins.branch, work.packet.handoff.to);
+  if (pins.commit === DELETION) creators.delete(pins.branch);
   const line = lineOf(work, pins);
   if (pins.expected_old === "new" || pins.expected_old === ownTips.get(line)) ownTips.set(line, pins.commit);
   else ownTips.delete(line);
@@ -99,5 +107,5 @@ export const isOwnBranch = ({ ownTips }, work, pins) =>
   (pins.expected_old === "new" || pins.expected_old === ownTips.get(lineOf(work, pins)));
 
 export function noteStop({ suspended }, { packet: { handoff } }, { actor }) {
-  if (HUMANS.includes(actor) && handoff.planned_actions[0].params?.branch) suspended.add(handoff.to);
+  if (HUMANS.includes(actor) && handoff.planned_actions[0].params?.remote) suspended.add(handoff.to);
 }

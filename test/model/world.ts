@@ -52,8 +52,9 @@ export class World {
   readonly #emphasis = new Map();
   #count = 0;
 
-  /** With no location the ledger is in memory. */
-  constructor(seed, location) {
+  /** With no location the ledger is in memory. `emphasis` fixes how much commoner some choices are. */
+  constructor(seed, location, emphasis = {}) {
+    for (const [name, factor] of Object.entries(emphasis)) this.#emphasis.set(name, factor);
     const random = new Random(seed);
     this.random = random;
     this.#location = location;
