@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { NewRemote } from "../broker/home/remote-setup.ts";
 import { transportOf } from "../connectors/git/upstream/push-access.ts";
 import { readText } from "../node/files.ts";
@@ -12,6 +12,7 @@ export interface RemoteOptions {
   caFile?: string;
   githubApp?: NewRemote["githubApp"];
   githubApi?: string;
+  forgeApi?: string;
 }
 
 function appArgument(text: string): NewRemote["githubApp"] {
@@ -39,6 +40,11 @@ export function addRemoteOptions(command: Command): Command {
       "--github-api <url>",
       "GitHub's API, if it is not at the usual place for the host",
       webUrlArgument,
+    )
+    .addOption(
+      new Option("--forge-api <url>", "the same for any forge, such as Gitea's /api/v1")
+        .argParser(webUrlArgument)
+        .conflicts("githubApi"),
     );
 }
 
@@ -69,6 +75,7 @@ export function readRemotes(remotes: { name: string; url: string }[], options: R
     url: transportOf(url) === "path" ? resolve(url) : url,
     githubApp,
     github_api: githubApi,
+    forge_api: options.forgeApi,
     credential: read(files.find(isFor(name))?.slice(name.length + 1), "the credential") ?? shared,
     knownHosts: transportOf(url) === "ssh" ? read(knownHostsFile, "the known hosts") : undefined,
     ca: transportOf(url) === "http" ? read(caFile, "the certificate authority") : undefined,

@@ -4,10 +4,12 @@ import { basename } from "node:path";
 import { pushAccess, transportOf } from "../../connectors/git/upstream/push-access.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { own } from "../../protocol/values.ts";
+import { checkForge, forgeFault } from "./forge-check.ts";
 import type { Home } from "./home.ts";
 import {
   assertBranches,
   assertFitting,
+  isToken,
   keepSecrets,
   type NewRemote,
   pushFault,
@@ -75,8 +77,11 @@ export async function changeRemotes(home: Home, changes: readonly RemoteChange[]
   }
 }
 
-async function tryChange(home: Home, change: RemoteChange, folder: string) {
+type Tried = { name: string; settings: RemoteSettings; warning?: string | undefined };
+
+async function tryChange(home: Home, change: RemoteChange, folder: string): Promise<Tried> {
   const { name, credential, knownHosts, ca, githubApp } = change;
+  const api = change.github_api ?? change.forge_api;
   const present = requireRemoteSettings(home, name);
   assertBranches(name, change.branches ?? undefined);
   mkdirSync(home.path(folder), { recursive: true, mode: 0o700 });
@@ -85,13 +90,25 @@ async function tryChange(home: Home, change: RemoteChange, folder: string) {
   const settings: RemoteSettings = {
     ...present,
     ...loginFor(home, present, change, folder),
-    github_api: change.github_api ?? present.github_api,
+    ...(api && { github_api: change.github_api, forge_api: change.forge_api }),
     branches: chosen(change.branches, present.branches),
     approvers: chosen(change.approvers, present.approvers),
   };
-  const changesLogin =
-    credential ?? knownHosts ?? ca ?? githubApp ?? (present.github_app && change.github_api);
-  if (changesLogin === undefined) return { name, settings };
+  if ((credential ?? knownHosts ?? ca ?? githubApp ?? api) === undefined) return { name, settings };
+  const unchanged = (cause: string) =>
+    new WaybillError(
+      "broker_credentials_missing",
+      `${name} cannot be reached that way, so no remote was changed: ${cause}`,
+    );
+  async function atForge() {
+    const check = await checkForge(home, settings);
+    const fault = forgeFault(settings, check);
+    const isTurnedAway = check.fault ? check.fault.code === "broker_credentials_missing" : !check.forge;
+    if (fault && isTurnedAway && isOnlyForForge) throw unchanged(fault);
+    return { name, settings, warning: fault && `${name}: ${fault}` };
+  }
+  const isOnlyForForge = transportOf(present.url) === "ssh" && isToken(credential);
+  if (isOnlyForForge) return atForge();
 
   let fault = await pushFault(home, settings);
   const user = /^([^:\n]+):/.exec(secretIn(home, present.credential_file) ?? "")?.[1];
@@ -100,11 +117,8 @@ async function tryChange(home: Home, change: RemoteChange, folder: string) {
     loginFor(home, present, { ...change, credential: withUser(credential, user) }, folder);
     fault = await pushFault(home, settings);
   }
-  if (!fault) return { name, settings };
-  if (await isWorse(home, settings, present)) {
-    const cause = `${name} cannot be reached that way, so no remote was changed: ${fault}`;
-    throw new WaybillError("broker_credentials_missing", cause);
-  }
+  if (!fault) return atForge();
+  if (await isWorse(home, settings, present)) throw unchanged(fault);
   return { name, settings, warning: `${name}: ${fault}` };
 }
 
@@ -129,16 +143,8 @@ function loginFor(home: Home, present: RemoteSettings, change: RemoteChange, fol
   const keptApp = app && isKey ? { app_id: app.app_id, installation_id: app.installation_id } : undefined;
   const githubApp = change.githubApp ?? keptApp;
   const secret = credential ?? (githubApp && secretIn(home, app?.key_file));
-  // Beside its key, an ssh remote may have a token, for pull requests.
-  const isToken = transport === "ssh" && /^\S+$/.test(secret?.trim() ?? "");
-  if (!isToken) assertFitting({ name, url, githubApp }, secret);
-  const kept = keepSecrets(home, folder, {
-    ...change,
-    url,
-    githubApp,
-    credential: isToken ? undefined : secret,
-    token: isToken ? secret : undefined,
-  });
+  assertFitting({ name, url, githubApp }, secret);
+  const kept = keepSecrets(home, folder, { ...change, url, githubApp, credential: secret });
   const replaced =
     transport === "http" && secret ? { github_app: undefined, credential_file: undefined } : {};
   return { ...replaced, ...Object.fromEntries(Object.entries(kept).filter(([, value]) => value)) };

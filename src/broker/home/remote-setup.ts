@@ -17,12 +17,11 @@ import type { Home } from "./home.ts";
 import { probeRemote, remoteOptions } from "./remotes.ts";
 import type { RemoteSettings } from "./settings.ts";
 
-export interface NewRemote extends Pick<RemoteSettings, "url" | "branches" | "approvers" | "github_api"> {
+export interface NewRemote
+  extends Pick<RemoteSettings, "url" | "branches" | "approvers" | "github_api" | "forge_api"> {
   name: string;
-  /** A token or `user:password` for http(s), and a private key for ssh or a GitHub App. */
+  /** A token or `user:password` for http(s), and a private key for ssh or a GitHub App. A token for ssh is its forge's. */
   credential?: string | undefined;
-  /** For the forge of an ssh remote, whose key opens no pull request. */
-  token?: string | undefined;
   githubApp?: { app_id: number; installation_id: number } | undefined;
   knownHosts?: string | undefined;
   ca?: string | undefined;
@@ -58,12 +57,14 @@ export function assertFitting({ name, url, githubApp }: NewRemote, credential: s
   } else if (credential === undefined) {
     return;
   } else if (transportOf(url) === "ssh") {
-    if (!credential.includes("PRIVATE KEY-----"))
-      throw unfit("must be a private key, as the remote uses ssh");
+    if (!credential.includes("PRIVATE KEY-----") && !isToken(credential))
+      throw unfit("must be a private key, as the remote uses ssh, or a token for its pull requests");
   } else if (/[\r\n]/.test(credential.trim())) {
     throw unfit("must be one line, a token or user:password; a GitHub App's key goes with --github-app");
   }
 }
+
+export const isToken = (credential = "") => /^\S+$/.test(credential.trim());
 
 function isRsaKey(pem: string): boolean {
   try {
@@ -82,7 +83,7 @@ export function assertBranches(name: string, branches: readonly string[] | undef
 export function keepSecrets(
   home: Home,
   folder: string,
-  { url, credential, token, githubApp, knownHosts, ca }: Omit<NewRemote, "branches" | "approvers">,
+  { url, credential, githubApp, knownHosts, ca }: Omit<NewRemote, "branches" | "approvers">,
 ) {
   const keep = (file: string, content: string | undefined) => {
     if (content === undefined) return undefined;
@@ -90,12 +91,12 @@ export function keepSecrets(
     writeDurably(home.path(folder, file), `${content.trim().replaceAll("\r\n", "\n")}\n`, { replace: true });
     return `${folder}/${file}`;
   };
-  const isSsh = transportOf(url) === "ssh";
+  const isSshKey = transportOf(url) === "ssh" && !isToken(credential);
   const appKey = githubApp && keep("app_key.pem", credential);
   return {
     github_app: githubApp && appKey ? { ...githubApp, key_file: appKey } : undefined,
-    credential_file: keep("token", isSsh || githubApp ? token : credential),
-    ssh_key_file: keep("ssh_key", isSsh ? credential : undefined),
+    credential_file: keep("token", isSshKey || githubApp ? undefined : credential),
+    ssh_key_file: keep("ssh_key", isSshKey ? credential : undefined),
     known_hosts_file: keep("known_hosts", knownHosts),
     ca_file: keep("ca.pem", ca),
   };
@@ -120,6 +121,7 @@ export async function addRemote(home: Home, remote: NewRemote): Promise<string[]
     url,
     ...keepSecrets(home, `credentials/${name}`, { ...remote, url, credential }),
     github_api: remote.github_api,
+    forge_api: remote.forge_api,
     branches: remote.branches,
     approvers: remote.approvers,
   };

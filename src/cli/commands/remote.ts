@@ -1,6 +1,8 @@
+import { checkForge, forgeFault } from "../../broker/home/forge-check.ts";
 import { Home } from "../../broker/home/home.ts";
 import { changeRemotes, requireRemoteSettings, sharersOf } from "../../broker/home/remote-change.ts";
 import { addRemote, pushFault, removeRemote } from "../../broker/home/remote-setup.ts";
+import type { RemoteSettings } from "../../broker/home/settings.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { collect } from "../arguments.ts";
@@ -37,8 +39,9 @@ interface SetFlags extends RemoteFlags, RemoteOptions {
 }
 
 async function set(named: string[], options: SetFlags): Promise<void> {
-  const { credentialFile, knownHostsFile, caFile, githubApp, githubApi, branches, approver } = options;
-  const given = [credentialFile, knownHostsFile, caFile, githubApp, githubApi, branches, approver];
+  const { credentialFile, knownHostsFile, caFile, githubApp, githubApi, forgeApi, branches, approver } =
+    options;
+  const given = [credentialFile, knownHostsFile, caFile, githubApp, githubApi, forgeApi, branches, approver];
   if (given.every((value) => value === undefined))
     throw new WaybillError(
       "bad_option",
@@ -90,12 +93,33 @@ function list(options: RemoteFlags): void {
   finish(options, { remotes }, () => table([["NAME", "URL", "BRANCHES", "APPROVERS"], ...rows]));
 }
 
+async function checkOne(home: Home, name: string, remote: RemoteSettings) {
+  const fault = await pushFault(home, remote);
+  const atForge = await checkForge(home, remote);
+  const { forge = null, missing, untried } = atForge;
+  const forgesFault = forgeFault(remote, atForge);
+  const lines = [
+    fault ?? "takes the broker's pushes",
+    forgesFault ??
+      (forge
+        ? `takes its pull requests, at ${forge}`
+        : "has no pull requests: that takes a token for GitHub or Gitea"),
+    ...untried.map(
+      (permission) => `needs "${permission}" for a push that changes CI, which alone can try that`,
+    ),
+  ];
+  return { name, fault: fault ?? forgesFault ?? null, forge, missing, untried, lines };
+}
+
 async function check(options: RemoteFlags): Promise<void> {
   const home = enterHome(options.home);
-  const remotes: { name: string; fault: string | null }[] = [];
+  const checked: Awaited<ReturnType<typeof checkOne>>[] = [];
   for (const [name, remote] of Object.entries(home.settings.remotes))
-    remotes.push({ name, fault: (await pushFault(home, remote)) ?? null });
-  const rows = remotes.map(({ name, fault }) => [name, fault ?? "takes the broker's pushes"].map(printable));
+    checked.push(await checkOne(home, name, remote));
+  const rows = checked.flatMap(({ name, lines }) =>
+    lines.map((line, index) => [index ? "" : name, line].map(printable)),
+  );
+  const remotes = checked.map(({ lines: _, ...found }) => found);
   const exitCode = remotes.some(({ fault }) => fault) ? EXIT.refused : EXIT.done;
   finish(options, { remotes }, () => table(rows) || "There are no remotes.", exitCode);
 }
@@ -131,8 +155,8 @@ export const spec: CommandSpec = {
       remove,
     );
     addHomeOption(command.command("list").description("list the remotes")).action(list);
-    addHomeOption(command.command("check").description("ask each remote if the broker may push")).action(
-      check,
-    );
+    addHomeOption(
+      command.command("check").description("try every permission that the broker needs at each remote"),
+    ).action(check);
   },
 };

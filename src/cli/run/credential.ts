@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { delimiter } from "node:path";
 import type { Home } from "../../broker/home/home.ts";
 import { tryRemote } from "../../broker/home/init.ts";
-import type { NewRemote } from "../../broker/home/remote-setup.ts";
+import { isToken, type NewRemote } from "../../broker/home/remote-setup.ts";
 import { transportOf } from "../../connectors/git/upstream/push-access.ts";
 import { loginIn } from "../../connectors/outbound/request.ts";
 import { readText } from "../../node/files.ts";
@@ -29,6 +29,12 @@ interface FoundCredential {
 const PATIENCE_MS = 30_000;
 const NARROWER = "A token for this one repository is better, since the broker keeps a copy.";
 
+/** That of an ssh origin has no port, since its pages are not at ssh's. */
+const hostOf = (url: string) =>
+  transportOf(url) === "ssh"
+    ? /^(?:ssh:\/\/)?[^@/]+@(?:ssh\.(?=github\.com\b))?([\w.-]+)[:/]/i.exec(url)?.[1]
+    : URL.parse(url)?.host;
+
 /** Outside the checkout, so that none of its settings or programs has a say, and with no way to prompt. */
 function ask(
   { programs: { searchPath }, originUrl }: CheckoutSurvey,
@@ -39,7 +45,7 @@ function ask(
   const program = findProgram(name, searchPath);
   if (!program) return "";
   // `gh`, which may be git's helper too, gives the token in a variable to hosts that it was not meant for.
-  const isGhHost = URL.parse(originUrl)?.host === (process.env.GH_HOST || "github.com");
+  const isGhHost = hostOf(originUrl) === (process.env.GH_HOST || "github.com");
   const isLeftOut = (name: string) =>
     /^GIT_(DIR|WORK_TREE)$/.test(name) || (!isGhHost && /^(GH|GITHUB)_(ENTERPRISE_)?TOKEN$/.test(name));
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !isLeftOut(name)));
@@ -56,8 +62,11 @@ function ask(
 }
 
 /** The credentials that the person has for this host already, the likeliest to be narrow first. */
-function offersFor(survey: CheckoutSurvey, home: Home | undefined): FoundCredential[] {
-  const url = new URL(survey.originUrl);
+function offersFor(
+  survey: CheckoutSurvey,
+  home: Home | undefined,
+  url = new URL(survey.originUrl),
+): FoundCredential[] {
   const filled = ask(survey, "git", ["credential", "fill"], `url=${url.href}\n\n`);
   const [user, password] = ["username", "password"].map(
     (key) => new RegExp(`^${key}=(.*)$`, "m").exec(filled)?.[1],
@@ -95,6 +104,27 @@ async function askForToken(host: string, offer: FoundCredential | undefined): Pr
   );
 }
 
+/** A token for the pull requests of an ssh origin, if the person has or gives one. */
+export async function tokenBesideSsh(
+  survey: CheckoutSurvey,
+  { yes }: CredentialOptions,
+): Promise<string | undefined> {
+  const host = hostOf(survey.originUrl);
+  if (!host || !URL.canParse(`https://${host}`)) return undefined;
+  const [offer] = offersFor(survey, undefined, new URL(`https://${host}`));
+  if (yes || !hasTerminal()) {
+    if (offer) tell(`For pull requests, the broker takes the credential that ${offer.source}. ${NARROWER}`);
+    return offer?.credential;
+  }
+  const { password } = await import("@clack/prompts");
+  const otherwise = offer
+    ? `press Enter to use the credential that ${offer.source}, or type no`
+    : "or press Enter";
+  const message = printable(`For pull requests, paste a token for ${host}, ${otherwise} to do without.`);
+  const typed = answered(await password({ message, output: process.stderr }))?.trim();
+  return typed === "no" ? undefined : typed || offer?.credential;
+}
+
 /** The remote, with a credential that the origin has just accepted for a push. */
 export async function settleCredential(
   name: string,
@@ -121,7 +151,7 @@ export async function settleCredential(
       );
     if (fault)
       throw cannotPush(fault, isHttp ? `Check the token in ${credentialFile}` : "Check git remote -v");
-    if (transportOf(url) === "ssh" && credential === undefined)
+    if (transportOf(url) === "ssh" && (credential === undefined || isToken(credential)))
       tell("The broker pushes with your own SSH set-up. A deploy key is narrower: --credential-file FILE");
     return { ...remote, credential };
   }

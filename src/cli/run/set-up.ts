@@ -7,13 +7,14 @@ import { withMember } from "../../api/registry-edits.ts";
 import type { Answer } from "../../api/views.ts";
 import type { Home } from "../../broker/home/home.ts";
 import { assertVacant } from "../../broker/home/init.ts";
-import { addRemote, pushFault, removeRemote } from "../../broker/home/remote-setup.ts";
+import { changeRemotes } from "../../broker/home/remote-change.ts";
+import { addRemote, pushFault } from "../../broker/home/remote-setup.ts";
 import { probeRemote } from "../../broker/home/remotes.ts";
 import type { RemoteSettings } from "../../broker/home/settings.ts";
 import { Client } from "../../client/client.ts";
 import { editRegistry, readRegistry } from "../../client/registry.ts";
 import { builtinCrypto } from "../../node/crypto.ts";
-import { readText, writeDurably } from "../../node/files.ts";
+import { readText } from "../../node/files.ts";
 import { loginFile, newIdentity, readIdentity, saveLogin } from "../../node/identity.ts";
 import { publicEntry, type StoredKey, unsealKey } from "../../node/key-file.ts";
 import { WaybillError } from "../../protocol/errors.ts";
@@ -23,6 +24,7 @@ import type { CheckoutSurvey } from "../../wall/index.ts";
 import { hasTerminal } from "../confirm.ts";
 import { passphraseFor } from "../enrolment.ts";
 import { type CredentialOptions, settleCredential } from "./credential.ts";
+import { meetForge } from "./forge.ts";
 import { oneAtATime } from "./lock.ts";
 import { AGENT, makeHome, PERSON } from "./new-home.ts";
 import { homeFlagFor, tell, WHAT_IS_NOT_STOPPED } from "./notices.ts";
@@ -77,20 +79,8 @@ async function replaceCredential(
   survey: CheckoutSurvey,
   options: CredentialOptions,
 ) {
-  const { credential_file, ssh_key_file, branches, approvers } = home.settings.remotes[
-    name
-  ] as RemoteSettings;
   const remote = await settleCredential(name, survey, undefined, options);
-  const file = credential_file ?? ssh_key_file;
-  if (file && remote.credential) {
-    writeDurably(home.path(file), `${tidied(remote.credential)}\n`, {
-      replace: true,
-    });
-  } else {
-    const { url } = home.settings.remotes[name] as RemoteSettings;
-    removeRemote(home, name);
-    await addRemote(home, { ...remote, url, branches, approvers });
-  }
+  tell(...(await changeRemotes(home, [remote])));
   tell(`The broker has a new credential for ${remote.url}.`);
 }
 
@@ -116,8 +106,10 @@ function bringsNewCredential(
 ): boolean {
   const settings = home.settings.remotes[remote];
   if (!settings || credentialFile === undefined) return false;
-  const file = settings.credential_file ?? settings.ssh_key_file;
-  return !file || home.secret(file) !== tidied(readText(credentialFile, "the credential"));
+  const given = tidied(readText(credentialFile, "the credential"));
+  return ![settings.credential_file, settings.ssh_key_file].some(
+    (file) => file && home.secret(file) === given,
+  );
 }
 
 /** The registry's first agent. A home that has none gets one, which needs no identity file to work with no ticket. */
@@ -157,6 +149,8 @@ async function grantWork({ home, person, grants }: RunReadiness, remote: string)
     expires_at: formatTime(Date.now() + GRANT.days * DAY),
     ...{ start: true, review: true, ticketless: true as const },
     ...{ ...MAY_REPLACE, tags: "**" },
+    // Also where no forge answers today, so that a token which is given later needs no new grant.
+    pull_requests: true as const,
   };
   assertTaken(
     await person.call("grant", { grant: signGrant(person.identity.broker, terms, await person.signer()) }),
@@ -171,7 +165,9 @@ async function confirm(standing: RunReadiness, url: string, options: CredentialO
   else tell(`This repository is new to waybill run: ${url}`);
   if (earlierOrigin || !grants[0]) assertSomebodyAgrees(url, options);
   const term = liveGrantOf(standing) ? "from here" : `for ${GRANT.days} days`;
-  tell(`Your passphrase lets agents fetch it and stage pushes and tags to it ${term}. You review each one.`);
+  tell(
+    `Your passphrase lets agents fetch it, read its issues and pull requests, and stage changes to it ${term}. You review each one.`,
+  );
   await person.signer();
 }
 
@@ -181,7 +177,7 @@ async function begin(dir: string, survey: CheckoutSurvey, options: CredentialOpt
   assertSomebodyAgrees(url, options);
   tell(
     `Setting up a broker for ${url}`,
-    `It holds the credential, and you review each push. Your passphrase signs for that.`,
+    `It holds the credential, and you review each push and pull request. Your passphrase signs for that.`,
   );
   const remote = await settleCredential("origin", survey, undefined, options);
   const passphrase = await passphraseFor(PERSON, "operator");
@@ -208,7 +204,10 @@ async function fillIn(dir: string, survey: CheckoutSurvey, options: CredentialOp
   else if (bringsNewCredential(standing, options)) await replaceCredential(home, name, survey, options);
   else if (!isFirst && !isReady) await checkCredential(home, name, survey, options);
 
-  if (!liveGrantOf(standing)) await grantWork(standing, name);
+  if (!liveGrantOf(standing)) {
+    await meetForge(home, name, survey, options);
+    await grantWork(standing, name);
+  }
   if (!existsSync(loginFile("human"))) saveLogin({ ...readIdentity(standing.personFile), url: person.url });
   noteOrigin(dir, survey);
   const ready = readyFrom(await standingOf(dir, survey));

@@ -4,6 +4,19 @@ import type { ForgeAccess, ForgeAnswer, Partly } from "./api.ts";
 /** A comment as the forge gives it, before anybody has asked who its author is. */
 export type PostedComment = Omit<Comment, "by_writer">;
 
+export interface Permission {
+  /** As the forge's settings page has it. */
+  name: string;
+  /** A request that needs it. A write has no content, so it is turned down either way, and only the status differs. */
+  route: string;
+}
+
+export interface Shortfall {
+  missing: string[];
+  /** Those that only a real push would show. */
+  untried: string[];
+}
+
 export interface PullRequestText {
   title: string;
   body: string;
@@ -17,6 +30,10 @@ export interface Forge {
   readonly access: ForgeAccess;
   /** How many requests an hour following may make, over all repositories at this API. */
   readonly hourlyBudget: number;
+  /** What its token needs. The first is that of seeing the repository at all. */
+  readonly permissions: readonly Permission[];
+  /** Adds what a push needs and no request can try. `scopes` are the token's, if the forge lists them. */
+  pushPermissions?(missing: string[], scopes: string[] | undefined): Shortfall;
 
   issue(number: number): Promise<(Issue & { isPullRequest: boolean }) | undefined>;
   /** Newest first, and without pull requests. A page is read when the one before it has been used. */

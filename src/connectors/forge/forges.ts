@@ -1,4 +1,5 @@
 // Which forge a remote is at, if any.
+import { hash } from "node:crypto";
 import { reason } from "../../protocol/reasons.ts";
 import { MINUTE } from "../../protocol/time.ts";
 import { EffectRefusal } from "../connector.ts";
@@ -9,7 +10,7 @@ import { GITHUB, GITHUB_API } from "./github.ts";
 
 const KINDS: ForgeKind[] = [GITEA, GITHUB];
 
-/** A host that was no forge is asked again after this, since a wrong token looks the same. */
+/** A host that was no forge is asked again after this, or with another token, since a wrong token looks the same. */
 const ABSENCE_MS = 5 * MINUTE;
 
 /** A remote that has a token. */
@@ -53,7 +54,10 @@ function candidatesFor({ githubApi, forgeApi, ...remote }: ForgeRemote) {
 export const mayBeAtForge = (remote: ForgeRemote | undefined) =>
   remote !== undefined && candidatesFor(remote).length > 0;
 
-const known = new Map<string, { kind: Promise<ForgeKind | undefined>; askedAt: number }>();
+const known = new Map<
+  string,
+  { kind: Promise<ForgeKind | undefined>; askedAt: number; askedWith: Promise<string> }
+>();
 
 /** Undefined for a remote that is at no forge. It rejects with an `EffectRefusal` while the host does not answer. */
 export async function findForge(
@@ -62,18 +66,22 @@ export async function findForge(
 ): Promise<Forge | undefined> {
   const candidates = remote ? candidatesFor(remote) : [];
   const id = JSON.stringify([remote?.remote.url, candidates.map(({ access }) => access.api)]);
+  const tokenSha256 = async () => hash("sha256", (await remote?.token().catch(() => "")) ?? "");
   async function ask() {
     for (const { kind, isCertain, access } of candidates)
       if (isCertain || (await kind.answersAt(access))) return kind;
     return undefined;
   }
-  const entry = known.get(id) ?? { kind: ask(), askedAt: Date.now() };
+  const entry = known.get(id) ?? { kind: ask(), askedAt: Date.now(), askedWith: tokenSha256() };
   known.set(id, entry);
   const kind = await entry.kind.catch((error) => {
     known.delete(id);
     throw error;
   });
-  if (!kind && Date.now() - entry.askedAt > ABSENCE_MS) {
+  if (
+    !kind &&
+    (Date.now() - entry.askedAt > ABSENCE_MS || (await entry.askedWith) !== (await tokenSha256()))
+  ) {
     known.delete(id);
     return findForge(remote, onRequest);
   }

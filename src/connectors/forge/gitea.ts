@@ -70,6 +70,11 @@ function openGitea(access: ForgeAccess): Forge {
     access,
     // It has no limit of its own, and answers no conditional request.
     hourlyBudget: 10_000,
+    permissions: [
+      { name: "repository: Read and Write", route: "GET " },
+      { name: "repository: Read and Write", route: "POST /pulls" },
+      { name: "issue: Read and Write", route: "POST /issues" },
+    ],
 
     issue: (number) => readOne(access, `/issues/${number}`, toIssueOrPull),
     issues: (state) => list("/issues", { state, type: "issues" }, (page: RawIssue[]) => page.map(toIssue)),

@@ -18,6 +18,16 @@ import {
 export const GITHUB_API = "https://api.github.com";
 const PAGE = { per_page: 100 };
 
+const PERMISSIONS = [
+  { name: "Metadata: Read-only, for this repository", route: "GET " },
+  { name: "Contents: Read and write", route: "POST /git/refs" },
+  { name: "Pull requests: Read and write", route: "POST /pulls" },
+  { name: "Issues: Read and write", route: "POST /issues" },
+  { name: "Commit statuses: Read-only", route: "GET /commits/HEAD/status" },
+  { name: "Checks: Read-only", route: "GET /commits/HEAD/check-runs" },
+  { name: "Actions: Read-only", route: "GET /actions/runs" },
+];
+
 interface RawCheckRun {
   id: number;
   name: string;
@@ -74,6 +84,17 @@ function openGitHub(access: ForgeAccess): Forge {
     access,
     // A fifth of the 5,000 that a token has.
     hourlyBudget: 1000,
+    permissions: PERMISSIONS,
+    pushPermissions(missing, scopes) {
+      if (!scopes) return { missing, untried: ["Workflows: Read and write"] };
+      // A classic token has scopes in place of permissions.
+      const lacking = [
+        missing.length > 0 && !scopes.includes("repo") && "repo",
+        !scopes.includes("workflow") && "workflow",
+      ];
+      const named = lacking.flatMap((scope) => (scope ? [`the scope ${scope}`] : []));
+      return { missing: [...(scopes.includes("repo") ? missing : []), ...named], untried: [] };
+    },
 
     issue: (number) => readOne(access, `/issues/${number}`, toIssueOrPull),
     issues: (state) =>

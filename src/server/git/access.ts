@@ -1,4 +1,4 @@
-import { GIT_PUSH, GIT_TAG } from "../../api/effect-types.ts";
+import { GIT_PUSH, GIT_TAG, PULL_REQUEST_EDIT } from "../../api/effect-types.ts";
 import type { RefusalAnswer } from "../../api/views.ts";
 import { loadHandoff } from "../../broker/commit/facts.ts";
 import { type Broker, withFreshChecks } from "../../broker/context.ts";
@@ -125,6 +125,7 @@ export async function claimGateway(
   };
   return {
     readable,
+    opensForge: access.operation.terms?.onRequest?.includes(PULL_REQUEST_EDIT),
     refuse: (kind, cause) => refuseGit(broker, access, kind, cause),
     // Finished work may repeat its push, and learns of no commit but its own.
     async advertisePush() {

@@ -14,6 +14,8 @@ export interface Gateway {
   advertisePush(): Promise<Uint8Array>;
   spool(pack: PushRequest["pack"]): Promise<SpooledPack>;
   decideRef(pushed: PushedRef, push: PushContent): Promise<EffectAnswer>;
+  /** It was signed to read the forge too, and so the heads of pull requests. */
+  opensForge?: boolean | undefined;
   /** Receipts a refusal of a request that proposed nothing the barrier could judge. */
   refuse(kind: "fetch" | "effect", fault: Reason): Promise<RefusalAnswer>;
 }

@@ -134,7 +134,8 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
   });
 
   route("POST", "git-upload-pack", async (gateway, request, reply) => {
-    const body = await untimed(request, gateway.readable().serveFetch(bodyOf(request), protocolOf(request)));
+    const serving = gateway.readable().serveFetch(bodyOf(request), protocolOf(request), gateway.opensForge);
+    const body = await untimed(request, serving);
     return reply.type("application/x-git-upload-pack-result").send(body);
   });
 

@@ -3,6 +3,7 @@ import { type Broker, refuseFor } from "../../broker/context.ts";
 import { asCaller } from "../../broker/handlers.ts";
 import { handoffFor, type Opening, ticketlessGrants } from "../../broker/work/ticketless.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
+import { opensForge } from "../../connectors/forge/writing.ts";
 import { requireRemote } from "../../connectors/git/connector.ts";
 import { opensOneOff } from "../../decide/commit/grants.ts";
 import type { Grant } from "../../decide/core/records.ts";
@@ -39,6 +40,7 @@ export async function ticketlessGateway(
     asCaller(broker, credentials, (request) => refuseFor(request, kind, undefined, [fault]));
   return {
     refuse,
+    opensForge: !("code" in grants) && grants.some(({ signed }) => opensForge(signed, { remote })),
     readable: () => standing().git,
     async advertisePush() {
       const { git, bases } = standing();
