@@ -51,16 +51,16 @@ const KILL_AT = fileURLToPath(new URL("./kill-at.cjs", import.meta.url));
  * Drives one new handoff after another, killing the broker one step later each time, until one gets through.
  * `begin` gives `advance`, which is repeated until it is true, and `check`. Gives the number of handoffs.
  */
-export async function killAtEachStep(world, begin) {
+export async function killAtEachStep(world, begin, env = {}) {
   await world.broker.stop();
-  await startToDieAt(world, 1);
+  await startToDieAt(world, 1, env);
   for (let step = 1; ; step++) {
     const { advance, check } = await begin(`step-${step}`);
     world.broker.child.kill("SIGUSR2");
     await eventually(() => world.broker.log.includes("armed"));
     await advance().catch(() => {});
     const wasKilled = (await world.broker.stop()) === null;
-    await startToDieAt(world, step + 1);
+    await startToDieAt(world, step + 1, env);
     await eventually(advance);
     await check();
     if (!wasKilled) return step;
@@ -68,6 +68,6 @@ export async function killAtEachStep(world, begin) {
 }
 
 /** It works as usual until it is armed. */
-async function startToDieAt(world, step) {
-  await world.start({ env: { KILL_AT: String(step), NODE_OPTIONS: `--require "${KILL_AT}"` } });
+async function startToDieAt(world, step, env) {
+  await world.start({ env: { ...env, KILL_AT: String(step), NODE_OPTIONS: `--require "${KILL_AT}"` } });
 }

@@ -1,5 +1,5 @@
 // Preloaded into a broker, which then dies at its KILL_AT-th step after SIGUSR2.
-// A step is the moment before or after a commit of the ledger, or before a git process.
+// A step is the moment before or after a commit of the ledger, or, without KILL_AT_LEDGER, before a git process.
 const childProcess = require("node:child_process");
 const Sqlite = require("better-sqlite3");
 
@@ -25,6 +25,6 @@ statement.run = function (...parameters) {
 
 const { spawn } = childProcess;
 childProcess.spawn = (...args) => {
-  step();
+  if (!process.env.KILL_AT_LEDGER) step();
   return spawn(...args);
 };
