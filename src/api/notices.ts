@@ -17,8 +17,8 @@ const HEADLINES: Record<Notice["kind"], string> = {
   cancelled: "Cancelled",
 };
 
-export function describeNotice(notice: Notice, key: string): string {
-  return [...(notice.earlier ?? []), notice].map((news) => describeNews(news, key)).join("\n");
+export function describeNotice(notice: Notice, key: string, ticketless = false): string {
+  return [...(notice.earlier ?? []), notice].map((news) => describeNews(news, key, ticketless)).join("\n");
 }
 
 /** What a wait has heard. A landing is not told as news once its target has lost it. */
@@ -29,7 +29,7 @@ export function describeWaitNews({
 }: Exclude<OutputOf<"wait">, RefusalAnswer>): string[] {
   const { notice, operation_id: key } = operation;
   const isOutdated = unseen && notice?.kind === "executed";
-  const news = notice && !isOutdated ? [describeNotice(notice, key)] : [];
+  const news = notice && !isOutdated ? [describeNotice(notice, key, operation.ticketless)] : [];
   if (unseen)
     news.push(`What landed earlier cannot be seen at its target now:\n${describeReasons(unseen, key)}`);
   return news.length > 0 || decision === "PENDING" ? news : ["Nothing is pending."];
@@ -38,13 +38,16 @@ export function describeWaitNews({
 function describeNews(
   { kind, by, text, reasons, effect, question }: Omit<Notice, "receipt">,
   key: string,
+  ticketless: boolean,
 ): string {
   const headline = [HEADLINES[kind], effect && describeEffect(effect), by && `by ${printable(by)}`]
     .filter(Boolean)
     .join(" ");
   const advice =
     kind === "denied" && effect
-      ? `Act on their reason, then propose it again: \`waybill propose ${keyArgument(key)} ${keyArgument(effect.action)}\`.`
+      ? ticketless
+        ? "Act on their reason. You may then ask for it again, in the same way as before."
+        : `Act on their reason, then propose it again: \`waybill propose ${keyArgument(key)} ${keyArgument(effect.action)}\`.`
       : undefined;
   const details = [
     text && quoted(text),

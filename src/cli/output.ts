@@ -1,5 +1,6 @@
 import { writeSync } from "node:fs";
 import { stripVTControlCharacters, styleText } from "node:util";
+import { formatJson } from "../protocol/canonical.ts";
 import { messageOf, OutcomeUnknown, WaybillError } from "../protocol/errors.ts";
 import { printable, printableJson } from "../protocol/printable.ts";
 import { EXIT, type ExitCode } from "./command.ts";
@@ -51,7 +52,7 @@ export function finish(
   text: () => string,
   exitCode: ExitCode = EXIT.done,
 ): void {
-  say(options.json ? JSON.stringify(result, null, 2) : text());
+  say(options.json ? formatJson(result) : text());
   process.exitCode = exitCode;
 }
 

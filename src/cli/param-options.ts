@@ -17,13 +17,21 @@ export function paramArgument(text: string, earlier: Param[] = []): Param[] {
   const [, name, colon, value = ""] = /^([^:=]+)(:?)=(.*)$/s.exec(text) ?? [];
   if (name === undefined)
     throw new InvalidArgumentError("Expected NAME=TEXT, or NAME:=JSON for a number, list or object.");
-  if (earlier.some((each) => each.name === name))
-    throw new InvalidArgumentError(`${name} is given twice. For a list, write ${name}:='["a","b"]'.`);
   try {
     return [...earlier, { name, value: colon ? parseJson(value) : value, isJson: Boolean(colon) }];
   } catch (error) {
     throw new InvalidArgumentError(`After := comes JSON, and ${messageOf(error)}.`);
   }
+}
+
+/** Somebody who gives a name twice may have meant a list. */
+export function assertEachOnce(params: readonly Param[] = []): void {
+  const twice = params.find(({ name }, index) => params.findIndex((each) => each.name === name) < index);
+  if (twice)
+    throw new WaybillError(
+      "bad_option",
+      `${twice.name} is given twice. For a list, write ${twice.name}:='["a","b"]'`,
+    );
 }
 
 export const addParamOptions = (command: Command) =>

@@ -15,6 +15,9 @@ import { isNumber, isObject, own } from "../protocol/values.ts";
 import type { Client } from "./client.ts";
 import { expiryOf } from "./compose.ts";
 
+export const isOfCalls = ({ type }: { type?: string | undefined }) =>
+  type === TOOL_CALL || type === HTTP_REQUEST;
+
 export function toolNamed(tools: readonly Callable[], name: string): Callable {
   const tool = tools.find((each) => each.name === name);
   if (tool) return tool;
@@ -59,14 +62,14 @@ export async function claimsHeld(
 
 /** `--action NAME` is written as a request to an endpoint. Those that name a tool become calls of it. */
 export async function withToolsPlanned(client: Client, actions: PlannedAction[] | undefined) {
-  if (!actions?.some(({ tool }) => tool === HTTP_REQUEST || tool === TOOL_CALL)) return actions;
+  if (!actions?.some(({ tool }) => isOfCalls({ type: tool }))) return actions;
   const { tools } = await client.call("tools", {});
   return actions.map((action): PlannedAction => {
     const { [action.tool === TOOL_CALL ? "tool" : "endpoint"]: name = action.name, ...fixed } =
       action.params ?? {};
     const tool =
       action.tool === TOOL_CALL ? toolNamed(tools, String(name)) : tools.find((each) => each.name === name);
-    if (!tool || ![HTTP_REQUEST, TOOL_CALL].includes(action.tool)) return action;
+    if (!tool || !isOfCalls({ type: action.tool })) return action;
     if (tool.is_read) throw new WaybillError("bad_option", `${name} is a read, which needs no plan`);
     const typed = Object.fromEntries(
       Object.entries(fixed).map(([each, text]) => [each, typedValue(tool, each, String(text))]),

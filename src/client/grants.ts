@@ -7,6 +7,7 @@ import type { Answer, RefusalAnswer } from "../api/views.ts";
 import { globMatcher, liesWithin, literalPrefix } from "../protocol/glob.ts";
 import { reason, refusal } from "../protocol/reasons.ts";
 import { DAY, formatTime } from "../protocol/time.ts";
+import { isOfCalls } from "./calls.ts";
 import { checkFolder } from "./checkout.ts";
 import { type Claimed, type ClaimOptions, claimHandoff } from "./claim-handoff.ts";
 import type { Client } from "./client.ts";
@@ -88,6 +89,7 @@ function fits(grant: GrantView, { grant: id, branch, paths = [] }: StartOptions)
   const isWithin = paths.every((path) => grant.paths.some((outer) => liesWithin(path, outer)));
   return (
     mayStart(grant) &&
+    !isOfCalls(grant) &&
     grant.state === "live" &&
     (id ?? grant.id) === grant.id &&
     isWithin &&

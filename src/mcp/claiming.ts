@@ -7,6 +7,7 @@ import { WaybillError } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
 import { keySchema } from "../protocol/scalars.ts";
 import { describeTask, optional } from "./common-tools.ts";
+import { assertExact } from "./gated-tools.ts";
 import { describeTerms, linesOf, owedEffects, remainingWork } from "./plan.ts";
 import { type Desk, type Reply, refused, restated } from "./tool.ts";
 
@@ -58,6 +59,7 @@ export async function proposePlanned(
     throw new WaybillError("bad_option", `${key} ${fault}`);
   }
   if (effect.type === GIT_PUSH) return push(brief);
+  assertExact(params);
   const claim_token = desk.tokenFor(proposal);
   const answer = await desk.call("propose", { key, claim_token, action: effect.action, params });
   if (answer.decision === "REJECT") return refused(desk, answer);

@@ -4,6 +4,7 @@ import type { Callable } from "../api/calls.ts";
 import { resultOf } from "../api/result.ts";
 import { describeEffectAnswer } from "../api/wording.ts";
 import { claimsHeld, hasRoundedInteger } from "../client/calls.ts";
+import { formatJson } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import type { JsonObject } from "../protocol/values.ts";
 import { type Desk, failed, type Reply, refusalReply } from "./tool.ts";
@@ -11,7 +12,7 @@ import { type Desk, failed, type Reply, refusalReply } from "./tool.ts";
 /** Agents' programs put a prefix of their own before it, and models take 64 characters. */
 const LONGEST_NAME = 50;
 const GATED =
-  "Waybill performs this once a person has approved it. If the answer is STAGED, call wait with its key.";
+  "This goes through Waybill, and may need a person's approval. If the answer is that it is staged, do not call it again: call wait with its key, which gives the result.";
 
 /** Its own name, if every model takes that and it is not that of one of Waybill's tools. */
 function mcpNameOf({ name }: Callable, taken: readonly string[]): string {
@@ -44,7 +45,8 @@ export class GatedTools {
       .map(([name, { description, input_schema, is_read }]) => ({
         name,
         description: is_read ? description : `${description}\n\n${GATED}`.trim(),
-        inputSchema: input_schema,
+        // The library cannot write a limit that is a long integer.
+        inputSchema: JSON.parse(formatJson(input_schema)),
         annotations: { readOnlyHint: is_read },
       }));
   }

@@ -15,6 +15,7 @@ import { limitsOf } from "../home/settings.ts";
 import type { Membership } from "../identity/membership.ts";
 import type { Candidate } from "./candidate.ts";
 import { confirm, firstResult, lookForLateLandings } from "./confirm.ts";
+import { whileSending } from "./long-send.ts";
 import { storePayload } from "./payloads.ts";
 
 /** An output is kept with its operation, which every decision about it reads. */
@@ -51,7 +52,7 @@ export async function commit(
   try {
     // 5. Send, once.
     const inspected = await candidate.inspected;
-    const sent = await send(broker, key, inspected, admitted);
+    const sent = await whileSending(broker, key, intent, send(broker, key, inspected, admitted));
     // 6. Confirm, believing only what the target shows.
     const observation = await confirm(broker, key, intent, sent);
     // 7. Settle the intent, and receipt it.

@@ -9,7 +9,7 @@ import { finishDecided } from "../answers.ts";
 import { type CommandSpec, EXIT } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 import { finish, table } from "../output.ts";
-import { addParamOptions, type ParamOptions, paramsFrom } from "../param-options.ts";
+import { addParamOptions, assertEachOnce, type ParamOptions, paramsFrom } from "../param-options.ts";
 
 const kindOf = ({ is_read, is_suspended }: Callable) =>
   is_suspended ? "suspended" : is_read ? "read" : "effect";
@@ -42,6 +42,7 @@ async function call(
   }
   // The broker refuses a name that it does not know.
   const tool = tools.find((each) => each.name === name);
+  assertEachOnce(options.param);
   const params = paramsFrom(options, tool && ((each, text) => typedValue(tool, each, text)));
   const { key } = options;
   const claim_token = key === undefined ? undefined : claimTokenFor(client, key);

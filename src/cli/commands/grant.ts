@@ -1,3 +1,5 @@
+import { describeLimits } from "../../api/grant-limits.ts";
+import { isOfCalls } from "../../client/calls.ts";
 import type { Target } from "../../client/compose.ts";
 import { grantPushes } from "../../client/grants.ts";
 import { WaybillError } from "../../protocol/errors.ts";
@@ -7,17 +9,15 @@ import { finishAnswer } from "../answers.ts";
 import { targetArgument, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
+import { addCallGrant, addCallGrantOptions, type CallGrantOptions } from "../grant-calls.ts";
 import { finish, table } from "../output.ts";
 import { collectPaths } from "../path-option.ts";
 
-interface GrantFlags extends ConnectionOptions {
-  push: Target;
-  paths: string[];
-  uses: number;
-  expires: string;
+interface GrantFlags extends CallGrantOptions {
+  push?: Target;
+  paths?: string[];
   base?: string;
   start?: boolean;
-  review?: boolean;
   routine?: boolean;
   ticketless?: boolean;
   rewrite: boolean;
@@ -26,6 +26,9 @@ interface GrantFlags extends ConnectionOptions {
 
 async function add(receiver: string, options: GrantFlags): Promise<void> {
   const { push, paths, uses, start, review, ticketless } = options;
+  if (options.tool !== undefined) return addCallGrant(receiver, options.tool, options);
+  if (!push || !paths)
+    throw new WaybillError("bad_option", "give --push REMOTE:GLOB with --paths GLOB, or else --tool NAME");
   if (review && !start && !ticketless)
     throw new WaybillError(
       "bad_option",
@@ -49,6 +52,7 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
   const answer = await grantPushes(connect(options, "human"), {
     ...options,
     tags,
+    paths,
     receiver,
     remote: push.remote,
     branches: push.branch,
@@ -90,8 +94,9 @@ async function list(options: ConnectionOptions): Promise<void> {
       id,
       state,
       receiver,
-      `${remote}:${branches}`,
-      paths.join(" "),
+      ...(isOfCalls(grant)
+        ? [branches === "**" ? remote : branches, describeLimits(grant.limits) || "any arguments"]
+        : [`${remote}:${branches}`, paths.join(" ")]),
       `${used}/${uses}`,
       expires_at.slice(0, 16),
       approver,
@@ -100,7 +105,7 @@ async function list(options: ConnectionOptions): Promise<void> {
   });
   finish(options, { grants }, () =>
     rows.length > 0
-      ? table([["ID", "STATE", "AGENT", "PUSH", "PATHS", "USED", "EXPIRES", "BY", ""], ...rows])
+      ? table([["ID", "STATE", "AGENT", "FOR", "WITHIN", "USED", "EXPIRES", "BY", ""], ...rows])
       : "There are no grants.",
   );
 }
@@ -112,12 +117,13 @@ async function revoke(id: string, options: ConnectionOptions): Promise<void> {
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "sign once for many small pushes; list and revoke such grants",
+  summary: "sign once for many small pushes or calls; list and revoke such grants",
   examples: [
     "waybill grant builder --push 'origin:agent/**' --paths 'docs/**' --uses 20 --expires 7d",
     "waybill grant builder --push 'origin:agent/**' --paths '**' --start --review",
     "waybill grant builder --push 'origin:agent/**' --paths '**' --ticketless --review --uses 1000",
     "waybill grant builder --push 'origin:agent/**' --paths '**' --routine",
+    "waybill grant builder --tool refund --where currency=eur --max amount=500 --uses 10",
     "waybill grant list",
     "waybill grant revoke g-0123456789ab",
   ],
@@ -125,9 +131,9 @@ export const spec: CommandSpec = {
     const adding = command
       .command("add <agent>", { isDefault: true })
       .description("sign a grant; the word add can be left out")
-      .requiredOption("--push <remote:glob>", "the branches", targetArgument)
-      .requiredOption("--paths <glob>", "what a push may touch; repeats", collectPaths)
-      .option("--uses <n>", "how many pushes", wholeNumber(1, 1_000_000), 20)
+      .option("--push <remote:glob>", "the branches", targetArgument)
+      .option("--paths <glob>", "what a push may touch; repeats", collectPaths)
+      .option("--uses <n>", "how many pushes or calls", wholeNumber(1, 1_000_000), 20)
       .option("--expires <when>", "a duration or a time", "7d")
       .option("--start", "the agent may start handoffs of its own inside it")
       .option(
@@ -140,12 +146,12 @@ export const spec: CommandSpec = {
         "with --ticketless: the agent may ask for tags, each reviewed (default: any name)",
       )
       .option("--routine", "only pushes with no flag, to the agent's own branches")
-      .option("--review", "with --start: its pushes are still staged for a person")
+      .option("--review", "with --start or --tool: each is still staged for a person")
       .option(
         "--base <branch>",
         "with --start: what that work builds on (default: the remote's default branch)",
       );
-    addBrokerOptions(adding).action(add);
+    addBrokerOptions(addCallGrantOptions(adding)).action(add);
     addBrokerOptions(command.command("list").description("list the grants and their uses")).action(list);
     addBrokerOptions(
       command.command("revoke <id>").description("end a grant, with effect from the very next commit"),

@@ -3,6 +3,7 @@ import { HTTP_REQUEST } from "../../api/effect-types.ts";
 import type { Answer } from "../../api/views.ts";
 import { evidencePath } from "../../checker/evidence.ts";
 import { readPacket } from "../../checker/read.ts";
+import { withToolsPlanned } from "../../client/calls.ts";
 import type { Client } from "../../client/client.ts";
 import type { Assignment, Attachment, Target } from "../../client/compose.ts";
 import { keyFor } from "../../client/default-key.ts";
@@ -46,7 +47,7 @@ interface SendFlags extends ConnectionOptions, LimitOptions {
 
 const OPTIONS_OF_A_PACKET = ["packet", "workspace", "parent", "as", "url", "json"];
 
-/** `NAME` is an endpoint of the operator's, and `TYPE:NAME` an effect of another connector. */
+/** `NAME` is a tool or an endpoint of the operator's, and `TYPE:NAME` an effect of another connector. */
 function actionArgument(text: string, earlier: PlannedAction[] = []): PlannedAction[] {
   const [, tool, name, query] = /^(?:(\w+):)?([^?]+)(?:\?(.*))?$/s.exec(text) ?? [];
   if (name === undefined) throw new InvalidArgumentError("Expected NAME, or NAME?param=value&other=value.");
@@ -89,7 +90,7 @@ async function sendAssignment(
     rewrite: options.rewrite,
     tags: tagsOf(options),
     pullRequest: options.pr,
-    actions: options.action,
+    actions: await withToolsPlanned(client, options.action),
     task: options.task === undefined ? undefined : readTask(options.task),
     attachments: options.attach?.map(readAttachment),
     budget: { usd: options.usd },
@@ -199,7 +200,7 @@ export const spec: CommandSpec = {
       .option("--pr", "open a GitHub pull request once the branch is pushed; one review covers both")
       .option(
         "--action <name>",
-        "plan a request to an endpoint of the operator's, as NAME or NAME?fixed=value; repeats",
+        "plan a call of one of the operator's tools or endpoints, as NAME or NAME?fixed=value; repeats",
         actionArgument,
       )
       .option("--base <branch>", "what the branch starts from (default: the remote's default branch)")

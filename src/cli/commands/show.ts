@@ -22,7 +22,7 @@ function describeDetail(detail: OperationDetail): string[] {
     `${paint("bold", printable(key))} is ${paint("bold", state)}: ${printable(summary)}.`,
     !ENDED_STATES.includes(state) && `Response: ${response.replaceAll("KEY", () => pasteable(key))}`,
     detail.ticketless
-      ? `\nBegun by a push of ${printable(to)}, under grant ${detail.grant}`
+      ? `\nBegun by ${printable(to)} with no ticket, under grant ${detail.grant}`
       : `\nFrom ${printable(from)} to ${printable(to)}`,
     brief
       ? describeBrief(brief)

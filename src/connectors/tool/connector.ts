@@ -21,7 +21,7 @@ import { assertPinsHold, paramsPayload, readParams, refuseEffect, withFixed } fr
 import { argumentsToShow } from "./arguments.ts";
 import { fillCommand } from "./command-line.ts";
 import type { Launch } from "./launch.ts";
-import { shortened, type ToolResult, textIn } from "./output.ts";
+import { inOneLine, shortened, type ToolResult, textIn } from "./output.ts";
 import { runCommand } from "./run-command.ts";
 import { type OnChange, Servers } from "./servers.ts";
 import { addressOf, type Definition, fullNameOf, type ServerSettings, wordingOf } from "./settings.ts";
@@ -54,7 +54,7 @@ const unknownTool = (name: unknown) =>
 /** An error does not show that nothing happened: a mail may be sent before its server fails to file a copy. */
 function outcomeOf(result: ToolResult): SendResult {
   if (!result.isError) return { outcome: "confirmed", output: shortened(result) };
-  const words = textIn(result).slice(-LONGEST_ERROR).toWellFormed();
+  const words = inOneLine(textIn(result), LONGEST_ERROR);
   return { outcome: "unknown", message: `the tool reported an error: ${words}` };
 }
 

@@ -22,6 +22,17 @@ export const textPart = (text: string) => ({ type: "text", text });
 export const textIn = ({ content }: ToolResult) =>
   content.flatMap((part) => (isObject(part) && typeof part.text === "string" ? part.text : [])).join("\n");
 
+/** The end of what a tool said, for a reason's message. */
+export const inOneLine = (text: string, longest: number) =>
+  text
+    .trim()
+    .slice(-longest)
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean)
+    .join(" / ")
+    .toWellFormed();
+
 /** A result that is too long for the ledger keeps the start and the end of its text, and says so. */
 export function shortened(result: ToolResult): ToolResult {
   const fits = (each: ToolResult) => canonical(each).length <= LONGEST_KEPT;

@@ -5,7 +5,7 @@ import type { Params } from "../../protocol/packet.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { type Redact, redactor } from "../redact.ts";
 import type { Launch } from "./launch.ts";
-import type { ToolResult } from "./output.ts";
+import { inOneLine, type ToolResult } from "./output.ts";
 import { type Definition, timeoutOf } from "./settings.ts";
 import { httpTransport, markIntegers, WalledTransport } from "./transports.ts";
 
@@ -91,7 +91,7 @@ export class Session {
       const ending = this.#transport instanceof WalledTransport ? this.#transport.cause : undefined;
       const isOverdue = performance.now() - startedAt >= timeout - 5;
       const cause = isOverdue ? `it gave no answer in ${timeout / SECOND} s` : (ending ?? causeOf(error));
-      throw new Error(this.#redact(cause).slice(0, 2000).toWellFormed());
+      throw new Error(inOneLine(this.#redact(cause).slice(0, 2000), 2000));
     }
   }
 }
