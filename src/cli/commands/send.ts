@@ -161,7 +161,9 @@ async function send(to: string | undefined, purpose: string | undefined, options
 
   if (answer.decision !== "REJECT") await warnOfUnsent(client, options.after);
   finishAnswer(options, answer, ({ decision, key = "" }) => {
-    const approved = options.approve ? " Its first push is approved." : "";
+    const approved = options.approve
+      ? " Its first push is approved, unless it touches the policy's review_paths or may hold a secret."
+      : "";
     if (decision === "UNCHANGED")
       return `${printable(key)} was sent before, with the same content.${approved}`;
     return `Sent ${printable(key)}.${approved} Its receiver takes it with: waybill claim ${pasteable(key)}${options.push || options.tag ? " --clone DIR" : ""}`;

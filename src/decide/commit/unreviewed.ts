@@ -58,7 +58,7 @@ export function notOwnFlags(agent: string, move: Omit<Move, "line">, line: Line 
     ? "it is the default branch, or one that everybody shares"
     : move.from !== undefined &&
       move.from !== line?.ownAt &&
-      "the broker did not create the branch for it, or somebody else has pushed to it";
+      "the broker has no record of creating the branch for it, or somebody else has pushed to it";
   return cause ? [{ name: NOT_OWN, message: `is not on ${agent}'s own branch: ${cause}` }] : [];
 }
 
