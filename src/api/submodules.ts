@@ -35,7 +35,13 @@ export function asGitVariables(settings: readonly string[][]): Record<string, st
 }
 
 /** The remotes that a planned push or a grant lets its agent fetch as submodules. */
-export function submodulesIn(signed: object | undefined): string[] {
+export function submodulesIn(signed: object | null | undefined): string[] {
   const names = signed && "submodules" in signed ? signed.submodules : undefined;
   return Array.isArray(names) ? names.filter(isText) : [];
 }
+
+/** A signer is told of each other repository that their signature opens. */
+export const describeSubmodules = (remotes: readonly string[] = []): string[] =>
+  remotes.length === 0
+    ? []
+    : [`It may also fetch the submodule${remotes.length > 1 ? "s" : ""} ${remotes.join(", ")}.`];

@@ -69,6 +69,8 @@ export const WORK = {
       push: z.optional(
         z.strictObject({ remote: text, branch: text, base: z.optional(text), inputs: z.array(text) }),
       ),
+      /** Asks which remotes the push's base names as submodules. */
+      submodules: z.optional(z.boolean()),
       /** The sender means to approve the push up front, so it is refused now if that would not count. */
       approving: z.optional(z.boolean()),
       /** The kinds of effect that the broker is to perform. It refuses one that it has no connector for. */
@@ -89,6 +91,7 @@ export const WORK = {
           minutes: z.optional(z.number()),
         }),
         max_ttl_hours: z.optional(z.number()),
+        submodules: z.optional(z.array(text)),
         push: z.optional(
           z.object({
             base: z.optional(text),

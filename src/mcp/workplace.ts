@@ -5,7 +5,8 @@ import type { Brief } from "../api/views.ts";
 import { checkOut, gitUrl } from "../client/checkout.ts";
 import type { Client } from "../client/client.ts";
 import { saveFiles } from "../client/files.ts";
-import { git, tryGit } from "../client/git.ts";
+import { tryGit } from "../client/git.ts";
+import { initRepository } from "../client/init-repository.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 
 export const WORK_FOLDER = "waybill-work";
@@ -44,7 +45,7 @@ export async function openWorkFolder(
     !existsSync(join(dir, ".git")) || !(await tryGit(dir, ["rev-parse", "--verify", "HEAD"])).isOk;
   if (!(await checkOut(client, brief, token, dir, isNew, { resume: true, onProgress }))) {
     await Promise.all([
-      git(dir, ["init", "--quiet"]),
+      initRepository(dir),
       saveFiles(client, brief.key, brief.files, filesFolderOf(dir), { replace: true }),
     ]);
   }
@@ -68,10 +69,11 @@ export async function findPushSource(folder: string, brief: Brief): Promise<Push
       "config",
       "--local",
       "--get-regexp",
-      String.raw`^remote\..*\.url$`,
+      String.raw`^(remote\..*\.url|branch\..*\.pushremote)$`,
     ]);
     const line = stdout.split("\n").find((each) => each.endsWith(ending));
-    const remote = line && /^remote\.(.*)\.url /.exec(line)?.[1];
+    // Work that ended and was given another push has no remote any more, only an address.
+    const remote = line && (/^remote\.(.*)\.url /.exec(line)?.[1] ?? line.split(" ")[1]);
     if (remote) return { dir, remote, branch: String(params.branch) };
   }
   return undefined;

@@ -9,6 +9,7 @@ import { reason } from "../../protocol/reasons.ts";
 import { packetBytes } from "../commit/facts.ts";
 import { findVisible, type Request, refuseFor } from "../context.ts";
 import { draftPush } from "../home/repository-reads.ts";
+import { submoduleRemotes } from "../home/submodules.ts";
 
 /** The sender signs the base and the pins, but only the broker can read them from the upstream. */
 export async function prepare(request: Request, input: InputOf<"prepare">): Promise<OutputOf<"prepare">> {
@@ -35,6 +36,7 @@ export async function prepare(request: Request, input: InputOf<"prepare">): Prom
     }
     const existing = await findVisible(request, input.key);
     if (existing && isCancelled(existing)) throw new EffectRefusal(cancelledFault(existing));
+    const push = input.push && (await draftPush(request, input.push, policy, input.approving));
     return {
       decision: "DRAFT",
       existing: await packetOf(input.key),
@@ -46,7 +48,11 @@ export async function prepare(request: Request, input: InputOf<"prepare">): Prom
         minutes: amount(policy.budget.minutes),
       },
       max_ttl_hours: policy.maxTtlHours,
-      push: input.push && (await draftPush(request, input.push, policy, input.approving)),
+      push,
+      submodules:
+        input.push && input.submodules
+          ? await submoduleRemotes(broker, input.push.remote, push?.base)
+          : undefined,
     };
   } catch (error) {
     if (error instanceof EffectRefusal) return refuseFor(request, "send", input.key, [error.reason]);

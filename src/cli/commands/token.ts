@@ -1,6 +1,8 @@
 import { GIT_PUSH } from "../../api/effect-types.ts";
 import { type GrantView, typeGranted } from "../../api/effects.ts";
+import { asGitVariables, submoduleSettings } from "../../api/submodules.ts";
 import { closeRunToken, openRunToken } from "../../client/run-token.ts";
+import { listSubmodules } from "../../client/submodules.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
@@ -16,18 +18,18 @@ interface TokenFlags extends ConnectionOptions {
   close?: boolean;
 }
 
-/** Git reads these from the environment, so the token is in no file and no command line. */
-function variablesFor(url: string, { token, gitUrl }: { token: string; gitUrl: string }) {
-  return {
-    WAYBILL_URL: url,
-    WAYBILL_TOKEN: token,
-    GIT_CONFIG_COUNT: "2",
-    GIT_CONFIG_KEY_0: `http.${gitUrl}.extraHeader`,
-    GIT_CONFIG_VALUE_0: `Authorization: Bearer ${token}`,
+async function variablesFor(
+  url: string,
+  grant: GrantView,
+  { token, gitUrl }: { token: string; gitUrl: string },
+) {
+  const settings = [
+    [`http.${gitUrl}.extraHeader`, `Authorization: Bearer ${token}`],
     // How Waybill's hook knows that a push goes to the broker.
-    GIT_CONFIG_KEY_1: `http.${gitUrl}.waybill`,
-    GIT_CONFIG_VALUE_1: "true",
-  };
+    [`http.${gitUrl}.waybill`, "true"],
+    ...submoduleSettings(gitUrl, grant.submodules ? await listSubmodules(gitUrl, token) : []),
+  ];
+  return { WAYBILL_URL: url, WAYBILL_TOKEN: token, ...asGitVariables(settings) };
 }
 
 function newestOf(grants: GrantView[], agent: string, { remote }: TokenFlags): GrantView | undefined {
@@ -53,7 +55,7 @@ async function open(agent: string, options: TokenFlags): Promise<void> {
     );
   const run = await openRunToken(client, { grant: grant.id, expires: options.expires });
   if ("decision" in run) return finishRefused(options, run);
-  const variables = variablesFor(client.url, run);
+  const variables = await variablesFor(client.url, grant, run);
   const lines = [
     `# For ${agent}, in ${grant.remote} only, under grant ${grant.id}. It is shown once.`,
     ...Object.entries(variables).map(([name, value]) => `export ${name}=${pasteable(value)}`),

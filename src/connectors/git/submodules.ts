@@ -17,8 +17,10 @@ export async function readSubmodules(
   const blob = `${commit}:.gitmodules`;
   const [file] = await repository.describe([blob]);
   if (file?.type !== "blob" || file.size > LARGEST_FILE) return [];
-  const args = ["config", "--no-includes", "--null", "--list", "--blob", blob];
-  const { code, stdout } = await outputOf(repository.start(args, { answers: [1, 128] }));
+  // As a file, since git takes a byte order mark in a file and not in a blob.
+  const text = await repository.run(["cat-file", "blob", blob]);
+  const args = ["config", "--no-includes", "--null", "--list", "--file", "-"];
+  const { code, stdout } = await outputOf(repository.start(args, { answers: [1, 128] }), text);
   const urls = new Map<string, string>();
   for (const entry of code === 0 ? stdout.split("\0") : []) {
     const [, name, written] = /^submodule\.([^\n]+)\.url\n([^\n]+)$/.exec(entry) ?? [];

@@ -101,6 +101,12 @@ export function* consentFor(
         signed.routine || (!operation.wasDenied && (signed.ticketless || !operation.terms?.ticketless)),
     )
     .filter((grant) => grant.signed.rewrite || !inspection.move?.isRewrite)
+    // A flag that has the name of a power shows its use, and only a grant with that power covers it.
+    .filter(({ signed }) =>
+      Object.entries(kind.powersOf?.(signed) ?? {}).every(
+        ([power, has]) => has || !flags.some(({ name }) => name === power),
+      ),
+    )
     .filter((grant) => isWithinLimits(grant.signed.limits, inspection.values))
     .filter((grant) => isForTarget(grant.signed, kind, pins) && grantFaults(facts, grant).length === 0)
     .map(({ signed }) => signed);

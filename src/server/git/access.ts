@@ -1,4 +1,5 @@
 import { GIT_PUSH, GIT_TAG, PULL_REQUEST_EDIT } from "../../api/effect-types.ts";
+import { submodulesIn } from "../../api/submodules.ts";
 import type { RefusalAnswer } from "../../api/views.ts";
 import { loadHandoff } from "../../broker/commit/facts.ts";
 import { type Broker, withFreshChecks } from "../../broker/context.ts";
@@ -25,6 +26,8 @@ interface GitAccess {
   /** Those that the plan pushes to on this remote. */
   branches: string[];
   bases: string[];
+  mayUploadLfs: boolean;
+  submodules: string[];
   /** Why a token that was once good opens nothing now. */
   fault: Reason | undefined;
   /** The work is done. The token reads nothing more, and can only ask about a push that it has made. */
@@ -59,7 +62,15 @@ async function gitAccess(
       reason("effect_not_planned", `${key} plans no push to ${remote}`),
   ];
   const fault = faults.find(Boolean) || undefined;
-  return { operation, tokenSha256, remote, branches, bases, fault, isFinished: claim.state !== "RESERVED" };
+  // A packet that an agent wrote under a grant has only what the grant has.
+  const grant = terms.grant === undefined ? undefined : await broker.ledger.get("grant", terms.grant);
+  const granted = terms.grant === undefined ? undefined : submodulesIn(grant?.signed);
+  const submodules = pushes
+    .flatMap(({ params }) => submodulesIn(params))
+    .filter((name) => granted?.includes(name) ?? true);
+  const mayUploadLfs = pushes.some(({ params }) => params?.lfs === true);
+  const isFinished = claim.state !== "RESERVED";
+  return { operation, tokenSha256, remote, branches, bases, mayUploadLfs, submodules, fault, isFinished };
 }
 
 const finishedFault = ({ operation }: GitAccess) =>
@@ -113,7 +124,7 @@ export async function claimGateway(
 ): Promise<Gateway | undefined> {
   const access = await gitAccess(broker, key, remote, tokenSha256);
   if (!access) return undefined;
-  const { fault, isFinished, branches, bases } = access;
+  const { operation, fault, isFinished, branches, bases, mayUploadLfs, submodules } = access;
   const planned = () => {
     if (fault) throw new EffectRefusal(fault);
     return requireRemote(broker.remotes, remote);
@@ -125,6 +136,7 @@ export async function claimGateway(
   };
   return {
     readable,
+    terms: () => ({ git: planned(), agent: operation.to, remote, bases, mayUploadLfs, submodules }),
     opensForge: access.operation.terms?.onRequest?.includes(PULL_REQUEST_EDIT),
     refuse: (kind, cause) => refuseGit(broker, access, kind, cause),
     // Finished work may repeat its push, and learns of no commit but its own.

@@ -8,9 +8,21 @@ export type PushedRef = { branch: string; commit: string; seen?: string } | { ta
 
 export type PushContent = Pick<PushRequest, "options" | "pack">;
 
-/** What one request's token opens of a remote. The first three throw an `EffectRefusal` if that is nothing. */
+/** What the signer has allowed beside fetching and pushing. */
+export interface GitTerms {
+  git: GitRemote;
+  agent: string;
+  remote: string;
+  bases: string[];
+  mayUploadLfs: boolean;
+  /** The remotes that it may fetch, while a base names them as submodules. */
+  submodules: string[];
+}
+
+/** What one request's token opens of a remote. The first four throw an `EffectRefusal` if that is nothing. */
 export interface Gateway {
   readable(): GitRemote;
+  terms(): GitTerms;
   advertisePush(): Promise<Uint8Array>;
   spool(pack: PushRequest["pack"]): Promise<SpooledPack>;
   decideRef(pushed: PushedRef, push: PushContent): Promise<EffectAnswer>;

@@ -15,11 +15,13 @@ import { bearerOf, hangUpSignal } from "../authenticate.ts";
 import { failureOf } from "../errors.ts";
 import { claimGateway } from "./access.ts";
 import type { Gateway } from "./gateway.ts";
+import { lfsRoutes } from "./lfs.ts";
 import { awaitingEnd, lastWords } from "./push.ts";
 import { decideRefs } from "./refs.ts";
+import { listSubmodules, submoduleGateway } from "./submodules.ts";
 import { ticketlessGateway } from "./ticketless.ts";
 
-const ROOTS = ["/git/:key/:remote", "/repos/:remote"];
+const ROOTS = ["/git/:key/:remote", "/repos/:remote"].flatMap((root) => [root, `${root}/modules/:module`]);
 const PROGRESS_MS = 2 * SECOND;
 
 function bodyOf({ raw, headers }: FastifyRequest): Readable {
@@ -92,6 +94,16 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
     gateways.set(request, await gatewayFor(broker, request, reply));
   }
 
+  /** Finding a submodule reads the upstream, so it comes after the limits on requests. */
+  async function gatewayOf(request: FastifyRequest): Promise<Gateway> {
+    const gateway = gateways.get(request);
+    if (!gateway) throw new Error("a git request was not authenticated");
+    const { module } = request.params as { module?: string };
+    return module === undefined ? gateway : submoduleGateway(broker, gateway, module.replace(/\.git$/, ""));
+  }
+
+  await app.register(lfsRoutes, { broker, roots: ROOTS, onRequest, gatewayOf });
+
   /** A route whose refusals come before git has sent anything, when it still prints the body of an error. */
   function route(
     method: "GET" | "POST",
@@ -99,8 +111,7 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
     serve: (gateway: Gateway, request: FastifyRequest, reply: FastifyReply) => Promise<unknown>,
   ) {
     async function handler(request: FastifyRequest, reply: FastifyReply) {
-      const gateway = gateways.get(request);
-      if (!gateway) throw new Error("a git request was not authenticated");
+      const gateway = await gatewayOf(request);
       try {
         return await serve(gateway, request, reply);
       } catch (error) {
@@ -120,6 +131,17 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
   route("GET", "mirror", async (gateway, _request, reply) => {
     const news = mirrorNews(broker, gateway, gateway.readable());
     return reply.type("application/x-ndjson").send(Readable.from(news, { objectMode: false }));
+  });
+
+  route("GET", "submodules", async (gateway, request, reply) => {
+    // This one is read by Waybill's client, and not by git.
+    return untimed(request, listSubmodules(broker, gateway)).then(
+      (submodules) => ({ submodules }),
+      (error) => {
+        if (!(error instanceof EffectRefusal)) throw error;
+        return reply.code(error.reason.state === "retryable" ? 502 : 403).send({ error: error.reason });
+      },
+    );
   });
 
   route("GET", "info/refs", async (gateway, request, reply) => {

@@ -1,4 +1,5 @@
 import { GIT_PUSH, GIT_TAG } from "../../api/effect-types.ts";
+import { submodulesIn } from "../../api/submodules.ts";
 import { type Broker, refuseFor } from "../../broker/context.ts";
 import { asCaller } from "../../broker/handlers.ts";
 import { handoffFor, type Opening, ticketlessGrants } from "../../broker/work/ticketless.ts";
@@ -34,7 +35,14 @@ export async function ticketlessGateway(
   function standing() {
     if ("code" in grants) throw new EffectRefusal(grants);
     const bases = distinct(grants.flatMap(({ signed }) => signed.base ?? []));
-    return { git: requireRemote(broker.remotes, remote), bases };
+    return {
+      git: requireRemote(broker.remotes, remote),
+      agent: grants[0]?.signed.receiver ?? "",
+      remote,
+      bases,
+      mayUploadLfs: grants.some(({ signed }) => signed.lfs),
+      submodules: grants.flatMap(({ signed }) => submodulesIn(signed)),
+    };
   }
   const refuse: Gateway["refuse"] = (kind, fault) =>
     asCaller(broker, credentials, (request) => refuseFor(request, kind, undefined, [fault]));
@@ -42,6 +50,7 @@ export async function ticketlessGateway(
     refuse,
     opensForge: !("code" in grants) && grants.some(({ signed }) => opensForge(signed, { remote })),
     readable: () => standing().git,
+    terms: standing,
     async advertisePush() {
       const { git, bases } = standing();
       return git.advertisePush("any", bases);
