@@ -1,4 +1,5 @@
 import { GIT_PUSH } from "../api/effect-types.ts";
+import { type Inclusions, leftOut, lfsAndSubmodules } from "../api/push-powers.ts";
 import type { Answer } from "../api/views.ts";
 import { keyArgument } from "../api/wording.ts";
 import { builtinCrypto } from "../node/crypto.ts";
@@ -20,7 +21,7 @@ import {
 import { handoffIn } from "./send.ts";
 
 /** What is left out stays as it is. */
-export interface Amendment {
+export interface Amendment extends Inclusions {
   /** For the pushes and the pull request that have not been carried out. */
   base?: string | undefined;
   paths?: string[] | undefined;
@@ -55,6 +56,8 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
     (amendment.pushes !== undefined ||
       amendment.inputs ||
       amendment.pullRequest ||
+      amendment.lfs !== undefined ||
+      amendment.submodules !== undefined ||
       amendment.base !== undefined)
   )
     throw new WaybillError("bad_option", `${key} plans no push`);
@@ -76,22 +79,25 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
     params = inherited;
   }
   const inputs = parent === undefined ? amendment.inputs : undefined;
-  if (inputs || amendment.base !== undefined) {
+  const { lfs, submodules } = amendment;
+  if (inputs || submodules || amendment.base !== undefined) {
     const push = {
       remote: String(params.remote),
       branch: String(params.branch),
       base: amendment.base ?? (isText(params.base) ? params.base : undefined),
       inputs: inputs ?? [],
     };
-    const draft = await client.call("prepare", { key, to: present.to, push });
+    const draft = await client.call("prepare", { key, to: present.to, push, submodules });
     if (draft.decision === "REJECT") return draft;
     const pinned = isObject(params.inputs) ? params.inputs : {};
     params = {
       ...params,
       base: draft.push?.base,
       inputs: inputs ? { ...pinned, ...Object.fromEntries(draft.push?.inputs ?? []) } : params.inputs,
+      ...(submodules && { submodules: lfsAndSubmodules({}, draft.submodules).submodules }),
     };
   }
+  params = { ...params, ...(lfs && { lfs }), ...leftOut(amendment) };
   const done = brief.effects.filter(({ state }) => state === "executed").map(({ action }) => action);
   let next = withTerms(present, amendment, replanned(present, amendment.pushes, params, done));
   if (amendment.pullRequest && !pullRequestOf(present))

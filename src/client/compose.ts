@@ -1,6 +1,6 @@
 import { GIT_PUSH, GIT_TAG, GITHUB_PULL_REQUEST } from "../api/effect-types.ts";
 import type { OutputOf } from "../api/endpoints.ts";
-import type { PushPowers } from "../api/push-powers.ts";
+import type { Inclusions, PushPowers } from "../api/push-powers.ts";
 import { REPORT_TOOL } from "../api/vocabulary.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -27,7 +27,7 @@ export interface Target {
 }
 
 /** A piece of work, as its sender thinks of it. */
-export interface Assignment {
+export interface Assignment extends Inclusions {
   key: string;
   to: string;
   purpose: string;

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { type GrantView, mayStart } from "../api/effects.ts";
 import { signGrant } from "../api/grant-terms.ts";
-import { MAY_REPLACE } from "../api/push-powers.ts";
+import { lfsAndSubmodules, MAY_REPLACE } from "../api/push-powers.ts";
 import { FLAG_RULES } from "../api/routine.ts";
 import type { Answer, RefusalAnswer } from "../api/views.ts";
 import { globMatcher, liesWithin, literalPrefix } from "../protocol/glob.ts";
@@ -35,18 +35,26 @@ export interface GrantRequest {
   ticketless?: boolean | undefined;
   /** The agent may rewrite its own branch, and ask to delete it. */
   rewrite?: boolean | undefined;
+  /** A push may add files through Git LFS. */
+  lfs?: boolean | undefined;
+  /** Work that is started under it may fetch the remotes that the base names as submodules now. */
+  submodules?: boolean | undefined;
   /** With `ticketless`: a glob for the tags that the agent may ask for. */
   tags?: string | undefined;
 }
 
 /** Signs a standing grant: a push that lies wholly inside it lands with no review. */
-export async function grantPushes(client: Client, request: GrantRequest): Promise<Answer & { id: string }> {
+export async function grantPushes(
+  client: Client,
+  request: GrantRequest,
+): Promise<Answer & { id: string; submodules?: string[] | undefined }> {
   const { receiver, remote, branches, paths, uses, ticketless, review = false } = request;
   const id = `g-${randomBytes(6).toString("hex")}`;
   const expires_at = formatTime(expiryOf(request.expires, Date.now()));
   // One branch of the pattern stands for all, so that a pattern that policy rules out is refused now.
   const push = { remote, branch: branches.replace(/\*+|\?/g, "x"), base: request.base, inputs: [] };
-  const draft = await client.call("prepare", { key: id, to: receiver, push });
+  const submodules = Boolean(request.submodules && (request.start || ticketless));
+  const draft = await client.call("prepare", { key: id, to: receiver, push, submodules });
   if (draft.decision === "REJECT") return { ...draft, id };
   const terms = {
     id,
@@ -64,6 +72,7 @@ export async function grantPushes(client: Client, request: GrantRequest): Promis
     routine: request.routine ? FLAG_RULES : undefined,
     ticketless: ticketless || undefined,
     ...(request.rewrite && MAY_REPLACE),
+    ...lfsAndSubmodules({ lfs: request.lfs === true }, draft.submodules),
     tags: request.tags,
   };
   return {
@@ -71,6 +80,7 @@ export async function grantPushes(client: Client, request: GrantRequest): Promis
       grant: signGrant(client.identity.broker, terms, await client.signer()),
     })),
     id,
+    submodules: terms.submodules,
   };
 }
 

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { MAY_REPLACE, pushPowersOf } from "../api/push-powers.ts";
+import { leftOut, lfsAndSubmodules, MAY_REPLACE, pushPowersOf } from "../api/push-powers.ts";
 import type { Answer, Pins } from "../api/views.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { canonical } from "../protocol/canonical.ts";
@@ -72,6 +72,7 @@ export async function sendHandoff(
     to,
     parent: parent?.key,
     push: push && !parent && !assignment.grant ? { ...push, base, inputs } : undefined,
+    submodules: assignment.submodules !== false,
     approving: approve,
     effect_types: assignment.actions?.map(({ tool }) => tool),
   });
@@ -118,7 +119,8 @@ function compose(client: Client, assignment: Assignment, draft: HandoffDraft, st
 }
 
 /** The parts of an earlier packet that a repeat of its assignment would not reproduce. */
-function stampOf(earlier: Handoff, { push, base, inputs = [], rewrite }: Assignment): HandoffStamp {
+function stampOf(earlier: Handoff, assignment: Assignment): HandoffStamp {
+  const { push, base, inputs = [], rewrite } = assignment;
   const { issued_at, restored_at: restoredAt, traceparent } = extensionOf(earlier);
   const params = pushesOf(earlier)[0]?.params;
   const pinned = isObject(params?.inputs) ? Object.keys(params.inputs) : [];
@@ -129,6 +131,7 @@ function stampOf(earlier: Handoff, { push, base, inputs = [], rewrite }: Assignm
     ...push,
     ...pushPowersOf(params ?? {}),
     ...(rewrite === false && NO_REPLACING),
+    ...leftOut(assignment),
     base: base ?? params?.base,
     inputs: isSameInputs ? params?.inputs : {},
   };
@@ -143,14 +146,16 @@ function stampOf(earlier: Handoff, { push, base, inputs = [], rewrite }: Assignm
 }
 
 /** Work that is passed on pushes exactly where its parent may. */
-function pushParamsFor({ push, grant, rewrite }: Assignment, draft: HandoffDraft): Params | undefined {
+function pushParamsFor(assignment: Assignment, draft: HandoffDraft): Params | undefined {
+  const { push, grant, rewrite } = assignment;
   if (!push) return undefined;
-  const givenUp = rewrite === false && NO_REPLACING;
+  const givenUp = { ...(rewrite === false && NO_REPLACING), ...leftOut(assignment) };
   if (grant) return { ...push, base: grant.base, ...pushPowersOf(grant), ...givenUp };
   const inherited = pushesOf(handoffIn(draft.parent)).find(
     ({ params }) => params?.remote === push.remote && params.branch === push.branch,
   );
-  return { ...(inherited?.params ?? { ...pushParamsOf(push, draft.push), ...MAY_REPLACE }), ...givenUp };
+  const powers = { ...MAY_REPLACE, ...lfsAndSubmodules(assignment, draft.submodules) };
+  return { ...(inherited?.params ?? { ...pushParamsOf(push, draft.push), ...powers }), ...givenUp };
 }
 
 async function deliver(

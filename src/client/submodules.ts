@@ -1,16 +1,18 @@
 // Sends a checkout's submodules to the broker.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Submodule, submoduleUrl } from "../api/submodules.ts";
+import { pushOf } from "../api/brief.ts";
+import { type Submodule, submodulesIn, submoduleUrl } from "../api/submodules.ts";
+import type { Brief } from "../api/views.ts";
 import { distinct } from "../protocol/values.ts";
-import { type GitFolders, link, linksIn, unlink } from "./broker-link.ts";
+import { type GitFolders, gitFoldersOf, gitUrl, link, linksIn, unlink } from "./broker-link.ts";
 import { GitConfig } from "./git-config.ts";
 import { initRepository } from "./init-repository.ts";
 import { Transport } from "./transport.ts";
 
 /** All that the base names. Those that this token may fetch have a `remote`. */
-export async function listSubmodules(gitUrl: string, token: string): Promise<Submodule[]> {
-  const answer = await new Transport(gitUrl, token).json({ method: "GET", path: "/submodules" });
+export async function listSubmodules(url: string, token: string): Promise<Submodule[]> {
+  const answer = await new Transport(url, token).json({ method: "GET", path: "/submodules" });
   return answer.submodules as unknown as Submodule[];
 }
 
@@ -57,8 +59,25 @@ export async function linkSubmodules(top: GitConfig, { own }: GitFolders, url: s
     // As `git submodule init` would, but with the upstream's address, which outlasts the claim.
     if (top.get(["submodule", name], "url") === undefined)
       top.add(["submodule", name], ["url", submodule.url]);
-    top.add(["http", url], ["waybillSubmodule", name]);
+    if (!top.all(["http", url], "waybillSubmodule").includes(name))
+      top.add(["http", url], ["waybillSubmodule", name]);
   }
+}
+
+/** For a claim that is checked out here, and whose sender may have included a submodule since. */
+export async function relinkSubmodules(
+  broker: string,
+  dir: string,
+  brief: Brief,
+  token: string,
+): Promise<void> {
+  const params = pushOf(brief)?.params;
+  if (!params || submodulesIn(params).length === 0) return;
+  const url = gitUrl(broker, brief.key, String(params.remote));
+  const [config, folders] = await Promise.all([GitConfig.open(dir), gitFoldersOf(dir)]);
+  if (!linksIn(config).includes(url)) return;
+  await linkSubmodules(config, folders, url, token);
+  await config.save(join(folders.common, "config"));
 }
 
 /** The reverse. What was fetched stays. */

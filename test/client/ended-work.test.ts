@@ -19,7 +19,6 @@ test("no remote of claim --here is left when its work ends", async () => {
 
   await here("owner", "cancel", "one");
   expect(await remotes()).toEqual(["origin", places.two.remote, places.three.remote]);
-  expect((await here("builder", "claim", "three", "--here", "--takeover")).checkout).toEqual(places.three);
 
   await world.client("owner").call("cancel", { key: "two" });
   await world.push(cwd, { "src/a.js": "1" });

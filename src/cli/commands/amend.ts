@@ -8,7 +8,7 @@ import { collectPaths } from "../path-option.ts";
 
 interface AmendFlags
   extends ConnectionOptions,
-    Pick<Amendment, "base" | "paths" | "addPaths" | "pushes" | "expires"> {
+    Pick<Amendment, "base" | "paths" | "addPaths" | "pushes" | "expires" | "lfs" | "submodules"> {
   after?: string[] | false;
   input?: string[];
   pr?: boolean;
@@ -27,6 +27,8 @@ async function amend(key: string, options: AmendFlags): Promise<void> {
     expires,
     after: after === false ? [] : after,
     inputs,
+    lfs: options.lfs,
+    submodules: options.submodules,
     pullRequest: options.pr,
     claimToken,
   });
@@ -60,6 +62,10 @@ export const spec: CommandSpec = {
       .option("--base <branch>", "the base of the pushes and the pull request that are still to come")
       .option("--pushes <n>", "pushes in all, counting those that are done", wholeNumber(1, 100))
       .option("--pr", "add a GitHub pull request for the branch, even once that is pushed")
+      .option("--lfs", "allow new files in Git LFS")
+      .option("--no-lfs", "allow none")
+      .option("--submodules", "let it fetch the remotes that the base names as submodules now")
+      .option("--no-submodules", "let it fetch none")
       .option("--expires <when>", "a duration from now, or a time")
       .option(
         "--after <key>",

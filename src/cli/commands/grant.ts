@@ -1,4 +1,5 @@
 import { describeLimits } from "../../api/grant-limits.ts";
+import { describeSubmodules } from "../../api/submodules.ts";
 import { isOfCalls } from "../../client/calls.ts";
 import type { Target } from "../../client/compose.ts";
 import { grantPushes } from "../../client/grants.ts";
@@ -21,6 +22,8 @@ interface GrantFlags extends CallGrantOptions {
   routine?: boolean;
   ticketless?: boolean;
   rewrite: boolean;
+  lfs: boolean;
+  submodules: boolean;
   tags?: string | true;
 }
 
@@ -68,6 +71,7 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
       ...(options.rewrite
         ? ["A push may rewrite a branch that is its own. You review any deletion of one."]
         : []),
+      ...describeSubmodules(answer.submodules),
       ...(tags === undefined ? [] : [`It may ask for tags that match ${tags}. You review each.`]),
       ...(ticketless ? [`It needs no ticket. For its git settings: waybill token ${receiver}`] : []),
       ...(start ? ['It can begin work of its own with: waybill start "PURPOSE"'] : []),
@@ -85,6 +89,8 @@ async function list(options: ConnectionOptions): Promise<void> {
       grant.ticketless ? "ticketless" : grant.start && "start",
       grant.review && "review",
       grant.rewrite && "rewrite",
+      grant.lfs && "lfs",
+      grant.submodules && `submodules ${grant.submodules.join(" ")}`,
       grant.tags && `tags ${grant.tags}`,
       grant.routine && (grant.routine_ended ? "routine (ended)" : "routine"),
     ]
@@ -139,6 +145,11 @@ export const spec: CommandSpec = {
       .option(
         "--ticketless",
         "the agent fetches, and its first push to a branch begins a handoff; implies --start",
+      )
+      .option("--no-lfs", "allow no new file in Git LFS")
+      .option(
+        "--no-submodules",
+        "let it fetch no submodule (default: those of the base that are remotes of the broker)",
       )
       .option("--no-rewrite", "allow no forced push to the agent's own branch, and no deletion of it")
       .option(

@@ -1,5 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
+import { pushOf } from "../../api/brief.ts";
 import { HTTP_REQUEST } from "../../api/effect-types.ts";
+import { describeSubmodules, submodulesIn } from "../../api/submodules.ts";
 import type { Answer } from "../../api/views.ts";
 import { evidencePath } from "../../checker/evidence.ts";
 import { readPacket } from "../../checker/read.ts";
@@ -26,6 +28,8 @@ interface SendFlags extends ConnectionOptions, LimitOptions {
   push?: Target;
   pushes?: number;
   rewrite: boolean;
+  lfs: boolean;
+  submodules: boolean;
   tag?: string[];
   paths?: string[];
   pr?: boolean;
@@ -45,6 +49,7 @@ interface SendFlags extends ConnectionOptions, LimitOptions {
   workspace?: string;
 }
 
+const ON_BY_DEFAULT = ["rewrite", "lfs", "submodules"] as const;
 const OPTIONS_OF_A_PACKET = ["packet", "workspace", "parent", "as", "url", "json"];
 
 /** `NAME` is a tool or an endpoint of the operator's, and `TYPE:NAME` an effect of another connector. */
@@ -88,6 +93,8 @@ async function sendAssignment(
     ...{ to, purpose, push, pushes, paths, base, after, expect, expires, onFailure },
     inputs: options.input,
     rewrite: options.rewrite,
+    lfs: options.lfs,
+    submodules: options.submodules,
     tags: tagsOf(options),
     pullRequest: options.pr,
     actions: await withToolsPlanned(client, options.action),
@@ -121,7 +128,8 @@ function filesNamedIn(packet: string, dir: string): Attachment[] {
 
 function sendPacket(client: Client, file: string, options: SendFlags): Promise<Answer> {
   const extra = Object.keys(options).find(
-    (name) => !OPTIONS_OF_A_PACKET.includes(name) && !(name === "rewrite" && options.rewrite),
+    (name) =>
+      !OPTIONS_OF_A_PACKET.includes(name) && !ON_BY_DEFAULT.some((each) => each === name && options[each]),
   );
   if (extra !== undefined)
     throw new WaybillError(
@@ -160,13 +168,20 @@ async function send(to: string | undefined, purpose: string | undefined, options
   else throw new WaybillError("bad_option", "give a receiver and a purpose, or else --packet FILE");
 
   if (answer.decision !== "REJECT") await warnOfUnsent(client, options.after);
+  const { brief } =
+    "key" in answer && answer.key && answer.decision === "RECORDED" && options.push
+      ? await client.call("show", { key: answer.key })
+      : {};
+  const opened = describeSubmodules(submodulesIn(brief && pushOf(brief)?.params))
+    .map((line) => ` ${printable(line)}`)
+    .join("");
   finishAnswer(options, answer, ({ decision, key = "" }) => {
     const approved = options.approve
       ? " Its first push is approved, unless it touches the policy's review_paths or may hold a secret."
       : "";
     if (decision === "UNCHANGED")
       return `${printable(key)} was sent before, with the same content.${approved}`;
-    return `Sent ${printable(key)}.${approved} Its receiver takes it with: waybill claim ${pasteable(key)}${options.push || options.tag ? " --clone DIR" : ""}`;
+    return `Sent ${printable(key)}.${approved}${opened} Its receiver takes it with: waybill claim ${pasteable(key)}${options.push || options.tag ? " --clone DIR" : ""}`;
   });
 }
 
@@ -193,6 +208,11 @@ export const spec: CommandSpec = {
         collectPaths,
       )
       .option("--pushes <n>", "allow up to this many pushes, for fix-ups (default: 1)", wholeNumber(1, 100))
+      .option("--no-lfs", "allow no new file in Git LFS")
+      .option(
+        "--no-submodules",
+        "let it fetch no submodule (default: those of the base that are remotes of the broker)",
+      )
       .option("--no-rewrite", "allow no forced push to the agent's own branch, and no deletion of it")
       .option(
         "--tag <glob>",
