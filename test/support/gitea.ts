@@ -65,10 +65,16 @@ export async function startGitea() {
   await run(
     `admin user create --username ${user} --email owner@example.com --random-password --must-change-password=false`,
   );
-  const token = (await run(`admin user generate-access-token --username ${user} --scopes all --raw`))
-    .trim()
-    .split("\n")
-    .at(-1);
+  const newToken = async (scopes) =>
+    (
+      await run(
+        `admin user generate-access-token --username ${user} --token-name ${scopes} --scopes ${scopes} --raw`,
+      )
+    )
+      .trim()
+      .split("\n")
+      .at(-1);
+  const token = await newToken("all");
 
   const server = spawn(GITEA, [...config, "web"], { ...options, stdio: "ignore" });
   const exited = once(server, "exit");
@@ -91,6 +97,7 @@ export async function startGitea() {
     url,
     user,
     token,
+    newToken,
     api,
     /** A private repository with these files on `main`, and `work`, a copy of it whose origin has no credential. */
     async makeRepository(name, files) {

@@ -196,7 +196,7 @@ export async function startGitHub(token, { bare = undefined, isValidated = false
     if (pathname === "/meta") return [200, { verifiable_password_authentication: true }];
     const matchOf = (name) => new RegExp(`^${name.replace(/\{\w+\}/, "([^/]+)")}$`).exec(`${method} ${path}`);
     const name = Object.keys(routes).find(matchOf);
-    const given = (method !== "GET" && hub.next) || hub.answers[name];
+    const given = (method !== "GET" && hub.next) || hub.answers[name ?? `${method} ${path}`];
     if (method !== "GET") hub.next = undefined;
     if (given || !name) return given || MISSING;
     const asked = {

@@ -77,8 +77,11 @@ export async function askForge<T>(
 ): Promise<ForgeAnswer<T>> {
   const startedAt = Date.now();
   const isRead = route.startsWith("GET");
-  for (;;) {
-    const answer = await askOnce<T>(access, route, params, asking);
+  for (let isFirst = true; ; isFirst = false) {
+    // A read risks a kept connection of any age, since a new one costs more round trips than the read itself.
+    const mayBeStale = isRead && isFirst;
+    const answer = await askOnce<T>(access, route, params, asking, mayBeStale ? Infinity : undefined);
+    if (mayBeStale && !answer.ok && answer.status === undefined && answer.wasSent) continue;
     const status = answer.ok || answer.retryAfterMs !== undefined ? 0 : (answer.status ?? 0);
     const isDenied = (isRead ? [401, 403, 404] : [403]).includes(status);
     const mayPass = isDenied && (await access.remote?.afterDenial?.(status, startedAt).catch(() => false));
@@ -92,6 +95,7 @@ async function askOnce<T>(
   route: string,
   params: object,
   { accept, isAtRoot, followsRedirects }: Asking,
+  maxIdleMs: number | undefined,
 ): Promise<ForgeAnswer<T>> {
   const { api, owner, repo, remote, isApp } = access;
   const token = await access.token().catch((error) => {
@@ -117,6 +121,7 @@ async function askOnce<T>(
     {
       ...{ method, url, headers, remote, place, timeoutMs: TIMEOUT_MS },
       body: method === "GET" ? undefined : JSON.stringify(params),
+      ...(maxIdleMs && { maxIdleMs }),
       follows: followsRedirects ? "any origin" : undefined,
     },
     (answer) => textOf(answer, accept ? MAX_TEXT_BYTES : MAX_JSON_BYTES),
