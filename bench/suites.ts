@@ -11,6 +11,9 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
     push: async () => (await import("./floors/push.ts")).approvedPush,
     verify: async () => (await import("./floors/verify.ts")).verification,
   },
+  waits: {
+    run: async () => (await import("./waits/run.ts")).laterRun,
+  },
   growth: {
     "large-ledger": async () => (await import("./growth/large-ledger.ts")).onSqlite,
     "large-ledger-postgres": async () => (await import("./growth/large-ledger.ts")).onPostgres,
