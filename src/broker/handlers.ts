@@ -115,7 +115,10 @@ export function asCaller<T>(
 }
 
 export const notForRuns = () =>
-  new WaybillError("not_permitted", "a run token may not do this. It needs no claim: push a branch with git");
+  new WaybillError(
+    "not_permitted",
+    "a run token may not do this. An agent needs no claim, and pushes a branch with git. A person approves and administers from their own terminal, outside waybill run",
+  );
 
 /** The input with the key that it means, if it names work that exists. */
 async function withKeyMeant<N extends HandlerName>(request: Request, name: N, input: InputOf<N>) {

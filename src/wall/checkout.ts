@@ -45,6 +45,23 @@ export function refuseIfHolding(
   throw new WaybillError("wall_refused", `${cause}; work in a clone that does not: ${remedy}`);
 }
 
+/** A clone made with `--reference` or `--shared`. The agent can write this list, so what it names is never shown. */
+export function refuseHiddenObjects(
+  { top, common, folders }: WalledCheckout,
+  hidden: readonly string[],
+): void {
+  const list = join(common, "objects/info/alternates");
+  const lender = (textIfAny(list) ?? "")
+    .split("\n")
+    .filter((line) => line !== "" && !line.startsWith("#"))
+    .map((line) => realFrom(join(common, "objects"), line))
+    .find((folder) => existsSync(folder) && isWithinAny(folder, hidden) && !isWithinAny(folder, folders));
+  if (lender === undefined) return;
+  const cause = `this checkout borrows commits from ${lender}, which is out of sight inside the wall`;
+  const remedy = `git -C ${shellWord(top)} repack -a -d && rm ${shellWord(list)}`;
+  throw new WaybillError("wall_refused", `${cause}; to give it its own copy, run: ${remedy}`);
+}
+
 /** Other worktrees are out of sight inside, so git there would take their records for stale and prune them. */
 export const otherWorktrees = ({ top, common }: WalledCheckout) =>
   expand(common, "worktrees/*/gitdir")

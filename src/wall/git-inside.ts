@@ -73,8 +73,17 @@ while [[ $1 == -* ]]; do
   case $1 in -C | -c | --git-dir | --work-tree) options+=("$1"); shift ;; esac
   options+=("$1"); shift
 done
-[[ $1 == push ]] || exec "$git" "\${words[@]}"
 ask() { "$git" "\${options[@]}" "$@" 2>/dev/null; }
+isReadOnly() { [[ ! -w $(ask rev-parse --path-format=absolute --git-path config) ]]; }
+# A bare pull names its branch, since git would find no upstream, or merge both the checkout's and the one kept here.
+if [[ $1 == pull && ! " \${*:2}" =~ \\ ([^-]|--all) ]] && isReadOnly && branch=$(ask symbolic-ref --short HEAD); then
+  if theirs=$(ask config --global "branch.$branch.merge"); then
+    words+=("$(ask config --global "branch.$branch.remote")" "\${theirs#refs/heads/}")
+  elif [[ ! $(ask config "branch.$branch.merge") ]]; then
+    words+=(origin "$branch")
+  fi
+fi
+[[ $1 == push ]] || exec "$git" "\${words[@]}"
 rest=() operands=() tracks=
 for word in "\${@:2}"; do
   if [[ $word == -u || $word == --set-upstream ]]; then tracks=1
@@ -82,7 +91,7 @@ for word in "\${@:2}"; do
   else rest+=("$word"); [[ $word == -* ]] || operands+=("$word")
   fi
 done
-[[ $tracks && ! -w $(ask rev-parse --path-format=absolute --git-path config) ]] || exec "$git" "\${words[@]}"
+[[ $tracks ]] && isReadOnly || exec "$git" "\${words[@]}"
 "$git" "\${options[@]}" push "\${rest[@]}"
 code=$?
 refspec=\${operands[1]:-HEAD}; refspec=\${refspec#+}

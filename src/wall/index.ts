@@ -6,15 +6,17 @@ import type { RunOptions, RunResult, WallFinding, WallOptions } from "./options.
 import { chooseSite, planWall } from "./plan.ts";
 import { Wall } from "./raise.ts";
 import { closeRecord } from "./set-aside.ts";
+import type { CheckoutSurvey } from "./survey.ts";
 
 export { allowHost, disallowHost, entriesOpening, readAllowedHosts } from "./hosts.ts";
 export type * from "./options.ts";
 export { missingPrograms } from "./programs.ts";
 export { type CheckoutSurvey, findCheckout, surveyCheckout } from "./survey.ts";
 
-async function behindWall(options: RunOptions) {
+async function behindWall(options: RunOptions, early?: Wall) {
   const site = chooseSite(options);
-  const wall = new Wall(site.programs, { hasCommand: options.command.length > 0, onPipes: options.onPipes });
+  const wall =
+    early ?? new Wall(site.programs, { hasCommand: options.command.length > 0, onPipes: options.onPipes });
   const run = async () => {
     const { plan, start } = await planWall(options, site);
     options.onStart?.(start);
@@ -24,10 +26,13 @@ async function behindWall(options: RunOptions) {
   return { ...outcome, setAside: closeRecord(site.programs.git, record) };
 }
 
+/** For `runBehindWall`, so that the sandbox library loads while the caller asks the broker. The caller takes it down. */
+export const beginWall = ({ programs }: CheckoutSurvey) => new Wall(programs, { hasCommand: true });
+
 /** Runs a command to its end, on this process's standard streams. Signals to this process are passed on to it. */
-export async function runBehindWall(options: RunOptions): Promise<RunResult> {
+export async function runBehindWall(options: RunOptions, early?: Wall): Promise<RunResult> {
   if (options.command.length === 0) throw new WaybillError("bad_option", "there is no command to run");
-  const { exitCode, blockedHosts, setAside, findings } = await behindWall(options);
+  const { exitCode, blockedHosts, setAside, findings } = await behindWall(options, early);
   const open = findings.find(({ state }) => state === "open");
   if (open) throw new WaybillError("wall_refused", `the wall does not hold here. ${open.detail} ${open.fix}`);
   return { exitCode, blockedHosts, setAside };

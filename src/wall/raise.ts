@@ -52,6 +52,7 @@ export class Wall {
   readonly #isInteractive: boolean;
   readonly #isPiped: boolean;
   #terminal: Terminal | undefined;
+  #down: Promise<void> | undefined;
 
   constructor(
     programs: Programs,
@@ -93,8 +94,13 @@ export class Wall {
     return outcome;
   }
 
-  /** Ends every process of the wall. */
-  async takeDown(): Promise<void> {
+  /** Ends every process of the wall. Only once, since the group's id can then become another's. */
+  takeDown(): Promise<void> {
+    this.#down ??= this.#end();
+    return this.#down;
+  }
+
+  async #end(): Promise<void> {
     const keeper = this.#keeper;
     const shown = [keeper.stdout, keeper.stderr].map(
       (stream) => stream?.readable && once(stream.resume(), "close"),

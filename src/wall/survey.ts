@@ -1,12 +1,13 @@
 // What a caller may learn about a checkout before there is a broker, without trusting anything in it.
 import { existsSync } from "node:fs";
+import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { WaybillError } from "../protocol/errors.ts";
-import { refuseIfHolding } from "./checkout.ts";
+import { refuseHiddenObjects, refuseIfHolding } from "./checkout.ts";
 import { askGit, refuseCredentials, settingOf, settingsAt } from "./git-settings.ts";
 import type { SetAside, WallOptions } from "./options.ts";
 import { isWithinAny, realOf } from "./paths.ts";
-import { chooseSite } from "./plan.ts";
+import { chooseSite, PERSONAL } from "./plan.ts";
 import type { Programs } from "./programs.ts";
 import { sweepEarlierRuns } from "./set-aside.ts";
 
@@ -34,6 +35,7 @@ export function surveyCheckout(
   onSetAside(sweepEarlierRuns(programs.git, checkout, state));
   const settings = settingsAt(programs.git, checkout.top);
   refuseCredentials(settings.filter(({ file }) => isWithinAny(realOf(file), checkout.folders)));
+  refuseHiddenObjects(checkout, [homedir(), ...PERSONAL].map(realOf));
   if (!settingOf(settings, "remote.origin.url")) {
     const remedy = "git remote add origin URL";
     throw new WaybillError("wall_refused", `this checkout has no origin to push to; run: ${remedy}`);

@@ -71,6 +71,19 @@ describe.skipIf(lacksWall)("git behind the wall", () => {
     expect(desk.read(".git/config")).toBe(config);
   });
 
+  test("a bare pull follows the branch that was pushed or switched to, and no other", async () => {
+    const desk = await makeDesk();
+    await desk.outside(`git init -q --bare .git/up.git; git remote add up .git/up.git; git push -q up main
+      git switch -qc topic up/main; git commit -q --allow-empty -m Topic
+      git push -q up "$(git commit-tree -p main -m Elsewhere main^{tree}):refs/heads/main"`);
+    const { stdout } = await desk.must(`git push -qu up topic; git pull -q --rebase; git log --format=%s
+      git push -q up "$(git commit-tree -p topic -m Later topic^{tree}):refs/heads/later"
+      git branch later topic; git switch -q later
+      git config --global remote.origin.url "$PWD/.git/up.git"
+      git pull -q; git log -1 --format=%s`);
+    expect(stdout).toBe("Topic\nStart\nLater\n");
+  });
+
   test("two run at once in two worktrees, and neither can harm the other's", async () => {
     const desk = await makeDesk();
     const second = join(desk.home, "second [copy]");

@@ -27,6 +27,30 @@ describe.skipIf(lacksWall)("a later waybill run", () => {
     expect((await desk.must(["run", "true"])).stderr).toBe("");
   });
 
+  test("tells an agent what only a person can do, and the way on once its grant is revoked", async () => {
+    const { desk } = await setUp();
+    const [{ id }] = JSON.parse((await desk.must(["grant", "list", "--json"])).stdout).grants;
+    const script = `waybill approve; touch began; ${until("revoked")}; git fetch`;
+    const run = desk.waybill(["run", "sh", "-c", script]);
+    await desk.appears("began");
+    await desk.must(["grant", "revoke", id]);
+    await desk.outside("touch revoked");
+    const { code, stderr } = await run;
+    expect(code).toBe(128);
+    expect(stderr).toMatch(/from their own terminal.*is revoked.*start waybill run again/s);
+  });
+
+  test("refuses a clone whose commits are out of sight, with the command that mends it", async () => {
+    const { desk } = await setUp();
+    const cwd = join(desk.home, "borrower é");
+    await desk.outside(`git clone -q --shared . '${cwd}'
+      git -C '${cwd}' remote set-url origin "$(git remote get-url origin)"`);
+    const refused = await desk.waybill(["run", "git", "log"], { cwd });
+    expect(refused.stderr).toContain("borrows commits from");
+    await desk.outside(refused.stderr.split("run: ")[1]);
+    await desk.must(["run", "git", "log"], { cwd });
+  });
+
   test("says that its grant is used up, and renews it", async () => {
     const { desk } = await setUp();
     const [{ id }] = JSON.parse((await desk.must(["grant", "list", "--json"])).stdout).grants;
@@ -90,6 +114,11 @@ describe.skipIf(lacksWall)("a later waybill run", () => {
     await answer("the credential that git has");
     await exited;
     expect(screen()).toContain(other.url);
+    const here = await desk.waybill(["run", "sh", "-c", pushTo("feat/y")]);
+    expect(here.stderr).toMatch(/Waiting for you: feat\/y at \w+ \(/);
+    expect(here.stderr).toContain(` for ${other.url} (`);
+    const several = (await desk.waybill(["approve", "feat/y"])).stderr;
+    await desk.must(["cancel", /(w-\w+) \(origin:feat\/y/.exec(several)?.[1] ?? several]);
     await desk.approve();
     expect(await git(other.repo.bare, "show", "feat/y:HELLO.md")).toBe("Hello");
 

@@ -13,6 +13,9 @@ import { factsOf } from "../commit/facts.ts";
 import type { Broker, Request } from "../context.ts";
 import type { Membership } from "./membership.ts";
 
+const WAY_ON =
+  "This token opens nothing more. Keep your commits, and ask a person to start waybill run again, or for a new waybill token";
+
 /** Undefined if this is no run token. One that has ended throws, with the cause. */
 export async function callerOfRun(
   broker: Broker,
@@ -23,7 +26,7 @@ export async function callerOfRun(
   if (!run) return undefined;
   const grant = await broker.ledger.get("grant", run.grant);
   const fault = runFault(factsOf(broker, membership), run, grant, membership.nameByToken);
-  if (fault) throw new WaybillError("unauthorized", `${fault.code}: ${fault.message}`);
+  if (fault) throw new WaybillError("unauthorized", `${fault.code}: ${fault.message}. ${WAY_ON}`);
   return { name: run.agent, isHuman: false, isOperator: false, registryVersion: membership.version, run };
 }
 

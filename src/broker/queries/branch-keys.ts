@@ -15,6 +15,12 @@ async function visibleIn({ broker, caller }: Request, range: TermRange, most: nu
   return keys;
 }
 
+/** Keys that the broker made say nothing, and one branch name can be in two repositories. */
+async function withSummary({ broker }: Request, key: string): Promise<string> {
+  const { terms } = (await broker.ledger.get("operation", key)) ?? {};
+  return terms?.ticketless ? `${key} (${terms.summary})` : key;
+}
+
 /**
  * A name that is no key may be the branch of one open handoff. With `orEnded`, for a caller who only looks,
  * a branch that has none means the handoff that ended last. Anything else is given back as it is.
@@ -25,7 +31,7 @@ export async function keyMeant(request: Request, name: string, { orEnded = false
   if (open.length > 1)
     throw new WaybillError(
       "request_malformed",
-      `${name} has several open handoffs; name one: ${listed(open)}`,
+      `${name} has several open handoffs; name one: ${listed(await Promise.all(open.map((key) => withSummary(request, key))))}`,
     );
   const [key = name] =
     open.length === 0 && orEnded ? await visibleIn(request, INDEX.endedOnBranch(name), 1) : open;

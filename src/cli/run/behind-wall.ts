@@ -5,6 +5,8 @@ import { closeRunToken, openRunToken } from "../../client/run-token.ts";
 import { loginFile, readIdentity } from "../../node/identity.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import {
+  beginWall,
+  type CheckoutSurvey,
   entriesOpening,
   findCheckout,
   probeWall,
@@ -119,10 +121,28 @@ async function closeRun(ready: Ready, token: string): Promise<void> {
   try {
     wakeBroker(home.settings.broker);
     const [, { operations }] = await Promise.all([closeRunToken(person, token), person.call("queue", {})]);
-    tell(...describeStaged(operations, approveFlags(ready)));
+    const urlIfElsewhere = (name: string) =>
+      name === ready.remote ? undefined : home.settings.remotes[name]?.url;
+    tell(...describeStaged(operations, approveFlags(ready), urlIfElsewhere));
   } catch (error) {
     tell(`Cannot close this run's token, or say what is staged: ${messageOf(error)}`);
   }
+}
+
+/** Sets up what is lacking, and gets this run's token. */
+async function openRun(home: string, survey: CheckoutSurvey, options: WallRunOptions) {
+  const found = hasHome(home) ? readyFrom(await standingOf(home, survey)) : undefined;
+  const ready =
+    found && !options.credentialFile
+      ? found
+      : await (await import("./set-up.ts")).setUp(home, survey, options);
+  noteOrigin(home, survey);
+  const opened = await openRunToken(ready.person, { grant: ready.grant.id });
+  if ("reasons" in opened) {
+    const [{ code = "grant_ended", message = "" } = {}] = opened.reasons;
+    throw new WaybillError(code, `the broker refuses this run: ${message}`);
+  }
+  return { ...opened, ready, isNew: !found };
 }
 
 export async function runInCheckout(command: string[], options: WallRunOptions): Promise<void> {
@@ -138,19 +158,11 @@ export async function runInCheckout(command: string[], options: WallRunOptions):
   const origin = urlOfOrigin(survey);
   refuseOpenForge(home, origin);
 
-  const found = hasHome(home) ? readyFrom(await standingOf(home, survey)) : undefined;
-  const ready =
-    found && !options.credentialFile
-      ? found
-      : await (await import("./set-up.ts")).setUp(home, survey, options);
-  noteOrigin(home, survey);
-  const opened = await openRunToken(ready.person, { grant: ready.grant.id });
-  if ("reasons" in opened) {
-    const [{ code = "grant_ended", message = "" } = {}] = opened.reasons;
-    throw new WaybillError(code, `the broker refuses this run: ${message}`);
-  }
-
-  const { token, gitUrl } = opened;
+  const early = beginWall(survey);
+  const { ready, isNew, token, gitUrl } = await openRun(home, survey, options).catch(async (error) => {
+    await early.takeDown();
+    throw error;
+  });
   const wall = {
     ...site,
     cwd,
@@ -163,13 +175,14 @@ export async function runInCheckout(command: string[], options: WallRunOptions):
   };
   const endWatch = keepAwake(ready);
   try {
-    if (!found) await proveWall(wall);
-    const result = await runBehindWall({ ...wall, command, unattended: options.unattended, onStart });
+    if (isNew) await proveWall(wall);
+    const result = await runBehindWall({ ...wall, command, unattended: options.unattended, onStart }, early);
     report(result.setAside);
     tell(...describeBlocked(result.blockedHosts, home));
     process.exitCode = result.exitCode;
   } finally {
     endWatch();
+    await early.takeDown();
     await closeRun(ready, token);
   }
 }

@@ -39,11 +39,16 @@ export const describeBlocked = (hosts: readonly string[], home: string) =>
   );
 
 /** `flags` are what `approve` needs in order to act as the person at this broker. */
-export function describeStaged(operations: readonly OperationView[], flags: string): string[] {
+export function describeStaged(
+  operations: readonly OperationView[],
+  flags: string,
+  urlIfElsewhere: (remote: string) => string | undefined,
+): string[] {
   const lines = operations.map(({ operation_id, staged = [] }) => {
-    const pushes = staged.flatMap(({ pins: { branch, commit } }) =>
-      branch && commit ? [`${branch} at ${commit.slice(0, 12)}`] : [],
-    );
+    const pushes = staged.flatMap(({ pins: { remote, branch, commit } }) => {
+      const url = urlIfElsewhere(remote ?? "");
+      return branch && commit ? [`${branch} at ${commit.slice(0, 12)}${url ? ` for ${url}` : ""}`] : [];
+    });
     return `Waiting for you: ${pushes.length > 0 ? `${pushes.join(", ")} (${operation_id})` : operation_id}`;
   });
   return lines.length > 0 ? [...firstOf(lines), `To review what is staged: waybill approve${flags}`] : [];
