@@ -113,6 +113,10 @@ export const statusSchema = z.object({
 });
 export type Status = z.infer<typeof statusSchema>;
 
+/** Where people find what an effect has opened. */
+const linkSchema = z.object({ number: count, url: text });
+export type Link = z.infer<typeof linkSchema>;
+
 /** The latest news for the receiver. Its words stay out of the chain. */
 export const noticeSchema = z.object({
   kind: z.enum([
@@ -127,6 +131,8 @@ export const noticeSchema = z.object({
     "artifact_requested",
     "released",
     "cancelled",
+    "feedback",
+    "told",
   ]),
   receipt: count,
   by: maybeText,
@@ -138,7 +144,12 @@ export const noticeSchema = z.object({
   /** What people said before this, and since the receiver last asked, proposed or completed. Oldest first. */
   earlier: z.optional(
     z.array(
-      z.object({ kind: z.enum(["answered", "denied"]), by: maybeText, text: maybeText, question: maybeText }),
+      z.object({
+        kind: z.enum(["answered", "denied", "feedback", "told"]),
+        by: maybeText,
+        text: maybeText,
+        question: maybeText,
+      }),
     ),
   ),
 });
@@ -161,6 +172,7 @@ export const operationSchema = z.extend(statusSchema, {
   /** An answer names it by its `id`. */
   question: z.optional(z.object({ id: count, to: text, text })),
   notice: z.optional(noticeSchema),
+  pull_request: z.optional(linkSchema),
   escalated: z.optional(z.boolean()),
 });
 export type OperationView = z.infer<typeof operationSchema>;

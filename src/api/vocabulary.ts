@@ -41,6 +41,9 @@ export type EventName = (typeof EVENTS)[number];
 /** The actor of the events that the barrier writes by itself. No agent may take the name. */
 export const BARRIER = "waybill";
 
+/** The expected outcome of work that is done only once its pull request has been merged. */
+export const MERGED = "pr-merged";
+
 export const MAX_REASON_LENGTH = 256;
 
 /** The tool of a plan with no effect. It grants only what every receiver may do anyway. */

@@ -1,13 +1,16 @@
+import { MERGED } from "../api/vocabulary.ts";
+
 /** What will show that the work was done: an `expected_artifact`, parsed. */
 export type Expectation =
   | { kind: "effects" }
   | { kind: "review" }
+  | { kind: typeof MERGED }
   | { kind: "test" | "http"; name: string }
   | { kind: "file"; path: string; sha256: string | undefined };
 
-/** `effects`, `review`, `test:NAME`, `http:NAME`, or a path with optional `file:` and `#sha256=HEX`. */
+/** `effects`, `review`, `pr-merged`, `test:NAME`, `http:NAME`, or a path with optional `file:` and `#sha256=HEX`. */
 export function parseExpectation(reference: string): Expectation {
-  if (reference === "effects" || reference === "review") return { kind: reference };
+  if (reference === "effects" || reference === "review" || reference === MERGED) return { kind: reference };
   const [, kind, name] = /^(test|http):(.*)$/s.exec(reference) ?? [];
   if ((kind === "test" || kind === "http") && name !== undefined) return { kind, name };
   const [, path = "", sha256] =
@@ -17,5 +20,5 @@ export function parseExpectation(reference: string): Expectation {
 
 /** Whether the broker has a verifier to run for it. */
 export function hasVerifier(reference: string | undefined): reference is string {
-  return reference !== undefined && reference !== "effects" && reference !== "review";
+  return reference !== undefined && !["effects", "review", MERGED].includes(reference);
 }

@@ -19,6 +19,8 @@ export const extensionSchema = z.strictObject({
   amends: z.optional(sha256Schema),
   /** Planned actions that the work may end without. */
   optional_actions: z.optional(z.array(z.string())),
+  /** Kinds of effect that its receiver may ask for beyond the plan, at the target of its pushes. */
+  on_request: z.optional(z.array(z.string()).check(z.maxLength(20))),
   limits: z.optional(lifecycleLimitsSchema),
   /** The span that delegated it. */
   traceparent: z.optional(traceparentSchema),

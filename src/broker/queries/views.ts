@@ -23,6 +23,7 @@ export function viewOf(operation: Operation, now: number): OperationView {
     staged: stages?.map((stage) => ({ ...effectOnly(stage), lacks: stage.lacks })),
     question: question && { id: question.id ?? 0, to: question.to, text: question.text },
     notice,
+    pull_request: operation.followed?.link,
     escalated: operation.recovery?.escalated,
   };
 }

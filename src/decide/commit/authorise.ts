@@ -63,7 +63,11 @@ export function* consentFor(
     (name) => ofTarget?.includes(name) ?? true,
   );
 
-  const quorum = yield* quorumFor(planned, paths, policies);
+  const quorum = yield* quorumFor(
+    [planned, { ...planned, tool: kind.countsAs ?? planned.tool }],
+    paths,
+    policies,
+  );
   const isDeniedAbove = plan.ancestors.some((each) => each.operation.wasDenied);
   const unread = unreadFault(flags);
   const needsPeople = quorum > 0 || findings.length > 0 || isDeniedAbove || unread !== undefined;
@@ -175,7 +179,7 @@ export type Authorisation =
 export function authorise(
   draft: Draft,
   operation: Operation,
-  { action, move }: Proposal,
+  { action, restsOn, move = restsOn }: Proposal,
   consent: Consent,
 ): Authorisation {
   const { needed, secret } = consent;

@@ -11,7 +11,7 @@ import type { Policy } from "../../protocol/policy.ts";
 import type { Reason } from "../../protocol/reasons.ts";
 import type { Registry } from "../../protocol/registry.ts";
 import type { JsonObject } from "../../protocol/values.ts";
-import type { Move, Operation, Proposal, Terms } from "../core/operation.ts";
+import type { Move, Operation, Proposal, Terms, TermsEffect } from "../core/operation.ts";
 import type { Grant } from "../core/records.ts";
 
 /** What a connector tells the rules about its kind of effect. They know no kind by name. */
@@ -24,6 +24,11 @@ export interface EffectKind {
   follows?: string;
   /** The type of an effect that an inspection may find that this one comes `after`. */
   mayComeAfter?: string;
+  bearing?: TermsEffect["bearing"];
+  /** Whether a grant of another kind extends to it, so that its agent may ask for it at the grant's branches. */
+  isInGrant?(grant: SignedGrant): boolean;
+  /** The type of another effect, whose quorums hold for this one too. */
+  countsAs?: string;
   /** If true, policy says whether it needs an approval. Otherwise it always does. */
   mayGoUnapproved?: boolean;
   /** If true, a plan tells several of it apart by number, so work that is passed on may name them otherwise. */
@@ -66,6 +71,10 @@ export interface Inspection {
   /** Without it, its target is never an agent's own. */
   move?: Omit<Move, "line"> | undefined;
   after?: Proposal["after"];
+  /** The state of another kind's line that it builds on. A grant covers it only while that is its agent's own. */
+  restsOn?: (Omit<Move, "line"> & { type: string }) | undefined;
+  /** What it follows is at its target already. */
+  isReady?: boolean | undefined;
   /** The same for every effect that does just the same, in whatever work. By it a repeat is known. */
   contentSha256?: string | undefined;
   /** Its arguments, for a grant's limits. They are not kept. */

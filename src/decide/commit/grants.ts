@@ -27,7 +27,7 @@ export function isForTarget(
   target: Params,
   steps?: Steps,
 ): boolean {
-  if (kind?.type !== typeGranted(grant) || !kind.grantPins) return false;
+  if (!kind?.grantPins || !(kind.type === typeGranted(grant) || kind.isInGrant?.(grant))) return false;
   const [remote, branch] = [target[kind.grantPins.remote], target[kind.grantPins.branches]];
   return remote === grant.remote && typeof branch === "string" && globMatcher(grant.branches, steps)(branch);
 }

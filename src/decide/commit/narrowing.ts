@@ -2,6 +2,7 @@
 import { mayStart, type SignedGrant } from "../../api/effects.ts";
 import { BARRIER, REPORT_TOOL } from "../../api/vocabulary.ts";
 import { canonical } from "../../protocol/canonical.ts";
+import type { Extension } from "../../protocol/extension.ts";
 import { withinAny } from "../../protocol/glob.ts";
 import type { Handoff, PlannedAction } from "../../protocol/packet.ts";
 import { listed, type Reason, reason } from "../../protocol/reasons.ts";
@@ -11,6 +12,8 @@ import type { BrokerFacts } from "./facts.ts";
 import { isForTarget, opensOneOff } from "./grants.ts";
 
 type Kinds = BrokerFacts["kinds"];
+
+const onRequestIn = ({ waybill }: Handoff) => (waybill as Extension | undefined)?.on_request ?? [];
 
 /** False if either time cannot be read. */
 const isNoLater = (time: string, limit: string) =>
@@ -62,6 +65,7 @@ export function excessOverParent(child: Handoff, parent: Handoff, kinds: Kinds, 
       "actions that need approval",
       lacking(parent.authority.approval_required_for, child.authority.approval_required_for),
     ],
+    ["effects on request", onRequestIn(child)],
     ["dependencies", lacking(parent.depends_on ?? [], child.depends_on ?? [])],
     ["targets", unplanned.map(({ name }) => name)],
     [
@@ -85,7 +89,7 @@ export function excessOverGrant(handoff: Handoff, grant: SignedGrant, kinds: Kin
   const isInside = ({ tool, params }: PlannedAction) =>
     // Only the broker plans a one-off effect under a grant. An agent could give it a name that policy does not know.
     kinds.get(tool)?.oneOff
-      ? from === BARRIER && opensOneOff(grant, kinds.get(tool), params ?? {})
+      ? (from === BARRIER || kinds.get(tool)?.isInGrant) && opensOneOff(grant, kinds.get(tool), params ?? {})
       : isForTarget(grant, kinds.get(tool), params ?? {}, steps) && params?.base === grant.base;
   const powers = (planned_actions ?? []).flatMap(({ tool, params }) =>
     Object.entries(kinds.get(tool)?.powersOf?.(grant) ?? {})
@@ -100,6 +104,8 @@ export function excessOverGrant(handoff: Handoff, grant: SignedGrant, kinds: Kin
       `does not let ${from} start work for ${to}`,
     widePaths.length > 0 && `does not cover ${listed(widePaths)}`,
     !(planned_actions?.length && isAllInside) && `covers only pushes to ${grant.remote}:${grant.branches}`,
+    onRequestIn(handoff).some((type) => !kinds.get(type)?.isInGrant?.(grant)) &&
+      "allows no effect on request",
     powers.length > 0 && `does not allow: ${powers[0]}`,
     !isNoLater(acceptance.expires_at, grant.expires_at) && `ends at ${grant.expires_at}`,
   ];

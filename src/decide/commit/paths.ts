@@ -58,12 +58,12 @@ export function* reviewPathFlags(
 
 /** The distinct approvers that these policies demand for an action that touches these paths, or 0. */
 export function* quorumFor(
-  action: PlannedAction,
+  spellings: readonly PlannedAction[],
   paths: readonly string[],
   policies: readonly Policy[],
 ): Sliced<number> {
   const largestFirst = policies
-    .flatMap((policy) => quorumsOf(action, policy))
+    .flatMap((policy) => distinct(spellings.flatMap((action) => quorumsOf(action, policy))))
     .sort((a, b) => b.approvers - a.approvers);
   for (const { approvers, paths: guarded } of largestFirst) {
     if (!guarded || (yield* mapInSlices(paths, (steps) => guardedMatcher(guarded, steps))).includes(true))

@@ -5,6 +5,7 @@ import { HOUR, SECOND } from "../../protocol/time.ts";
 import type { JsonObject } from "../../protocol/values.ts";
 import { type Draft, rule } from "../core/draft.ts";
 import { describe, effectOnly, isSameEffect } from "../core/effect.ts";
+import { linkOf, withFollowed } from "../core/followed.ts";
 import { journal } from "../core/journal.ts";
 import { type Effect, type Intent, isExecuted, type Operation, stageOf } from "../core/operation.ts";
 import type { Control } from "../core/records.ts";
@@ -55,6 +56,7 @@ export const settle = rule((draft, { key, intent: sent, observation, output }: S
       granted_by: signerOf(draft, intent.grant),
       already_there: observation.wasThere,
       output_sha256: intent.output?.sha256,
+      link: linkOf(intent, operation),
       intent: intent.id,
       late: !isLive || undefined,
     };
@@ -195,7 +197,7 @@ function recordLanding(
       },
     ],
   };
-  const landed = withNextAction(done, action);
+  const landed = withNextAction(withFollowed(draft, done, effect), action);
   const isHeld = draft.claim(key)?.state === "RESERVED";
   const { operation, entry } = endsWithItsEffects(landed)
     ? completion(draft, landed, { noChange: false })

@@ -3,9 +3,10 @@ import type { Claim } from "../../ledger/claim-record.ts";
 import { completed, dependencyFaults, released } from "../../ledger/holding.ts";
 import type { Reason } from "../../protocol/reasons.ts";
 import type { Draft } from "./draft.ts";
+import { unawaited } from "./followed.ts";
 import { INDEX } from "./indexes.ts";
 import { type Entry, type EventDraft, journal } from "./journal.ts";
-import { isClosed, isVerified, type Operation, unjudged } from "./operation.ts";
+import { isClosed, isVerified, type Operation, promisesMerge, unjudged } from "./operation.ts";
 import { retried, unstaged } from "./stages.ts";
 
 /** A redelivery leaves the signed packet alone, and is told apart by its number. */
@@ -24,7 +25,7 @@ export function redelivery(operation: Operation, cause: string): EventDraft & { 
 export function fencedOut(draft: Draft, operation: Operation): Operation {
   const claim = draft.claim(operation.key);
   if (claim?.state === "RESERVED") draft.put("claim", operation.key, released(claim, draft.now));
-  return { ...unjudged(unstaged(draft, operation)), question: undefined };
+  return { ...unawaited(unjudged(unstaged(draft, operation))), question: undefined };
 }
 
 /** The parts of the entry that ends the work as verified. Its claim completes, and its dependants go on. */
@@ -37,14 +38,38 @@ export function verified(
   if (claim) draft.put("claim", operation.key, completed(claim, draft.now));
   for (const dependant of dependantsOf(draft, operation.key)) {
     if (dependant.stages) draft.put("operation", dependant.key, retried(dependant, draft.now));
+    if (dependant.startsAfter && !isClosed(dependant)) offerOnceMerged(draft, dependant, operation.key);
   }
   return {
-    operation: { ...unjudged(operation), question: undefined },
+    operation: { ...unawaited(unjudged(operation), "left"), question: undefined },
     entry: {
       events: [{ event: "outcome_verified", actor: verifier }],
       notice: { kind: "verified", by: verifier },
     },
   };
+}
+
+/** The dependencies that a worker would lack if it began now, since their changes reach the base only by a merge. */
+export function unmerged(draft: Draft, dependsOn: readonly string[]): string[] | undefined {
+  const keys = dependsOn.filter((key) => {
+    const dependency = draft.get("operation", key);
+    return dependency && promisesMerge(dependency) && !isVerified(dependency);
+  });
+  return keys.length > 0 ? keys : undefined;
+}
+
+function offerOnceMerged(draft: Draft, dependant: Operation, merged: string): void {
+  const left = dependant.startsAfter?.filter((key) => key !== merged) ?? [];
+  journal(
+    draft,
+    { ...dependant, startsAfter: left.length > 0 ? left : undefined },
+    {
+      kind: "dependency",
+      decision: "met",
+      actor: BARRIER,
+      events: left.length > 0 ? [] : [redelivery(dependant, `${merged} is verified`)],
+    },
+  );
 }
 
 function dependantsOf(draft: Draft, key: string): Operation[] {

@@ -3,7 +3,7 @@ import { ownedPathTerms } from "../../ledger/path-index.ts";
 import { exactly, ordinal, startingWith, type TermRange, term } from "../../ledger/terms.ts";
 import { parseTime } from "../../protocol/time.ts";
 import { distinct } from "../../protocol/values.ts";
-import { isOpen, lapsesAt, type Operation, stagesToReview } from "./operation.ts";
+import { isFollowing, isOpen, lapsesAt, type Operation, stagesToReview } from "./operation.ts";
 import type { Grant, Kind, Records } from "./records.ts";
 
 const rank = (state: OperationState) => String(STATES.indexOf(state));
@@ -39,6 +39,7 @@ export function operationTerms(operation: Operation): string[] {
   if (operation.review || stagesToReview(operation).length > 0)
     found.push(term("review", ordinal(status.since)));
   if (operation.intent) found.push(term("intent"));
+  if (isFollowing(operation)) found.push(term("following"));
   const sentFor = [operation.intent, ...(operation.abandoned ?? [])].flatMap((each) => each?.standsFor ?? []);
   found.push(...distinct(sentFor.map(({ key }) => term("sending", key))));
   found.push(
@@ -102,6 +103,7 @@ export const INDEX = {
   runs: startingWith(term("run")),
   runsOf: (agent: string) => exactly(term("run", agent)),
   toReview: startingWith(term("review")),
+  following: exactly(term("following")),
   underWay: exactly(term("intent")),
   inDoubt: exactly(term("doubt")),
   /** Work passed on from this key that has sent one of its planned actions, and not seen it land. */

@@ -76,7 +76,7 @@ export function journal(draft: Draft, operation: NewOperation, entry: Entry): Re
 export function wordsIn(notice: Notice | undefined): Notice["earlier"] {
   if (!notice) return undefined;
   const { kind, by, text, question, earlier } = notice;
-  return kind === "answered" || kind === "denied"
+  return kind === "answered" || kind === "denied" || kind === "feedback" || kind === "told"
     ? [...(earlier ?? []), { kind, by, text, question }]
     : earlier;
 }

@@ -1,8 +1,8 @@
-import type { AttemptUsage, Notice, Pins, StoredFile } from "../../api/views.ts";
-import type { OperationState } from "../../api/vocabulary.ts";
+import type { AttemptUsage, Link, Notice, Pins, StoredFile } from "../../api/views.ts";
+import { MERGED, type OperationState } from "../../api/vocabulary.ts";
 import type { History } from "../../lifecycle/history.ts";
 import type { RecoveryRecord } from "../../lifecycle/recovery.ts";
-import type { Approval, OnFailure } from "../../protocol/packet.ts";
+import type { Approval, OnFailure, Params } from "../../protocol/packet.ts";
 import type { LifecycleLimits } from "../../protocol/policy.ts";
 import type { Reason } from "../../protocol/reasons.ts";
 import { MINUTE } from "../../protocol/time.ts";
@@ -67,6 +67,11 @@ export interface Operation {
   usage?: AttemptUsage[] | undefined;
   handedIn?: StoredFile[] | undefined;
   notice?: Notice | undefined;
+  /** What was said to its agent unasked, until a wait has given it. */
+  unheard?: Message[] | undefined;
+  followed?: Followed | undefined;
+  /** It is offered to no worker until these dependencies have been merged. */
+  startsAfter?: string[] | undefined;
   /** What the barrier last wrote that it is waiting for. */
   awaited?: string | undefined;
 
@@ -82,8 +87,7 @@ export interface Terms {
   packetSha256: string;
   summary: string;
   files: StoredFile[];
-  /** `automatic` is for one that follows another, and that the broker proposes by itself. */
-  effects: { action: string; type: string; optional: boolean; automatic?: true | undefined }[];
+  effects: TermsEffect[];
   /** The kinds of effect that its receiver may ask for beyond the plan. */
   onRequest?: string[] | undefined;
   expected: string;
@@ -106,6 +110,40 @@ export interface Terms {
   branches?: string[] | undefined;
   onFailure: OnFailure;
   budgetUsd: number;
+}
+
+export interface TermsEffect {
+  action: string;
+  type: string;
+  optional: boolean;
+  /** It follows another, and the broker proposes it by itself. */
+  automatic?: true | undefined;
+  /** It opens something for the work to follow, or brings that to its end. */
+  bearing?: "opens" | "ends" | undefined;
+  /** Present if it was added on request, and so is not in the packet. */
+  params?: Params | undefined;
+}
+
+export interface Message {
+  kind: "feedback" | "told";
+  by?: string | undefined;
+  text: string;
+}
+
+/** What an effect has opened, by that effect's type, pins and memo. */
+export interface Followed extends Pick<Effect, "type" | "pins" | "memo"> {
+  /** The receipt of that effect. */
+  since: number;
+  link?: Link | undefined;
+  /** What the work waits for, while somebody holds it. */
+  awaits?: string | undefined;
+  /** Its agent has reported that it has nothing more to do. */
+  isHandedIn?: true | undefined;
+  /** The ids of the news that has been passed on, and its connector's mark of how far it has read. */
+  heard: string[];
+  stamp?: string | undefined;
+  /** `left` is for work that ended first. */
+  end?: "merged" | "closed" | "left" | undefined;
 }
 
 export interface GivenApproval {
@@ -158,6 +196,7 @@ export interface Proposal extends Effect {
   fingerprint: string;
   /** A staged effect, of this work or other, that must land before it. */
   after?: { key: string; fingerprint: string } | undefined;
+  restsOn?: Move | undefined;
   /** What the inspection saw, for the receipt. */
   observed: JsonObject;
 }
@@ -217,6 +256,13 @@ export function isCancelled({ history }: Operation): boolean {
 
 export const isOpen = (operation: Operation) => !isVerified(operation) && !isCancelled(operation);
 
+export const isFollowing = (operation: Operation): operation is Operation & { followed: Followed } =>
+  operation.followed !== undefined && !operation.followed.end && isOpen(operation);
+
+/** Once it has a pull request, only the merge of that makes it done. */
+export const promisesMerge = ({ terms }: Operation) =>
+  terms?.expected === MERGED || (terms?.ticketless !== undefined && terms.onRequest !== undefined);
+
 /** How long the handoff of a one-off effect stays open once that was refused or sent back. */
 const IDLE_MS = 10 * MINUTE;
 
@@ -246,18 +292,29 @@ export function stagesToReview(operation: Pick<Operation, "stages">): Stage[] {
 
 /** What the barrier itself is holding the work for, a person first. */
 export function awaitedBy(
-  operation: Pick<Operation, "from" | "terms" | "question" | "review" | "stages">,
+  operation: Pick<
+    Operation,
+    "from" | "terms" | "question" | "review" | "stages" | "followed" | "startsAfter"
+  >,
 ): string | undefined {
   if (operation.question) return `answer:${operation.question.to}`;
   if (operation.review) return `review:${principalOf(operation)}`;
-  return (stagesToReview(operation)[0] ?? operation.stages?.find(({ awaits }) => awaits))?.awaits;
+  if (operation.startsAfter) return `dependency:${operation.startsAfter.join(",")}`;
+  const stage = stagesToReview(operation)[0] ?? operation.stages?.find(({ awaits }) => awaits);
+  return stage?.awaits ?? operation.followed?.awaits;
 }
 
 /** Whether the receiver has asked for something whose end it has yet to hear. */
 export function isPending(operation: Operation): boolean {
   const { stages, intent, question, review, verification, followUpAt } = operation;
   return Boolean(
-    stages?.length || (intent && !intent.unknown) || question || review || verification || followUpAt,
+    stages?.length ||
+      (intent && !intent.unknown) ||
+      question ||
+      review ||
+      verification ||
+      followUpAt ||
+      operation.followed?.isHandedIn,
   );
 }
 

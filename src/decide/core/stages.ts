@@ -53,10 +53,13 @@ export function retried(operation: Operation, time: number): Operation {
 }
 
 /** The effects that the broker is to propose by itself: those whose turn may have come, and that are not on their way. */
-export function followersDue({ terms, stages = [], executed = [], intent }: Operation): string[] {
+export function followersDue({ terms, stages = [], executed = [], intent, followUpAt }: Operation): string[] {
   const begun = [...stages, ...executed, ...(intent ? [intent] : [])].map(({ action }) => action);
   const due = terms?.effects.filter(({ action, automatic }) => automatic && !begun.includes(action)) ?? [];
-  return begun.length > 0 ? due.map(({ action }) => action) : [];
+  // Where nothing is owed before them, a report of completion calls for them too.
+  const isCalledFor =
+    followUpAt !== undefined && terms?.effects.every(({ optional, automatic }) => optional || automatic);
+  return begun.length > 0 || isCalledFor ? due.map(({ action }) => action) : [];
 }
 
 export function withFollowUp(operation: Operation, now: number): Operation {

@@ -3,7 +3,8 @@ import type { Handoff } from "../../protocol/packet.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { withApprovalsVoided } from "../commit/approvals.ts";
 import { triesAt } from "../commit/family.ts";
-import { redelivery, tellDependants } from "../core/attempts.ts";
+import { withRepeats } from "../commit/ticketless.ts";
+import { redelivery, tellDependants, unmerged } from "../core/attempts.ts";
 import { type Draft, requestRule, StaleCheck } from "../core/draft.ts";
 import { about, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
 import {
@@ -28,7 +29,8 @@ export interface AmendRequest extends Consignment {
 }
 
 /** New terms under the same key. The claim and its finished effects stay, and the old approvals lapse. */
-export const amend = requestRule((draft, amendment: AmendRequest) => {
+export const amend = requestRule((draft, signed: AmendRequest) => {
+  const amendment = withRequests(draft, signed);
   const { caller, handoff, terms } = amendment;
   const key = handoff.idempotency_key;
   return about(draft, { kind: "amend", key, caller }, (operation, deny) => {
@@ -48,6 +50,7 @@ export const amend = requestRule((draft, amendment: AmendRequest) => {
       ...unjudged(withApprovalsVoided(operation)),
       terms,
       addresses: amendment.addresses,
+      startsAfter: isHeld ? undefined : unmerged(draft, terms.dependsOn),
     };
     for (const { action } of operation.stages ?? []) {
       if (targetOf(handoff, action) !== targetOf(amendment.present.handoff, action))
@@ -90,6 +93,21 @@ export const amend = requestRule((draft, amendment: AmendRequest) => {
   });
 });
 
+/** What was added on request stays, as long as the new packet allows its kind. */
+function withRequests(draft: Draft, amendment: AmendRequest): AmendRequest {
+  const { handoff, terms, present } = amendment;
+  const operation = draft.get("operation", handoff.idempotency_key);
+  const isChecked = (action: string) => present.handoff.planned_actions?.some(({ name }) => name === action);
+  const requested = operation?.terms?.effects.filter(({ params }) => params) ?? [];
+  if (!requested.every(({ action }) => isChecked(action))) throw new StaleCheck();
+  const kept = requested.filter(
+    ({ action, type }) =>
+      terms.onRequest?.includes(type) && !terms.effects.some((each) => each.action === action),
+  );
+  const whole = { ...terms, effects: [...terms.effects, ...kept] };
+  return { ...amendment, terms: whole, handoff: withRepeats(handoff, whole) };
+}
+
 /** What an action acts on. Pinning an input anew changes none of that. */
 function targetOf({ planned_actions }: Handoff, action: string): string {
   const planned = planned_actions?.find(({ name }) => name === action);
@@ -126,6 +144,8 @@ function continuityFault(draft: Draft, operation: Operation, amendment: AmendReq
   );
   if (dropped)
     return reason("effect_type_unknown", `the broker has no connector for ${dropped.type} any more`);
+  if (operation.followed?.end === "merged")
+    return reason("operation_ended", `${operation.key} has been merged; send what is left as new work`);
   if (isVerified(operation) && terms.effects.every(({ action }) => isExecuted(operation, action))) {
     return reason(
       "operation_ended",

@@ -13,7 +13,7 @@ import { grantState, isForTarget, opensOneOff, sponsorFault } from "../commit/gr
 import { endTicketless } from "../commit/ticketless.ts";
 import { assertRegistryVersion, type Draft, rule } from "../core/draft.ts";
 import { journal, refuse } from "../core/journal.ts";
-import { isPending, lapsesAt, type Operation } from "../core/operation.ts";
+import { isFollowing, isPending, lapsesAt, type Operation } from "../core/operation.ts";
 import { type Grant, ofAgent } from "../core/records.ts";
 import { holdFault, unresolvedFault } from "../core/rights.ts";
 import { type Consignment, recordDelivery } from "./deliver.ts";
@@ -67,6 +67,10 @@ export interface Outline {
 export function composeTicketless(facts: BrokerFacts, grant: SignedGrant, outline: Outline): Handoff {
   const { action, file, type: tool, target } = outline;
   const { oneOff, arena, powersOf } = facts.kinds.get(tool) ?? {};
+  const isOfBranch = tool === typeGranted(grant);
+  const onRequest = [...facts.kinds.values()].flatMap((kind) =>
+    isOfBranch && kind.isInGrant?.(grant) ? [kind.type] : [],
+  );
   const { maxTtlHours = Number.POSITIVE_INFINITY } = facts.registry.policyFor(grant.receiver);
   const expiry = Math.min(parseTime(grant.expires_at) ?? 0, facts.now + maxTtlHours * HOUR);
   return {
@@ -99,6 +103,7 @@ export function composeTicketless(facts: BrokerFacts, grant: SignedGrant, outlin
       restored_at: facts.restoredAt,
       grant: grant.id,
       ticketless: true,
+      on_request: onRequest.length > 0 && !oneOff ? onRequest : undefined,
       optional_actions: oneOff ? undefined : [action],
       limits: { evidence_seconds: NEVER_STUCK_SECONDS },
     },
@@ -113,7 +118,10 @@ export function isContinued(
 ): latest is Operation {
   if (!latest?.terms || (lapsesAt(latest) ?? now) <= now) return false;
   // What waits under an earlier grant is not dropped for a later one, while it can still land.
-  return latest.terms.grant === grant || (isPending(latest) && grantState(ofLatest, now) === "live");
+  return (
+    latest.terms.grant === grant ||
+    ((isPending(latest) || isFollowing(latest)) && grantState(ofLatest, now) === "live")
+  );
 }
 
 export interface Beginning extends Consignment {
@@ -135,6 +143,7 @@ export const begin = rule((draft, beginning: Beginning): { key: string } | Refus
   const lineId = ofAgent(to, beginning.line);
   const line = draft.get("line", lineId);
   const latest = line?.handoff === undefined ? undefined : draft.get("operation", line.handoff);
+  const before = latest?.followed;
   const ofLatest = latest?.terms?.grant === undefined ? undefined : draft.get("grant", latest.terms.grant);
   if (isContinued(latest, { grant: terms.grant, ofLatest }, draft.now)) return { key: latest.key };
 
@@ -155,11 +164,14 @@ export const begin = rule((draft, beginning: Beginning): { key: string } | Refus
     },
   });
   draft.put("claim", key, reserve(undefined, { tokenSha256, arenas: terms.arenas, ...examined }, draft.now));
+  // What was followed under an earlier grant is still open.
+  const followed =
+    before && !before.end && terms.onRequest ? { ...before, isHandedIn: undefined } : undefined;
   const delivered = draft.get("operation", key);
   if (!delivered) throw new Error(`${key} was not delivered`);
   journal(
     draft,
-    { ...delivered, claimedUnder: caller.registryVersion },
+    { ...delivered, claimedUnder: caller.registryVersion, followed },
     { kind: "claim", decision: "accepted", actor: to, events: [{ event: "accepted" }] },
   );
   return { key };

@@ -1,13 +1,24 @@
 import type { StoredFile } from "../../api/views.ts";
-import { BARRIER } from "../../api/vocabulary.ts";
+import { BARRIER, MERGED } from "../../api/vocabulary.ts";
 import { hasVerifier, parseExpectation } from "../../lifecycle/expectation.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { unmetDependencies, verified } from "../core/attempts.ts";
 import { type Draft, requestRule, rule } from "../core/draft.ts";
 import { dropFile, type FileContent, keepFile } from "../core/files.ts";
+import { unawaited } from "../core/followed.ts";
 import { about, type Entry, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
-import { isClosed, isExecuted, isVerified, type Operation, resultBlob, unjudged } from "../core/operation.ts";
+import {
+  isClosed,
+  isExecuted,
+  isFollowing,
+  isVerified,
+  type Operation,
+  promisesMerge,
+  resultBlob,
+  unjudged,
+} from "../core/operation.ts";
 import { childSendFault, type HolderRequest, unresolvedFault, workerFault } from "../core/rights.ts";
+import { followersDue } from "../core/stages.ts";
 
 export function expectedOf({ terms, history }: Operation): string | undefined {
   return terms?.expected ?? history.attempt.expected;
@@ -23,7 +34,11 @@ export function endsWithItsEffects(operation: Operation): boolean {
     parseExpectation(terms.expected).kind === "file"
   )
     return false;
-  return terms.effects.every(({ action }) => isExecuted(operation, action));
+  if (operation.followed?.end === "merged") return true;
+  return (
+    terms.expected !== MERGED &&
+    terms.effects.every(({ action, params }) => params || isExecuted(operation, action))
+  );
 }
 
 /** The parts of the entry that reports the work complete and hands its outcome to whoever judges it. */
@@ -32,7 +47,7 @@ export function completion(
   working: Operation,
   { noChange, report, unseen }: Pick<CompletionRequest, "noChange" | "report" | "unseen">,
 ): { operation: Operation; entry: Partial<Entry> } {
-  const operation = { ...unjudged(working), question: undefined, notice: undefined };
+  const operation = { ...unawaited(unjudged(working), "left"), question: undefined, notice: undefined };
   const expected = expectedOf(operation);
   const completed: EventDraft = {
     reason: noChange ? "no change" : undefined,
@@ -48,7 +63,7 @@ export function completion(
       entry: { events: [completed] },
     };
   }
-  if (expected === "effects") {
+  if (expected === "effects" || expected === MERGED) {
     const end = verified(draft, operation, BARRIER);
     return {
       operation: end.operation,
@@ -92,7 +107,8 @@ export function decideCompletion(draft: Draft, request: CompletionRequest) {
     if (fault) return deny(fault);
     if (isVerified(operation))
       return request.unseen?.length ? deny(...request.unseen) : unchangedAnswer(operation);
-    const faults = completionFaults(draft, operation, noChange);
+    const rest = restOf(draft, operation);
+    const faults = completionFaults(draft, operation, noChange || rest !== undefined);
     if (faults.length > 0) return deny(...faults);
 
     const stored = files.map(({ path, sha256, bytes }) => ({ path, sha256, bytes }));
@@ -105,6 +121,14 @@ export function decideCompletion(draft: Draft, request: CompletionRequest) {
     );
     for (const { sha256 } of replaced ?? []) dropFile(draft, resultBlob(key, sha256));
     for (const { sha256, content } of files) keepFile(draft, resultBlob(key, sha256), content);
+    if (rest) {
+      const events = [{ event: "progress", reason: "handed in" } as const];
+      return journal(
+        draft,
+        { ...rest, handedIn },
+        { kind: "complete", decision: "handed_in", actor: caller.name, events },
+      );
+    }
     const { operation: next, entry } = completion(draft, { ...operation, handedIn }, request);
     return journal(draft, next, {
       ...entry,
@@ -115,6 +139,15 @@ export function decideCompletion(draft: Draft, request: CompletionRequest) {
       details: { handed_in: stored.length > 0 ? stored : undefined },
     });
   });
+}
+
+/** The work as it waits, if its agent's part is over and the end is another's: the merge, or the opening before that. */
+function restOf(draft: Draft, operation: Operation): Operation | undefined {
+  const handedIn = { ...unjudged(operation), question: undefined, notice: undefined };
+  if (isFollowing(operation) && promisesMerge(operation))
+    return { ...handedIn, followed: { ...operation.followed, isHandedIn: true } };
+  const calling = { ...handedIn, followUpAt: draft.now };
+  return !operation.executed && followersDue(calling).length > 0 ? calling : undefined;
 }
 
 function completionFaults(draft: Draft, operation: Operation, noChange: boolean): Reason[] {
@@ -130,15 +163,18 @@ function completionFaults(draft: Draft, operation: Operation, noChange: boolean)
         `${stages.map(({ action }) => action).join(", ")} is still staged, until it is approved or denied`,
       ),
     ];
-  const isNothingDone = terms.expected === "effects" && !operation.executed;
+  const isNothingDone = (terms.expected === "effects" || terms.expected === MERGED) && !operation.executed;
   const owed = terms.effects.filter(
-    ({ action, optional }) => (isNothingDone || !optional) && !isExecuted(operation, action),
+    ({ action, optional, params }) =>
+      !params && (isNothingDone || !optional) && !isExecuted(operation, action),
   );
   if (owed.length > 0 && !noChange) {
     return [
       reason("effect_incomplete", `${owed.map(({ action }) => action).join(", ")} has not been executed`),
     ];
   }
+  if (terms.expected === MERGED && !noChange)
+    return [reason("effect_incomplete", `${key} has no pull request to be merged`)];
   return unmetDependencies(draft, terms.dependsOn);
 }
 

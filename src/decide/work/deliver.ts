@@ -5,7 +5,7 @@ import type { Handoff } from "../../protocol/packet.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { isFalsy, type JsonObject } from "../../protocol/values.ts";
 import { sponsorFault } from "../commit/grants.ts";
-import { closedDependency } from "../core/attempts.ts";
+import { closedDependency, unmerged } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
 import { type FileContent, keepFile } from "../core/files.ts";
 import { INDEX } from "../core/indexes.ts";
@@ -81,6 +81,7 @@ export function recordDelivery(
       traceparent,
       sentByAgent: sentByAgent || undefined,
       revision: 0,
+      startsAfter: isContinued ? undefined : unmerged(draft, terms.dependsOn),
       addresses: consignment.addresses,
       claimedUnder: isContinued ? caller.registryVersion : undefined,
     },

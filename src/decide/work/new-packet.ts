@@ -1,5 +1,6 @@
 // What a broker demands of a packet that is sent to it, beyond the checker's seven checks.
 import type { Pins, StoredFile } from "../../api/views.ts";
+import { MERGED } from "../../api/vocabulary.ts";
 import { isPlainlyOutside } from "../../checker/artifacts.ts";
 import { evidencePath } from "../../checker/evidence.ts";
 import type { Examined } from "../../checker/examine.ts";
@@ -137,7 +138,9 @@ function termsOf(
       type: tool,
       optional: extension.optional_actions?.includes(name) ?? false,
       automatic: kinds.get(tool)?.follows === undefined ? undefined : true,
+      bearing: extension.on_request && kinds.get(tool)?.bearing,
     })),
+    onRequest: extension.on_request,
     expected: extension.expect ?? (mediated.length > 0 ? "effects" : "review"),
     expiresAt: Math.ceil(parseTime(handoff.acceptance.expires_at) ?? 0),
     limits: lifecycleLimits(policy, extension.limits),
@@ -179,6 +182,8 @@ function planFaults({ kinds }: BrokerFacts, handoff: Handoff, terms: Terms, poli
   );
   if (ambiguous)
     return [reason("malformed", `two actions are called ${ambiguous.action}`, "planned_actions")];
+  if (terms.expected === MERGED && !terms.effects.some(({ bearing }) => bearing))
+    return [reason("verifier_unknown", `${MERGED} needs a pull request of its own, with on_request`)];
   const ofTargets = planned.flatMap(
     ({ tool, params }) => kinds.get(tool)?.targetFaults(params ?? {}, policies) ?? [],
   );

@@ -1,11 +1,12 @@
 import type { RefusalAnswer } from "../../api/views.ts";
+import { BARRIER } from "../../api/vocabulary.ts";
 import { checkDuplicates } from "../../checker/duplicates.ts";
 import { type Examination, type Examined, reasonsIn } from "../../checker/examine.ts";
 import type { Claim } from "../../ledger/claim-record.ts";
 import { DEFAULT_CLAIM_LIMIT_MS, reserve } from "../../ledger/holding.ts";
 import { classify } from "../../lifecycle/classify.ts";
 import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
-import { redelivery, tellDependants } from "../core/attempts.ts";
+import { redelivery, tellDependants, unmerged } from "../core/attempts.ts";
 import { assertRegistryVersion, type Caller, type Draft, rule, StaleCheck } from "../core/draft.ts";
 import { about, type EventDraft, journal } from "../core/journal.ts";
 import { isCancelled, isClosed, type Operation, type Terms, unjudged } from "../core/operation.ts";
@@ -78,8 +79,19 @@ export const claim = rule((draft, request: ClaimRequest): ClaimOutcome => {
       if (mode === "next" && holding === undefined) return { decision: "SKIPPED" };
       return deny(...reasonsIn({ ...examination.findings, duplicates: obstacles }));
     }
+    // It was sent before what it depends on, or has been given back.
+    const startsAfter =
+      mode === "next" && standing === "free" && !isClosed(operation) && unmerged(draft, terms.dependsOn);
+    if (startsAfter) {
+      journal(
+        draft,
+        { ...operation, startsAfter },
+        { kind: "dependency", decision: "unmet", actor: BARRIER },
+      );
+      return { decision: "SKIPPED" };
+    }
     if (own.length === 0 && examination.handoff)
-      return accept(draft, operation, terms, request, examination, standing);
+      return accept(draft, { ...operation, startsAfter: undefined }, terms, request, examination, standing);
     const staysOpen = standing !== "free" || isClosed(operation) || terms.expiresAt <= draft.now;
     return staysOpen ? deny(...own) : reject(draft, operation, caller, own);
   });
