@@ -38,7 +38,9 @@ export function describeBrief({
   expires_at,
 }: Brief): string {
   const plan = effects.map(({ action, params, state, optional, pins }) => {
-    const target = [params.endpoint, params.remote, params.branch].filter(Boolean).join(":");
+    const target = [params.endpoint, params.remote, params.branch, params.tags ?? params.tag]
+      .filter(Boolean)
+      .join(":");
     const progress = [state, pins?.commit?.slice(0, 12), optional && state === "open" && "optional"]
       .filter(Boolean)
       .join(", ");

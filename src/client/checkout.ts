@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { pushOf } from "../api/brief.ts";
+import { pushOf, tagsOf } from "../api/brief.ts";
 import { submodulesIn } from "../api/submodules.ts";
 import type { Brief } from "../api/views.ts";
 import { causeOf } from "../node/files.ts";
@@ -91,9 +91,8 @@ export async function checkOut(
   isNew: boolean,
   { resume = false, onProgress }: { resume?: boolean; onProgress?: (line: string) => void } = {},
 ): Promise<Checkout | undefined> {
-  const params = pushOf(brief)?.params;
+  const params = (pushOf(brief) ?? tagsOf(brief)[0])?.params;
   if (!params) return undefined;
-  const branch = String(params.branch);
   const url = gitUrl(client.url, brief.key, String(params.remote));
   const wasCutShort = isNew && existsSync(unfinishedMarkIn(dir));
   await (isNew ? beginClone(dir) : tidyCheckout(client, dir));
@@ -104,7 +103,6 @@ export async function checkOut(
   const { remote } = slot;
   if (isNew) equipClone(config, client.identity.name);
   await pointAtBroker(config, remote, url, token);
-  await config.set(["branch", branch], { remote, pushRemote: remote, merge: `refs/heads/${branch}` });
   await config.save(join(folders.common, "config"));
 
   // All that needs the broker comes first: a clone can be tried again only until it has a commit checked out.
@@ -112,6 +110,11 @@ export async function checkOut(
   await git(dir, ["fetch", "--quiet", "--prune", "--no-auto-gc", remote]);
   const files = join(folders.own, slot.files);
   await saveFiles(client, brief.key, brief.files, files, { replace: true });
+  // Work that only tags has no branch: a new clone is on the default one, and a checkout stays where it is.
+  if (!isText(params.branch) && !isNew)
+    return { dir, remote, branch: (await git(dir, ["branch", "--show-current"])) || "HEAD", files };
+  const branch = isText(params.branch) ? params.branch : ((await defaultBranchOf(dir, remote)) ?? "main");
+  await config.set(["branch", branch], { remote, pushRemote: remote, merge: `refs/heads/${branch}` });
   const start = await startOf(dir, remote, branch, isText(params.base) ? params.base : undefined);
   if (start) await overruleLfsConfig(config, dir, start, url);
   if (submodulesIn(params).length > 0) await linkSubmodules(config, folders, url, token);

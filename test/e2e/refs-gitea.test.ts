@@ -76,7 +76,7 @@ describe.skipIf(lacksGitea || lacksGitTools)("a real Gitea", () => {
       "The first release",
     );
 
-    // Gitea's own compare-and-swap is not what stops this: the broker sees the new commit, and sends nothing.
+    // A deletion is of the tip that it was staged on.
     expect((await agent.push("origin", "--delete", "agent/work")).stderr).toContain("staged");
     const owner = world.client("owner");
     const arrived = await move("agent/work", { "theirs.txt": "theirs\n" });
@@ -85,6 +85,21 @@ describe.skipIf(lacksGitea || lacksGitTools)("a real Gitea", () => {
     const { effect } = await land(world, "agent/work");
     expect(effect.pins.expected_old).toBe(arrived);
     expect(await tip("agent/work")).toBeUndefined();
+  });
+
+  test("a branch is not the agent's own while it is protected, though the broker's token could force it", async () => {
+    const { world, tip, agent } = await giteaWorld("protected", SYSTEM_GIT_PATH);
+    const first = await agent.branch("agent/work", { "a.txt": "one\n" });
+    await agent.push();
+    await land(world, "agent/work");
+    await agent.git("commit", "--quiet", "--amend", "--message", "Reworded");
+    expect((await agent.push("--force")).stderr).toContain("(staged: waiting");
+    const rule = { rule_name: "agent/work", enable_push: true, enable_force_push: true };
+    await gitea.api("POST", `/repos/${gitea.user}/protected/branch_protections`, rule);
+    expect((await approve(world, "agent/work")).reasons).toMatchObject([
+      { code: "not_own_branch", message: expect.stringContaining("is protected") },
+    ]);
+    expect(await tip("agent/work")).toBe(first);
   });
 
   test("jj and isomorphic-git push, and push again after an amendment", async () => {

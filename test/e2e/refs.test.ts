@@ -241,6 +241,29 @@ describe("with a ticket", () => {
     await world.reaches("release", "verified");
   });
 
+  test("work that only tags gets a clone, and a path as the upstream takes a tag, a rewrite and a deletion", async () => {
+    const world = await makeWorld();
+    world.configure({ remotes: { origin: { url: world.repo.bare } } });
+    await world.restart();
+    await world.must("owner", "send", "builder", "Release", "--key", "release", "--tag", "origin:v*");
+    const { dir } = (await world.must("builder", "claim", "release", "--clone", "release")).checkout;
+    await git(dir, "tag", "--annotate", "--message", "One", "v1");
+    await tryGit(dir, ["push", "origin", "v1"]);
+    await land(world, "release");
+    expect(await tagAt(world, "v1")).toBe(await git(dir, "rev-parse", "v1"));
+    await git(dir, "push", "origin", "v1");
+
+    const work = await world.handoff("job", "--pushes", "3", "--approve");
+    await world.push(work, { "src/a.js": "one\n" });
+    await amend(work);
+    await tryGit(work, ["push", "--force-with-lease"]);
+    await land(world, "job");
+    expect(await world.tip("agent/job")).toBe(await git(work, "rev-parse", "HEAD"));
+    await tryGit(work, ["push", "origin", "--delete", "agent/job"]);
+    await land(world, "job");
+    expect(await world.tip("agent/job")).toBeUndefined();
+  });
+
   test("a rewrite needs its signed field, keeps to the scope with what it drops, and no up-front approval covers it", async () => {
     const world = await makeWorld();
     const first = await world.handoff("first", "--push", "origin:agent/a", "--paths", "**", "--approve");

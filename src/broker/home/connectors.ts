@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type { Connector } from "../../connectors/connector.ts";
+import { findForge } from "../../connectors/forge/forges.ts";
 import { pullRequestConnector } from "../../connectors/forge/pull-request.ts";
 import { gitConnector, type Remotes } from "../../connectors/git/connector.ts";
 import { tagConnector } from "../../connectors/git/tag-connector.ts";
@@ -51,7 +52,7 @@ export async function openConnectors(home: Home, remotes: Remotes): Promise<Map<
   const address = ({ remote }: Params) => own(home.settings.remotes, String(remote))?.url;
   const forges = { git: remotes, forge: (name: string) => forgeRemote(home, name) };
   const connectors: Connector[] = [
-    { ...gitConnector(remotes), address },
+    { ...gitConnector(remotes, (name) => findForge(forgeRemote(home, name))), address },
     { ...tagConnector(remotes), address },
     toolConnector(toolsIn(home)),
     httpConnector({

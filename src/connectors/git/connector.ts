@@ -11,6 +11,7 @@ import { isAbsent, isObject, isText } from "../../protocol/values.ts";
 import { type Connector, EffectRefusal, type Inspected, type Proposed } from "../connector.ts";
 import { isBranchName } from "./branch-name.ts";
 import { confirmationOf, memoOf } from "./confirmation.ts";
+import { guardFlags, type HostOf } from "./guarded.ts";
 import { inspectWithLfs } from "./lfs/inspect.ts";
 import type { PointerCheck } from "./lfs/types.ts";
 import { ZERO_ID } from "./refs.ts";
@@ -137,6 +138,7 @@ function narrows(planned: Params, outer: Params): boolean {
 
 async function inspect(
   remotes: Remotes,
+  hostOf: HostOf,
   { agent, planned, pins: proposed, seen, own, isOwed, payload: pack }: Proposed,
   checkPointers: PointerCheck,
 ): Promise<Inspected> {
@@ -160,6 +162,7 @@ async function inspect(
     const { old, base, newCommits, replaced, others, paths, findings } = inspection;
     const [isRewrite, isDeletion] = [replaced?.act === "rewrite", replaced?.act === "delete"];
     if (!isDeletion) await assertInputsUnchanged(git, planned, inspection);
+    const ofHost = replaced ? await guardFlags(hostOf, String(planned.remote), target.branch) : [];
     const pins = {
       remote: String(planned.remote),
       branch: target.branch,
@@ -173,7 +176,7 @@ async function inspect(
         isRewrite || old === null ? memoOf(newCommits.length > 0, replaced?.oldestDropped ?? []) : undefined,
       paths,
       findings,
-      flags: [...inspection.flags, ...(isOwed && isEmptyBranch(inspection) ? [NO_COMMITS] : [])],
+      flags: [...inspection.flags, ...ofHost, ...(isOwed && isEmptyBranch(inspection) ? [NO_COMMITS] : [])],
       move: {
         from: old ?? undefined,
         to: isDeletion ? undefined : commit,
@@ -204,7 +207,7 @@ async function inspect(
   }
 }
 
-export function gitConnector(remotes: Remotes): Connector {
+export function gitConnector(remotes: Remotes, hostOf: HostOf = async () => undefined): Connector {
   return {
     type: GIT_PUSH,
     proposedWith: "git push",
@@ -219,7 +222,7 @@ export function gitConnector(remotes: Remotes): Connector {
     approvers: ({ remote }) => remotes(String(remote))?.approvers,
     inspect: async (proposed) =>
       inspectWithLfs(requireRemote(remotes, String(proposed.planned.remote)).lfs, proposed, (...push) =>
-        inspect(remotes, ...push),
+        inspect(remotes, hostOf, ...push),
       ),
     // The compare-and-swap lets only one of two land on the same tip.
     isSafeToRepeat: () => true,
