@@ -40,6 +40,7 @@ execFileSync("node_modules/.bin/tsc", ["-p", "tsconfig.build.json"], { stdio: "i
 await bundle("dist/bin", {
   waybill: "src/cli/waybill.ts",
   program: "src/cli/entries/any.ts",
+  "worker/runner": "src/integrations/worker/runner.ts",
   "node/verify-worker": "src/node/verify-worker.ts",
   "connectors/inspection-worker": "src/connectors/inspection-worker.ts",
   ...Object.fromEntries(commands),

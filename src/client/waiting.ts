@@ -8,7 +8,7 @@ import { WaybillError } from "../protocol/errors.ts";
 import { SECOND } from "../protocol/time.ts";
 import { type CallOptions, type Client, queryOf } from "./client.ts";
 
-const isOutage = (error: unknown) =>
+export const isOutage = (error: unknown) =>
   !(error instanceof WaybillError) ||
   ["broker_unreachable", "overloaded", "rate_limited"].includes(error.code);
 

@@ -9,7 +9,7 @@ export async function exitCodeOf(child: ChildProcess): Promise<number> {
 }
 
 /** Signals a process that was started in a group of its own, and that group, if they are still there. */
-export function signalGroup({ pid }: ChildProcess, signal: NodeJS.Signals): void {
+export function signalGroup({ pid }: Pick<ChildProcess, "pid">, signal: NodeJS.Signals): void {
   try {
     if (pid !== undefined) process.kill(-pid, signal);
   } catch (error) {

@@ -9,14 +9,25 @@ import { hubWorld } from "../support/effect-worlds.ts";
 import { GIT_ENV, git } from "../support/git.ts";
 import { eventually, makeWorld } from "../support/world.ts";
 
-/** A worker whose agent is a shell script. `$RUN` counts its runs, and each run's prompt is kept. */
+/** A worker with no wall, whose agent is a shell script. `$RUN` counts its runs, and each run's prompt is kept. */
 function startWorker(world, script, { flags = ["--once"], env = {} } = {}) {
-  const prelude = `echo >> "$HOME/runs"; RUN=$(($(wc -l < "$HOME/runs"))); cat > "$HOME/prompt-$RUN"`;
-  const args = [BIN, "work", "--as", world.identityOf("builder"), "--url", world.broker.url, ...flags];
+  const prelude = `echo >> "$HOME/runs"; RUN=$(($(wc -l < "$HOME/runs"))); cat > "$HOME/prompt-$RUN"
+    kill_worker() { echo $$ > "$HOME/pid"; kill -9 $(cat "$HOME/worker-pid"); sleep 60; }`;
+  const args = [
+    BIN,
+    "work",
+    "--as",
+    world.identityOf("builder"),
+    "--url",
+    world.broker.url,
+    "--no-wall",
+    ...flags,
+  ];
   const child = spawn(process.execPath, [...args, "--", "sh", "-c", `${prelude}\n${script}`], {
     cwd: world.dir,
     env: { ...GIT_ENV, HOME: world.dir, ...env },
   });
+  writeFileSync(join(world.dir, "worker-pid"), `${child.pid}`);
   const worker = { child, log: "", exit: once(child, "exit").then(([code]) => code) };
   child.stderr.on("data", (text) => {
     worker.log += text;
@@ -27,6 +38,7 @@ function startWorker(world, script, { flags = ["--once"], env = {} } = {}) {
 
 const read = (world, name) => readFileSync(join(world.dir, name), "utf8");
 const runsOf = (world) => read(world, "runs").length;
+const isAlive = (pid) => existsSync(`/proc/${pid.trim()}/cwd`);
 const staged = (world, key) => eventually(async () => (await world.show(key)).staged?.[0]);
 
 test("a refusal and a denial go back to the command, which never sees a credential", async () => {
@@ -90,11 +102,12 @@ test("progress is reported only for new content, and a cancellation stops the co
   expect(() => process.kill(Number(read(world, "pid")), 0)).toThrow("ESRCH");
 });
 
-test("after a kill it resumes its claim, without running finished work again", async () => {
+test("a kill ends the command too, and the claim is resumed, without running finished work again", async () => {
   const world = await makeWorld();
   await sendPush(world, "flag");
-  const script = "echo $RUN >> src/a; [ $RUN = 1 ] && kill -9 $PPID; true";
+  const script = "echo $RUN >> src/a; [ $RUN = 1 ] && kill_worker; true";
   await startWorker(world, script).exit;
+  await expect.poll(() => isAlive(read(world, "pid"))).toBe(false);
   const second = startWorker(world, script);
   await staged(world, "flag");
   second.child.kill();
@@ -125,12 +138,45 @@ test("it takes more work while a review waits, carries a question, and outlasts 
   expect(await worker.exit).toBe(0);
 });
 
-test("a folder has one worker", async () => {
+test("a failing command backs off, leaves the queue alone, tells the person once, and recovers", async () => {
   const world = await makeWorld();
-  const first = startWorker(world, "true", { flags: [] });
-  await eventually(() => first.log.includes("waiting for work"));
-  const second = await world.run("builder", ["work", "--", "true"]);
-  expect([second.code, second.stderr]).toEqual([1, expect.stringContaining("another worker is there")]);
+  const keys = ["one", "two", "three"];
+  for (const key of keys) await sendPush(world, key, "--approve");
+  const script = `[ -e "$HOME/mended" ] || { printf '\\033]0;title\\007Invalid API key\\b\\n' >&2; exit 1; }; echo 1 > src/a`;
+  const worker = startWorker(world, script, { flags: ["--runs", "2"] });
+  const { question } = await eventually(async () => (await world.show("one")).question && world.show("one"));
+  expect(question.text).toMatch(/command is failing.*exit code 1.*Invalid API key/s);
+  expect([runsOf(world), await world.stateOf("two"), await world.stateOf("three")]).toEqual([
+    2,
+    "queued",
+    "queued",
+  ]);
+  expect(worker.log).toContain("one | Invalid API key\\u{8}\n");
+  writeFileSync(join(world.dir, "mended"), "");
+  for (const key of keys) await world.reaches(key, "verified");
+  const asked = (await world.receipts()).filter(({ kind }) => kind === "question");
+  expect([asked.map(({ decision }) => decision), runsOf(world)]).toEqual([["asked", "withdrawn"], 5]);
+});
+
+test("a hook's reason and a signer that waits go to the command, and a mistake that it removed is not pushed", async () => {
+  const world = await makeWorld();
+  await sendPush(world, "flag", "--approve");
+  writeFileSync(join(world.dir, "signer"), "#!/bin/sh\nsleep 60", { mode: 0o755 });
+  const script = `case $RUN in
+    1) echo x > stray; echo 1 > src/a; printf '#!/bin/sh\\necho Run the linter first; exit 1' > .git/hooks/pre-push; chmod +x .git/hooks/pre-push;;
+    2) rm .git/hooks/pre-push;;
+    3) rm stray; git config commit.gpgsign true; git config gpg.program "$HOME/signer";;
+    4) git config commit.gpgsign false;;
+    esac; echo "Words of run $RUN, by $WAYBILL_CLAIM_TOKEN"`;
+  const worker = startWorker(world, script, { flags: ["--once", "--runs", "4", "--timeout", "10s"] });
+  expect(await worker.exit, worker.log).toBe(0);
+  expect(read(world, "prompt-2")).toContain("Run the linter first");
+  expect(read(world, "prompt-3")).toContain("path_outside_scope");
+  expect(read(world, "prompt-4")).toMatch(/git commit was stopped after 10 seconds.*commit\.gpgsign/);
+  const log = await git(world.repo.bare, "log", "--format=%s", "--name-only", "main..agent/flag");
+  expect(log).toBe("Add src/a\n\nsrc/a");
+  expect((await world.show("flag")).last_words).toBe("Words of run 4, by [secret]");
+  expect(JSON.stringify(await world.receipts())).not.toContain("Words of");
 });
 
 test("no change is never a success, an overdue run is stopped, and a missing command costs no run", async () => {
@@ -140,10 +186,13 @@ test("no change is never a success, an overdue run is stopped, and a missing com
   const missing = await world.run("builder", ["work", "--once", "--", "no-such-agent"], { env });
   expect([missing.code, missing.stderr]).toEqual([1, expect.stringContaining("cannot run no-such-agent")]);
   const flags = ["--once", "--runs", "2", "--timeout", "1s"];
-  startWorker(world, "[ $RUN = 1 ] && sleep 60; true", { flags });
+  startWorker(world, "[ $RUN = 1 ] && sleep 60; echo I may not write here", { flags });
   await world.reaches("flag", "waiting");
   expect(read(world, "prompt-2")).toContain("took too long");
   expect((await world.show("flag")).waiting_for).toMatch(/^review/);
+  expect((await world.run("owner", ["review", "flag"])).stdout).toMatch(
+    /own claim.*\n {2}\| I may not write here/,
+  );
 });
 
 test("a pull request that follows the push costs no further run", async () => {
@@ -163,7 +212,7 @@ test.each([
 ])("a restart finds the work as the command left it, %s", async (_, first) => {
   const world = await makeWorld();
   await sendPush(world, "flag");
-  const script = `if [ $RUN = 1 ]; then ${first}; kill -9 $PPID; else echo 2 >> src/a; fi`;
+  const script = `if [ $RUN = 1 ]; then ${first}; kill_worker; else echo 2 >> src/a; fi`;
   await startWorker(world, script).exit;
   const second = startWorker(world, script);
   const gaveUp = second.exit.then(() => second.log);

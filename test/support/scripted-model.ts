@@ -92,7 +92,7 @@ const ANTHROPIC = {
     messages
       .flatMap(({ content }) => content)
       .flatMap((part) => (part.type === "tool_result" ? textOf(part.content ?? "") : [])),
-  events(id, call) {
+  events(id, call, text) {
     const usage = { input_tokens: 1, output_tokens: 1 };
     const [content_block, delta] = call
       ? [
@@ -101,7 +101,7 @@ const ANTHROPIC = {
         ]
       : [
           { type: "text", text: "" },
-          { type: "text_delta", text: "Finished." },
+          { type: "text_delta", text },
         ];
     return [
       {
@@ -127,7 +127,7 @@ const ANTHROPIC = {
 const OPENAI = {
   resultsIn: ({ input }) =>
     input.flatMap((item) => (item.type === "function_call_output" ? textOf(item.output) : [])),
-  events(id, call) {
+  events(id, call, text) {
     const item = call
       ? {
           type: "function_call",
@@ -136,18 +136,21 @@ const OPENAI = {
           namespace: call.namespace,
           arguments: JSON.stringify(call.input),
         }
-      : { type: "message", role: "assistant", content: [{ type: "output_text", text: "Finished." }] };
+      : { type: "message", role: "assistant", content: [{ type: "output_text", text }] };
     return [
       { type: "response.created", response: { id } },
       { type: "response.output_item.done", item },
-      { type: "response.completed", response: { id } },
+      {
+        type: "response.completed",
+        response: { id, usage: { input_tokens: 1, output_tokens: 1, total_tokens: 2 } },
+      },
     ];
   },
 };
 
 /**
  * Answers each request that offers tools with the next step: `{ shell }`, or `{ tool, input }` for one of Waybill's
- * MCP tools. `results` holds what each step gave, and `requests` the bodies that offered tools.
+ * MCP tools, or `{ say }` for its last words. `steps` may be a function of the request's text. `results` holds what each step gave, and `requests` the bodies that offered tools.
  */
 export async function scriptedModel(steps) {
   const model = { url: "", requests: [], results: [], faults: [] };
@@ -158,18 +161,20 @@ export async function scriptedModel(steps) {
     if (!dialect || request.method !== "POST") return response.writeHead(404).end();
     const body = await json(request);
     let call: object | undefined;
+    let words = "Finished.";
     if (body.tools?.length > 0) {
       model.requests.push(body);
       model.results = dialect.resultsIn(body);
-      const step = steps[model.results.length];
+      const step = (typeof steps === "function" ? steps(JSON.stringify(body)) : steps)[model.results.length];
+      words = step?.say ?? words;
       try {
-        call = step && callFor(step, body.tools);
+        call = step && !step.say && callFor(step, body.tools);
       } catch (error) {
         model.faults.push(error.message);
       }
     }
     response.writeHead(200, { "content-type": "text/event-stream" });
-    for (const event of dialect.events(`call_${model.requests.length}`, call))
+    for (const event of dialect.events(`call_${model.requests.length}`, call, words))
       response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
     return response.end();
   });

@@ -1,77 +1,78 @@
 import { constants } from "node:os";
-import { resolve } from "node:path";
-import { withoutCredentials } from "../../integrations/worker/environment.ts";
-import type { Worker } from "../../integrations/worker/run.ts";
-import { findIdentityFile } from "../../node/identity.ts";
-import { printableLines } from "../../protocol/printable.ts";
+import type { Command } from "commander";
+import type { Worker } from "../../integrations/worker/worker.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { collect, secondsArgument, wholeNumber } from "../arguments.ts";
 import { type CommandSpec, EXIT } from "../command.ts";
-import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
+import { addBrokerOptions, connect } from "../connect.ts";
+import { addHomeOption } from "../home-option.ts";
 import { finish } from "../output.ts";
+import { wakeBroker } from "../run/background.ts";
+import type { WorkOptions } from "../work/set-up.ts";
 
-interface WorkFlags extends ConnectionOptions {
-  once?: boolean;
-  dir: string;
-  env?: string[];
-  runs: number;
-  timeout?: number;
-  lookEvery?: number;
+const BROKER_LOOK_MS = 2 * SECOND;
+
+/** Nobody is there to start a background broker that has died. Whoever starts it again may move it to another port. */
+function keepAwake(worker: Worker, options: WorkOptions): void {
+  setInterval(() => {
+    try {
+      wakeBroker(worker.client.identity.broker);
+      const client = connect({ ...options, as: worker.identityFile }, "agent");
+      if (client.url !== worker.client.url) worker.client = client;
+    } catch {
+      // The next call says that the broker is out of reach.
+    }
+  }, BROKER_LOOK_MS).unref();
 }
 
-/** The longest that a timer can wait. */
-const LONGEST_MS = 2 ** 31 - 1;
-
-async function work([program, ...args]: Worker["command"], options: WorkFlags): Promise<void> {
-  const { requireAgent } = await import("../../mcp/local-tools.ts");
+async function work(command: Worker["command"], options: WorkOptions, given: Command): Promise<void> {
+  const { proveWall, workerFor } = await import("../work/set-up.ts");
   const { describeState } = await import("../../mcp/plan.ts");
   const { workForever, workOnce } = await import("../../integrations/worker/work.ts");
-  const client = requireAgent(connect(options, "agent"));
-  const own = { WAYBILL_IDENTITY: resolve(findIdentityFile(options.as, ["agent"])), WAYBILL_URL: client.url };
-  // The worker drops them too, since its git runs whatever hooks the command leaves in the clone.
-  const env = { ...withoutCredentials(process.env, options.env ?? []), ...own };
-  for (const name of Object.keys(process.env)) delete process.env[name];
-  Object.assign(process.env, env);
-
   const stop = new AbortController();
+  const worker = workerFor(command, options, given.getOptionValueSource("home") === "cli", stop.signal);
+  if (!options.once) await proveWall(worker);
+  // A night's work must not end with the terminal that it was started from.
+  process.stderr.on("error", () => {});
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => stop.abort(name));
-  const worker: Worker = {
-    client,
-    env,
-    folder: resolve(options.dir),
-    // The command runs in each claim's folder, and its path was written for this one.
-    command: [program.includes("/") ? resolve(program) : program, ...args],
-    maxRuns: options.runs,
-    lookEveryMs: Math.min((options.lookEvery || 30) * SECOND, LONGEST_MS),
-    timeoutMs: options.timeout && Math.min(options.timeout * SECOND, LONGEST_MS),
-    signal: stop.signal,
-    log: (line) => process.stderr.write(`waybill: ${printableLines(line)}\n`),
-  };
+  keepAwake(worker, options);
   try {
     const operation = await (options.once ? workOnce : workForever)(worker);
     const exitCode = operation.state === "verified" ? EXIT.done : EXIT.refused;
     finish(options, operation, () => describeState(operation), exitCode);
   } catch (error) {
     if (!stop.signal.aborted) throw error;
-    worker.log("stopped; it resumes its claims when it is started in this folder again");
+    worker.log("stopped; it resumes its claims when it is started again in the same way");
     if (options.once) process.exitCode = 128 + constants.signals[stop.signal.reason as NodeJS.Signals];
   }
 }
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "turn a command-line agent into a worker that takes handoffs",
-  examples: ["waybill work --env ANTHROPIC_API_KEY -- claude -p", "waybill work --once -- ./agent.sh"],
+  summary: "have Claude Code, Codex, opencode or any command take handoffs, unattended and behind a wall",
+  examples: ["waybill work claude", "waybill work --parallel 3 codex", "waybill work --once -- ./agent.sh"],
   define(command) {
-    command
-      .argument("<command...>", "runs in the claim's folder, with the task on its standard input")
+    addHomeOption(command)
+      .argument(
+        "<command...>",
+        "claude, codex or opencode, or a command that takes the task on its standard input",
+      )
       .passThroughOptions()
+      .option("--parallel <n>", "handoffs at a time, each behind a wall of its own", wholeNumber(1, 64), 1)
       .option("--once", "see one handoff to its end, and exit 0 if it is verified")
-      .option("--dir <dir>", "this worker's folder, under which clones are made", ".")
-      .option("--env <name>", "pass this variable on, such as the model's API key; repeats", collect)
+      .option(
+        "--dir <dir>",
+        "where clones are made (default: Waybill's state folder, or for a command, here)",
+      )
+      .option("--env <name>", "pass this variable on; repeats", collect)
       .option("--runs <n>", "runs for one handoff, before its sender is asked", wholeNumber(1, 100), 3)
-      .option("--timeout <duration>", "stop a run that takes longer", secondsArgument)
-      .option("--look-every <duration>", "how often to look for progress (default: 30s)", secondsArgument);
+      .option(
+        "--timeout <duration>",
+        "stop a run that takes longer (default: 2h, or for a command, none)",
+        secondsArgument,
+      )
+      .option("--look-every <duration>", "how often to look for progress (default: 30s)", secondsArgument)
+      .option("--no-wall", "run with no wall, as a user or in a container of the agent's own");
     addBrokerOptions(command).action(work);
   },
 };

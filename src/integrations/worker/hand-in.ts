@@ -1,62 +1,87 @@
-import { existsSync } from "node:fs";
+// Takes what a run left to the broker, in the runner.
+import { existsSync, statSync } from "node:fs";
 import { pushOf } from "../../api/brief.ts";
+import type { Brief } from "../../api/views.ts";
+import type { Client } from "../../client/client.ts";
 import type { Attachment } from "../../client/compose.ts";
-import { git, tryGit } from "../../client/git.ts";
+import { gitFields } from "../../client/git.ts";
 import { encodeFiles } from "../../client/send.ts";
-import { commitAll } from "../../client/work-tree.ts";
+import { headOf, shownName, stageAll } from "../../client/work-tree.ts";
 import { parseExpectation } from "../../lifecycle/expectation.ts";
 import { owedEffects } from "../../mcp/plan.ts";
 import { pushHead } from "../../mcp/push.ts";
-import { type Reply, refusalReply } from "../../mcp/tool.ts";
-import { findPushSource, type PushSource } from "../../mcp/workplace.ts";
+import { refusalReply } from "../../mcp/tool.ts";
 import { readBytes } from "../../node/files.ts";
 import { resolveInside } from "../../node/workspace.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
-import { resultsFolderOf, type Worker, type WorkerJob } from "./run.ts";
+import { commitWork, unsentCommits, wakeIndex } from "./commit.ts";
+import type { AnswerTo, Denial, RunnerSetup } from "./orders.ts";
+import { resultsFolderOf } from "./prompt.ts";
 
-/** A commit that a person sent back, which they are not asked to read again. */
-export interface HandInRefusal {
-  commit: string | undefined;
-  text: string;
+const OF_THE_WORK = [
+  "git_failed",
+  "git_overdue",
+  "file_unreadable",
+  "request_malformed",
+  "request_too_large",
+];
+
+/** What the agent is to hear of an error. One that is not about its work is thrown again. */
+function faultIn(error: unknown): string {
+  if (!(error instanceof WaybillError && OF_THE_WORK.includes(error.code))) throw error;
+  return printable(`It could not be handed in: ${error.message}`).slice(0, 16_000);
+}
+
+async function writtenIn(dir: string): Promise<string[]> {
+  await wakeIndex(dir);
+  await stageAll(dir);
+  const names = await gitFields(dir, ["ls-files", "-z"]);
+  const odd = names.find((name) => Buffer.from(shownName(name)).toString("latin1") !== name);
+  if (odd) throw new WaybillError("file_unreadable", `the name of ${shownName(odd)} is not UTF-8; rename it`);
+  return names.map(shownName);
 }
 
 /** The expected file; or, with no push and no such file, all that the command wrote. No link leads out of the folder. */
-async function resultsOf(job: WorkerJob): Promise<Attachment[]> {
-  const outcome = parseExpectation(job.brief.expected_artifact);
-  const written = async () =>
-    (await git(job.dir, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"])).split("\0");
-  const paths = outcome.kind === "file" ? [outcome.path] : pushOf(job.brief) ? [] : await written();
-  return paths.filter(Boolean).flatMap((path) => {
-    const places = [resultsFolderOf(job), job.dir].map((dir) => resolveInside(dir, path));
-    const file = places.find((place) => place !== undefined && existsSync(place));
+async function resultsOf(dir: string, brief: Brief): Promise<Attachment[]> {
+  const outcome = parseExpectation(brief.expected_artifact);
+  const paths = outcome.kind === "file" ? [outcome.path] : pushOf(brief) ? [] : await writtenIn(dir);
+  return paths.flatMap((path) => {
+    const places = [resultsFolderOf(brief, dir), dir].map((folder) => resolveInside(folder, path));
+    const file = places.find((place) => place !== undefined && existsSync(place) && statSync(place).isFile());
     return file === undefined ? [] : [{ path, content: readBytes(file, "the result") }];
   });
 }
 
-/** HEAD, if the broker has not had it. */
-async function unsentCommit({ brief }: WorkerJob, { dir, remote }: PushSource): Promise<string | undefined> {
-  const commit = (
-    await tryGit(dir, ["rev-list", "-1", "HEAD", "--not", `--remotes=${remote}`])
-  ).stdout.trim();
-  return commit && !brief.effects.some(({ pins }) => pins?.commit === commit) ? commit : undefined;
+/** After the last push, a change is still pushed so that its refusal is heard, unless it may be the expected file. */
+function isForPushing(brief: Brief): boolean {
+  const push = pushOf(brief);
+  return (
+    push !== undefined &&
+    (push.state !== "executed" || parseExpectation(brief.expected_artifact).kind !== "file")
+  );
 }
 
-async function propose({ client, folder }: Worker, job: WorkerJob, denial: HandInRefusal | undefined) {
-  const isOpen = pushOf(job.brief)?.state !== "executed";
-  const source = isOpen ? await findPushSource(folder, job.brief) : undefined;
-  if (!source) return undefined;
-  await commitAll(job.dir, () => job.brief.purpose);
-  const commit = await unsentCommit(job, source);
-  if (commit === undefined) return undefined;
-  if (commit === denial?.commit)
+export async function commit({ dir }: RunnerSetup, brief: Brief): Promise<AnswerTo<"commit">> {
+  try {
+    if (isForPushing(brief)) await commitWork(dir, brief);
+    return { head: await headOf(dir) };
+  } catch (error) {
+    return { fault: faultIn(error) };
+  }
+}
+
+async function propose(client: Client, { key, dir }: RunnerSetup, brief: Brief, denial: Denial | undefined) {
+  const [head] = (isForPushing(brief) && (await unsentCommits(dir, brief)).at(-1)) || [];
+  if (head === undefined) return undefined;
+  if (head === denial?.commit)
     return { decision: "REJECT", codes: ["approval_denied"], text: `Nothing has changed.\n${denial.text}` };
-  return (await pushHead(client, job.key, source)).reply;
+  const branch = String(pushOf(brief)?.params.branch);
+  return { ...(await pushHead(client, key, { dir, remote: "origin", branch })).reply, head };
 }
 
-async function complete({ client }: Worker, job: WorkerJob): Promise<Reply> {
-  const { key, token, brief } = job;
-  const files = encodeFiles(await resultsOf(job));
+async function complete(client: Client, { key, token, dir }: RunnerSetup, brief: Brief) {
+  const files = encodeFiles(await resultsOf(dir, brief));
   const isUntouched = owedEffects(brief).length > 0 && brief.effects.every(({ state }) => state === "open");
   const answer = await client.call("complete", { key, claim_token: token, files, no_change: isUntouched });
   if (answer.decision === "REJECT") return refusalReply(answer);
@@ -66,18 +91,17 @@ async function complete({ client }: Worker, job: WorkerJob): Promise<Reply> {
   };
 }
 
-/** Takes what a run left to the broker: its commits if there are new ones, and otherwise its report of completion. */
+/** Pushes the commits if there are new ones, and otherwise reports completion. */
 export async function handIn(
-  worker: Worker,
-  job: WorkerJob,
-  denial: HandInRefusal | undefined,
-): Promise<Reply> {
+  client: Client,
+  setup: RunnerSetup,
+  brief: Brief,
+  denial: Denial | undefined,
+): Promise<AnswerTo<"handIn">> {
   try {
-    return (await propose(worker, job, denial)) ?? (await complete(worker, job));
+    const reply = (await propose(client, setup, brief, denial)) ?? (await complete(client, setup, brief));
+    return { ...reply, text: reply.text.slice(0, 32_000) };
   } catch (error) {
-    const isOfTheWork = ["git_failed", "file_unreadable", "request_malformed", "request_too_large"];
-    if (error instanceof WaybillError && isOfTheWork.includes(error.code))
-      return { decision: "ERROR", text: printable(`It could not be handed in: ${error.message}`) };
-    throw error;
+    return { decision: "ERROR", text: faultIn(error) };
   }
 }
