@@ -35,7 +35,7 @@ export async function pushHead(
   const args = ["push", "--no-follow-tags", "--", remote, `${commit}:refs/heads/${branch}`];
   const { isOk, stdout, stderr } = await tryGit(dir, args);
   const operation = await desk.call("show", { key });
-  const tries = operation.brief?.effects.filter(({ pins }) => pins?.commit === commit) ?? [];
+  const tries = operation.brief?.effects.filter(({ pins }) => pins?.commit === commit && !pins.tag) ?? [];
   const effect = tries.find(({ state }) => state !== "executed") ?? tries.at(-1);
   const name = effect?.pins && describeEffect({ action: effect.action, pins: effect.pins });
   // The ledger says that it landed once. Only git's success says that the branch is still there.

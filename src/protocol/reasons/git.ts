@@ -2,7 +2,7 @@ import { entry } from "./entry.ts";
 
 // biome-ignore format: a table reads best with a row to a line
 export const GIT_REASONS = {
-  non_fast_forward: entry("blocked", "receiver", "The branch has moved, or the commit does not build on its tip.", "Merge the branch's tip or rebase onto it, and push again."),
+  non_fast_forward: entry("blocked", "receiver", "The branch has moved, or the commit does not build on its tip.", "Take in what has arrived, and push again. After a rebase or an amendment of your own, push with `--force-with-lease`."),
   behind_base: entry("blocked", "receiver", "The upstream takes the branch only once it has the base's newer workflow files.", "Merge the base, and push again."),
   not_own_branch: entry("blocked", "receiver", "Only a branch that the broker created for this agent can be rewritten or deleted, and never the default branch.", "Push to a new branch, or leave this one to a person."),
   rewrite_not_allowed: entry("blocked", "receiver", "Rewriting or deleting a branch needs a signed permission, which the handoff or its grant lacks.", "Do as the message says, or ask a person for a new `waybill send` or `waybill grant`, which carry it."),
