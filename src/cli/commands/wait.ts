@@ -2,6 +2,7 @@ import { GIT_PUSH } from "../../api/effect-types.ts";
 import { describeWaitNews } from "../../api/notices.ts";
 import { describeSummary, howToWithdraw } from "../../api/wording.ts";
 import { tryGit } from "../../client/git.ts";
+import { relinkSubmodules } from "../../client/submodules.ts";
 import { trackLanding } from "../../client/tracking-ref.ts";
 import { waitFor } from "../../client/waiting.ts";
 import { WaybillError } from "../../protocol/errors.ts";
@@ -26,10 +27,15 @@ async function wait(
   // A branch may get another handoff during the wait, which is for the one that it has now.
   const { operation_id: key } = await client.call("show", { key: name ?? (await checkedOutBranch()) });
   const timeoutMs = options.timeout === undefined ? undefined : options.timeout * SECOND;
-  const answer = await waitFor(client, key, { claimToken: claimTokenFor(client, key), timeoutMs });
+  const claimToken = claimTokenFor(client, key);
+  const answer = await waitFor(client, key, { claimToken, timeoutMs });
   if (answer.decision === "REJECT") return finishRefused(options, answer);
   const { operation } = answer;
-  const effects = answer.result === "done" ? (await client.call("show", { key })).brief?.effects : [];
+  const { brief } = await client.call("show", { key });
+  const effects = answer.result === "done" ? brief?.effects : [];
+  // It fails where git's config is read-only, and the answer stands.
+  if (brief && claimToken)
+    await relinkSubmodules(client.url, process.cwd(), brief, claimToken).catch(() => {});
   const landed = effects?.findLast(({ type, state }) => type === GIT_PUSH && state === "executed");
   if (landed?.pins) await trackLanding(process.cwd(), key, landed.pins);
   const standing = printable(`${key} is ${operation.state}: ${describeSummary(operation)}.`);

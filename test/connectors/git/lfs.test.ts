@@ -2,6 +2,8 @@ import { randomBytes } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { grantPushes } from "../../../src/client/grants.ts";
+import { sendHandoff } from "../../../src/client/send.ts";
 import { commitFiles, git, tryGit } from "../../support/git.ts";
 import { lacksGitTools } from "../../support/git-tools.ts";
 import { gitWithLfs, lfsHost, pointerTo, sha256, TRACKED } from "../../support/lfs.ts";
@@ -125,5 +127,36 @@ describe.skipIf(lacksGitTools)("Git LFS through the broker", () => {
     );
     expect(approved.json.result).toBe("refused");
     expect([host.objects.size, await world.tip("agent/k")]).toEqual([2, undefined]);
+  });
+
+  test("a grant without LFS covers no push that uses it, and begins none", async () => {
+    const { world, user, handoff } = await lfsWorld();
+    const terms = {
+      receiver: "builder",
+      remote: "origin",
+      branches: "agent/**",
+      paths: ["**"],
+      uses: 5,
+      expires: "1d",
+    };
+    const { id } = await grantPushes(world.client("owner"), { ...terms, start: true });
+    const work = await handoff("k");
+    await user.commit(work, { "a.bin": "text" });
+    expect((await user.run(work, "push")).stderr).toContain("staged: waiting for");
+    const push = { remote: "origin", branch: "agent/own" };
+    const own = {
+      key: "own",
+      to: "builder",
+      purpose: "Own",
+      push,
+      expires: "1h",
+      grant: { id, base: "main", lfs: true },
+    };
+    expect((await sendHandoff(world.client("builder"), own)).reasons).toMatchObject([
+      { code: "exceeds_grant", message: expect.stringContaining("lfs") },
+    ]);
+    await grantPushes(world.client("owner"), { ...terms, lfs: true });
+    await user.commit(work, { "b.bin": "more" });
+    expect((await user.run(work, "push")).stderr).toContain("Landed");
   });
 });
