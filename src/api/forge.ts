@@ -211,9 +211,6 @@ export const FORGE = {
     z.strictObject({ key: keySchema }),
     z.union([feedbackSchema, refusalSchema]),
   ),
-};
-
-export const FORGE_WRITES = {
   openPullRequest: endpoint(
     "POST /v1/forge/pulls/open",
     "Propose to open a pull request",

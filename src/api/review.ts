@@ -85,6 +85,17 @@ export const descriptionSchema = z.discriminatedUnion("kind", [
     base: text,
     title: text,
     body: text,
+    draft: z.optional(z.boolean()),
+  }),
+  z.extend(pushDescriptionSchema, {
+    kind: z.literal("merge"),
+    repository: text,
+    number: z.int(),
+    url: text,
+    method: text,
+    /** The message of the commit that it makes. A rebase makes none. */
+    title: text,
+    body: text,
   }),
   callDescriptionSchema,
   /** For any other connector. */

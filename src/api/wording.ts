@@ -37,11 +37,27 @@ export const isDeletion = ({ commit = "" }: Pins) => /^0{40}$/.test(commit);
 
 export function describeEffect({ action, pins }: { action: string; pins: Pins }): string {
   const { commit, remote, branch, tag, rewrite, expected_old = "" } = pins;
-  if (commit === undefined) return printable(action);
+  if (commit === undefined) return printable(pins.number ? `${action} (#${pins.number})` : action);
   const [id, old] = [commit.slice(0, 12), expected_old.slice(0, 12)];
   if (tag !== undefined) return printable(`the tag ${tag} of ${id} on ${remote}`);
   if (isDeletion(pins)) return printable(`the deletion of ${remote}:${branch}, at ${old}`);
   return printable(`${id} on ${remote}:${branch}${rewrite ? `, in place of ${old}` : ""}`);
+}
+
+const OBSTACLES = {
+  conflict: "which conflicts with its base",
+  failed: "whose checks have failed",
+  cancelled: "whose checks were cancelled",
+  checks: "whose checks are running",
+  draft: "which is a draft",
+  unreadable: "which the broker cannot read: see waybill remote check",
+};
+
+/** `12:checks` names the pull request, and what stands in its way. */
+function describeMergeWait(given: string): string {
+  const [number, cause = ""] = given.split(":");
+  const which = number ? `pull request ${printable(number)}` : "its pull request";
+  return [`the merge of ${which}`, own(OBSTACLES, cause)].filter(Boolean).join(", ");
 }
 
 /** `approval:owner` as "approval by owner". */
@@ -51,6 +67,7 @@ export function describeWait(awaited: string): string {
   const phrases = {
     approval: `approval by ${who}`,
     review: `review by ${who}`,
+    merge: describeMergeWait(given),
     answer: `an answer from ${who}`,
     dependency: `${who} to complete`,
     landing: `the landing of what is staged under ${who}`,

@@ -67,7 +67,14 @@ export const WORK = {
       to: z.optional(text),
       parent: z.optional(key),
       push: z.optional(
-        z.strictObject({ remote: text, branch: text, base: z.optional(text), inputs: z.array(text) }),
+        z.strictObject({
+          /** A pull request is to follow, so it is refused now if the remote is at no forge. */
+          pull_request: flag,
+          remote: text,
+          branch: text,
+          base: z.optional(text),
+          inputs: z.array(text),
+        }),
       ),
       /** Asks which remotes the push's base names as submodules. */
       submodules: z.optional(z.boolean()),
@@ -96,6 +103,8 @@ export const WORK = {
           z.object({
             base: z.optional(text),
             tip: z.nullable(text),
+            /** The branch is there, and not at its base. */
+            is_pushed: flag,
             inputs: z.array(z.tuple([text, sha256Schema])),
           }),
         ),
@@ -168,6 +177,12 @@ export const WORK = {
     "Answer the open question",
     /** `question` is its `id`. It may be left out only where no other question could be meant. */
     z.strictObject({ key, text: prose, question: z.optional(z.int()) }),
+    answerSchema,
+  ),
+  tell: endpoint(
+    "POST /v1/operations/:key/tell",
+    "Say something to the agent that has the work",
+    z.strictObject({ key, text: prose }),
     answerSchema,
   ),
   wait: endpoint(

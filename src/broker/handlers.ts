@@ -18,6 +18,7 @@ import {
   pullRequestDiff,
   pullRequests,
 } from "./home/forge-reads.ts";
+import { comment, editPullRequest, mergePullRequest, openPullRequest } from "./home/forge-writes.ts";
 import {
   applyRegistry,
   checkpoint,
@@ -47,6 +48,7 @@ import {
   recover,
   release,
   report,
+  tell,
 } from "./work/lifecycle.ts";
 import { prepare } from "./work/prepare.ts";
 import { send } from "./work/send.ts";
@@ -57,10 +59,11 @@ export type HandlerName = Exclude<EndpointName, keyof typeof ENROLMENT>;
 
 // biome-ignore format: grouped as in the API
 export const HANDLERS: { [N in HandlerName]: (request: Request, input: InputOf<N>) => Promise<OutputOf<N>> } = {
-  prepare, send, inbox, claim, claimNext, report, complete, cancel, ask, answer, wait,
+  prepare, send, inbox, claim, claimNext, report, complete, cancel, ask, answer, tell, wait,
   account, withdrawQuestion,
   queue, review, approve, deny, status, show, file, outgoing,
   issues, issue, pullRequests, pullRequest, pullRequestDiff, checks, feedback,
+  openPullRequest, editPullRequest, comment, mergePullRequest,
   propose, grant, grants, revokeGrant, openRun, closeRun,
   tools, call,
   release, reconcile, previewRecovery, recover,

@@ -4,6 +4,7 @@ import { generateKey } from "../node/crypto.ts";
 import { sodiumCrypto } from "../node/sodium.ts";
 import { openSequencer } from "../store/open.ts";
 import { Checkpointer } from "./background/checkpoints.ts";
+import { Follower } from "./background/follower.ts";
 import { Sweeper } from "./background/sweeper.ts";
 import { watchClock } from "./background/timekeeper.ts";
 import { WebhookSender } from "./background/webhooks.ts";
@@ -19,7 +20,7 @@ import { Turns } from "./turns.ts";
 import { Watchers } from "./watchers.ts";
 
 export interface OpenBroker extends Broker {
-  /** Starts what runs unasked: checkpoints, the sweeper, webhooks and the watch on the clock. It must end before requests are taken. */
+  /** Starts what runs unasked: checkpoints, the sweeper, the follower, webhooks and the watch on the clock. It must end before requests are taken. */
   start(): Promise<void>;
   /** Lets effects that are under way finish, and then closes the ledger. */
   close(): Promise<void>;
@@ -65,12 +66,18 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
       await upgradeLedger(broker);
       for (const webhook of webhooks) await webhook.start();
       sweeper.start();
+      follower.start();
       watchingClock = watchClock(broker, closing.signal);
     },
     async close() {
       broker.watchers.close();
       closing.abort();
-      await Promise.all([watchingClock, sweeper.stop(), ...webhooks.map((webhook) => webhook.stop())]);
+      await Promise.all([
+        watchingClock,
+        sweeper.stop(),
+        follower.stop(),
+        ...webhooks.map((webhook) => webhook.stop()),
+      ]);
       await broker.turns.drained();
       await Promise.all([...connectors.values()].map((connector) => connector.close?.()));
       await checkpointer.stop();
@@ -78,6 +85,7 @@ export async function openBroker(home: Home, { log, clock }: BrokerOptions): Pro
     },
   };
   const sweeper = new Sweeper(broker);
+  const follower = new Follower(broker);
   const checkpointer = new Checkpointer(broker);
   const webhooks = Object.entries(home.settings.webhooks ?? {}).map(
     ([name, settings]) => new WebhookSender(broker, name, settings),

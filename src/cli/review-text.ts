@@ -46,7 +46,13 @@ function describeLfs(files: readonly LfsFile[] = []): string[] {
     : [];
 }
 
-function describePush({ base, commits, overall, conflicts, lfs }: Description & { kind: "push" }): string[] {
+function describePush({
+  base,
+  commits,
+  overall,
+  conflicts,
+  lfs,
+}: Description & { kind: "push" | "merge" }): string[] {
   const ofCommits = commits.flatMap(({ id, parents, author, message, files }) => [
     `\n${paint("yellow", `${parents.length > 1 ? "merge" : "commit"} ${printable(id)}`)} by ${printable(author)}`,
     quoted(message),
@@ -117,10 +123,23 @@ function describeEffect(description: Description, pins: Pins): string[] {
       const lines = Object.entries(headers).map(([name, value]) => printable(`  ${name}: ${value}`));
       return [headline(`Send ${method} ${url}`), ...lines, ...(body ? [quoted(body)] : [])];
     }
+    case "merge": {
+      const { repository, number, url, method, title, body } = description;
+      return [
+        ...describePush(description),
+        headline(
+          `Merge pull request ${number} of ${repository} by ${method}: ${branch} at ${pins.head}, into ${pins.base} at ${pins.base_tip}`,
+        ),
+        printable(url),
+        ...(title ? [quoted(`${title}\n\n${body}`)] : []),
+      ];
+    }
     case "pull_request": {
       const { repository, head, base, title, body } = description;
       return [
-        headline(`Open a pull request in ${repository}, from ${head} into ${base}`),
+        headline(
+          `Open a ${description.draft ? "draft " : ""}pull request in ${repository}, from ${head} into ${base}`,
+        ),
         quoted(`${title}\n\n${body}`),
       ];
     }

@@ -2,7 +2,9 @@ import type { Callable } from "../api/calls.ts";
 import type { Description } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
 import type { EffectKind, Inspection } from "../decide/commit/facts.ts";
+import type { Followed } from "../decide/core/operation.ts";
 import type { Ownership } from "../decide/core/records.ts";
+import type { Look } from "../decide/work/following.ts";
 import type { Params } from "../protocol/packet.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import type { JsonObject } from "../protocol/values.ts";
@@ -87,6 +89,23 @@ export interface Inspected extends Inspection {
 
 export type OfferedCall = Omit<Callable, "type">;
 
+/** What one piece of work follows. `lastLanding` changes whenever it has had an effect. */
+export type Watched = Followed & { key: string; lastLanding: number };
+
+export interface Round {
+  signal: AbortSignal;
+  report(watched: Watched, look: Look): Promise<void>;
+  complain(error: unknown, watched?: Watched): void;
+}
+
+/** How a connector follows what its effects have opened. */
+export interface Following {
+  /** Called often, with all that is followed. It looks at what is due, and never rejects. */
+  round(all: Watched[], round: Round): Promise<void>;
+  /** Looks now, and only for whether it has ended. */
+  endOf(watched: Watched): Promise<Look>;
+}
+
 /** One kind of effect. Claims, approvals, intents and receipts are the broker's, and none of its business. */
 export interface Connector extends EffectKind {
   /** The command that proposes it, such as `git push`, where that is not `waybill propose`. */
@@ -99,6 +118,7 @@ export interface Connector extends EffectKind {
   mayTakeLong?: boolean;
   /** Ends whatever it keeps running. */
   close?(): Promise<void>;
+  following?: Following;
   inspect(proposed: Proposed): Promise<Inspected>;
   /**
    * Reads the target: is the effect there? It confirms a send, and reconciles one whose answer was lost.

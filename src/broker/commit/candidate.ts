@@ -93,7 +93,8 @@ export class Candidate {
       const plainPaths = (isJudged && (await inspected.plainPaths?.())) || [];
       const facts = { ...factsOf(broker, membership), grants, plainPaths };
       const found = { pins, memo, paths, findings, flags, move, after, observed, contentSha256, values };
-      const inspection = { ...found, address, paramsSha256 };
+      const { restsOn, isReady } = inspected;
+      const inspection = { ...found, restsOn, isReady, address, paramsSha256 };
       return { proposal, ...(await inSlices(checkProposal(facts, plan, inspection))) };
     } catch (error) {
       if (error instanceof EffectRefusal)

@@ -53,10 +53,14 @@ export async function unseenFault(
 /** The same for the last effect of each kind, apart from any that landed after receipt `since`. */
 export async function unseenNow(
   broker: Broker,
-  { executed = [] }: Operation,
+  { executed = [], terms, followed }: Operation,
   since = Number.POSITIVE_INFINITY,
 ): Promise<Reason[]> {
-  const latest = new Map(executed.map((effect) => [effect.type, effect]));
+  // A merge may squash the commits and delete their branch. And others may change what was added on request.
+  if (followed?.end === "merged") return [];
+  const isPlanned = ({ type }: Effect) =>
+    terms?.effects.some((each) => each.type === type && !each.params) ?? true;
+  const latest = new Map(executed.filter(isPlanned).map((effect) => [effect.type, effect]));
   const earlier = [...latest.values()].filter(({ receipt }) => receipt <= since);
   return (await Promise.all(earlier.map((done) => unseenFault(broker, done)))).flatMap(
     (fault) => fault ?? [],

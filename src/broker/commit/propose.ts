@@ -9,6 +9,7 @@ import { notPermitted } from "../../decide/core/rights.ts";
 import { endFollowUp, followersDue } from "../../decide/core/stages.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
+import { lookForEnd } from "../background/follower.ts";
 import { type Broker, decide, findVisible, type Request, refuseFor, requireOperation } from "../context.ts";
 import { Candidate, named, type Offer } from "./candidate.ts";
 import { commit } from "./commit.ts";
@@ -17,7 +18,9 @@ import { commit } from "./commit.ts";
 const UPLOAD_LANES = [1, 2, 3, 4];
 
 function commitAndDiscard(broker: Broker, key: string, origin: Origin, candidate: Candidate) {
-  return commit(broker, key, origin, candidate).finally(() => void candidate.discard());
+  return lookForEnd(broker, key)
+    .then(() => commit(broker, key, origin, candidate))
+    .finally(() => void candidate.discard());
 }
 
 /** The holder of a claim proposes an effect. It is performed, staged or refused. */

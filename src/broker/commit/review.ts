@@ -117,7 +117,10 @@ async function describeStage(
           needed: Math.max(needed, 1),
           approved_by: distinct(approvals.map(({ approver }) => approver)),
         },
-        automatic: checked.follows !== undefined,
+        automatic:
+          stage.paramsSha256 === undefined &&
+          operation.terms?.effects.some(({ action, automatic }) => action === stage.action && automatic) ===
+            true,
       };
     }
     if ("faults" in checked && checked.faults[0]?.state === "retryable") return await refuse(checked.faults);

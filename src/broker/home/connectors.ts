@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type { Connector } from "../../connectors/connector.ts";
+import { forgeConnectors } from "../../connectors/forge/connectors.ts";
 import { findForge } from "../../connectors/forge/forges.ts";
-import { pullRequestConnector } from "../../connectors/forge/pull-request.ts";
 import { gitConnector, type Remotes } from "../../connectors/git/connector.ts";
 import { tagConnector } from "../../connectors/git/tag-connector.ts";
 import { bodySchemaDefect } from "../../connectors/http/compose.ts";
@@ -60,7 +60,7 @@ export async function openConnectors(home: Home, remotes: Remotes): Promise<Map<
       find: (name) => own(home.settings.endpoints, name),
       secret: (file) => home.secret(file),
     }),
-    { ...pullRequestConnector(forges), address },
+    ...forgeConnectors(forges).map((connector) => ({ ...connector, address })),
     ...(await Promise.all((home.settings.connectors ?? []).map((settings) => loadConnector(home, settings)))),
   ];
   const byType = new Map(connectors.map((connector) => [connector.type, connector]));

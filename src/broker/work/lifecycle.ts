@@ -1,7 +1,9 @@
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import type { Answer } from "../../api/views.ts";
+import { mayReview } from "../../decide/commit/approve.ts";
 import { cancel as cancelRule } from "../../decide/commit/stop.ts";
 import { complete as completeRule } from "../../decide/work/complete.ts";
+import { tell as tellRule } from "../../decide/work/messages.ts";
 import { lifecycleLimits } from "../../decide/work/new-packet.ts";
 import { answer as answerRule, ask as askRule } from "../../decide/work/questions.ts";
 import { patientOf, recover as recoverRule, release as releaseRule } from "../../decide/work/recover.ts";
@@ -9,6 +11,7 @@ import { delegate, report as reportRule } from "../../decide/work/report.ts";
 import { fittingStep } from "../../lifecycle/recovery.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { reason } from "../../protocol/reasons.ts";
+import { lookForEnd } from "../background/follower.ts";
 import { verifierFaults } from "../background/verifiers.ts";
 import { unseenNow } from "../commit/confirm.ts";
 import { decide, digestOf, findVisible, type Request, refuseFor, requireVisible } from "../context.ts";
@@ -59,6 +62,7 @@ export async function report(request: Request, input: InputOf<"report">): Promis
 
 export async function complete(request: Request, input: InputOf<"complete">): Promise<Answer> {
   const files = readAttachments(request, input.files);
+  if (await findVisible(request, input.key)) await lookForEnd(request.broker, input.key);
   const operation = await findVisible(request, input.key);
   return decide(request.broker, completeRule, {
     unseen: operation && (await unseenNow(request.broker, operation)),
@@ -71,6 +75,18 @@ export async function complete(request: Request, input: InputOf<"complete">): Pr
 
 export function cancel({ broker, caller }: Request, input: InputOf<"cancel">): Promise<Answer> {
   return decide(broker, cancelRule, { caller, ...input });
+}
+
+export async function tell(request: Request, { key, text }: InputOf<"tell">): Promise<Answer> {
+  const { broker, caller, membership } = request;
+  const operation = await findVisible(request, key);
+  return decide(broker, tellRule, {
+    caller,
+    key,
+    text,
+    textSha256: broker.crypto.sha256(text),
+    mayReview: operation !== undefined && mayReview(membership.registry, caller, operation),
+  });
 }
 
 export function ask(request: Request, { text, to: name, ...holder }: InputOf<"ask">): Promise<Answer> {

@@ -5,15 +5,23 @@ import { TROUBLED_STATES } from "../../api/vocabulary.ts";
 import { rule } from "../../decide/core/draft.ts";
 import { unsettledOf } from "../../decide/core/effect.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
-import { isCancelled, isPending, type Operation } from "../../decide/core/operation.ts";
+import {
+  isCancelled,
+  isFollowing,
+  isPending,
+  type Operation,
+  promisesMerge,
+} from "../../decide/core/operation.ts";
 import { childSendFault, tokenFault } from "../../decide/core/rights.ts";
+import { hear } from "../../decide/work/messages.ts";
 import { refusal } from "../../protocol/reasons.ts";
 import { SECOND } from "../../protocol/time.ts";
+import { lookForEnd } from "../background/follower.ts";
 import { unseenNow } from "../commit/confirm.ts";
-import { type Broker, digestOf, type Request, requireVisible } from "../context.ts";
+import { type Broker, decide, digestOf, type Request, requireVisible } from "../context.ts";
 import { viewOf } from "../queries/views.ts";
 
-const GOOD_NEWS: Notice["kind"][] = ["executed", "verified", "answered", "amended"];
+const GOOD_NEWS: Notice["kind"][] = ["executed", "verified", "answered", "amended", "feedback", "told"];
 
 /** Done is for something that was seen to go well, never for there being nothing to wait for. */
 function resultOfWait({ notice, state, cause, staged }: OperationView, isStranded: boolean): Result {
@@ -38,20 +46,36 @@ export async function wait(request: Request, input: InputOf<"wait">): Promise<Ou
   const { key, seconds = 0, after = Number.POSITIVE_INFINITY } = input;
   const tokenSha256 = digestOf(broker, input.claim_token);
   let landedBefore: number | undefined;
+  let hasLookedForEnd = false;
   async function look(): Promise<OutputOf<"wait"> | undefined> {
-    const operation = await requireVisible(request, key);
+    let operation = await requireVisible(request, key);
     landedBefore ??= operation.executed?.at(-1)?.receipt ?? 0;
     const fault = tokenSha256 && tokenFault(operation, await broker.ledger.get("claim", key), tokenSha256);
     if (fault)
       return { ...refusal([fault]), key, result: unsettledOf(operation).length > 0 ? "unknown" : undefined };
+    const isReceiver = request.caller.name === operation.to;
+    const hasUnheard = isReceiver && operation.unheard !== undefined;
+    if (hasUnheard) operation = (await decide(broker, hear, { key })) ?? operation;
     const view = viewOf(operation, broker.ledger.now());
-    const hasNews = (operation.notice?.receipt ?? 0) > after;
-    if (isPending(operation) && view.state !== "uncertain" && !hasNews) return undefined;
+    const hasNews = hasUnheard || (operation.notice?.receipt ?? 0) > after;
+    // Its agent hears of each landing. Anybody else waits for the work itself.
+    const isUnmerged = isFollowing(operation) && promisesMerge(operation);
+    if ((isPending(operation) || (isUnmerged && !isReceiver)) && view.state !== "uncertain" && !hasNews)
+      return undefined;
     const hasSenders = (await broker.ledger.scan(INDEX.sendingFor(key), { limit: 1 })).length > 0;
     const underWay = hasSenders && (await broker.ledger.submit(rule(childSendFault), key));
     if (underWay) return { ...refusal([underWay]), key, result: "unknown" };
-    const result = resultOfWait(view, await isStranded(broker, operation));
+    const own = resultOfWait(view, await isStranded(broker, operation));
+    const isKept =
+      isUnmerged && (!isReceiver || view.notice?.kind === "feedback" || view.notice?.kind === "told");
+    const result = isKept && view.state === "waiting" ? "kept" : own;
     const unseen = await unseenNow(broker, operation, landedBefore);
+    if (unseen.length > 0 && isFollowing(operation) && !hasLookedForEnd) {
+      // Its branch may have gone with a merge that has not been noticed yet.
+      hasLookedForEnd = true;
+      await lookForEnd(broker, key);
+      if (!isFollowing(await requireVisible(request, key))) return look();
+    }
     const isAboutLanding =
       result === "done" && (view.state === "verified" || view.notice?.kind === "executed");
     if (unseen.length === 0) return { decision: "SETTLED", result, operation: view };

@@ -2,14 +2,16 @@
 import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../../api/effect-types.ts";
 import { fitTitle, type PullRequest, WORDS } from "../../api/forge.ts";
 import type { Pins } from "../../api/views.ts";
+import type { Params } from "../../protocol/packet.ts";
 import { reason } from "../../protocol/reasons.ts";
 import { isText } from "../../protocol/values.ts";
 import type { Connector, Inspected, Proposed } from "../connector.ts";
 import { isBranchName } from "../git/branch-name.ts";
 import { isPushTo, requireRemote } from "../git/connector.ts";
+import { guardOn } from "../git/guarded.ts";
 import { assertPinsHold, paramsPayload, refuseEffect } from "../request.ts";
 import type { Forge } from "./forge.ts";
-import { repositoryOf } from "./forges.ts";
+import { findForge, repositoryOf } from "./forges.ts";
 import {
   atForge,
   digestOf,
@@ -36,6 +38,22 @@ export async function findOpened(
   );
 }
 
+/** The plan's, or else the default branch. */
+export const usualBaseOf = async (remotes: ForgeRemotes, { remote, base }: Params) =>
+  isText(base) ? base : (await requireRemote(remotes.git, String(remote)).probe()).defaultBranch;
+
+/** A grant covers a pull request only from its agent's own branch. One that has not been pushed is nobody's. */
+export async function restingOn(
+  remotes: ForgeRemotes,
+  { remote, branch }: Params,
+  tip: string | undefined,
+): Promise<Inspected["restsOn"]> {
+  const isShared =
+    tip === undefined ||
+    (await guardOn((name) => findForge(remotes.forge(name)), String(remote), String(branch))) !== undefined;
+  return { type: GIT_PUSH, from: tip, to: tip, isShared };
+}
+
 async function inspect(remotes: ForgeRemotes, proposed: Proposed): Promise<Inspected> {
   const { planned } = proposed;
   const words = await readWords(proposed, WORDS.open);
@@ -44,7 +62,7 @@ async function inspect(remotes: ForgeRemotes, proposed: Proposed): Promise<Inspe
     throw refuseEffect("params_invalid", "the plan says all of a pull request, so it takes no params");
   const [remote, branch] = [String(planned.remote), String(planned.branch)];
   const git = requireRemote(remotes.git, remote);
-  const usualBase = isText(planned.base) ? planned.base : (await git.probe()).defaultBranch;
+  const usualBase = await usualBaseOf(remotes, planned);
   const base = words.base ?? usualBase ?? "";
   if (!isBranchName(base)) throw refuseEffect("bad_branch", "the base cannot name a branch");
   if (base === branch)
@@ -77,12 +95,16 @@ async function inspect(remotes: ForgeRemotes, proposed: Proposed): Promise<Inspe
   const mark = markFor(proposed);
   const request = { head: branch, base, title: text.title, body: marked(text.body, mark) };
   const shown = { ...request, repository: repositoryOf(forge), draft: words.draft || undefined };
+  const tip = tips.get(branch);
+  const isPushStaged = proposed.staged?.some(({ pins }) => pins.remote === remote && pins.branch === branch);
   return {
     pins: assertPinsHold(proposed, { remote, branch, base, request_sha256: digestOf(shown) }),
     memo: { mark },
     paths: [],
     findings,
     flags,
+    restsOn: await restingOn(remotes, planned, tip),
+    isReady: tip !== undefined && tip !== tips.get(base) && !isPushStaged,
     observed: {},
     payload: () => paramsPayload(words),
     describe: async () => ({ kind: "pull_request", ...shown }),
@@ -109,6 +131,9 @@ export function pullRequestConnector(remotes: ForgeRemotes): Connector {
   return {
     ...atForge(remotes, GITHUB_PULL_REQUEST, ["remote", "branch"]),
     follows: GIT_PUSH,
+    mayComeAfter: GIT_PUSH,
+    bearing: "opens",
+    grantPins: { remote: "remote", branches: "branch" },
     pinning: { target: ["remote", "branch", "base"], state: [] },
     planFaults({ remote, branch, base, title, body = "" }, plan) {
       const lack = (what: string) => [reason("effect_params_unplanned", `a pull request ${what}`)];

@@ -10,7 +10,7 @@ import type { Params } from "../../protocol/packet.ts";
 import type { Policy } from "../../protocol/policy.ts";
 import { type Reason, type ReasonCode, reason } from "../../protocol/reasons.ts";
 import { parseWith } from "../../protocol/schema.ts";
-import { isText } from "../../protocol/values.ts";
+import { isText, type JsonObject } from "../../protocol/values.ts";
 import {
   type Connector,
   EffectRefusal,
@@ -46,7 +46,7 @@ export function atForge(
   remotes: ForgeRemotes,
   type: string,
   needs: readonly string[],
-): Pick<Connector, "type" | "targetFaults" | "arena" | "approvers"> {
+): Pick<Connector, "type" | "isInGrant" | "targetFaults" | "arena" | "approvers"> {
   function targetFaults(planned: Params, policies: readonly Policy[]): Reason[] {
     const { remote, branch } = planned;
     if (!needs.every((name) => isText(planned[name])))
@@ -62,6 +62,7 @@ export function atForge(
   }
   return {
     type,
+    isInGrant: (grant) => opensForge(grant, { remote: grant.remote }),
     targetFaults,
     arena: ({ remote }) => `remote:${String(remote)}`,
     approvers: ({ remote }) => remotes.git(String(remote))?.approvers,
@@ -148,8 +149,7 @@ const refused = (code: ReasonCode, message: string, retryAfterMs?: number): Send
   retryAfterMs,
 });
 
-function resultOf({ access }: Forge, answer: ForgeAnswer): SendResult {
-  if (answer.ok) return { outcome: "accepted" };
+function failureOf({ access }: Forge, answer: ForgeAnswer & { ok: false }): SendResult {
   const { status, wasSent, retryAfterMs } = answer;
   const message = `${access.name}: ${answer.message}`;
   if (!wasSent || retryAfterMs !== undefined) return refused("request_failed", message, retryAfterMs);
@@ -163,11 +163,13 @@ interface Sending {
   /** A last look at the target, which throws an `EffectRefusal` if nothing may be sent. */
   check?(): Promise<void>;
   send(): Promise<ForgeAnswer>;
+  /** For the agent, once it is accepted. */
+  output?: JsonObject;
   /** For an answer that means more than its status says. */
   read?(answer: ForgeAnswer): SendResult | undefined;
 }
 
-export function sendOnce(forge: Forge, { check, send, read }: Sending): Inspected["execute"] {
+export function sendOnce(forge: Forge, { check, send, read, output }: Sending): Inspected["execute"] {
   return async (deadline, isStopped) => {
     const isLate = watchDeadline(deadline);
     try {
@@ -177,7 +179,7 @@ export function sendOnce(forge: Forge, { check, send, read }: Sending): Inspecte
       if (await isStopped?.()) return refused("request_failed", "the work was stopped, so nothing was sent");
       if (isLate()) return refused("request_failed", "the time to send ran out, so nothing was sent");
       const answer = await send();
-      return read?.(answer) ?? resultOf(forge, answer);
+      return read?.(answer) ?? (answer.ok ? { outcome: "accepted", output } : failureOf(forge, answer));
     } catch (error) {
       if (!(error instanceof EffectRefusal)) throw error;
       return { outcome: "refused", reason: error.reason, retryAfterMs: error.retryAfterMs };

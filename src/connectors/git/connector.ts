@@ -11,7 +11,7 @@ import { isAbsent, isObject, isText } from "../../protocol/values.ts";
 import { type Connector, EffectRefusal, type Inspected, type Proposed } from "../connector.ts";
 import { isBranchName } from "./branch-name.ts";
 import { confirmationOf, memoOf } from "./confirmation.ts";
-import { guardFlags, type HostOf } from "./guarded.ts";
+import { guardFlags, guardOn, type HostOf } from "./guarded.ts";
 import { inspectWithLfs } from "./lfs/inspect.ts";
 import type { PointerCheck } from "./lfs/types.ts";
 import { ZERO_ID } from "./refs.ts";
@@ -157,12 +157,16 @@ async function inspect(
     agent,
   };
   const quarantine = await git.receive(pack);
+  // Only of a branch that would otherwise be the agent's own, and while the push is inspected.
+  const asking = own && guardOn(hostOf, String(planned.remote), target.branch);
+  asking?.catch(() => {});
   try {
     const inspection = await quarantine.inspect(target);
     const { old, base, newCommits, replaced, others, paths, findings } = inspection;
     const [isRewrite, isDeletion] = [replaced?.act === "rewrite", replaced?.act === "delete"];
     if (!isDeletion) await assertInputsUnchanged(git, planned, inspection);
-    const ofHost = replaced ? await guardFlags(hostOf, String(planned.remote), target.branch) : [];
+    const guard = old === null ? undefined : await asking;
+    const ofHost = guardFlags(guard, target.branch, replaced !== undefined);
     const pins = {
       remote: String(planned.remote),
       branch: target.branch,
@@ -180,7 +184,7 @@ async function inspect(
       move: {
         from: old ?? undefined,
         to: isDeletion ? undefined : commit,
-        isShared: inspection.isDefault,
+        isShared: inspection.isDefault || (guard !== undefined && !replaced),
         isRewrite: isRewrite || undefined,
         others,
       },

@@ -8,21 +8,32 @@ export type HostOf = (
   remote: string,
 ) => Promise<Record<"isProtected" | "mergesByItself", (branch: string) => Promise<boolean>> | undefined>;
 
-/** For a rewrite or a deletion. Throws if the host guards the branch, and leaves it to a person if the host does not say. */
-export async function guardFlags(hostOf: HostOf, remote: string, branch: string): Promise<Flag[]> {
-  let cause: string | false | undefined;
+/** What the host says of a branch, or that it does not say. Undefined for one that is free. */
+export type Guard = { cause: string } | { unknown: string } | undefined;
+
+export async function guardOn(hostOf: HostOf, remote: string, branch: string): Promise<Guard> {
   try {
     const host = await hostOf(remote);
     const [isProtected, mergesByItself] = await Promise.all([
       host?.isProtected(branch),
       host?.mergesByItself(branch),
     ]);
-    cause = isProtected ? "is protected" : mergesByItself && "is set to merge by itself";
+    const cause = isProtected ? "is protected" : mergesByItself && "is set to merge by itself";
+    return cause ? { cause } : undefined;
   } catch (error) {
     if (!(error instanceof EffectRefusal)) throw error;
-    const message = `may be on a branch that is protected, or set to merge by itself: the host did not say (${error.reason.code})`;
-    return [{ name: "guard_unknown", message, needs_person: true }];
+    return { unknown: error.reason.code };
   }
-  if (cause) throw refuse("not_own_branch", `${branch} ${cause}, so it is not rewritten or deleted`);
-  return [];
+}
+
+/** A rewrite or a deletion is refused if the host guards the branch, and left to a person if the host does not say. */
+export function guardFlags(guard: Guard, branch: string, isReplacing: boolean): Flag[] {
+  if (!guard) return [];
+  if ("unknown" in guard) {
+    const message = `may be on a branch that is protected, or set to merge by itself: the host did not say (${guard.unknown})`;
+    return [{ name: "guard_unknown", message, ...(isReplacing && { needs_person: true }) }];
+  }
+  if (!isReplacing) return [{ name: "guarded_branch", message: `is on a branch that ${guard.cause}` }];
+  const { cause } = guard;
+  throw refuse("not_own_branch", `${branch} ${cause}, so it is not rewritten or deleted`);
 }

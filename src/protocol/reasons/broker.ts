@@ -74,6 +74,7 @@ export const BROKER_REASONS = {
   forge_read_refused: entry("blocked", "operator", "The forge will not show this to the broker's token.", "`waybill remote check` names the permissions that the token lacks."),
   issue_missing: entry("invalid", "receiver", "The repository has no such issue.", "See `waybill issue list`."),
   pull_request_missing: entry("incomplete", "nobody", "There is no such pull request.", "See `waybill pr list`. One that is staged opens once its push has landed: `waybill wait KEY`."),
+  merge_outdated: entry("stale", "receiver", "The pull request or its base has changed since the merge was asked for.", "Look at it again, and ask anew with `waybill pr merge`."),
   pull_request_exists: entry("duplicate", "receiver", "The branch has an open pull request already.", "Push to the branch, or change its text with `waybill pr edit`."),
   time_limit_exceeded: entry("blocked", "receiver", "Checking the request takes longer than the broker allows.", "Make smaller what the message names, and try again."),
   limit_exceeded: entry("invalid", "sender", "The request is past a stated limit.", "Keep within the limit that the message names."),

@@ -8,6 +8,7 @@ import { Timeline } from "../operation/timeline.tsx";
 import { traceOf } from "../operation/trace.tsx";
 import { AgentsAccount } from "../parts/account.tsx";
 import { Facts, Files, Parties, StateBadge, scopeOf } from "../parts/facts.tsx";
+import { ForgeLink } from "../parts/forge-link.tsx";
 import { Heading, Loaded, Panel } from "../parts/states.tsx";
 import { useLive } from "../queries.ts";
 import { to } from "../route.ts";
@@ -28,6 +29,7 @@ function Terms({ operation }: { operation: OperationDetail }) {
         <Facts
           rows={[
             ["Parties", <Parties key="parties" {...operation} />],
+            ["Pull request", operation.pull_request && <ForgeLink key="pull" {...operation.pull_request} />],
             ["Expects", expected_artifact && <Code key="expects">{expected_artifact}</Code>],
             ...(brief ? scopeOf(brief) : []),
             ["Handed in", handed_in.length > 0 && <Files key="files" id={id} files={handed_in} />],

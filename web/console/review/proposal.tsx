@@ -4,7 +4,7 @@ import { Code, Prose, Text } from "../../shared/text.tsx";
 import { Facts } from "../parts/facts.tsx";
 import { Notice, Panel, Reasons } from "../parts/states.tsx";
 import { Call } from "./call.tsx";
-import { Push } from "./push.tsx";
+import { Commits, Push } from "./push.tsx";
 import { Tag } from "./tag.tsx";
 
 function Body({ text }: { text: string }) {
@@ -42,7 +42,7 @@ function Effect({ description, pins }: { description: Description; pins: Pins })
     case "pull_request": {
       const { repository, head, base, title, body } = description;
       return (
-        <Panel title="Pull request">
+        <Panel title={description.draft ? "Draft pull request" : "Pull request"}>
           <Facts
             rows={[
               ["Repository", <Code key="repository">{repository}</Code>],
@@ -55,6 +55,8 @@ function Effect({ description, pins }: { description: Description; pins: Pins })
         </Panel>
       );
     }
+    case "merge":
+      return <Commits push={description} pins={pins} />;
     case "text":
       return (
         <Panel title="Effect">

@@ -1,10 +1,11 @@
-import { useId, useState } from "react";
+import { type ReactNode, useId, useState } from "react";
 import { NOT_ITS_COMMIT } from "../../../src/api/ref-text.ts";
 import type { ChangedFileView, Description } from "../../../src/api/review.ts";
 import type { Pins } from "../../../src/api/views.ts";
 import { isDeletion } from "../../../src/api/wording.ts";
 import { Code, counted, Prose, Text } from "../../shared/text.tsx";
 import { Chips, Facts } from "../parts/facts.tsx";
+import { ForgeLink } from "../parts/forge-link.tsx";
 import { Notice, Panel } from "../parts/states.tsx";
 import { Changes } from "./changes.tsx";
 import { LineCounts } from "./file.tsx";
@@ -69,21 +70,43 @@ export function Push(props: { push: PushDescription; pins: Pins }) {
   return isDeletion(props.pins) ? <Deletion {...props} /> : <Commits {...props} />;
 }
 
-function Commits({ push, pins }: { push: PushDescription; pins: Pins }) {
+type Rows = [string, ReactNode][];
+
+function mergeFacts(merge: Extract<Description, { kind: "merge" }>, pins: Pins): Rows {
+  const { number, url, repository, method, title, body } = merge;
+  return [
+    ["Pull request", <ForgeLink key="link" number={number} url={url} />],
+    ["Repository", <Code key="repository">{repository}</Code>],
+    ["Head", <Code key="head">{`${pins.branch} at ${pins.head}`}</Code>],
+    ["Method", method],
+    ["Message", title && <Prose key="message">{`${title}\n\n${body}`.trimEnd()}</Prose>],
+  ];
+}
+
+export function Commits({
+  push,
+  pins,
+}: {
+  push: Extract<Description, { kind: "push" | "merge" }>;
+  pins: Pins;
+}) {
   const { base, commits, overall, conflicts, replaced } = push;
   const group = useId();
   const [chosenId, choose] = useState<string>();
   const chosen = commits.find(({ id }) => id === chosenId);
   const tip = pins.expected_old === "new" ? "None: the branch is new" : <Code>{pins.expected_old}</Code>;
+  const pushFacts: Rows = [
+    ["To", <Code key="to">{`${pins.remote}:${pins.branch}`}</Code>],
+    ["Commit", <Code key="commit">{pins.commit}</Code>],
+    ["Pinned tip", tip],
+  ];
   return (
     <>
-      <Panel title={replaced ? "Forced push" : "Push"}>
+      <Panel title={push.kind === "merge" ? "Merge of a pull request" : replaced ? "Forced push" : "Push"}>
         <div className="halves">
           <Facts
             rows={[
-              ["To", <Code key="to">{`${pins.remote}:${pins.branch}`}</Code>],
-              ["Commit", <Code key="commit">{pins.commit}</Code>],
-              ["Pinned tip", tip],
+              ...(push.kind === "merge" ? mergeFacts(push, pins) : pushFacts),
               ["Base", base && <Code key="base">{`${base.branch} at ${base.commit.slice(0, 12)}`}</Code>],
             ]}
           />
