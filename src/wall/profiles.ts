@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { claudeHooks } from "./claude-hooks.ts";
+import { ALLOWED_TOOLS, claudeHooks } from "./claude-hooks.ts";
 
 /** What differs from run to run. */
 export interface RunFacts {
@@ -83,7 +83,7 @@ const PROFILES = {
         file: ".claude/settings.json",
         without: ["sandbox"],
         add: () => ({
-          permissions: { allow: ["mcp__waybill", "Bash(waybill wait:*)"] },
+          permissions: { allow: ALLOWED_TOOLS },
           hooks: Object.fromEntries(
             Object.entries(claudeHooks("waybill hook claude-code")).map(([event, group]) => [event, [group]]),
           ),
