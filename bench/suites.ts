@@ -9,6 +9,7 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
     claim: async () => (await import("./floors/claim.ts")).claims,
     postgres: async () => (await import("./floors/postgres.ts")).claimsOnPostgres,
     push: async () => (await import("./floors/push.ts")).approvedPush,
+    "tool-read": async () => (await import("./floors/tool-read.ts")).toolRead,
     verify: async () => (await import("./floors/verify.ts")).verification,
   },
   waits: {

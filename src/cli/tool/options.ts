@@ -1,4 +1,5 @@
 // From the words of `waybill tool add` or `update` to a server's settings and its secrets.
+import { randomUUID } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
 import { delimiter, isAbsolute, resolve } from "node:path";
 import { parseEnv } from "node:util";
@@ -224,6 +225,7 @@ export function settingsFrom(
       "a credential never goes to another host by itself; give it again, or remove the tool and add it anew",
     );
   return {
+    id: before?.id ?? randomUUID(),
     kind,
     ...(kind === "http"
       ? { url, headers: headersFor(options, secrets, before) }

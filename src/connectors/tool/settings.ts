@@ -25,6 +25,8 @@ export type Definition = z.infer<typeof definitionSchema>;
 
 /** An MCP server or a named command. `waybill tool` writes these. */
 export const serverSchema = z.strictObject({
+  /** Made when it is added, so that nothing signed for one that was removed counts for another of its name. */
+  id: text,
   kind: z.enum(["stdio", "http", "command"]),
   /** The program's whole path, and its arguments. */
   command: z.optional(z.array(z.string())),
@@ -61,7 +63,8 @@ export const timeoutOf = ({ kind, timeout }: ServerSettings) =>
   parseDuration(timeout ?? "") ?? (kind === "command" ? 10 * MINUTE : MINUTE);
 
 /** Where its calls go. A new secret leaves that as it is. */
-export const addressOf = ({ kind, command, url }: ServerSettings) => canonical({ kind, command, url });
+export const addressOf = ({ id, kind, command, url }: ServerSettings) =>
+  canonical({ id, kind, command, url });
 
 /** All of a tool that an agent reads. */
 export const wordingOf = ({ name, description, input_schema }: Omit<Definition, "is_read">) =>
