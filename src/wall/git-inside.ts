@@ -1,6 +1,8 @@
 // Git inside the wall is set up by variables and a private global config. The checkout's config is never edited.
 import { join } from "node:path";
+import { asGitVariables } from "../api/submodules.ts";
 import { type Setting, settingOf } from "./git-settings.ts";
+import { SUBMODULE_UPDATE } from "./git-submodules.ts";
 import type { PrivateHome } from "./home.ts";
 import type { WallOptions } from "./options.ts";
 import { shellWord, textIfAny } from "./paths.ts";
@@ -35,7 +37,10 @@ export function giveGlobalConfig(home: PrivateHome, settings: readonly Setting[]
   }
 }
 
-export function gitVariables({ gitUrl, token, originUrls }: WallOptions["broker"]): Record<string, string> {
+export function gitVariables(
+  { gitUrl, token, originUrls }: WallOptions["broker"],
+  redirects: readonly string[][],
+): Record<string, string> {
   const settings = [
     ...originUrls.flatMap((url) => [
       [`url.${gitUrl}.insteadOf`, url],
@@ -54,15 +59,7 @@ export function gitVariables({ gitUrl, token, originUrls }: WallOptions["broker"
     ["branch.autoSetupMerge", "false"],
     ["gc.worktreePruneExpire", "never"],
   ];
-  const numbered = settings.flatMap(([key, value], index) => [
-    [`GIT_CONFIG_KEY_${index}`, key],
-    [`GIT_CONFIG_VALUE_${index}`, value],
-  ]);
-  return {
-    ...Object.fromEntries(numbered),
-    GIT_CONFIG_COUNT: `${settings.length}`,
-    GIT_TERMINAL_PROMPT: "0",
-  };
+  return { ...asGitVariables([...settings, ...redirects]), GIT_TERMINAL_PROMPT: "0" };
 }
 
 /** The `git` on the PATH inside. Git has no setting that sends the upstream of `push -u` to another file. */
@@ -83,7 +80,7 @@ if [[ $1 == pull && ! " \${*:2}" =~ \\ ([^-]|--all) ]] && isReadOnly && branch=$
     words+=(origin "$branch")
   fi
 fi
-[[ $1 == push ]] || exec "$git" "\${words[@]}"
+${SUBMODULE_UPDATE}[[ $1 == push ]] || exec "$git" "\${words[@]}"
 rest=() operands=() tracks=
 for word in "\${@:2}"; do
   if [[ $word == -u || $word == --set-upstream ]]; then tracks=1

@@ -1,4 +1,5 @@
 import type { Readable, Writable } from "node:stream";
+import type { Submodule } from "../api/submodules.ts";
 
 /** What a caller says about a wall. `runBehindWall` and `probeWall` take the same. */
 export interface WallOptions {
@@ -17,6 +18,8 @@ export interface WallOptions {
     token: string;
     /** The forge's addresses for this repository. Those in the checkout's config are added. */
     originUrls: readonly string[];
+    /** Those that the base names. One with a `remote` is fetched through the broker. */
+    submodules?: readonly Submodule[] | undefined;
   };
   /** The file that `allowHost` writes. It need not exist yet, and a running wall follows it. */
   allowedHostsFile: string;

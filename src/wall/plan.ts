@@ -14,6 +14,7 @@ import {
 } from "./checkout.ts";
 import { gitVariables, gitWrapper, giveGlobalConfig, originUrlsIn, signsCommits } from "./git-inside.ts";
 import { refuseCredentials, type Setting, settingsAt, settingsIn } from "./git-settings.ts";
+import { redirectsFor } from "./git-submodules.ts";
 import { PrivateHome } from "./home.ts";
 import { type Address, addressOf, entriesFor, entryFor } from "./hosts.ts";
 import { type Content, contentOf, findObeyed, textOf } from "./obeyed.ts";
@@ -158,7 +159,10 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
     ...home.variables,
     ...packages.variables,
     ...options.extraVariables,
-    ...gitVariables({ ...options.broker, originUrls }),
+    ...gitVariables(
+      { ...options.broker, originUrls },
+      redirectsFor({ ...options.broker, originUrls }, { git: programs.git, top: checkout.top, settings }),
+    ),
     WAYBILL_URL: options.broker.url,
     WAYBILL_TOKEN: options.broker.token,
     WAYBILL_WALL: FINDINGS_FILE,

@@ -17,6 +17,8 @@ export interface CheckoutSurvey {
   /** Where the person's own `git push` goes. Their global settings may have put a credential in it. */
   originUrl: string;
   programs: Programs;
+  /** Only a hint that the upstream is worth asking. */
+  hasSubmodules: boolean;
 }
 
 /** The top of the work tree that holds a folder. */
@@ -49,5 +51,10 @@ export function surveyCheckout(
   const originUrl = isPath ? resolve(checkout.top, url.replace(/^file:\/\//, "")) : url;
   // A push there would run its hooks outside the wall.
   if (isPath) refuseIfHolding(checkout, [["its own origin", originUrl]]);
-  return { common: checkout.common, originUrl, programs };
+  return {
+    common: checkout.common,
+    originUrl,
+    programs,
+    hasSubmodules: existsSync(join(checkout.top, ".gitmodules")),
+  };
 }

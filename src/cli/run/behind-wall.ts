@@ -2,6 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { closeRunToken, openRunToken } from "../../client/run-token.ts";
+import { listSubmodules } from "../../client/submodules.ts";
 import { loginFile, readIdentity } from "../../node/identity.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import {
@@ -163,11 +164,19 @@ export async function runInCheckout(command: string[], options: WallRunOptions):
     await early.takeDown();
     throw error;
   });
+  // An upstream that is down stops no work that does not need it.
+  const submodules = await (survey.hasSubmodules || ready.grant.submodules
+    ? listSubmodules(gitUrl, token)
+    : Promise.resolve([])
+  ).catch((error) => {
+    tell(`This run cannot fetch submodules: ${messageOf(error)}`);
+    return [];
+  });
   const wall = {
     ...site,
     cwd,
     extraVariables,
-    broker: { url: ready.person.url, gitUrl, token, originUrls: [origin] },
+    broker: { url: ready.person.url, gitUrl, token, originUrls: [origin], submodules },
   };
   const onStart = ({ setAside, signingIsOff }: Start) => {
     report(setAside);

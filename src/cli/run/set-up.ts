@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { signGrant } from "../../api/grant-terms.ts";
-import { MAY_REPLACE } from "../../api/push-powers.ts";
+import { lfsAndSubmodules, MAY_REPLACE } from "../../api/push-powers.ts";
 import { withMember } from "../../api/registry-edits.ts";
 import type { Answer } from "../../api/views.ts";
 import type { Home } from "../../broker/home/home.ts";
@@ -39,6 +39,7 @@ import {
   standingOf,
   urlOfOrigin,
 } from "./standing.ts";
+import { settleSubmodules } from "./submodules.ts";
 
 const GRANT = { days: 30, uses: 1000 };
 
@@ -131,9 +132,16 @@ async function agentOf(person: Client): Promise<string> {
 }
 
 /** For every branch, since the home's policy narrows that by itself, and can be widened with no new grant. */
-async function grantWork({ home, person, grants }: RunReadiness, remote: string): Promise<void> {
+async function grantWork(
+  { home, person, grants }: RunReadiness,
+  remote: string,
+  survey: CheckoutSurvey,
+): Promise<void> {
   const receiver = grants.find(({ state }) => state !== "unsound")?.receiver ?? (await agentOf(person));
   const { defaultBranch } = await probeRemote(home, home.settings.remotes[remote] as RemoteSettings);
+  const submodules = survey.hasSubmodules
+    ? await settleSubmodules(home, remote, (url) => nameFor(url, home))
+    : [];
   const terms = {
     id: `g-${randomBytes(6).toString("hex")}`,
     ...{
@@ -149,6 +157,7 @@ async function grantWork({ home, person, grants }: RunReadiness, remote: string)
     expires_at: formatTime(Date.now() + GRANT.days * DAY),
     ...{ start: true, review: true, ticketless: true as const },
     ...{ ...MAY_REPLACE, tags: "**" },
+    ...lfsAndSubmodules({}, submodules),
     // Also where no forge answers today, so that a token which is given later needs no new grant.
     pull_requests: true as const,
   };
@@ -206,7 +215,7 @@ async function fillIn(dir: string, survey: CheckoutSurvey, options: CredentialOp
 
   if (!liveGrantOf(standing)) {
     await meetForge(home, name, survey, options);
-    await grantWork(standing, name);
+    await grantWork(standing, name, survey);
   }
   if (!existsSync(loginFile("human"))) saveLogin({ ...readIdentity(standing.personFile), url: person.url });
   noteOrigin(dir, survey);

@@ -1,0 +1,74 @@
+// The submodules that a run may fetch.
+import type { Submodule } from "../../api/submodules.ts";
+import type { Home } from "../../broker/home/home.ts";
+import { addRemote, removeRemote } from "../../broker/home/remote-setup.ts";
+import { RemotePool } from "../../broker/home/remotes.ts";
+import type { RemoteSettings } from "../../broker/home/settings.ts";
+import { beside, withRemotes } from "../../connectors/git/submodules.ts";
+import { readText } from "../../node/files.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { distinct } from "../../protocol/values.ts";
+import { tell } from "./notices.ts";
+
+/** As the upstream's default branch has them. The checkout's `.gitmodules` is the agent's to write. */
+async function namedUpstream(home: Home, remote: string): Promise<Submodule[]> {
+  const pool = new RemotePool(home, { info() {}, error() {} });
+  try {
+    return (await pool.get(remote)?.git.submodules(undefined)) ?? [];
+  } finally {
+    await pool.close();
+  }
+}
+
+/** Gives a repository on the superproject's host a remote with the same credential. Throws if that cannot read it. */
+async function addBeside(home: Home, remote: string, name: string, url: string): Promise<void> {
+  const settings = home.settings.remotes[remote] as RemoteSettings;
+  const {
+    github_app: githubApp,
+    github_api,
+    ssh_key_file,
+    credential_file,
+    known_hosts_file,
+    ca_file,
+  } = settings;
+  const secret = githubApp?.key_file ?? ssh_key_file ?? (/^https?:/i.test(url) ? credential_file : undefined);
+  const read = (file: string | undefined) => file && readText(home.path(file), "the remote's settings");
+  const access = {
+    credential: secret && home.secret(secret),
+    knownHosts: read(known_hosts_file),
+    ca: read(ca_file),
+  };
+  const [warning] = await addRemote(home, { name, url, githubApp, github_api, ...access });
+  if (warning === undefined) return;
+  removeRemote(home, name);
+  throw new Error(warning);
+}
+
+/** The names of the remotes that are this repository's submodules, after adding those that its credential can read. */
+export async function settleSubmodules(
+  home: Home,
+  remote: string,
+  nameFor: (url: string) => string,
+): Promise<string[]> {
+  const remoteOf = (submodule: Submodule) =>
+    withRemotes(
+      [submodule],
+      Object.entries(home.settings.remotes).map(([name, { url }]) => [name, url]),
+    )[0]?.remote;
+  const names: string[] = [];
+  tell("Reading which submodules the repository has.");
+  for (const submodule of await namedUpstream(home, remote)) {
+    const url = beside(home.settings.remotes[remote]?.url ?? "", submodule.url);
+    let fault = "it is on another host";
+    if (url !== undefined && remoteOf(submodule) === undefined)
+      await addBeside(home, remote, nameFor(url), url).catch((error) => (fault = messageOf(error)));
+    const name = remoteOf(submodule);
+    if (name !== undefined) names.push(name);
+    tell(
+      name !== undefined
+        ? `Agents may fetch the submodule ${submodule.url}, and cannot push to it.`
+        : `The broker does not fetch the submodule ${submodule.url}: ${fault}. Add it with waybill remote add, and revoke the grant so that the next run signs a new one.`,
+    );
+  }
+  return distinct(names);
+}
