@@ -1,6 +1,7 @@
-import { GIT_PUSH } from "../api/effect-types.ts";
+import { FORGE_EFFECTS, GIT_PUSH } from "../api/effect-types.ts";
 import { type Inclusions, leftOut, lfsAndSubmodules } from "../api/push-powers.ts";
 import type { Answer } from "../api/views.ts";
+import { MERGED } from "../api/vocabulary.ts";
 import { keyArgument } from "../api/wording.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { canonical } from "../protocol/canonical.ts";
@@ -102,6 +103,7 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
   let next = withTerms(present, amendment, replanned(present, amendment.pushes, params, done));
   if (amendment.pullRequest && !pullRequestOf(present))
     next = withAction(next, plannedPullRequest(present.purpose, params, await parentHandoff()));
+  if (amendment.pullRequest && parent === undefined) next = withForge(next, present);
   if (amendment.base !== undefined) next = withBase(next, amendment.base, done);
   if (canonical(next) === canonical(present)) return { decision: "UNCHANGED", key };
 
@@ -142,6 +144,13 @@ function withBase(handoff: Handoff, base: string, done: readonly string[]): Hand
     "bad_option",
     `every push has landed, so none is left to take a new base; ${remedy}`,
   );
+}
+
+/** A pull request that is new to the plan is to be merged, unless some other outcome was named. */
+function withForge(next: Handoff, present: Handoff): Handoff {
+  const extension = extensionOf(next);
+  const expect = extension.expect ?? (pullRequestOf(present) ? undefined : MERGED);
+  return { ...next, waybill: { ...extension, expect, on_request: FORGE_EFFECTS } };
 }
 
 function withAction(handoff: Handoff, action: PlannedAction): Handoff {

@@ -1,7 +1,7 @@
-import { GIT_PUSH, GIT_TAG, GITHUB_PULL_REQUEST } from "../api/effect-types.ts";
+import { FORGE_EFFECTS, GIT_PUSH, GIT_TAG, GITHUB_PULL_REQUEST } from "../api/effect-types.ts";
 import type { OutputOf } from "../api/endpoints.ts";
 import type { Inclusions, PushPowers } from "../api/push-powers.ts";
-import { REPORT_TOOL } from "../api/vocabulary.ts";
+import { MERGED, REPORT_TOOL } from "../api/vocabulary.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import type { Extension } from "../protocol/extension.ts";
@@ -13,6 +13,10 @@ import { distinct } from "../protocol/values.ts";
 export const TASK_FILE = "task.md";
 /** The plan of a handoff with no effect. The format wants some tool. */
 const PLAIN_WORK = { name: "work", tool: REPORT_TOOL };
+/** As `expect`, it promises the pull request and not its merge. */
+export const OPENED = "pr-open";
+/** Checks and reviewers ask for fix-ups. */
+export const PUSHES_UNTIL_MERGED = 10;
 const DEFAULT_LIFETIME_MS = 7 * DAY;
 const DEFAULT_BUDGET = { tokens: 5_000_000, usd: 25, minutes: 480 };
 
@@ -46,12 +50,14 @@ export interface Assignment extends Inclusions {
   paths?: string[] | undefined;
   /** Files of the repository that must stay as they are on the base. */
   inputs?: string[] | undefined;
-  /** Opens a pull request for the branch once it has been pushed. */
+  /** Opens a pull request once the branch has been pushed. Unless `expect` says otherwise, it promises the merge. */
   pullRequest?: boolean | undefined;
   /** Other effects that it is to propose. */
   actions?: PlannedAction[] | undefined;
   /** The grant under which an agent writes this for itself. */
-  grant?: ({ id: string; base?: string | undefined } & PushPowers) | undefined;
+  grant?:
+    | ({ id: string; base?: string | undefined; pull_requests?: true | undefined } & PushPowers)
+    | undefined;
   after?: string[] | undefined;
   expect?: string | undefined;
   /** A duration such as `7d`, or a time. */
@@ -73,6 +79,10 @@ export interface HandoffStamp {
   restoredAt: string | undefined;
   traceparent: string | undefined;
   pushParams: Params | undefined;
+  /** The branch has commits already, so a pull request needs no push. */
+  isPushed?: boolean | undefined;
+  /** It repeats a packet that plans a pull request, and opens nothing else of the forge. */
+  isOpeningOnly?: boolean | undefined;
 }
 
 export const extensionOf = (handoff: Handoff) => (handoff.waybill ?? {}) as Extension;
@@ -101,6 +111,7 @@ export function plannedPullRequest(
   purpose: string,
   { remote, branch, base }: Params,
   parent: Handoff | undefined,
+  isOpeningOnly = false,
 ): PlannedAction {
   const [title = "", ...body] = purpose.split("\n");
   const params = pullRequestOf(parent)?.params ?? {
@@ -109,6 +120,7 @@ export function plannedPullRequest(
     base,
     title,
     body: body.join("\n").trim(),
+    own_words: !isOpeningOnly || undefined,
   };
   return { name: "pull-request", tool: GITHUB_PULL_REQUEST, params };
 }
@@ -134,7 +146,11 @@ export function composeHandoff(
   draft: HandoffDraft,
   parent: Handoff | undefined,
 ): Handoff {
-  const { key, to, purpose, expires, pushes = 1 } = assignment;
+  const { key, to, purpose, expires } = assignment;
+  const opensForge =
+    !parent && !stamp.isOpeningOnly && (assignment.pullRequest || assignment.grant?.pull_requests);
+  const promised = assignment.expect ?? (opensForge && assignment.pullRequest ? MERGED : undefined);
+  const { pushes = promised === MERGED ? PUSHES_UNTIL_MERGED : 1 } = assignment;
   const { pushParams, issuedAt } = stamp;
   const pinned = filesOf(assignment).map(({ path, content }) => ({
     path,
@@ -143,7 +159,9 @@ export function composeHandoff(
   const plan = pushParams
     ? Array.from({ length: pushes }, (_, index) => plannedPush(index + 1, pushParams))
     : [];
-  const pullRequest = assignment.pullRequest ? [plannedPullRequest(purpose, pushParams ?? {}, parent)] : [];
+  const pullRequest = assignment.pullRequest
+    ? [plannedPullRequest(purpose, pushParams ?? {}, parent, stamp.isOpeningOnly)]
+    : [];
   const tags = (assignment.tags ?? []).map(({ remote, glob }, index) => ({
     name: index === 0 ? "tag" : `tag-${index + 1}`,
     tool: GIT_TAG,
@@ -167,13 +185,15 @@ export function composeHandoff(
     parseTime(parent?.acceptance.expires_at) ?? Number.POSITIVE_INFINITY,
   );
   const dependsOn = distinct([...(assignment.after ?? []), ...(parent?.depends_on ?? [])]);
+  const spare = plan.slice(assignment.pullRequest && stamp.isPushed ? 0 : 1);
   const extension: Extension = {
     issued_at: formatTime(issuedAt),
     restored_at: stamp.restoredAt,
-    expect: assignment.expect,
+    expect: promised === OPENED ? undefined : promised,
+    on_request: opensForge ? FORGE_EFFECTS : undefined,
     parent: assignment.parent?.key,
     grant: assignment.grant?.id,
-    optional_actions: plan.length > 1 ? plan.slice(1).map(({ name }) => name) : undefined,
+    optional_actions: spare.length > 0 ? spare.map(({ name }) => name) : undefined,
     limits: assignment.limits,
     traceparent: stamp.traceparent,
   };

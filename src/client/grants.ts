@@ -41,6 +41,8 @@ export interface GrantRequest {
   submodules?: boolean | undefined;
   /** With `ticketless`: a glob for the tags that the agent may ask for. */
   tags?: string | undefined;
+  /** The agent may read issues and pull requests, and opening or editing its own counts as a push. */
+  pullRequests?: boolean | undefined;
 }
 
 /** Signs a standing grant: a push that lies wholly inside it lands with no review. */
@@ -52,7 +54,13 @@ export async function grantPushes(
   const id = `g-${randomBytes(6).toString("hex")}`;
   const expires_at = formatTime(expiryOf(request.expires, Date.now()));
   // One branch of the pattern stands for all, so that a pattern that policy rules out is refused now.
-  const push = { remote, branch: branches.replace(/\*+|\?/g, "x"), base: request.base, inputs: [] };
+  const push = {
+    remote,
+    branch: branches.replace(/\*+|\?/g, "x"),
+    base: request.base,
+    inputs: [],
+    pull_request: request.pullRequests,
+  };
   const submodules = Boolean(request.submodules && (request.start || ticketless));
   const draft = await client.call("prepare", { key: id, to: receiver, push, submodules });
   if (draft.decision === "REJECT") return { ...draft, id };
@@ -74,6 +82,7 @@ export async function grantPushes(
     ...(request.rewrite && MAY_REPLACE),
     ...lfsAndSubmodules({ lfs: request.lfs === true }, draft.submodules),
     tags: request.tags,
+    pull_requests: request.pullRequests || undefined,
   };
   return {
     ...(await client.call("grant", {

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { leftOut, lfsAndSubmodules, MAY_REPLACE, pushPowersOf } from "../api/push-powers.ts";
 import type { Answer, Pins } from "../api/views.ts";
+import { MERGED } from "../api/vocabulary.ts";
 import { builtinCrypto } from "../node/crypto.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -19,6 +20,8 @@ import {
   filesOf,
   type HandoffDraft,
   type HandoffStamp,
+  OPENED,
+  pullRequestOf,
   pushesOf,
   pushParamsOf,
 } from "./compose.ts";
@@ -65,13 +68,18 @@ export async function sendHandoff(
       "a base, inputs, a number of pushes, a pull request and an approval all need a push to apply to",
     );
   }
+  if ((assignment.expect === OPENED || assignment.expect === MERGED) && !assignment.pullRequest)
+    throw new WaybillError("bad_option", `--expect ${assignment.expect} goes with --pr`);
   if (approve && !assignment.paths)
     throw new WaybillError("bad_option", "a push that nobody will review needs its paths named");
   const draft = await client.call("prepare", {
     key,
     to,
     parent: parent?.key,
-    push: push && !parent && !assignment.grant ? { ...push, base, inputs } : undefined,
+    push:
+      push && !parent && !assignment.grant
+        ? { ...push, base, inputs, pull_request: assignment.pullRequest }
+        : undefined,
     submodules: assignment.submodules !== false,
     approving: approve,
     effect_types: assignment.actions?.map(({ tool }) => tool),
@@ -142,6 +150,8 @@ function stampOf(earlier: Handoff, assignment: Assignment): HandoffStamp {
     restoredAt,
     traceparent,
     pushParams,
+    isPushed: extensionOf(earlier).optional_actions?.includes("push"),
+    isOpeningOnly: pullRequestOf(earlier) && !extensionOf(earlier).on_request,
   };
 }
 
@@ -174,6 +184,7 @@ async function deliver(
       restoredAt: draft.restored_at,
       traceparent: origin.traceparent,
       pushParams: pushParamsFor(assignment, draft),
+      isPushed: draft.push?.is_pushed,
     };
     const handoff = compose(client, assignment, draft, stamp);
     const packet = canonical(signHandoff(handoff, signer));

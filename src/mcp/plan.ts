@@ -54,6 +54,8 @@ export function nextStep(operation: OperationDetail): string {
     return brief ? "Its receiver calls claim." : "Its receiver calls report, with the event accepted.";
   if (staged?.length || question || waiting_for.startsWith("review:"))
     return `Call wait, and do not send it again. It needs ${describeWait(waiting_for)}.`;
+  if (waiting_for.startsWith("merge:"))
+    return `It waits for ${describeWait(waiting_for)}. Push any fix that is asked for. With nothing left to do, call complete, and then wait.`;
   if (operation.ticketless && brief && !pushOf(brief))
     return "Nothing of it waits, and it needs no completion.";
   if (operation.ticketless) return "To add to it, commit and run git push. It needs no completion.";

@@ -52,7 +52,7 @@ test("a pull request is opened exactly once, wherever after its push the broker 
 }, async () => {
   const { world, hub } = await hubWorld(LIMITS);
   const steps = await killAtEachStep(world, async (key) => {
-    await world.push(await world.handoff(key, "--pr"), { "src/a.js": key });
+    await world.push(await world.handoff(key, "--pr", "--expect", "pr-open"), { "src/a.js": key });
     const owner = world.client("owner");
     await eventually(async () => {
       const review = await owner.call("review", { key });

@@ -25,7 +25,7 @@ test.for([overStdio, overHttp])(
 
 test("a pull request follows its push, and its feedback can be read", async () => {
   const { world, hub } = await hubWorld();
-  await sendPush(world, "flag", "--pr");
+  await sendPush(world, "flag", "--pr", "--expect", "pr-open");
   const { call } = await overStdio(world);
   await commitFiles((await call("claim")).folder, { "src/a": "1" });
   expect(await call("feedback", { key: "flag" })).toMatchObject({ codes: ["pull_request_missing"] });

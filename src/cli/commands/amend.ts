@@ -61,7 +61,10 @@ export const spec: CommandSpec = {
       .option("--add-paths <glob>", "paths beside the present ones; repeats", collectPaths)
       .option("--base <branch>", "the base of the pushes and the pull request that are still to come")
       .option("--pushes <n>", "pushes in all, counting those that are done", wholeNumber(1, 100))
-      .option("--pr", "add a GitHub pull request for the branch, even once that is pushed")
+      .option(
+        "--pr",
+        "add a pull request for the branch, even once that is pushed, and follow it until it is merged",
+      )
       .option("--lfs", "allow new files in Git LFS")
       .option("--no-lfs", "allow none")
       .option("--submodules", "let it fetch the remotes that the base names as submodules now")

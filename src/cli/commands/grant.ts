@@ -21,6 +21,7 @@ interface GrantFlags extends CallGrantOptions {
   start?: boolean;
   routine?: boolean;
   ticketless?: boolean;
+  pr?: boolean;
   rewrite: boolean;
   lfs: boolean;
   submodules: boolean;
@@ -56,6 +57,7 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
     ...options,
     tags,
     paths,
+    pullRequests: options.pr,
     receiver,
     remote: push.remote,
     branches: push.branch,
@@ -73,6 +75,11 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
         : []),
       ...describeSubmodules(answer.submodules),
       ...(tags === undefined ? [] : [`It may ask for tags that match ${tags}. You review each.`]),
+      ...(options.pr
+        ? [
+            `It may read issues and pull requests. Opening or editing its own pull request counts as a push. You review each comment and merge.`,
+          ]
+        : []),
       ...(ticketless ? [`It needs no ticket. For its git settings: waybill token ${receiver}`] : []),
       ...(start ? ['It can begin work of its own with: waybill start "PURPOSE"'] : []),
     ]
@@ -89,6 +96,7 @@ async function list(options: ConnectionOptions): Promise<void> {
       grant.ticketless ? "ticketless" : grant.start && "start",
       grant.review && "review",
       grant.rewrite && "rewrite",
+      grant.pull_requests && "pr",
       grant.lfs && "lfs",
       grant.submodules && `submodules ${grant.submodules.join(" ")}`,
       grant.tags && `tags ${grant.tags}`,
@@ -141,6 +149,7 @@ export const spec: CommandSpec = {
       .option("--paths <glob>", "what a push may touch; repeats", collectPaths)
       .option("--uses <n>", "how many pushes or calls", wholeNumber(1, 1_000_000), 20)
       .option("--expires <when>", "a duration or a time", "7d")
+      .option("--pr", "the agent may read issues and pull requests, and open and edit its own")
       .option("--start", "the agent may start handoffs of its own inside it")
       .option(
         "--ticketless",

@@ -207,7 +207,11 @@ export const spec: CommandSpec = {
         "what its commits may touch; repeats (default: all that policy allows)",
         collectPaths,
       )
-      .option("--pushes <n>", "allow up to this many pushes, for fix-ups (default: 1)", wholeNumber(1, 100))
+      .option(
+        "--pushes <n>",
+        "allow up to this many pushes, for fix-ups (default: 1; with --pr, 10)",
+        wholeNumber(1, 100),
+      )
       .option("--no-lfs", "allow no new file in Git LFS")
       .option(
         "--no-submodules",
@@ -219,7 +223,7 @@ export const spec: CommandSpec = {
         "plan one tag with such a name, always reviewed; REMOTE:GLOB with no --push; repeats",
         collect,
       )
-      .option("--pr", "open a GitHub pull request once the branch is pushed; one review covers both")
+      .option("--pr", "open a pull request with the first push, and follow it until it is merged")
       .option(
         "--action <name>",
         "plan a call of one of the operator's tools or endpoints, as NAME or NAME?fixed=value; repeats",
@@ -230,7 +234,7 @@ export const spec: CommandSpec = {
       .option("--task <file>", "the full instructions")
       .option("--attach <file>", "a file to pin and deliver with it; repeats", collect)
       .option("--after <key>", "work that must complete before this lands; repeats", collect)
-      .option("--expect <ref>", "what shows it done: a file, test:NAME, http:NAME or review")
+      .option("--expect <ref>", "what shows it done: a file, test:NAME, http:NAME, review or pr-open")
       .option("--expires <when>", "a duration or a time (default: 7d)")
       .option("--usd <amount>", "its budget (default: 25)", amountArgument)
       .addOption(

@@ -3,7 +3,7 @@ import { describeLastWords, describeUsage } from "../../api/account-text.ts";
 import { describeNotice } from "../../api/notices.ts";
 import type { OperationDetail } from "../../api/views.ts";
 import { ENDED_STATES } from "../../api/vocabulary.ts";
-import { quoted } from "../../api/wording.ts";
+import { describeSummary, quoted } from "../../api/wording.ts";
 import type { Client } from "../../client/client.ts";
 import { saveFiles } from "../../client/files.ts";
 import { receiptsOf } from "../../client/waiting.ts";
@@ -19,7 +19,7 @@ function describeDetail(detail: OperationDetail): string[] {
   const listing = (label: string, names: string[]) =>
     names.length > 0 && `${label}: ${printable(names.join(", "))}`;
   return [
-    `${paint("bold", printable(key))} is ${paint("bold", state)}: ${printable(summary)}.`,
+    `${paint("bold", printable(key))} is ${paint("bold", state)}: ${detail.waiting_for?.startsWith("merge:") ? describeSummary(detail) : printable(summary)}.`,
     !ENDED_STATES.includes(state) && `Response: ${response.replaceAll("KEY", () => pasteable(key))}`,
     detail.ticketless
       ? `\nBegun by ${printable(to)} with no ticket, under grant ${detail.grant}`
@@ -27,6 +27,8 @@ function describeDetail(detail: OperationDetail): string[] {
     brief
       ? describeBrief(brief)
       : listing("Expected", detail.expected_artifact === undefined ? [] : [detail.expected_artifact]),
+    detail.pull_request &&
+      printable(`Pull request ${detail.pull_request.number}: ${detail.pull_request.url}`),
     listing("Passed on from", detail.parent === undefined ? [] : [detail.parent]),
     listing("Passed on as", detail.children),
     listing("Awaited by", detail.dependants),

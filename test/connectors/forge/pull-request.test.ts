@@ -4,7 +4,7 @@ import { codesOf, eventually, makeWorld, UPSTREAM_TOKEN } from "../../support/wo
 
 async function stagedWithPullRequest(...flags) {
   const { world, hub, link } = await hubWorld();
-  const work = await world.handoff("feature", "--pr", ...flags);
+  const work = await world.handoff("feature", "--pr", "--expect", "pr-open", ...flags);
   return { world, hub, link, work, ...(await world.push(work, { "src/a.js": "1" })) };
 }
 
@@ -68,7 +68,7 @@ test.each(["not yet made", "staged", "landed"])(
     await eventually(async () => (await world.show("feature")).brief.effects.at(-1).state === "staged");
     expect(hub.pulls).toEqual([]);
     expect((await approveWhatWaits(world, "feature")).code).toBe(0);
-    await world.reaches("feature", "verified");
+    expect(await world.show("feature")).toMatchObject({ state: "waiting", waiting_for: "merge:1" });
     expect(hub.pulls).toMatchObject([{ branch: "agent/feature", base: "main", title: "Do feature" }]);
   },
 );
@@ -101,8 +101,9 @@ test("a rate limit is waited out, with no call in between", async () => {
   hub.next = [403, { message: "You have exceeded a secondary rate limit" }, { "retry-after": "4" }];
   expect(codesOf(await approveWhatWaits(world, "feature"))).toEqual(["request_failed", "staged"]);
   await world.reaches("feature", "verified");
-  expect(hub.calls.map(({ method }) => method)).toEqual(["POST", "POST", "GET"]);
-  expect(hub.calls[1].at - hub.calls[0].at).toBeGreaterThanOrEqual(4000);
+  const calls = hub.calls.slice(hub.calls.findIndex(({ method }) => method === "POST"));
+  expect(calls.filter(({ method }) => method === "POST")).toHaveLength(2);
+  expect(calls[1].at - calls[0].at).toBeGreaterThanOrEqual(4000);
 });
 
 test("the agent reads checks, failing logs and comments through the broker", async () => {

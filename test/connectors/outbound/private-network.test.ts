@@ -45,7 +45,7 @@ async function appWorld(apiAuthority, authority = apiAuthority) {
     { remotes: { origin: { url, github_api, ca_file: "ca.pem", ...access } } },
     { "app.pem": privateKey.export({ type: "pkcs1", format: "pem" }), token: UPSTREAM_TOKEN },
   );
-  await world.push(await world.handoff("feature", "--pr"), { "src/a.js": "1" });
+  await world.push(await world.handoff("feature", "--pr", "--expect", "pr-open"), { "src/a.js": "1" });
   return { world, hub, tunnels };
 }
 
