@@ -7,6 +7,7 @@ import { claimHandoff } from "../client/claim-handoff.ts";
 import { ClaimTokens } from "../client/claim-tokens.ts";
 import type { Client } from "../client/client.ts";
 import { keyFor, newKey } from "../client/default-key.ts";
+import { placeIn } from "../client/forge-place.ts";
 import { startHandoff } from "../client/grants.ts";
 import { sendHandoff } from "../client/send.ts";
 import { commitAll, hasUnpushedCommits, isDirty } from "../client/work-tree.ts";
@@ -15,6 +16,7 @@ import { printable } from "../protocol/printable.ts";
 import { keySchema } from "../protocol/scalars.ts";
 import { claimed, claimFields, proposalFields, proposePlanned } from "./claiming.ts";
 import { attachmentsOf, commonTools, described, keyField, optional, textFiles } from "./common-tools.ts";
+import { type ForgeDesk, forgeTools } from "./forge-tools.ts";
 import { linesOf } from "./plan.ts";
 import { pushHead } from "./push.ts";
 import { type Desk, type Reply, recorded, refused, type Tool, tool, withStanding } from "./tool.ts";
@@ -22,7 +24,7 @@ import { isUnderWorker, underWorker } from "./under-worker.ts";
 import { filesFolderOf, findPushSource, hideFromGit, openWorkFolder, workFolderOf } from "./workplace.ts";
 
 /** On the agent's machine, with its identity, its saved claim tokens and its checkouts. */
-export interface LocalDesk extends Desk {
+export interface LocalDesk extends ForgeDesk {
   client: Client;
   folder: string;
 }
@@ -40,7 +42,12 @@ export function localDesk(client: Client, folder: string): LocalDesk {
     isUnderWorker() ? process.env.WAYBILL_CLAIM_TOKEN : tokens.find(key, folder);
   const call: Desk["call"] = (name, input, options) =>
     client.call(name, input, { ...options, withDetail: true });
-  return { client, folder, tokenFor, call };
+  // A run token opens one repository, so git is asked only for a branch.
+  const place: ForgeDesk["place"] = (needsBranch) =>
+    needsBranch || isUnderWorker() || !client.identity.token.startsWith("wbr")
+      ? placeIn(folder, client.url)
+      : undefined;
+  return { client, folder, tokenFor, call, place, url: client.url };
 }
 
 /** A takeover first tries the token that this folder has saved, which fences nobody out. */
@@ -218,5 +225,6 @@ export function toolsFor({ identity }: Client): Tool<LocalDesk>[] {
   const tools = identity.key
     ? LOCAL_TOOLS
     : commonTools({ key: keyField }).filter(({ name }) => name !== "inbox");
-  return isUnderWorker() ? underWorker(tools) : tools;
+  const all = [...tools, ...forgeTools({ key: keyField })];
+  return isUnderWorker() ? underWorker(all) : all;
 }

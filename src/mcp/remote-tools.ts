@@ -8,6 +8,7 @@ import { newToken } from "../node/crypto.ts";
 import { printable } from "../protocol/printable.ts";
 import { claimed, claimFields, proposalFields, proposePlanned } from "./claiming.ts";
 import { attachmentsOf, commonTools, described, keyField, optional, textFiles } from "./common-tools.ts";
+import { forgeTools } from "./forge-tools.ts";
 import { linesOf } from "./plan.ts";
 import { type Desk, recorded, refused, restated, type Tool, tool } from "./tool.ts";
 
@@ -95,4 +96,10 @@ const send = tool({
   },
 });
 
-export const REMOTE_TOOLS: Tool<RemoteDesk>[] = [...commonTools(holder), claim, propose, send];
+export const REMOTE_TOOLS: Tool<RemoteDesk>[] = [
+  ...commonTools(holder),
+  claim,
+  propose,
+  send,
+  ...forgeTools(holder),
+];

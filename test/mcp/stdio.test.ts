@@ -12,7 +12,8 @@ test("the official client takes a handoff through a refusal, a denial and a rest
   const first = await overStdio(world);
   const names = (await first.client.listTools()).tools.map(({ name }) => name);
   expect(names.sort().join(" ")).toBe(
-    "ask check claim complete feedback inbox propose report send start status wait",
+    "ask check ci_view claim complete feedback inbox issue_comment issue_list issue_view pr_checks pr_comment " +
+      "pr_create pr_diff pr_edit pr_list pr_merge pr_view propose report send start status wait",
   );
   expect((await first.call("inbox")).text).toContain("flag (queued, owner to builder): Do flag");
   expect((await first.call("check", { key: "flag" })).text).toContain("  | Next: push to main");

@@ -70,6 +70,8 @@ export const BROKER_REASONS = {
   request_rejected: entry("blocked", "receiver", "The target refused the request, so it had no effect.", "Act on its reason, and propose again."),
   request_failed: entry("retryable", "operator", "The target could not be reached or is limiting its rate, and nothing took effect.", "Wait: the broker tries what is staged again."),
   remote_not_github: entry("blocked", "operator", "The remote has no GitHub or Gitea API that the broker can use.", "Give it a token that the forge takes, and `forge_api` if the API is at another host. Then run `waybill remote check`."),
+  other_repository: entry("blocked", "receiver", "It names another repository than the one that this work is for.", "Leave --repo out, and give a number of this repository. For another, ask a person."),
+  merge_option_refused: entry("blocked", "receiver", "A merge is of one reviewed commit, under the branch's protection.", "Wait for the checks with `waybill pr checks --watch`, then ask for the merge without that option."),
   forge_not_granted: entry("blocked", "approver", "Nobody has signed for this agent to use the remote's issues and pull requests.", "A person adds `--pr` to the grant, or runs `waybill amend KEY --pr`."),
   forge_read_refused: entry("blocked", "operator", "The forge will not show this to the broker's token.", "`waybill remote check` names the permissions that the token lacks."),
   issue_missing: entry("invalid", "receiver", "The repository has no such issue.", "See `waybill issue list`."),
