@@ -10,6 +10,7 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
     postgres: async () => (await import("./floors/postgres.ts")).claimsOnPostgres,
     push: async () => (await import("./floors/push.ts")).approvedPush,
     "tool-read": async () => (await import("./floors/tool-read.ts")).toolRead,
+    "forge-read": async () => (await import("./floors/forge-read.ts")).forgeRead,
     verify: async () => (await import("./floors/verify.ts")).verification,
   },
   waits: {

@@ -36,6 +36,9 @@ You hold no credential, and need none: \`origin\` leads to Waybill, which pushes
 Commit on a branch, then run \`git push -u origin BRANCH\`.
 If git says that the push is staged, it exits 1, but nothing is wrong: the push is kept until a person approves it.
 Do not push it again or look for another way. Run the \`waybill wait\` command that it prints, which says how it ended.
+\`gh\` works here with no login, for this repository's issues, pull requests and checks; \`gh help\` lists what it offers.
+To open a pull request, run \`gh pr create\` right after the push and before you wait, so that one review covers both.
+When \`gh\` exits 3, the request is kept for a person in the same way.
 If a host is blocked, ask the person to run \`waybill allow HOST\`.
 `;
 
