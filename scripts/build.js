@@ -12,7 +12,8 @@ import { sites } from "../web/vite.config.js";
 const BUNDLED = ["commander", "zod", "kysely", "@opentelemetry/api"];
 
 const isOurs = (id) => /^[./\0]/.test(id);
-const isBundled = (id) => isOurs(id) || BUNDLED.some((name) => `${id}/`.startsWith(`${name}/`));
+const isOneOf = (names, id) => names.some((name) => `${id}/`.startsWith(`${name}/`));
+const isBundled = (id) => isOurs(id) || isOneOf(BUNDLED, id);
 const commands = readdirSync("src/cli/commands").map((file) => [
   `commands/${basename(file, ".ts")}`,
   `src/cli/commands/${file}`,
@@ -47,18 +48,37 @@ await bundle("dist/bin", {
 });
 await bundle("dist/bin/check", { program: "src/cli/entries/check.ts" });
 
-// The wall's two processes start with every `waybill run`. The sandbox library stays as it was installed.
+/**
+ * Loading the sandbox library file by file is a sixth of a start. Its programs stay where it was installed, so its
+ * files keep their own addresses. It needs node-forge only to open TLS connections, which the wall never does.
+ */
+const SANDBOX = ["@anthropic-ai/sandbox-runtime", "@pondwader/socks5-server"];
+const sandboxLibrary = {
+  name: "sandbox-library",
+  resolveId: (id) => (id === "node-forge" ? "\0no-forge" : null),
+  load: (id) => (id === "\0no-forge" ? "export default { asn1: {}, pki: {} }" : null),
+  transform(code, id) {
+    const file = JSON.stringify(id.split("/node_modules/").at(-1));
+    const address = `require("node:url").pathToFileURL(require.resolve(${file})).href`;
+    return id.includes(SANDBOX[0]) ? code.replaceAll("import.meta.url", address) : null;
+  },
+};
+
+// The wall's two processes start with every `waybill run`.
 for (const name of ["keeper", "inside"]) {
   await build({
     input: `src/wall/${name}.ts`,
     platform: "node",
-    external: (id) => !isOurs(id),
+    external: (id) => !isOurs(id) && id !== "node-forge" && !isOneOf(SANDBOX, id),
+    plugins: [sandboxLibrary],
     output: { file: `dist/bin/wall/${name}.cjs`, format: "cjs" },
   });
 }
 
 for (const site of sites) await buildSite(site);
 
-const licences = BUNDLED.map((name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8")}`);
+const licences = [...BUNDLED, ...SANDBOX].map(
+  (name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8")}`,
+);
 writeFileSync("dist/bin/LICENSES.txt", licences.join("\n\n"));
 chmodSync("dist/bin/waybill.cjs", 0o755);

@@ -1,6 +1,7 @@
-import { basename, dirname, isAbsolute, join } from "node:path";
+import { existsSync, readdirSync, readlinkSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import type { PrivateHome } from "./home.ts";
-import { expand, realOf } from "./paths.ts";
+import { expand, isFolder, isWithin, isWithinAny, realOf } from "./paths.ts";
 import { findProgram, waybillFolder } from "./programs.ts";
 
 export const TOOLCHAINS = [
@@ -23,6 +24,22 @@ const PREFIXES = [".", "versions/*", "versions/node/*", "installs/*/*", "envs/*"
 /** A program from npm needs the packages that were installed with it. */
 export const withItsPackages = (file: string) => /^.*?\/node_modules(?=\/)/.exec(file)?.[0] ?? file;
 
+/** Installers put a link on the PATH and the program elsewhere, as Poetry's does. */
+function showLinkedPrograms(home: PrivateHome, folder: string): void {
+  for (const entry of readdirSync(folder, { withFileTypes: true }).filter((each) => each.isSymbolicLink())) {
+    const link = findProgram(entry.name, [folder]);
+    if (!link || isWithinAny(realOf(link), [...home.readable]) || !isWithin(realOf(link), home.path))
+      continue;
+    const file = realOf(link);
+    home.show(resolve(realOf(folder), readlinkSync(link)));
+    if (!home.readable.has(file)) continue;
+    home.show(withItsPackages(file));
+    const prefix = dirname(dirname(file));
+    if (existsSync(join(prefix, "pyvenv.cfg")))
+      for (const name of ["bin", ...BESIDE_BIN]) home.show(join(prefix, name));
+  }
+}
+
 /** Shows the person's toolchains, the command and Waybill itself. */
 export function showToolchains(home: PrivateHome, searchPath: readonly string[], program: string): void {
   for (const name of TOOLCHAINS) home.show(home.placeOf(name));
@@ -32,6 +49,8 @@ export function showToolchains(home: PrivateHome, searchPath: readonly string[],
     if (basename(folder) === "bin" && prefix !== home.path)
       for (const name of BESIDE_BIN) home.show(join(prefix, name));
   }
+  for (const folder of searchPath)
+    if (isFolder(folder) && isWithin(realOf(folder), home.path)) showLinkedPrograms(home, folder);
   const file = isAbsolute(program) ? program : !program.includes("/") && findProgram(program, searchPath);
   if (file) {
     home.show(file);

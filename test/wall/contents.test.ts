@@ -90,6 +90,26 @@ describe.skipIf(lacksWall)("the wall", () => {
     expect(desk.has("../sprung")).toBe(false);
   });
 
+  test("runs a program that is linked onto the PATH, and shows nothing else of where it lies", async () => {
+    const desk = await makeDesk();
+    desk.write({
+      "poetry/venv/bin/poetry": '#!/bin/sh\ncat "$HOME/poetry/venv/lib/words"\n',
+      "poetry/venv/lib/words": "Poetry\n",
+      "poetry/venv/pyvenv.cfg": "",
+      "poetry/auth.toml": "",
+      "tools/v2/tool": "#!/bin/sh\necho Tool\n",
+      "tools/v2/notes": "",
+      ".ssh/helper": "#!/bin/sh\n",
+    });
+    await desk.sh(`chmod +x poetry/venv/bin/poetry tools/v2/tool .ssh/helper; ln -s v2 tools/current; mkdir bin
+      ln -s ~/poetry/venv/bin/poetry ../tools/current/tool ~/tools/v2/notes ~/.ssh/helper ~/tools ~/gone bin`);
+    const { stdout } = await desk.must(
+      "poetry; tool; for f in poetry/auth.toml tools/v2/notes .ssh/helper; do test ! -e ~/$f; done",
+      { env: { PATH: `${desk.home}/bin:${desk.home}/absent:${desk.env.PATH}` } },
+    );
+    expect(stdout).toBe("Poetry\nTool\n");
+  });
+
   test("gives listed variables, a private temporary folder and caches that last", async () => {
     const desk = await makeDesk();
     const env = { TZ: "Asia/Tokyo", ANTHROPIC_API_KEY: "made-up", SSH_AUTH_SOCK: "/made/up" };

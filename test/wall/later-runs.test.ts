@@ -34,10 +34,11 @@ describe.skipIf(lacksWall)("a later waybill run", () => {
     const run = desk.waybill(["run", "sh", "-c", script]);
     await desk.appears("began");
     await desk.must(["grant", "revoke", id]);
-    await desk.outside("touch revoked");
+    await desk.outside("git config core.editor vim; touch revoked");
     const { code, stderr } = await run;
     expect(code).toBe(128);
     expect(stderr).toMatch(/from their own terminal.*is revoked.*start waybill run again/s);
+    expect(stderr).toContain(".git/config changed during a run, so it is back as it was");
   });
 
   test("refuses a clone whose commits are out of sight, with the command that mends it", async () => {

@@ -1,4 +1,5 @@
 // What `waybill run` says. All of it goes to standard error, since standard output is the command's.
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { OperationView } from "../../api/views.ts";
@@ -29,8 +30,10 @@ export const WHAT_IS_NOT_STOPPED = [
 ];
 
 export const describeSetAside = (moved: readonly SetAside[]) =>
-  moved.map(
-    ({ path, movedTo }) => `Set aside ${path}, which would be obeyed outside the wall. It is now ${movedTo}`,
+  moved.map(({ path, movedTo }) =>
+    existsSync(path)
+      ? `${path} changed during a run, so it is back as it was. If that change was yours, copy it from ${movedTo}`
+      : `Set aside ${path}, which would be obeyed outside the wall. It is now ${movedTo}`,
   );
 
 export const describeBlocked = (hosts: readonly string[], home: string) =>
