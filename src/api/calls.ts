@@ -41,6 +41,8 @@ export const CALLS = {
       claims: z.optional(
         z.array(z.strictObject({ key: keySchema, claim_token: claimTokenSchema })).check(z.maxLength(100)),
       ),
+      /** It is refused if none of them does. */
+      only_planned: z.optional(z.boolean()),
     }),
     z.union([readSchema, effectAnswerSchema]),
   ),

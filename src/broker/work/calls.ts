@@ -58,7 +58,6 @@ async function findPlanned(
     const operation = await findVisible(request, key);
     const tokenSha256 = broker.crypto.sha256(claim_token);
     if (!operation?.terms || operation.terms.ticketless || operation.to !== caller.name) continue;
-    if (tokenFault(operation, await broker.ledger.get("claim", key), tokenSha256)) continue;
     const actions = ((await loadHandoff(broker, operation.terms)).planned_actions ?? []).filter(
       ({ tool, params: planned }) =>
         tool === type && Object.entries(target).every(([name, value]) => planned?.[name] === value),
@@ -68,7 +67,9 @@ async function findPlanned(
       ({ action, paramsSha256 }) =>
         actions.some(({ name }) => name === action) && paramsSha256 === digestOf(request, action, params),
     );
+    // Whatever has become of the claim since, so that a request which is sent again is never a second call.
     if (same) return { key, tokenSha256, action: same.action };
+    if (tokenFault(operation, await broker.ledger.get("claim", key), tokenSha256)) continue;
     for (const { name, params: planned } of actions) {
       if (!isOpen(operation) || isExecuted(operation, name) || stageOf(operation, name)) continue;
       try {
@@ -99,6 +100,12 @@ async function propose(
     });
   const planned = await findPlanned(request, offered, input);
   if (planned.key !== undefined) return proposeIn(planned.key, planned.tokenSha256, planned.action);
+
+  if (input.only_planned)
+    throw (
+      planned.misfit ??
+      new EffectRefusal(reason("effect_not_planned", `no call of ${name} is open under this claim`))
+    );
 
   const grants = await ticketlessGrants(request);
   if ("code" in grants) {

@@ -55,7 +55,7 @@ async function call(
   const claims = tool?.is_read
     ? undefined
     : (named ?? (await claimsHeld(client, (each) => claimTokenFor(client, each))));
-  const answer = await client.call("call", { name, params, claims });
+  const answer = await client.call("call", { name, params, claims, only_planned: named && true });
   if (answer.decision !== "READ")
     return finishDecided(options, answer, () => describeEffectAnswer(answer, answer.key ?? "KEY"));
   const text = () => printableLines(toolOutputText(answer.output) ?? "");

@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { Home, SETTINGS_FILE } from "../../broker/home/home.ts";
 import { loginFile } from "../../node/identity.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { backgroundFolder } from "./background.ts";
@@ -24,10 +25,20 @@ export function identityFilesFor(home: string): string[] {
     .filter(existsSync);
 }
 
+/** The files that the home's tools got their secrets from, which the person may have kept. */
+function toolSecretsFor(home: string): string[] {
+  const servers = existsSync(join(home, SETTINGS_FILE)) ? new Home(home).settings.tools : undefined;
+  return Object.values(servers ?? {}).flatMap(({ secret_sources = [] }) => secret_sources);
+}
+
 /** The part of a wall's options that needs no broker. */
 export const wallSiteFor = (home: string, checkout: string) => ({
   checkout,
-  hidden: [home, backgroundFolder(), ...[process.env.WAYBILL_IDENTITY ?? ""].filter(existsSync)],
+  hidden: [
+    home,
+    backgroundFolder(),
+    ...[process.env.WAYBILL_IDENTITY ?? "", ...toolSecretsFor(home)].filter(existsSync),
+  ],
   allowedHostsFile: allowedHostsIn(home),
 });
 

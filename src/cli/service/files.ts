@@ -39,7 +39,7 @@ PrivateTmp=yes
 ProtectSystem=full
 ProtectControlGroups=yes
 ProtectKernelModules=yes
-ProtectKernelTunables=yes
+# Not ProtectKernelTunables, which would keep a tool's wall from mounting a /proc of its own.
 RestrictSUIDSGID=yes
 
 [Install]

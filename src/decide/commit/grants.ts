@@ -51,6 +51,8 @@ export function grantFaults(facts: BrokerFacts, { signed, address, granting }: G
   const { sig, ...terms } = signed;
   const { id, approver, receiver, remote, kid } = terms;
   const place = placeOf(facts, signed);
+  if (!place && facts.kinds.get(typeGranted(signed))?.oneOff)
+    return [reason("grant_ended", `grant ${id} is for ${remote}, which the broker does not have`)];
   if (!place) return [reason("remote_unknown", `the broker has no remote called ${remote}`)];
   const signer = registry.agents.get(approver);
   const key = signer?.keys.find((each) => each.kid === kid);

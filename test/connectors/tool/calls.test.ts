@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { ClaimTokens } from "../../../src/client/index.ts";
 import { overHttp, overStdio } from "../../mcp/session.ts";
 import { approveWhatWaits, shopWorld } from "../../support/effect-worlds.ts";
 import { lacksWall } from "../../support/person.ts";
@@ -64,6 +65,11 @@ describe.skipIf(lacksWall)("a gated tool", () => {
       "mail__send?to=kim&copies=2",
     );
     await world.must("builder", "claim", "tell");
+    const tokens = new ClaimTokens(
+      world.client("builder").identity,
+      join(world.dir, "state/builder/waybill"),
+    );
+    const claim_token = tokens.find("tell", world.dir);
     const { call: viaMcp } = await overStdio(world);
     expect((await viaMcp("mail__send", { to: "not kim" })).key).not.toBe("tell");
     expect(await viaMcp("mail__send", { to: "kim", body: "Hello" })).toMatchObject({
@@ -74,8 +80,16 @@ describe.skipIf(lacksWall)("a gated tool", () => {
     expect(mail.lines()).toContain('{"body":"Hello","copies":2,"to":"kim"}');
     expect(await viaMcp("wait", { key: "tell" })).toMatchObject({
       state: "verified",
-      text: /queued for kim/,
+      text: expect.stringContaining("queued for kim"),
     });
+
+    const claims = [{ key: "tell", claim_token }];
+    const late = { name: "mail__send", params: { to: "kim", body: "Hello" }, claims };
+    expect(await world.client("builder").call("call", late)).toMatchObject({
+      decision: "EXECUTED",
+      key: "tell",
+    });
+    expect(mail.sentTo("kim")).toBe(1);
 
     const limits = ["--where", "to=the-team", "--max", "copies=5", "--uses", "3"];
     await world.must("owner", "grant", "builder", "--tool", "mail__send", ...limits);

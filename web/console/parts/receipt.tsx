@@ -15,6 +15,7 @@ const TITLES: Record<string, string> = {
   "review sent_back": "Sent back",
   "effect staged": "Staged",
   "effect intended": "About to send",
+  "effect under_way": "Still waiting for the answer",
   "effect executed": "Landed",
   "effect performed_by_child": "Landed under work that was passed on",
   "approval lapsed": "Approvals lapsed",
