@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { asGitVariables } from "../api/submodules.ts";
 import { type Setting, settingOf } from "./git-settings.ts";
-import { SUBMODULE_UPDATE } from "./git-submodules.ts";
+import { LFS_HOOK, SUBMODULE_UPDATE } from "./git-submodules.ts";
 import type { PrivateHome } from "./home.ts";
 import type { WallOptions } from "./options.ts";
 import { shellWord, textIfAny } from "./paths.ts";
@@ -81,7 +81,7 @@ if [[ $1 == pull && ! " \${*:2}" =~ \\ ([^-]|--all) ]] && isReadOnly && branch=$
   fi
 fi
 ${SUBMODULE_UPDATE}[[ $1 == push ]] || exec "$git" "\${words[@]}"
-rest=() operands=() tracks=
+${LFS_HOOK}rest=() operands=() tracks=
 for word in "\${@:2}"; do
   if [[ $word == -u || $word == --set-upstream ]]; then tracks=1
   elif [[ $word =~ ^-[fqvn]*u[fqvn]*$ ]]; then tracks=1; rest+=("\${word/u/}")

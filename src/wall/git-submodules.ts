@@ -67,3 +67,11 @@ export const SUBMODULE_UPDATE = `update_submodules() {
 plain='^submodule update( (--init|--recursive|--checkout|--quiet|-q))*$'
 [[ ! $* =~ $plain ]] || update_submodules "$@"
 `;
+
+/** A part of the same, for a push. Git LFS uploads from a hook, which it cannot install where hooks are read-only. */
+export const LFS_HOOK = `if [[ -d $(ask rev-parse --path-format=absolute --git-common-dir)/lfs/objects ]] && type -P git-lfs >/dev/null &&
+  [[ ! -x $(ask rev-parse --path-format=absolute --git-path hooks/pre-push) ]]; then
+  hooks=$(mktemp -d) && printf '#!/bin/sh\\nexec git lfs pre-push "$@"\\n' >"$hooks/pre-push" && chmod +x "$hooks/pre-push"
+  options+=(-c "core.hooksPath=$hooks") words=("\${options[@]}" "$@")
+fi
+`;

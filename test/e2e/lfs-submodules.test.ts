@@ -1,8 +1,10 @@
+import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { tempFolder, tryGit } from "../support/git.ts";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { BIN } from "../support/cli.ts";
+import { GIT_ENV, tempFolder, tryGit } from "../support/git.ts";
 import { lacksGitTools, NEWEST_GIT_PATH, SYSTEM_GIT_PATH } from "../support/git-tools.ts";
 import { lacksGitea, startGitea } from "../support/gitea.ts";
 import { gitWithLfs, LFS_FILTER, sha256, TRACKED } from "../support/lfs.ts";
@@ -124,12 +126,45 @@ describe.skipIf(lacksGitea || lacksGitTools)(
       expect([await stored(art), await app.tip("agent/free")]).toEqual([sha256(art), commit]);
     });
 
+    test.skipIf(lacksWall)(
+      "a worker's agent finds both in its folder, and its new file is handed in",
+      async () => {
+        const world = await giteaWorld();
+        await world.must("owner", "send", "builder", "Join", "--key", "join", "--push", "origin:agent/join");
+        const HOME = tempFolder();
+        writeFileSync(join(HOME, ".gitconfig"), LFS_FILTER);
+        const env = { HOME, GIT_CONFIG_GLOBAL: join(HOME, ".gitconfig"), PATH: SYSTEM_GIT_PATH };
+        const task = "git submodule update --init && cat logo.bin vendor/lib/font.bin > both.bin";
+        const login = ["--as", world.identityOf("builder"), "--url", world.broker.url];
+        const worker = spawn(process.execPath, [BIN, "work", ...login, "--", "sh", "-c", task], {
+          env: { ...GIT_ENV, ...env },
+          cwd: tempFolder(),
+        });
+        onTestFinished(() => void worker.kill());
+        let log = "";
+        worker.stderr.on("data", (text) => {
+          log += text;
+        });
+        await expect
+          .poll(async () => ((await world.show("join")).staged ? "staged" : log), {
+            timeout: 40_000,
+            interval: 200,
+          })
+          .toBe("staged");
+        const { proposals } = await world.client("owner").call("review", { key: "join" });
+        expect(proposals[0].description).toMatchObject({
+          overall: [{ path: "both.bin" }],
+          lfs: [{ path: "both.bin", sha256: sha256(Buffer.concat([LOGO, FONT])) }],
+        });
+      },
+    );
+
     test.skipIf(lacksWall)("waybill run needs nothing set up for either", async () => {
       const work = tempFolder();
       await tryGit(work, ["clone", "--quiet", app.url, "."], {
         env: { ...owner.env, GIT_LFS_SKIP_SMUDGE: "1" },
       });
-      mkdirSync(join(work, "vendor/lib"), { recursive: true });
+      rmSync(join(work, ".git/hooks/pre-push"));
       const desk = await makeEngineer({ url: app.url, work, token: gitea.token }, async (person) => {
         person.env.PATH += `:${SYSTEM_GIT_PATH}`;
         person.write({ ".gitconfig": readFileSync(join(person.home, ".gitconfig"), "utf8") + LFS_FILTER });

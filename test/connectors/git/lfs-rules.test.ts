@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
@@ -6,9 +6,10 @@ import { isSafeName } from "../../../src/client/submodules.ts";
 import { follow } from "../../../src/connectors/git/lfs/access.ts";
 import { parsePointer, pointerIdOf } from "../../../src/connectors/git/lfs/pointer.ts";
 import { beside, isSameRepository, resolveUrl } from "../../../src/connectors/git/submodules.ts";
+import { lacks, SSHD, sshHost } from "../../e2e/setup/support.ts";
 import { commitFiles, git, tryGit } from "../../support/git.ts";
-import { pointerTo, sha256 } from "../../support/lfs.ts";
-import { project } from "./harness.ts";
+import { lfsHost, pointerTo, sha256 } from "../../support/lfs.ts";
+import { open, project } from "./harness.ts";
 
 const OBJECT = { oid: sha256("art"), size: 3 };
 const POINTER = pointerTo("art");
@@ -52,6 +53,28 @@ test("an upstream that is a path keeps its files where git-lfs does, and is aske
   await remote.lfs.store.upload([OBJECT], async () => [Buffer.from("art")]);
   expect(await remote.lfs.published([OBJECT, stray])).toEqual([OBJECT]);
   expect(String(await buffer(await remote.lfs.store.download(stray)))).toBe("stray");
+});
+
+test.skipIf(lacks(SSHD))("over ssh, the host names the LFS server and gives its token", async () => {
+  const [{ dir, url }, host] = await Promise.all([sshHost(), lfsHost()]);
+  const link = {
+    href: `${await host.via("")}/a.git/info/lfs`,
+    header: { Authorization: "Bearer short-lived" },
+  };
+  writeFileSync(join(dir, "link"), JSON.stringify(link));
+  const command = `echo $SSH_ORIGINAL_COMMAND >> ${dir}/asked; cat ${dir}/link`;
+  writeFileSync(join(dir, "authorized"), `command="${command}" ${readFileSync(join(dir, "writer.pub"))}`);
+  const { store } = open(url, {
+    sshKeyFile: join(dir, "writer"),
+    knownHostsFile: join(dir, "known_hosts"),
+  }).lfs;
+  await store.upload([OBJECT], async () => [Buffer.from("art")]);
+  expect(String(await buffer(await store.download(OBJECT)))).toBe("art");
+  expect(readFileSync(join(dir, "asked"), "utf8")).toBe(
+    ["upload", "download"].map((act) => `git-lfs-authenticate ${new URL(url).pathname} ${act}\n`).join(""),
+  );
+  rmSync(join(dir, "link"));
+  await expect(store.present([OBJECT])).rejects.toThrow("does not offer Git LFS over ssh");
 });
 
 test.for([

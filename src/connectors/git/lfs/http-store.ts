@@ -5,7 +5,7 @@ import * as z from "zod/mini";
 import { messageOf } from "../../../protocol/errors.ts";
 import { MINUTE } from "../../../protocol/time.ts";
 import { EffectRefusal } from "../../connector.ts";
-import { type HttpAnswer, type Outgoing, request, textOf } from "../../outbound/request.ts";
+import { type HttpAnswer, type Outgoing, pauseLeft, request, textOf } from "../../outbound/request.ts";
 import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
 import {
@@ -46,12 +46,19 @@ function* batchesOf<T>(items: readonly T[]): Generator<T[]> {
   for (let start = 0; start < items.length; start += BATCH) yield items.slice(start, start + BATCH);
 }
 
-function refusalFor(status: number, cause: string): EffectRefusal {
+/** The HTTP status behind a refusal. */
+const statuses = new WeakMap<EffectRefusal, number>();
+
+function refusalFor(status: number, cause: string, retryAfterMs?: number): EffectRefusal {
   if (status === 401 || status === 403)
-    return refuse("broker_credentials_missing", `the upstream denies the broker its LFS files: ${cause}`);
+    return refuse(
+      "broker_credentials_missing",
+      `the upstream denies the broker its LFS files: ${cause}`,
+      retryAfterMs,
+    );
   return [413, 422, 507].includes(status)
     ? refuse("push_rejected", `the upstream refused the LFS files: ${cause}`)
-    : refuse("remote_unreachable", `cannot reach the upstream's LFS files: ${cause}`);
+    : refuse("remote_unreachable", `cannot reach the upstream's LFS files: ${cause}`, retryAfterMs);
 }
 
 export function openHttpStore(remote: GitRemoteOptions): LfsStore {
@@ -76,9 +83,12 @@ export function openHttpStore(remote: GitRemoteOptions): LfsStore {
         const isElsewhere = url.origin !== new URL(access.url).origin;
         const where = isElsewhere ? ` from ${url.host}, which is not given the remote's credential` : "";
         const cause = access.scrub(`HTTP ${statusCode}${where} ${said}`);
-        if (to.href.endsWith("/objects/batch") && [404, 405, 501].includes(statusCode))
-          throw refuse("lfs_unsupported", `the upstream does not offer Git LFS: ${cause}`);
-        throw refusalFor(statusCode, cause);
+        const isAbsent = to.href.endsWith("/objects/batch") && [404, 405, 501].includes(statusCode);
+        const refusal = isAbsent
+          ? refuse("lfs_unsupported", `the upstream does not offer Git LFS: ${cause}`)
+          : refusalFor(statusCode, cause, pauseLeft(target.url));
+        statuses.set(refusal, statusCode);
+        throw refusal;
       });
     } catch (error) {
       throw error instanceof EffectRefusal ? error : refusalFor(0, access.scrub(messageOf(error)));
@@ -93,7 +103,19 @@ export function openHttpStore(remote: GitRemoteOptions): LfsStore {
       (answer) => textOf(answer, MAX_ANSWER_BYTES),
     );
 
+  /** A batch changes nothing, so it is asked again while a credential that renews itself may yet be taken. */
   async function ask(operation: LfsOperation, wanted: readonly LfsObject[]) {
+    for (const startedAt = Date.now(); ; ) {
+      try {
+        return await askOnce(operation, wanted);
+      } catch (error) {
+        const status = error instanceof EffectRefusal ? statuses.get(error) : undefined;
+        if (status === undefined || !(await remote.afterDenial?.(status, startedAt))) throw error;
+      }
+    }
+  }
+
+  async function askOnce(operation: LfsOperation, wanted: readonly LfsObject[]) {
     const access = await lfsAccess(remote, operation);
     const objects = wanted.map(({ oid, size }) => ({ oid, size }));
     const batch = { href: `${access.url}/objects/batch` };
