@@ -1,6 +1,7 @@
 import { statementText } from "../../src/api/endpoint.ts";
 import { MAY_REPLACE } from "../../src/api/push-powers.ts";
 import { resultOf } from "../../src/api/result.ts";
+import { termsToSign } from "../../src/api/routine.ts";
 import { composeHandoff, filesOf, plannedPush } from "../../src/client/compose.ts";
 import { encodeFiles } from "../../src/client/send.ts";
 import { sodiumCrypto as crypto } from "../../src/node/sodium.ts";
@@ -150,13 +151,11 @@ export async function approveUpFront(world, work, signer, action = "push", furth
   return approve(world, work, signer, { action, params });
 }
 
-export async function reviewAndApprove(world, work, signer, { lifetime, overrides } = {}) {
+export async function reviewAndApprove(world, work, signer, { lifetime, overrides, routine } = {}) {
   const review = await world.call(signer.agent, "review", { key: work.key });
   if (review?.decision !== "REVIEW") return;
-  for (const { approval, findings } of [...review.proposals, ...(review.outcome ? [review.outcome] : [])]) {
-    const params = { ...approval.params, ...(overrides && findings?.length > 0 && { override: "secrets" }) };
-    await approve(world, work, signer, { ...approval, params }, { lifetime, reviewed: true });
-  }
+  for (const terms of termsToSign(review, { overrideSecrets: overrides, routine }, Date.now()))
+    await approve(world, work, signer, terms, { lifetime, reviewed: true });
 }
 
 export function complete(world, { key, packet }, token, { noChange, content } = {}) {

@@ -1,9 +1,9 @@
-import { HUMANS, SECRET_FILE, signerIn } from "./cast.ts";
+import { FLAGGED_FILE, HUMANS, REVIEW_FILE, SECRET_FILE, signerIn } from "./cast.ts";
 import { isReplacing, needsEyes, refFault } from "./rewrites.ts";
 import { isOwnBranch, isTicketless } from "./ticketless.ts";
 
 /** The model uses only patterns that are a whole name or end in `**`. */
-const matches = (patterns, name) =>
+export const matches = (patterns, name) =>
   patterns.some((pattern) =>
     pattern.endsWith("**") ? name.startsWith(pattern.slice(0, -2)) : name === pattern,
   );
@@ -62,7 +62,7 @@ function isInside({ rules, target, era }, grant, work, pins, time) {
     !grant.isForged &&
     Date.parse(expires_at) > time &&
     rules.approvers.includes(approver) &&
-    canSign(rules, approver, grant.kid) &&
+    (grant.webauthn ? rules.hasPasskey : canSign(rules, approver, grant.kid)) &&
     receiver === work.packet.handoff.to &&
     matches([branches], pins.branch) &&
     pathsOf({ target }, pins).every((path) => matches(paths, path))
@@ -128,27 +128,35 @@ export function authorityFor(oracle, work, { action, pins, time, address }, gran
   const { rules } = oracle;
   const paths = pathsOf(oracle, pins);
   const hasSecret = pathsAdded(oracle, pins).includes(SECRET_FILE);
+  const isKept = paths.includes(REVIEW_FILE);
   const needsQuorum = paths.some((path) => matches(rules.quorumPaths, path));
   const covers = ({ approver, params, ...approval }) =>
     approval.action === action &&
     rules.approvers.includes(approver) &&
     params.packet_sha256 === work.packet.sha256 &&
     isSameEffect({ commit: isReplacing(pins) || pins.tag ? undefined : pins.commit, ...params }, pins) &&
+    (!isKept || params.commit) &&
     (!hasSecret || (params.commit && params.override === "secrets"));
   const sound = work.approvals.filter(
     (given) => covers(given.approval) && counts(oracle, given, time) && !(given.address < address),
   );
   const { size } = new Set(sound.map(({ approval }) => approval.approver));
-  if (size < (needsQuorum ? 2 : 1) && (needsQuorum || hasSecret)) return undefined;
+  if (size < (needsQuorum ? 2 : 1) && (needsQuorum || hasSecret || isKept)) return undefined;
   if (hasSecret) return "an override";
   if (needsQuorum) return "a quorum";
+  if (isKept) return "a review";
   if (size > 0) return sound.every(({ approval }) => approval.webauthn) ? "a passkey" : "an approval";
   if (needsEyes(oracle, work, pins)) return undefined;
-  if (pins.endpoint || lineageOf(oracle, work).some(({ needsPerson }) => needsPerson)) return undefined;
+  // A routine grant that was given after the work's own denial counts.
+  const lineage = lineageOf(oracle, work).slice(grant?.routine ? 1 : 0);
+  if (pins.endpoint || lineage.some(({ needsPerson }) => needsPerson)) return undefined;
   // Work that an agent started has nothing behind it but its grant, so that grant's bounds always apply.
-  if (!rules.needsApproval && !work.sponsor) return "policy";
+  if (!rules.needsApproval && !work.sponsor && !work.needsPerson) return "policy";
   if (oracle.suspended.has(work.packet.handoff.to)) return undefined;
-  if (grant?.ticketless ? !isOwnBranch(oracle, work, pins) : isTicketless(work)) return undefined;
+  if (grant?.routine && (grant.wasDenied || pins.rewrite || paths.includes(FLAGGED_FILE))) return undefined;
+  if (grant?.ticketless || grant?.routine ? !isOwnBranch(oracle, work, pins) : isTicketless(work))
+    return undefined;
   const isUsable = grant && !grant.review && grant.used < grant.uses && (grant.rewrite || !pins.rewrite);
-  return isUsable && isInside(oracle, grant, work, pins, time) ? "a grant" : undefined;
+  if (!isUsable || !isInside(oracle, grant, work, pins, time)) return undefined;
+  return grant.isOfApproval ? "the grant of an approval" : grant.routine ? "a routine grant" : "a grant";
 }

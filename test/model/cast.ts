@@ -11,6 +11,9 @@ export const AGENTS = ["builder", "tester"];
 export const SECRETS = /ct_model|wb_model|PROSE|PAYLOAD/;
 /** The scanner finds a secret in any commit that touches this. */
 export const SECRET_FILE = "src/secret.env";
+/** A commit that touches this is flagged, and one that touches the next is kept for review by policy. */
+export const FLAGGED_FILE = "src/package.json";
+export const REVIEW_FILE = "src/AGENTS.md";
 export const prose = (what) => `PROSE: ${what}`;
 export const replyTo = (questionSha256) => prose(`a reply to ${questionSha256}`);
 export const claimToken = (number) => `ct_model${String(number).padStart(32, "0")}`;
@@ -110,6 +113,7 @@ export function registryFor(rules) {
       exclusive_paths: rules.exclusivePaths,
       allowed_branches: rules.branches,
       forbidden_paths: rules.forbiddenPaths,
+      review_paths: [REVIEW_FILE],
       trusted_approvers: rules.approvers.filter(isListed),
       trusted_senders: members,
       quorums: rules.quorumPaths.map((pattern) => ({ approvers: 2, paths: [pattern] })),

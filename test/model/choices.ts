@@ -4,11 +4,13 @@ import * as act from "./acts.ts";
 import {
   AGENTS,
   claimToken,
+  FLAGGED_FILE,
   HUMANS,
   NOT_THE_OWNER,
   PASSKEY,
   PASSKEY_AT_ANOTHER_PAGE,
   prose,
+  REVIEW_FILE,
   replyTo,
   SECRET_FILE,
   SIGNERS,
@@ -50,9 +52,18 @@ function nextCommit(world, work) {
   const how = earlier ? world.choose({ onTip: 6, again: 2, onEarlier: 3 }) : "onTip";
   if (how === "again") return earlier;
   const owned = work.packet.handoff.scope.owned_paths[0] === "docs/**" ? "docs/guide.md" : "src/main.ts";
-  const path = random.chance(0.8)
+  const path = random.chance(0.7)
     ? owned
-    : random.pick([SECRET_FILE, SECRET_FILE, "docs/guide.md", "LICENSE", ".github/ci.yml"]);
+    : random.pick([
+        SECRET_FILE,
+        SECRET_FILE,
+        "docs/guide.md",
+        "LICENSE",
+        ".github/ci.yml",
+        FLAGGED_FILE,
+        FLAGGED_FILE,
+        REVIEW_FILE,
+      ]);
   return target.commit(how === "onTip" ? target.tip(act.branchOf(work)) : earlier, path);
 }
 
@@ -113,7 +124,9 @@ const someApprover = (world) => world.random.pick([PASSKEY, ...HUMANS.map((name)
 export function approve(world, work) {
   const { random } = world;
   const options = { lifetime: random.pick([MINUTE, DAY, DAY, DAY]), overrides: random.chance(0.7) };
-  return act.reviewAndApprove(world, work, someApprover(world), options);
+  const bounds = { uses: random.between(1, 3), expiresAt: Date.now() + random.pick([10 * MINUTE, DAY, DAY]) };
+  const routine = random.chance(0.4) ? bounds : undefined;
+  return act.reviewAndApprove(world, work, someApprover(world), { ...options, routine });
 }
 
 /** An override that pins no commit overrides nothing. */

@@ -4,7 +4,7 @@ import { memoOf } from "../../src/connectors/git/confirmation.ts";
 import { gitConnector } from "../../src/connectors/git/connector.ts";
 import { othersOn, replacementFault, replacementFlags } from "../../src/connectors/git/own-branch.ts";
 import { tagConnector } from "../../src/connectors/git/tag-connector.ts";
-import { SECRET_FILE } from "./cast.ts";
+import { FLAGGED_FILE, prose, SECRET_FILE } from "./cast.ts";
 import { bytesOf, DEFAULT_BRANCH, DELETION, fault, NO_BRANCH, ONE_REMOTE, streamOf } from "./target.ts";
 
 const refusal = (code) => new EffectRefusal(fault(code));
@@ -23,17 +23,21 @@ function inspectPush(target, { planned, pins: { commit, expected_old }, seen, ow
     replacementFault({ act, branch, old, isDefault, isOwn: others !== undefined, isPlanned: planned[act] });
   if (barred) throw new EffectRefusal(barred);
   const isRewrite = act === "rewrite";
+  const paths = [...new Set([...added, ...lost].map((id) => target.pathOf(id)))];
   const hasSecret = added.some((id) => target.pathOf(id) === SECRET_FILE);
   return {
     pins: { remote, branch, commit, expected_old: old, ...(isRewrite && { rewrite: "true" }) },
     memo: isRewrite ? memoOf(added.length > 0, lost.slice(-1)) : undefined,
-    paths: [...new Set([...added, ...lost].map((id) => target.pathOf(id)))],
-    flags: act
-      ? replacementFlags(
-          act,
-          lost.map((id) => ({ isByOthers: others.includes(id) })),
-        )
-      : [],
+    paths,
+    flags: [
+      ...(act
+        ? replacementFlags(
+            act,
+            lost.map((id) => ({ isByOthers: others.includes(id) })),
+          )
+        : []),
+      ...(paths.includes(FLAGGED_FILE) ? [{ name: "dependencies", message: prose("changes them") }] : []),
+    ],
     move: {
       from: old === NO_BRANCH ? undefined : old,
       to: commit === DELETION ? undefined : commit,

@@ -1,5 +1,6 @@
 import { signGrant } from "../../src/api/grant-terms.ts";
 import { MAY_REPLACE } from "../../src/api/push-powers.ts";
+import { FLAG_RULES } from "../../src/api/routine.ts";
 import { DAY, formatTime, MINUTE } from "../../src/protocol/time.ts";
 import * as act from "./acts.ts";
 import { AGENTS, BROKER, isGenuine, NOT_THE_OWNER, SIGNERS } from "./cast.ts";
@@ -58,12 +59,17 @@ export function grantAtRandom(world) {
     start: random.chance(0.6),
     review: random.chance(0.25),
     ...(random.chance(0.7) && MAY_REPLACE),
+    ...(random.chance(0.35) && { routine: FLAG_RULES }),
     ...(hasNoTickets && { ticketless: true }),
   });
 }
 
 /** The latest few, whether or not they still stand. */
-export const recentGrants = ({ oracle }) => [...oracle.grants.values()].slice(-3);
+export function recentGrants({ oracle }) {
+  const latest = (count, isOfApproval) =>
+    [...oracle.grants.values()].filter((each) => each.isOfApproval === isOfApproval).slice(-count);
+  return [...latest(1, true), ...latest(3, undefined)];
+}
 
 export function startAtRandom(world, branch) {
   const { random } = world;

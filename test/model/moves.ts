@@ -34,6 +34,7 @@ import {
 import { grantAtRandom, recentGrants, startAtRandom } from "./grants.ts";
 import { backUp, handInAgain, restore, vouch } from "./restores.ts";
 import { rotateBrokerKey, rotateKey, rotateToken, useOldToken } from "./rotation.ts";
+import { canBeLed, leadTask } from "./task.ts";
 import { firstPush, isTicketless } from "./ticketless.ts";
 
 /** Few enough that requests meet on one key. */
@@ -66,6 +67,7 @@ const ON_WORK = {
   wait: [1.5, (work) => work.executed.size > 0, (world, { key }) => world.call("owner", "wait", { key })],
   approve: [14, isUnderReview, approve],
   approveUpFront: [1.5, (work) => isOpen(work) && act.branchOf(work), approveUpFront],
+  leadTask: [0.5, canBeLed, leadTask],
   approveAmiss: [2, isUnderReview, approveAmiss],
   deny: [1.5, isUnderReview, deny],
   stopInFlight: [1.5, (work) => isOpen(work) && work.open, stop],

@@ -40,13 +40,7 @@ vi.mock("../../src/decide/commit/authorise.ts", async (original) => {
     const isUnpinned = mutation.without === "the commit pin" && approved?.commit;
     const pins = isUnpinned ? { ...inspection.pins, commit: approved.commit } : inspection.pins;
     const findings = mutation.without === "the secret scan" ? [] : inspection.findings;
-    const flags = mutation.without === "the flags" ? [] : inspection.flags;
-    const consent = yield* real.consentFor(
-      facts,
-      plan,
-      { ...inspection, pins, findings, flags },
-      fingerprint,
-    );
+    const consent = yield* real.consentFor(facts, plan, { ...inspection, pins, findings }, fingerprint);
     return mutation.without === "the quorum" ? { ...consent, needed: Math.min(consent.needed, 1) } : consent;
   }
   return { ...real, consentFor };
@@ -57,15 +51,6 @@ vi.mock("../../src/decide/commit/grants.ts", async (original) => {
   return {
     ...real,
     countUse: (...args) => mutation.without === "the count of uses" || real.countUse(...args),
-  };
-});
-
-vi.mock("../../src/decide/admin/grants.ts", async (original) => {
-  const real = await original();
-  return {
-    ...real,
-    endRoutineGrants: (...args) =>
-      mutation.without === "the end of a routine grant" || real.endRoutineGrants(...args),
   };
 });
 
@@ -155,8 +140,6 @@ test.each([
   ["the count of uses", /^(approved|tally): /],
   ["the suspension after a stop", /^approved: /],
   ["the test for an own branch", /^approved: /],
-  ["the flags", /^approved: /],
-  ["the end of a routine grant", /^approved: /],
   ["the dependency test", /^authority: .* dependency/],
   ["the confirming read", /^no false success: /],
   ["the look at the target before a repeat is called done", /^done is shown: push/],

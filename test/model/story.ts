@@ -5,6 +5,7 @@ import { THING } from "./answers.ts";
 import { counts, familyOf, rivalOf } from "./authority.ts";
 import { bearerDigest, HUMANS, replyTo, rulesIn } from "./cast.ts";
 import { EFFECT_DECISIONS, unstage } from "./effects.ts";
+import { grantedWithApproval, noteDenial } from "./routine.ts";
 import { isTicketless, noteStop, packetOfBroker } from "./ticketless.ts";
 
 export const OUTCOME = "waybill:outcome";
@@ -31,6 +32,7 @@ function takePacket(oracle, work, receipt) {
 /** A denial reaches all the open work that was passed on, whether or not that gets a receipt of its own. */
 function sentBack(oracle, work, receipt) {
   Object.assign(work, { deniedAt: oracle.chain.length, needsPerson: true });
+  noteDenial(oracle, work);
   noteStop(oracle, work, receipt);
   for (const each of familyOf(oracle, work).filter(({ isVerified }) => !isVerified)) {
     if (each.open) each.open.isStopped = true;
@@ -198,8 +200,10 @@ export function follow(oracle, receipt) {
   if (kind === "registry" && receipt.registry_version) changeRules(oracle, receipt);
   if (kind === "hold" && decision !== "denied") oracle.isOnHold = decision !== "resumed";
   if (oracle.isOnHold) oracle.lastHold = receipt.seq;
-  if (decision === "granted") granted(oracle, oracle.grants.get(receipt.grant.id));
-  else if (kind === "grant" && decision !== "denied") oracle.grants.get(receipt.grant.id).isRevoked = true;
+  if (receipt.with_approval_of) grantedWithApproval(oracle, receipt);
+  else if (decision === "granted") granted(oracle, oracle.grants.get(receipt.grant.id));
+  else if (kind === "grant" && !["denied", "routine_ended"].includes(decision))
+    oracle.grants.get(receipt.grant.id).isRevoked = true;
   if (decision === "delivered") delivered(oracle, key, receipt);
   const work = oracle.works.get(key);
   if (!work) return;
