@@ -30,9 +30,11 @@ export async function pushHead(
   desk: Pick<Desk, "call">,
   key: string,
   { dir, remote, branch }: PushSource,
+  { replaces = false } = {},
 ): Promise<{ reply: Reply; operation: OperationDetail }> {
   const commit = await git(dir, ["rev-parse", "--verify", "HEAD"]);
-  const args = ["push", "--no-follow-tags", "--", remote, `${commit}:refs/heads/${branch}`];
+  const force = replaces ? [`--force-with-lease=refs/heads/${branch}`] : [];
+  const args = ["push", "--no-follow-tags", ...force, "--", remote, `${commit}:refs/heads/${branch}`];
   const { isOk, stdout, stderr } = await tryGit(dir, args);
   const operation = await desk.call("show", { key });
   const tries = operation.brief?.effects.filter(({ pins }) => pins?.commit === commit && !pins.tag) ?? [];

@@ -5,8 +5,11 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { approveStaged, sendPush } from "../mcp/session.ts";
 import { BIN } from "../support/cli.ts";
-import { hubWorld } from "../support/effect-worlds.ts";
+import { approveWhatWaits, hubWorld } from "../support/effect-worlds.ts";
 import { GIT_ENV, git } from "../support/git.ts";
+import { lacksGitTools } from "../support/git-tools.ts";
+import { gitWithLfs, lfsHost, pointerTo, sha256, TRACKED } from "../support/lfs.ts";
+import { lacksWall } from "../support/person.ts";
 import { eventually, makeWorld } from "../support/world.ts";
 
 /** A worker with no wall, whose agent is a shell script. `$RUN` counts its runs, and each run's prompt is kept. */
@@ -197,10 +200,54 @@ test("no change is never a success, an overdue run is stopped, and a missing com
 
 test("a pull request that follows the push costs no further run", async () => {
   const { world, hub } = await hubWorld();
-  await sendPush(world, "flag", "--pr", "--approve", "--pushes", "2");
+  await sendPush(world, "flag", "--pr", "--expect", "pr-open", "--approve", "--pushes", "2");
   const worker = startWorker(world, "echo $RUN > src/a");
   expect(await worker.exit, worker.log).toBe(0);
   expect([runsOf(world), hub.pulls.length]).toEqual([1, 1]);
+});
+
+test("a message and a reviewer's comment run the command again, a bounded number of times, and its rebase is pushed", async () => {
+  const { world, hub } = await hubWorld();
+  await sendPush(world, "flag", "--pr", "--pushes", "5");
+  await world.must("owner", "tell", "flag", "Keep it short");
+  const script = "case $RUN in 3) git commit -q --amend -m Reworded;; *) echo $RUN > src/a;; esac";
+  const worker = startWorker(world, script, { flags: ["--runs", "2"] });
+  const stagedAfter = (run) => eventually(() => worker.log.match(/Staged/g)?.length === run);
+  await stagedAfter(1);
+  expect(read(world, "prompt-1")).toContain("| Keep it short");
+  await world.must("owner", "tell", "flag", "Use 2");
+  await stagedAfter(2);
+  expect(read(world, "prompt-2")).toMatch(/Keep it short.*Use 2/s);
+  await approveWhatWaits(world, "flag");
+  await eventually(() => worker.log.includes("Reported complete"));
+  hub.comment(1, "reviewer", "Reword the commit");
+  await eventually(() => worker.log.match(/Staged/g).length === 3, 90_000);
+  expect(read(world, "prompt-3")).toMatch(/other people's text.*Reword the commit/s);
+  expect((await world.show("flag")).staged[0].pins.rewrite).toBe("true");
+  hub.comment(1, "reviewer", "Again");
+  const { text } = await eventually(async () => (await world.show("flag")).question, 90_000);
+  expect([text, runsOf(world)]).toEqual([expect.stringMatching(/after run 2.*Again/s), 3]);
+});
+
+test.skipIf(lacksWall || lacksGitTools)("a file of Git LFS lands from behind the wall", async () => {
+  const host = await lfsHost();
+  const world = await makeWorld({
+    repository: { files: { ...TRACKED, "old.bin": pointerTo("Old") } },
+    via: host.via,
+  });
+  host.objects.set(sha256("Old"), Buffer.from("Old"));
+  await sendPush(world, "art");
+  const env = { ...gitWithLfs().env, HOME: world.dir };
+  const ended = world.run(
+    "builder",
+    ["work", "--once", "--", "sh", "-c", "mkdir src; cat old.bin old.bin > src/new.bin"],
+    { env },
+  );
+  const first = await Promise.race([staged(world, "art"), ended]);
+  expect(first, first.stderr).toHaveProperty("pins");
+  await approveStaged(world, "art");
+  expect(await ended).toMatchObject({ code: 0 });
+  expect(String(host.objects.get(sha256("OldOld")))).toBe("OldOld");
 });
 
 test.each([

@@ -176,7 +176,11 @@ class Turn {
   async step(): Promise<Rest | undefined> {
     const worker = this.#worker;
     const { key } = this.#job;
-    const standing = await worker.client.call("wait", this.#holder);
+    const look = () => worker.client.call("wait", this.#holder);
+    const first = await look();
+    // A wait that delivers a message is settled, whatever is pending.
+    const standing =
+      first.decision === "SETTLED" && callsForRun(first.operation.notice) ? await look() : first;
     const operation = await worker.client.call("show", { key });
     const { brief, state } = operation;
     let notes = notesOn(worker, operation);
@@ -187,7 +191,7 @@ class Turn {
     const isPending = pending !== undefined && (notes.step === "wait" || pending !== notes.wokenFrom);
     const news = newsIn(operation, notes);
     const hasActed = isPending || news?.kind === "answered";
-    const mayWake = notes.step === "wait" || (notes.step === "hand in" && notes.runs < worker.maxRuns);
+    const mayWake = notes.step !== "hand in" || notes.runs < worker.maxRuns;
     const isWoken = mayWake && !operation.question && callsForRun(news);
     const goesOn = !isEnded && state !== "uncertain" && !hasActed && !isWoken;
     if (!isLost && !(goesOn && notes.step === "hand in")) notes = await this.#sendAccount(notes);

@@ -26,7 +26,13 @@ export async function withdrawFailing(
 }
 
 /** Reports progress until `ended`. It returns sooner if the claim is lost, since the work is then somebody else's. */
-async function watch(worker: Worker, job: WorkerJob, runner: Runner, ended: AbortSignal): Promise<string> {
+async function watch(
+  worker: Worker,
+  job: WorkerJob,
+  runner: Runner,
+  epoch: number | undefined,
+  ended: AbortSignal,
+): Promise<string> {
   const holder = { key: job.key, claim_token: job.token };
   let isLooking = false;
   async function look(operation: OperationView): Promise<void> {
@@ -42,11 +48,17 @@ async function watch(worker: Worker, job: WorkerJob, runner: Runner, ended: Abor
     }
   }
   while (await sleep(worker.lookEveryMs, true, { signal: ended }).catch(() => false)) {
-    const standing = await worker.client.call("wait", holder, { signal: ended }).catch(() => undefined);
-    if (standing?.decision === "REJECT") break;
+    // Not `wait`, by which the broker would take a message for heard.
+    const operation = await worker.client
+      .call("show", { key: job.key }, { signal: ended })
+      .catch(() => undefined);
+    if (!operation) continue;
+    const { state, cause, claim } = operation;
+    if (state === "closed" || claim?.epoch !== epoch || claim?.state === "RELEASED") break;
     const isAtWork =
-      standing?.decision === "SETTLED" || (standing && failingQuestionOf(standing.operation) !== undefined);
-    if (standing && isAtWork && !isLooking) void look(standing.operation);
+      ["active", "no_progress", "outcome_failed"].includes(cause) ||
+      failingQuestionOf(operation) !== undefined;
+    if (isAtWork && !isLooking) void look(operation);
   }
   return "The run was stopped.";
 }
@@ -55,6 +67,7 @@ async function supervise(
   worker: Worker,
   job: WorkerJob,
   runner: Runner,
+  epoch: number | undefined,
   prompt: string,
 ): Promise<AnswerTo<"run">> {
   const ended = new AbortController();
@@ -63,7 +76,7 @@ async function supervise(
   const late = "The run took too long, and was stopped.";
   const overdue = worker.timeoutMs ? [sleep(worker.timeoutMs, late, { signal }).catch(() => late)] : [];
   try {
-    const first = await Promise.race([running, watch(worker, job, runner, signal), ...overdue]);
+    const first = await Promise.race([running, watch(worker, job, runner, epoch, signal), ...overdue]);
     if (typeof first !== "string") return first;
     runner.order("stop", {}).catch(() => {});
     const outcome = await Promise.race([running, sleep(3 * GRACE_MS, undefined, { signal: ended.signal })]);
@@ -90,7 +103,13 @@ export async function attendRun(
   notes: RunNotes,
 ): Promise<RunNotes> {
   const prompt = await promptFor(worker.client, brief, job.dir, notes);
-  const { fault, error, words, usage, wasIdle, head } = await supervise(worker, job, runner, prompt);
+  const { fault, error, words, usage, wasIdle, head } = await supervise(
+    worker,
+    job,
+    runner,
+    notes.epoch,
+    prompt,
+  );
   const account = { run: randomUUID(), words, usage, commit: head };
   // Words of an earlier run must not pass for this one's.
   const isWorthTelling = words !== undefined || usage !== undefined || notes.words !== undefined;

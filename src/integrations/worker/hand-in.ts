@@ -1,10 +1,12 @@
 // Takes what a run left to the broker, in the runner.
 import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { pushOf } from "../../api/brief.ts";
+import { GIT_PUSH } from "../../api/effect-types.ts";
 import type { Brief } from "../../api/views.ts";
 import type { Client } from "../../client/client.ts";
 import type { Attachment } from "../../client/compose.ts";
-import { gitFields } from "../../client/git.ts";
+import { git, gitFields, tryGit } from "../../client/git.ts";
 import { encodeFiles } from "../../client/send.ts";
 import { headOf, shownName, stageAll } from "../../client/work-tree.ts";
 import { parseExpectation } from "../../lifecycle/expectation.ts";
@@ -17,7 +19,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { commitWork, unsentCommits, wakeIndex } from "./commit.ts";
 import type { AnswerTo, Denial, RunnerSetup } from "./orders.ts";
-import { resultsFolderOf } from "./prompt.ts";
+import { remoteOf, resultsFolderOf } from "./prompt.ts";
 
 const OF_THE_WORK = [
   "git_failed",
@@ -45,7 +47,7 @@ async function writtenIn(dir: string): Promise<string[]> {
 /** The expected file; or, with no push and no such file, all that the command wrote. No link leads out of the folder. */
 async function resultsOf(dir: string, brief: Brief): Promise<Attachment[]> {
   const outcome = parseExpectation(brief.expected_artifact);
-  const paths = outcome.kind === "file" ? [outcome.path] : pushOf(brief) ? [] : await writtenIn(dir);
+  const paths = outcome.kind === "file" ? [outcome.path] : remoteOf(brief) ? [] : await writtenIn(dir);
   return paths.flatMap((path) => {
     const places = [resultsFolderOf(brief, dir), dir].map((folder) => resolveInside(folder, path));
     const file = places.find((place) => place !== undefined && existsSync(place) && statSync(place).isFile());
@@ -71,13 +73,27 @@ export async function commit({ dir }: RunnerSetup, brief: Brief): Promise<Answer
   }
 }
 
+/** The agent has rebased or amended what it had landed. Whether it may is the broker's to say. */
+async function replacesLanded(dir: string, { effects }: Brief, branch: string): Promise<boolean> {
+  const landed = effects.findLast(
+    ({ type, state, pins }) => type === GIT_PUSH && state === "executed" && pins?.branch === branch,
+  );
+  const commit = landed?.pins?.commit;
+  return (
+    commit !== undefined && (await tryGit(dir, ["merge-base", "--is-ancestor", commit, "HEAD"])).code === 1
+  );
+}
+
 async function propose(client: Client, { key, dir }: RunnerSetup, brief: Brief, denial: Denial | undefined) {
   const [head] = (isForPushing(brief) && (await unsentCommits(dir, brief)).at(-1)) || [];
   if (head === undefined) return undefined;
   if (head === denial?.commit)
     return { decision: "REJECT", codes: ["approval_denied"], text: `Nothing has changed.\n${denial.text}` };
   const branch = String(pushOf(brief)?.params.branch);
-  return { ...(await pushHead(client, key, { dir, remote: "origin", branch })).reply, head };
+  // Behind a wall, Git LFS cannot install the hook that would do this.
+  if (existsSync(join(dir, ".git", "lfs", "objects"))) await git(dir, ["lfs", "push", "origin", head]);
+  const replaces = await replacesLanded(dir, brief, branch);
+  return { ...(await pushHead(client, key, { dir, remote: "origin", branch }, { replaces })).reply, head };
 }
 
 async function complete(client: Client, { key, token, dir }: RunnerSetup, brief: Brief) {

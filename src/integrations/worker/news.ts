@@ -7,11 +7,11 @@ import type { RunNotes } from "./notes.ts";
 
 const MOST_REMEMBERED = 10;
 /** A person has acted, so the runs are counted afresh. */
-const FROM_A_PERSON = ["answered", "denied", "told"];
+const FROM_A_PERSON: Notice["kind"][] = ["answered", "denied", "told"];
 /** These come unasked, and so while something else may be pending. */
-const UNASKED = ["feedback", "told"];
+const UNASKED: Notice["kind"][] = ["feedback", "told"];
 
-const carries = (notice: Notice, kinds: readonly string[]) =>
+const carries = (notice: Notice, kinds: readonly Notice["kind"][]) =>
   [notice, ...(notice.earlier ?? [])].some(({ kind }) => kinds.includes(kind));
 
 export const newsIn = ({ notice }: OperationView, { heard }: RunNotes) =>
@@ -39,6 +39,8 @@ export function afterNews(notes: RunNotes, brief: Brief, notice: Notice): RunNot
   const said = isPersons ? [...(notes.said ?? []), feedback].slice(-MOST_REMEMBERED) : notes.said;
   if (notes.hasGivenUp || notes.failing)
     return { ...heard, said, step: "run", runs: 0, feedback: linesOf(notes.feedback, feedback) };
+  // No run has seen the earlier news yet.
+  if (notes.step === "run" || notes.step === "ask") heard.feedback = linesOf(notes.feedback, feedback);
   const step = isUnasked || isReceivers(notice.reasons?.[0]?.code) ? "run" : "ask";
   return { ...heard, said, step, runs: isPersons ? 0 : notes.runs };
 }

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { pushOf } from "../../api/brief.ts";
-import { GIT_PUSH, GITHUB_PULL_REQUEST } from "../../api/effect-types.ts";
+import { pushOf, tagsOf } from "../../api/brief.ts";
+import { FORGE_EFFECTS, GIT_PUSH, GIT_TAG } from "../../api/effect-types.ts";
 import type { Brief } from "../../api/views.ts";
 import { quoted } from "../../api/wording.ts";
 import type { Client } from "../../client/client.ts";
@@ -16,13 +16,16 @@ import type { RunNotes } from "./notes.ts";
 export const WORKER_BRIEFING = `# Working for Waybill
 
 Nobody is watching this session. A worker gave you the task, and hands in your work when you end your turn.
-Do not push, and do not wait for a review or an answer. If a host is blocked, say so in your last message.
+Do not push unless the task says to, and do not wait for a review or an answer. If a host is blocked, say so in your last message.
 `;
+
+/** The remote that a claim's clone is of, if it has one. */
+export const remoteOf = (brief: Brief) => (pushOf(brief) ?? tagsOf(brief)[0])?.params.remote;
 
 export const promptFileOf = (dir: string) => join(dir, ".git", "waybill-prompt.md");
 
 /** Beside a push, a result that is handed in must stay out of the commits. */
-export const resultsFolderOf = (brief: Brief, dir: string) => (pushOf(brief) ? filesFolderOf(dir) : dir);
+export const resultsFolderOf = (brief: Brief, dir: string) => (remoteOf(brief) ? filesFolderOf(dir) : dir);
 
 /** Each run is a new conversation, so it is told all that it must remember. */
 function describeHistory({ said = [], words, feedback = "", fault }: RunNotes): string {
@@ -44,8 +47,11 @@ export async function promptFor(client: Client, brief: Brief, dir: string, notes
     describeTerms(brief),
     await describeTask(client, brief),
     `Work in the current folder. ${TASK_FILE} and the attachments are in .git/waybill.`,
-    pushOf(brief) && "When you exit with 0, your changes are committed and proposed for you. Do not push.",
-    brief.effects.some(({ type }) => ![GIT_PUSH, GITHUB_PULL_REQUEST].includes(type)) &&
+    tagsOf(brief).length > 0
+      ? `${pushOf(brief) ? "Commit, and run git push. Then make" : "Make"} the tag, and run: git push origin TAG. A push that is staged exits 1, and needs no more of you.`
+      : pushOf(brief) &&
+          "When you exit with 0, your changes are committed and proposed for you. Do not push.",
+    brief.effects.some(({ type }) => ![GIT_PUSH, GIT_TAG, ...FORGE_EFFECTS].includes(type)) &&
       'Propose each action that is not a push with: waybill propose "$WAYBILL_KEY" ACTION --param NAME=TEXT',
     outcome.kind === "file" &&
       printable(`Write the result to ${join(resultsFolderOf(brief, dir), outcome.path)}.`),

@@ -4,7 +4,6 @@ import { once } from "node:events";
 import { existsSync, lstatSync, mkdirSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pushOf } from "../../api/brief.ts";
 import type { Brief } from "../../api/views.ts";
 import { gitUrl } from "../../client/checkout.ts";
 import { withBoundedGit } from "../../client/git.ts";
@@ -18,7 +17,7 @@ import { signalGroup } from "../../wall/processes.ts";
 import { waybillFolder } from "../../wall/programs.ts";
 import { forFirstClone } from "./environment.ts";
 import { ANSWERS, type AnswerTo, fromRunnerSchema, type Orders, type RunnerSetup } from "./orders.ts";
-import { WORKER_BRIEFING } from "./prompt.ts";
+import { remoteOf, WORKER_BRIEFING } from "./prompt.ts";
 import { onLines } from "./transcript.ts";
 import type { Worker, WorkerJob, WorkerWall } from "./worker.ts";
 
@@ -123,7 +122,7 @@ export class Runner {
       broker: {
         url: client.url,
         token,
-        gitUrl: gitUrl(client.url, key, String(pushOf(brief)?.params.remote)),
+        gitUrl: gitUrl(client.url, key, String(remoteOf(brief))),
         originUrls: [],
       },
       extraVariables: { ...this.#variables, WAYBILL_IDENTITY: IDENTITY_INSIDE },

@@ -3,7 +3,6 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { pushOf } from "../../api/brief.ts";
 import type { Brief } from "../../api/views.ts";
 import { Client } from "../../client/client.ts";
 import { saveFiles } from "../../client/files.ts";
@@ -17,6 +16,7 @@ import { hasAdvanced } from "../progress.ts";
 import { forWorkersGit } from "./environment.ts";
 import { commit, handIn } from "./hand-in.ts";
 import type { AnswerTo, FromRunner, Orders, RunnerSetup } from "./orders.ts";
+import { remoteOf } from "./prompt.ts";
 import { runCommand } from "./run.ts";
 
 type Handlers = { [N in keyof Orders]: (order: Orders[N]) => Promise<AnswerTo<N>> };
@@ -41,7 +41,8 @@ function handlersFor(setup: RunnerSetup): Handlers {
     // The config is read-only here, and the wall's variables carry the token and the broker's address.
     await saveFiles(client, brief.key, brief.files, filesFolderOf(dir), { replace: true });
     const fetched =
-      pushOf(brief) && (await tryGit(dir, ["fetch", "--quiet", "--prune", "--no-auto-gc", "origin"]));
+      remoteOf(brief) !== undefined &&
+      (await tryGit(dir, ["fetch", "--quiet", "--prune", "--no-auto-gc", "origin"]));
     if (fetched && !fetched.isOk)
       throw new WaybillError("git_failed", `git fetch failed: ${fetched.stderr.trim()}`);
   }
