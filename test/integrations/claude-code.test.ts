@@ -30,7 +30,8 @@ test("the guard stops what goes around the broker, and nothing else", async () =
     "if true; then echo $(git push upstream); fi",
     "cat <<EOF\nit's text\nEOF\ngit push upstream",
     "cat <<<text; echo $((1<<2))\ngit push upstream",
-    "cd $UNKNOWN && git push",
+    `(cd ${clone} && ls); cd ${direct} || exit; git switch -c x && git push -u origin x`,
+    "git subtree push --prefix lib upstream main",
     "gh -R a/b pr merge 1",
   ];
   const allowed = [
@@ -38,6 +39,18 @@ test("the guard stops what goes around the broker, and nothing else", async () =
     "git push -o wait origin HEAD",
     "git push 2>&1 | tail -3",
     "git push > log # to upstream",
+    'git -C "$D" push',
+    "cd $UNKNOWN && git push",
+    "cd $(dirname x) && git push $REMOTE",
+    "(cd .. && ls) && git push",
+    `echo \`cd ${direct}\`; cd ${direct} | cat; git push`,
+    `pushd ${direct}; popd; git push`,
+    `cd ${direct}; cd -; git push`,
+    `cd ${direct}; GIT_DIR=${clone}/.git git push`,
+    `cd ${direct}; waybill claim --next --here && git push`,
+    "waybill claim other --clone new && cd new && git push",
+    `git push ${await git(clone, "remote", "get-url", "origin")}`,
+    "git push --dry-run upstream",
     "git stash push && git merge main",
     'git commit -m "never; git push upstream"',
     "git commit -F - <<'EOF'\ngit push upstream\nEOF",
@@ -75,7 +88,7 @@ test("what connect writes runs as written: the server claims, and the hooks guar
   );
   onTestFinished(() => client.close());
   const { folder } = (await client.callTool({ name: "claim", arguments: {} })).structuredContent;
-  expect(await git(cwd, "status", "--porcelain")).not.toContain("waybill-work");
+  expect(await git(cwd, "status", "--porcelain")).toBe("");
   const reports = async () => JSON.stringify(await world.receipts()).split("tree changed").length - 1;
   const look = (cache) => fire("PostToolUse", {}, { XDG_CACHE_HOME: join(world.dir, cache) });
   look("first");

@@ -25,7 +25,7 @@ const STEPS = [
   { shell: "git add -A && git commit -qm 'Mend the sum' && git show --stat --format=%an" },
   { shell: "git push -u origin feat/x" },
   { tool: "status" },
-  { shell: "gh pr merge 1" },
+  { shell: "git push ../other.git" },
   { shell: "waybill wait feat/x --timeout 1s" },
 ];
 
@@ -58,13 +58,13 @@ describe.skipIf(lacksWall || lacksAgents || lacksGitea)("a real agent behind the
       expect(model.faults).toEqual([]);
       expect(run.stderr).toMatch(/Waiting for you: feat\/x .*\n.*: waybill approve\n$/);
       expect(run.stderr).not.toMatch(/Blocked|Set aside/);
-      const [, tests, commit, push, status, merge, wait] = model.results;
+      const [, tests, commit, push, status, around, wait] = model.results;
       expect(tests).toContain("1 test passed");
       expect(commit).toMatch(/Pat Example\s+sum.js .*\s+1 file changed/);
       expect(push).toMatch(/staged/i);
       expect(push).not.toContain("config");
       expect(status).toMatch(/w-\w+.*waiting/s);
-      if (name === "claude") expect(merge).toContain("A merge is a person's decision");
+      if (name === "claude") expect(around).toContain("does not go to the Waybill broker");
       expect(wait).toContain("is waiting");
       const told = JSON.stringify(model.requests.at(-1)).split(BRIEFING.split("\n")[0]);
       expect(told).toHaveLength(2);

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { Argument } from "commander";
-import { connectClaudeCode, type Launch } from "../../integrations/claude-code/settings.ts";
+import type { Launch } from "../../integrations/connect-files.ts";
 import { findIdentityFile } from "../../node/identity.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
@@ -13,6 +13,24 @@ interface ConnectFlags extends ConnectionOptions {
   dir: string;
   undo?: boolean;
 }
+
+const RUNTIMES = {
+  "claude-code": {
+    name: "Claude Code",
+    where: "here",
+    load: async () => (await import("../../integrations/claude-code/settings.ts")).connectClaudeCode,
+  },
+  codex: {
+    name: "Codex",
+    where: "in any project",
+    load: async () => (await import("../../integrations/codex.ts")).connectCodex,
+  },
+  opencode: {
+    name: "opencode",
+    where: "in any project",
+    load: async () => (await import("../../integrations/opencode.ts")).connectOpencode,
+  },
+};
 
 /** The plain name outlasts an upgrade of Node, but only a lasting installation has it on the path. */
 function thisProgram(): Launch["program"] {
@@ -37,15 +55,16 @@ async function launchFor(options: ConnectFlags): Promise<Launch> {
   };
 }
 
-async function connectRuntime(_runtime: string, options: ConnectFlags): Promise<void> {
+async function connectRuntime(runtime: keyof typeof RUNTIMES, options: ConnectFlags): Promise<void> {
   if (!existsSync(options.dir)) throw new WaybillError("bad_option", `there is no folder ${options.dir}`);
-  const changed = connectClaudeCode(
-    realpathSync(options.dir),
+  const { name, where, load } = RUNTIMES[runtime];
+  const changed = await (await load())(
     options.undo ? undefined : await launchFor(options),
+    realpathSync(options.dir),
   );
   const next = options.undo
-    ? "Waybill is out of Claude Code's settings here."
-    : "Start Claude Code here, and allow the waybill server when it asks. Take it out again with --undo.";
+    ? `Waybill is out of ${name}'s settings.`
+    : `${name} has Waybill's tools ${where}, from its next start. Take them out again with --undo.`;
   finish(options, { changed }, () =>
     [...changed.map((file) => `Changed ${printable(file)}`), next].join("\n"),
   );
@@ -54,11 +73,11 @@ async function connectRuntime(_runtime: string, options: ConnectFlags): Promise<
 export const spec: CommandSpec = {
   group: "agent",
   summary: "add Waybill's tools and hooks to an agent's settings",
-  examples: ["waybill connect claude-code --as builder.json", "waybill connect claude-code --undo"],
+  examples: ["waybill connect claude-code --as builder.json", "waybill connect codex --undo"],
   define(command) {
     command
-      .addArgument(new Argument("<runtime>").choices(["claude-code"]))
-      .option("--dir <dir>", "the project", ".")
+      .addArgument(new Argument("<runtime>").choices(Object.keys(RUNTIMES)))
+      .option("--dir <dir>", "the project, for Claude Code", ".")
       .option("--undo", "take them out, and leave the rest");
     addBrokerOptions(command).action(connectRuntime);
   },

@@ -57,13 +57,14 @@ function remotesIn(home: string): string[] {
 }
 
 async function checkThisUser(home: string, options: DoctorFlags): Promise<ProbeResult[]> {
+  const upstreams = options.remote ?? remotesIn(home);
   const isAway = options.brokerElsewhere && barrierTo(home) === "ENOENT";
   return [
     ...(isAway ? [findingsOn("home").closed("on another machine, by your word")] : checkHome(home)),
     ...checkPeople(options.personHome ?? otherHomeFolders()),
     ...checkRoot(options.engineSocket ?? engineSockets()),
-    ...checkCredentials(),
-    ...(await checkUpstreams(options.remote ?? remotesIn(home))),
+    ...(await checkCredentials(upstreams)),
+    ...(await checkUpstreams(upstreams)),
     ...(await checkIdentity(options)),
   ];
 }

@@ -1,8 +1,10 @@
-// Credentials are only looked for here. None is sent anywhere, since nothing says which host it is for.
+// A credential is tried only at an upstream on the host that it is kept for. Any other is taken to be able to push.
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { findingsOn, type ProbeResult } from "./findings.ts";
 import { ask, entriesOf, textOf } from "./probes.ts";
+import { checkRegistries } from "./registries.ts";
+import { loginsInFile, loginsInVariable, onlyReads, type StoredLogin } from "./stored-logins.ts";
 
 const { closed, open, unchecked } = findingsOn("credentials");
 
@@ -44,22 +46,36 @@ function checkSshAgent(): ProbeResult[] {
     : [unchecked("SSH_AUTH_SOCK is set, and ssh-add gave no answer", fix)];
 }
 
-export function checkCredentials(): ProbeResult[] {
-  const findings = [
-    ...Object.entries(process.env)
-      .filter(([name, value]) => value && (TOKEN_NAME.test(name) || TOKEN_VALUE.test(value)))
-      .map(([name]) =>
-        open(`the variable ${name} holds a git host's token`, "Unset it, and revoke the token."),
+const TO_TRY =
+  "If it only reads, name its host in GH_HOST, GITLAB_HOST or GITEA_HOST, and the repository with --remote.";
+
+export async function checkCredentials(upstreams: readonly string[] = []): Promise<ProbeResult[]> {
+  const judge = async (holder: string, logins: StoredLogin[], fix: string) =>
+    (await onlyReads(logins, upstreams))
+      ? closed(`${holder}, which cannot push to the upstreams`)
+      : open(holder, fix);
+  const variables = Object.entries(process.env)
+    .filter(([name, value]) => value && (TOKEN_NAME.test(name) || TOKEN_VALUE.test(value)))
+    .map(([name, value = ""]) =>
+      judge(
+        `the variable ${name} holds a git host's token`,
+        loginsInVariable(name, value),
+        `Unset it, and revoke the token. ${TO_TRY}`,
       ),
-    ...credentialFiles(homedir()).map((path) =>
-      open(
-        `${path} holds a credential`,
-        "Take it from this user: the broker fetches and pushes for the agent.",
-      ),
+    );
+  const files = credentialFiles(homedir()).map((path) =>
+    judge(
+      `${path} holds a credential`,
+      loginsInFile(path),
+      "Take it from this user: the broker fetches and pushes for the agent.",
     ),
+  );
+  const findings = [
+    ...(await Promise.all([...variables, ...files])),
+    ...checkRegistries(),
     ...checkSshAgent(),
   ];
   return findings.length > 0
     ? findings
-    : [closed("no git host's token, credential file, SSH key or SSH agent")];
+    : [closed("no token of a git host or a package registry, credential file, SSH key or SSH agent")];
 }

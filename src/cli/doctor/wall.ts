@@ -33,7 +33,7 @@ async function checkToken(): Promise<ProbeResult> {
 /** What the wall's probes found when it was raised, and what has come in with the variables. */
 async function fromInside(findingsFile: string): Promise<ProbeResult[]> {
   const atStart = readJson(findingsFile, "the wall's findings") as unknown as ProbeResult[];
-  return [...atStart, ...checkPeople([]), ...checkCredentials(), await checkToken()];
+  return [...atStart, ...checkPeople([]), ...(await checkCredentials()), await checkToken()];
 }
 
 async function fromOutside(dir: string, checkout: string): Promise<ProbeResult[]> {

@@ -1,25 +1,35 @@
-import { existsSync, mkdirSync, realpathSync, rmSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
 import * as z from "zod/mini";
 import { keyArgument as shellWord } from "../../api/wording.ts";
-import { readText, writeDurably } from "../../node/files.ts";
-import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 import { parseWith } from "../../protocol/schema.ts";
-import { claudeHooks } from "../../wall/claude-hooks.ts";
+import { distinct } from "../../protocol/values.ts";
+import { ALLOWED_TOOLS, claudeHooks } from "../../wall/claude-hooks.ts";
+import {
+  type FileEdit,
+  type Launch,
+  leftAlone,
+  parsed,
+  saveEdits,
+  serverWords,
+  textOfSettings,
+} from "../connect-files.ts";
+import { repositoryOf } from "./ignore.ts";
 
 const hookSchema = z.looseObject({ command: z.optional(z.string()) });
 const groupsSchema = z.array(z.looseObject({ hooks: z.array(hookSchema) }));
+const names = z.optional(z.array(z.string()));
+const mcpServers = z.optional(z.record(z.string(), z.looseObject({ args: names })));
 const fileSchema = z.looseObject({
   hooks: z.optional(z.record(z.string(), groupsSchema)),
-  mcpServers: z.optional(z.record(z.string(), z.looseObject({ args: z.optional(z.array(z.string())) }))),
+  permissions: z.optional(z.looseObject({ allow: names })),
+  enabledMcpjsonServers: names,
+  projects: z.optional(z.record(z.string(), z.looseObject({ mcpServers }))),
+  mcpServers,
 });
 type ClaudeSettings = z.infer<typeof fileSchema>;
-
-/** How this machine starts Waybill as the agent. */
-export interface Launch {
-  program: [string, ...string[]];
-  options: string[];
-}
 
 const OUR_HOOK = / hook claude-code( |$)/;
 
@@ -54,50 +64,81 @@ function withServer(settings: ClaudeSettings, launch: Launch | undefined): Claud
     if (!launch) return settings;
     throw new WaybillError(
       "bad_option",
-      ".mcp.json has another server named waybill; rename or remove it first",
+      "Claude Code has another server named waybill here; rename or remove it first",
     );
   }
-  if (!launch) return { ...settings, mcpServers: unlessEmpty(others) };
-  const [command, ...args] = launch.program;
-  const waybill = { ...present, command, args: [...args, "mcp", ...launch.options] };
+  if (!launch) return present ? { ...settings, mcpServers: unlessEmpty(others) } : settings;
+  const [command, ...args] = serverWords(launch);
+  // Otherwise Claude sees the tools only once it has searched for them.
+  const waybill = { ...present, command, args, alwaysLoad: true };
   return { ...settings, mcpServers: { ...settings.mcpServers, waybill } };
 }
 
-function readSettings(file: string): ClaudeSettings {
-  const malformed = (fault: string) =>
-    new WaybillError("file_unreadable", `${file} was left as it is: ${fault}`);
-  const text = existsSync(file) ? readText(file, "the settings") : "";
-  let settings: ClaudeSettings;
-  try {
-    settings = JSON.parse(text.trim() || "{}");
-  } catch (error) {
-    throw malformed(messageOf(error));
-  }
-  // The schema's own copy would put the members in another order.
-  parseWith(fileSchema, settings, malformed);
-  return settings;
+/** With no launch they are taken out. An object that is left empty stays, since it may have been there before. */
+function withPermissions(settings: ClaudeSettings, launch: Launch | undefined): ClaudeSettings {
+  const edited = (present: string[] | undefined, ours: string[]) =>
+    unlessEmpty(
+      launch
+        ? distinct([...(present ?? []), ...ours])
+        : (present ?? []).filter((each) => !ours.includes(each)),
+    );
+  const allow = edited(settings.permissions?.allow, ALLOWED_TOOLS);
+  const permissions = allow || settings.permissions ? { ...settings.permissions, allow } : undefined;
+  const next = {
+    ...settings,
+    permissions,
+    enabledMcpjsonServers: edited(settings.enabledMcpjsonServers, ["waybill"]),
+  };
+  return settings.permissions?.allow && JSON.stringify(next) === '{"permissions":{}}' ? {} : next;
 }
 
-function save(file: string, text: string): void {
-  const isNew = !existsSync(file);
-  const real = isNew ? file : realpathSync(file);
-  mkdirSync(dirname(real), { recursive: true });
-  if (text === "{}" && real === file) rmSync(file);
-  else writeDurably(real, `${text}\n`, { replace: true, mode: isNew ? 0o644 : statSync(real).mode });
+/** Claude Code's own place for a server of one person in one project. */
+function withLocalServer(
+  settings: ClaudeSettings,
+  project: string,
+  launch: Launch | undefined,
+): ClaudeSettings {
+  const present = settings.projects?.[project];
+  if (!launch && !present?.mcpServers?.waybill) return settings;
+  return { ...settings, projects: { ...settings.projects, [project]: withServer(present ?? {}, launch) } };
+}
+
+function editOf(file: string, edit: (settings: ClaudeSettings) => ClaudeSettings): FileEdit {
+  const before = textOfSettings(file);
+  const settings = parsed(file, () => JSON.parse(before.trim() || "{}"));
+  // The schema's own copy would put the members in another order.
+  parseWith(fileSchema, settings, (fault) => leftAlone(file, fault));
+  const text = JSON.stringify(edit(settings), null, 2);
+  if (text === JSON.stringify(settings, null, 2)) return { file, before, text: before };
+  return { file, before, text: text === "{}" ? "" : `${text}\n` };
 }
 
 /** Merges Waybill into a project's settings, or with no launch takes it out. Gives the files that changed. */
-export function connectClaudeCode(project: string, launch: Launch | undefined): string[] {
+export async function connectClaudeCode(launch: Launch | undefined, project: string): Promise<string[]> {
+  // They hold this machine's paths, and a guard that cannot start would block every command of somebody with no Waybill.
+  const [shared, local] = [join(project, ".mcp.json"), join(project, ".claude", "settings.local.json")];
+  const repository = await repositoryOf(project);
+  if (launch && (await repository?.tracks(local)))
+    throw leftAlone(
+      local,
+      "git tracks it, so this machine's paths would be committed; run git rm --cached on it first",
+    );
+  const hasOthers = /\S/.test(editOf(shared, (settings) => withServer(settings, undefined)).text);
+  const isProjects = repository !== undefined && (hasOthers || (await repository.tracks(shared)));
+  const personal = join(process.env.CLAUDE_CONFIG_DIR || homedir(), ".claude.json");
   const edits = [
-    { file: join(project, ".mcp.json"), edit: withServer },
-    // The local file, since a guard that cannot start would block every command of somebody with no Waybill.
-    { file: join(project, ".claude", "settings.local.json"), edit: withHooks },
+    editOf(shared, (settings) => withServer(settings, isProjects ? undefined : launch)),
+    editOf(local, (settings) => withPermissions(withHooks(settings, launch), launch)),
   ];
-  const changes = edits.flatMap(({ file, edit }) => {
-    const before = readSettings(file);
-    const text = JSON.stringify(edit(before, launch), null, 2);
-    return text === JSON.stringify(before, null, 2) ? [] : [{ file, text }];
-  });
-  for (const { file, text } of changes) save(file, text);
-  return changes.map(({ file }) => file);
+  if (repository)
+    edits.push(
+      editOf(personal, (settings) =>
+        withLocalServer(settings, repository.top, isProjects ? launch : undefined),
+      ),
+    );
+  const changed = saveEdits(edits);
+  const isOursAlone = (file: string) =>
+    file === local ? existsSync(local) : launch !== undefined && !isProjects;
+  repository?.ignore([shared, local], isOursAlone);
+  return changed;
 }

@@ -159,3 +159,32 @@ test.skipIf(lacks(SSHD))("over ssh, a key in an SSH agent opens the upstream", a
   expect(on("upstream")).toMatch(/^open: .* over ssh$/);
   expect(on("credentials")).toBe("open: an SSH agent is in reach, with keys");
 });
+
+test("a token that only reads is fine, and is tried at its own host alone; a registry's token is open", async () => {
+  const [{ url }, other] = await Promise.all([gitHost(), gitHost()]);
+  const { host } = new URL(url);
+  const judged = async (token, env, files = {}) => {
+    const held = {
+      "agent/.config/gh/hosts.yml": `${host}:\n    oauth_token: ${token}\n`,
+      ...stored(url, token),
+      ...files,
+    };
+    const on = await doctor(["--remote", url, "--remote", other.url], {
+      files: held,
+      env: { GH_HOST: host, GH_TOKEN: token, ...env },
+    });
+    return on("credentials")
+      .split("\n")
+      .map((line) => line.split(":")[0]);
+  };
+  expect(await judged(READ_TOKEN, {}, { "agent/.npmrc": `//r.invalid/:_authToken=\${NPM_TOKEN}` })).toEqual(
+    Array(3).fill("closed"),
+  );
+  const registries = {
+    "agent/.npmrc": "//r.invalid/:_authToken=planted",
+    "agent/.pypirc": "[pypi]\npassword = planted",
+  };
+  expect(await judged(TOKEN, { NPM_TOKEN: "planted" }, registries)).toEqual(Array(6).fill("open"));
+  // Once for each run, with no credential.
+  expect(other.requests).toHaveLength(2);
+});
