@@ -39,6 +39,7 @@ Do not push it again or look for another way. Run the \`waybill wait\` command t
 \`gh\` works here with no login, for this repository's issues, pull requests and checks; \`gh help\` lists what it offers.
 To open a pull request, run \`gh pr create\` right after the push and before you wait, so that one review covers both.
 When \`gh\` exits 3, the request is kept for a person in the same way.
+\`waybill call\` lists the other tools that you have been given. A call of one may be staged too; wait for its result.
 If a host is blocked, ask the person to run \`waybill allow HOST\`.
 `;
 
