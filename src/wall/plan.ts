@@ -199,7 +199,7 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
     files: { ...home.files, [FINDINGS_FILE]: "" },
     scripts: {
       [join(OWN_PROGRAMS, "waybill")]: `#!/bin/sh\nexec ${waybill} "$@"\n`,
-      [join(OWN_PROGRAMS, "gh")]: `#!/bin/sh\nexec ${waybill} gh "$@"\n`,
+      [join(OWN_PROGRAMS, "gh")]: `#!/bin/sh\nexec ${waybill} gh -- "$@"\n`,
       [join(OWN_PROGRAMS, "git")]: gitWrapper(programs.git),
     },
     links: home.links,

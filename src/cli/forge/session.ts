@@ -139,7 +139,7 @@ export function acting<Flags extends ForgeFlags>(
     .showHelpAfterError()
     .action(async () => {
       const flags = command.opts<Flags>();
-      const isForWaybill = flags.json === true || (!dialect.isGh && flags.json === undefined);
+      const isForWaybill = !dialect.isGh && typeof flags.json !== "string";
       try {
         await run(await open(flags, dialect), flags, command.args[0]);
       } catch (error) {

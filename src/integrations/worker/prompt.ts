@@ -17,6 +17,7 @@ export const WORKER_BRIEFING = `# Working for Waybill
 
 Nobody is watching this session. A worker gave you the task, and hands in your work when you end your turn.
 Do not push unless the task says to, and do not wait for a review or an answer. If a host is blocked, say so in your last message.
+If the task has a pull request, \`gh\` reads this repository's issues, pull requests and checks; \`gh help\` lists how.
 `;
 
 /** The remote that a claim's clone is of, if it has one. */

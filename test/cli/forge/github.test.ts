@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { waybill } from "../../support/cli.ts";
 import { hubWorld } from "../../support/effect-worlds.ts";
 
-test("a run is found by its branch, and its failing log is quoted", async () => {
+test("a run is found by its branch, and its failing log is quoted, and no redirect leads elsewhere", async () => {
   const { world, hub } = await hubWorld();
   const commit = world.repo.head;
   hub.runs.push(
@@ -19,6 +19,12 @@ test("a run is found by its branch, and its failing log is quoted", async () => 
   expect(code).toBe(1);
   expect(stdout).toMatch(/Check tests: failure\n.* {2}\| (\\u\{1b\}\[31m)?expected 1, got 2\n$/s);
   expect((await gh("run watch 102 --exit-status")).code).toBe(0);
+
+  // GitHub redirects an issue that was transferred, here to a repository that the token can read.
+  hub.add(hub.issues, { title: "Of another repository" });
+  hub.answers["GET /pulls/{pull_number}"] = [301, {}, { location: `${hub.url}/repos/owner/other/issues/1` }];
+  expect(await gh("pr view 1")).toMatchObject({ code: 1, stdout: "" });
+  expect(hub.calls.filter(({ repo }) => repo === "other")).toEqual([]);
 
   hub.runs.shift();
   hub.answers["GET /commits/{ref}/status"] = [403, { message: "Resource not accessible" }];
