@@ -10,7 +10,7 @@ function stepsTo(path: string, seen = new Set<string>()): string[] {
   if (path === "/" || seen.has(path)) return [];
   seen.add(path);
   const step = resolve(realOf(dirname(path)), path.slice(path.lastIndexOf("/") + 1));
-  const isLink = lstatSync(step, { throwIfNoEntry: false })?.isSymbolicLink();
+  const isLink = existsSync(step) && lstatSync(step).isSymbolicLink();
   const onward = isLink ? stepsTo(resolve(dirname(step), readlinkSync(step)), seen) : [];
   return [...stepsTo(dirname(path), seen), step, ...onward];
 }

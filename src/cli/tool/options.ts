@@ -59,7 +59,11 @@ const VARIABLE = /^[A-Za-z_]\w*$/;
 const BEARER = { authorization: "Bearer {TOKEN}" };
 
 function readEnvFile(file: string): Secrets {
-  const secrets = parseEnv(readText(file, "the secrets").replaceAll("\r\n", "\n")) as Secrets;
+  // Node's parser takes an indented comment, or a line of spaces, for the start of a name.
+  const text = readText(file, "the secrets")
+    .replace(/\r\n?/g, "\n")
+    .replace(/^[ \t]+(?=#|$)/gm, "");
+  const secrets = parseEnv(text) as Secrets;
   const names = Object.keys(secrets);
   // No line is quoted, since any may be a secret.
   if (
@@ -69,7 +73,7 @@ function readEnvFile(file: string): Secrets {
   )
     throw badOption(`${file} must hold only comments and lines such as NAME=value`);
   // A shell would keep the rest of such a value, and here it is a comment.
-  const cut = /^\s*(?:export\s+)?(\w+)=[^\s"'`#]*#/m.exec(readText(file, "the secrets"))?.[1];
+  const cut = /^\s*(?:export\s+)?(\w+)=[^\s"'`#]*#/m.exec(text)?.[1];
   if (cut) throw badOption(`in ${file}, the value of ${cut} has a #; put it in quotes`);
   return secrets;
 }

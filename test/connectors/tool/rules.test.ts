@@ -9,7 +9,9 @@ import { redactor } from "../../../src/connectors/redact.ts";
 import { argumentsToShow } from "../../../src/connectors/tool/arguments.ts";
 import { fillCommand, parametersOf } from "../../../src/connectors/tool/command-line.ts";
 import { shortened, textIn, textPart } from "../../../src/connectors/tool/output.ts";
+import { lapsesAt } from "../../../src/decide/core/operation.ts";
 import { canonical } from "../../../src/protocol/canonical.ts";
+import { DAY, MINUTE } from "../../../src/protocol/time.ts";
 import { agentsReach } from "../../../src/wall/operators-files.ts";
 import { scratch } from "../../support/cli.ts";
 
@@ -103,11 +105,13 @@ test("a file of secrets is read as people write it, and never quoted", () => {
     writeFileSync(envFile, text);
     return readSecrets({ envFile }).secrets;
   };
-  expect(read('\ufeff# Mail\r\nexport A="x #1"\r\n\r\nB = y=z # note\r\nC="1\n2"')).toEqual({
-    A: "x #1",
-    B: "y=z",
-    C: "1\n2",
-  });
+  expect(read('\ufeff# Mail\r\nexport A="x #1"\r\n  \r\n  # Indented\r\nB = y=z # note\r\nC="1\n2"')).toEqual(
+    {
+      A: "x #1",
+      B: "y=z",
+      C: "1\n2",
+    },
+  );
   for (const text of ["", "made-up-token\n", '{"A": "made-up"}', "A=made#up", "A=1\nmade-up-token\nB=2\n"])
     expect(() => read(text), text).toThrow(/^(?!.*made).*(NAME=value|in quotes)/);
 });
@@ -145,4 +149,12 @@ test("a form spells objects, lists and empty values as APIs read them", () => {
   );
   expect(formOf({ to: ["x", "y"] }, true)).toBe("to=x&to=y");
   expect(() => formOf({ meta: { "a][b": 1 } }, false)).toThrow(/bracket/);
+});
+
+test("a call's own handoff closes once it is idle, and never while it waits or its outcome is unknown", () => {
+  const terms = { ticketless: { isOneOff: true }, expiresAt: 30 * DAY };
+  const idle = { terms, status: { since: DAY }, history: { attempt: {} } };
+  expect(lapsesAt(idle)).toBe(DAY + 10 * MINUTE);
+  for (const open of [{ stages: [{}] }, { intent: { unknown: true } }, { doubts: [{}] }])
+    expect(lapsesAt({ ...idle, ...open })).toBe(30 * DAY);
 });
