@@ -35,6 +35,10 @@ export function describeReasons(reasons: readonly Reason[], key?: string, advice
 /** Git spells the deletion of a branch as a push of forty zeros. */
 export const isDeletion = ({ commit = "" }: Pins) => /^0{40}$/.test(commit);
 
+/** An effect's commit in a word, for a table or a timeline. */
+export const shortCommit = ({ commit }: { commit?: string | undefined } = {}) =>
+  commit && (isDeletion({ commit }) ? "deletion" : commit.slice(0, 12));
+
 export function describeEffect({ action, pins }: { action: string; pins: Pins }): string {
   const { commit, remote, branch, tag, rewrite, expected_old = "" } = pins;
   if (commit === undefined) return printable(pins.number ? `${action} (#${pins.number})` : action);

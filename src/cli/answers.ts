@@ -1,6 +1,6 @@
 import { type Decided, resultOf } from "../api/result.ts";
 import type { Answer, Brief, Recorded, RefusalAnswer } from "../api/views.ts";
-import { describeRefusal, describeSideEffects, keyArgument, quoted } from "../api/wording.ts";
+import { describeRefusal, describeSideEffects, keyArgument, quoted, shortCommit } from "../api/wording.ts";
 import { printable } from "../protocol/printable.ts";
 import { EXIT } from "./command.ts";
 import { finish, type OutputOptions, paint, table } from "./output.ts";
@@ -41,7 +41,7 @@ export function describeBrief({
     const target = [params.endpoint, params.remote, params.branch, params.tags ?? params.tag]
       .filter(Boolean)
       .join(":");
-    const progress = [state, pins?.commit?.slice(0, 12), optional && state === "open" && "optional"]
+    const progress = [state, shortCommit(pins), optional && state === "open" && "optional"]
       .filter(Boolean)
       .join(", ");
     return [action, `${target}${params.base ? ` from ${params.base}` : ""} (${progress})`];

@@ -1,3 +1,4 @@
+import { shortCommit } from "../api/wording.ts";
 import type { BrokerReceipt } from "../lifecycle/announcement.ts";
 import { printable } from "../protocol/printable.ts";
 import { paint, table } from "./output.ts";
@@ -18,7 +19,7 @@ function rowOf({
 }: BrokerReceipt): string[] {
   const isOnlyEvents = kind === "event" && decision === "recorded";
   const details = [
-    effect?.commit?.slice(0, 12),
+    shortCommit(effect),
     granted_by && `under grant ${grant} of ${granted_by}`,
     ...(decision === "staged" ? [] : reasons.map(({ code }) => code)),
     ...events.map(({ event, reason }) =>

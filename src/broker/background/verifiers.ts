@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { isDeletion } from "../../api/wording.ts";
 import { exchange, judgeAnswer } from "../../connectors/exchange.ts";
 import type { Operation } from "../../decide/core/operation.ts";
 import {
@@ -104,7 +105,9 @@ function findFile(
 }
 
 function factsOf({ key, executed }: Operation) {
-  const { branch = "", commit = "" } = executed?.findLast(({ pins }) => pins.commit)?.pins ?? {};
+  const landed = executed?.map(({ pins }) => pins).filter((pins) => pins.commit && !isDeletion(pins)) ?? [];
+  // A tag has a commit too, and stands in only where no branch was pushed.
+  const { branch = "", commit = "" } = landed.findLast((pins) => pins.branch) ?? landed.at(-1) ?? {};
   return { key, branch, commit };
 }
 

@@ -9,7 +9,7 @@ import {
   termsToSign,
 } from "../../../src/api/routine.ts";
 import type { Recorded } from "../../../src/api/views.ts";
-import { describeEffect, describeSideEffects, describeWait } from "../../../src/api/wording.ts";
+import { describeEffect, describeSideEffects, describeWait, isDeletion } from "../../../src/api/wording.ts";
 import { Code, Hint, Prose, Text } from "../../shared/text.tsx";
 import { call, type Output } from "../api.ts";
 import { Reply } from "../parts/reply.tsx";
@@ -98,7 +98,8 @@ function Signing({ review, session, isRoutine }: Props & { isRoutine: boolean })
     );
   }
   const [first, ...others] = review.proposals;
-  const commit = first?.approval.params.commit?.slice(0, 12);
+  const pins = first?.approval.params ?? {};
+  const commit = !pins.tag && !isDeletion(pins) && pins.commit?.slice(0, 12);
   if (others.length > 0) return `Your passkey signs each of these ${others.length + 1} effects in turn.`;
   return (
     <>
