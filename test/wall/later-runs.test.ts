@@ -120,7 +120,7 @@ describe.skipIf(lacksWall)("a later waybill run", () => {
     expect(here.stderr).toContain(` for ${other.url} (`);
     const several = (await desk.waybill(["approve", "feat/y"])).stderr;
     await desk.must(["cancel", /(w-\w+) \(origin:feat\/y/.exec(several)?.[1] ?? several]);
-    await desk.approve();
+    expect(await desk.approve()).toContain(`for ${other.url} with no ticket`);
     expect(await git(other.repo.bare, "show", "feat/y:HELLO.md")).toBe("Hello");
 
     // The home knows this one, but not for this checkout.

@@ -60,7 +60,8 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
     key,
     from,
     to,
-    brief: brief && terms.ticketless ? { ...brief, purpose: purposeOf(operation, proposals) } : brief,
+    brief:
+      brief && terms.ticketless ? { ...brief, purpose: purposeOf(request, operation, proposals) } : brief,
     checks: { ...examination?.findings },
     proposals,
     last_words: lastWordsOf(operation),
@@ -75,13 +76,20 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
 const SUBJECTS_SHOWN = 5;
 
 /** Nobody wrote a purpose for work with no ticket, so the subjects of its new commits stand in for one. */
-function purposeOf({ to, terms }: Operation, proposals: Review["proposals"]): string {
+function purposeOf(
+  { broker }: Request,
+  { to, terms, stages }: Operation,
+  proposals: Review["proposals"],
+): string {
+  // Every checkout calls its own repository origin, so a remote's name does not tell a person which one this is.
+  const stage = stages?.find(({ pins }) => pins.remote !== undefined);
+  const address = stage && broker.connectors.get(stage.type)?.address?.(stage.pins);
   const subjects = proposals
     .flatMap(({ description }) => (description.kind === "push" ? description.commits : []))
     .map(({ message }) => `- ${message.split("\n", 1)[0]?.slice(0, 200).toWellFormed()}`);
   const more = subjects.length - SUBJECTS_SHOWN;
   return [
-    `${to} began this with no ticket, under ${terms?.sponsor}'s grant ${terms?.grant}.${subjects.length > 0 ? " In its own words:" : ""}`,
+    `${to} began this${address ? ` for ${address}` : ""} with no ticket, under ${terms?.sponsor}'s grant ${terms?.grant}.${subjects.length > 0 ? " In its own words:" : ""}`,
     ...subjects.slice(0, SUBJECTS_SHOWN),
     ...(more > 0 ? [`and ${more} more`] : []),
   ].join("\n");
