@@ -111,6 +111,14 @@ describe.skipIf(lacksGitTools)("Git LFS through the broker", () => {
       ["..%2f/5", "right"],
     ])
       expect((await put(path, Buffer.from(body))).status).toBe(400);
+    // There is room for two of these, so the first makes way.
+    const contents = [1, 2, 3].map(() => randomBytes(190_000));
+    const objects = contents.map((content) => ({ oid: sha256(content), size: content.length }));
+    for (const [index, { oid, size }] of objects.entries()) await put(`${oid}/${size}`, contents[index]);
+    const headers = { authorization, "content-type": "application/vnd.git-lfs+json; charset=utf-8" };
+    const body = JSON.stringify({ operation: "upload", objects: objects.slice(0, 2) });
+    const batch = await (await fetch(`${url}/batch`, { method: "POST", headers, body })).json();
+    expect(batch.objects.map(({ actions }) => actions !== undefined)).toEqual([true, false]);
     await commitFiles(work, { "b.bin": pointerTo("right") });
     expect((await tryGit(work, ["push", "--no-verify"])).stderr).toContain("lfs_object_missing");
 
