@@ -21,7 +21,7 @@ async function readAndSign(world, key, name = "owner") {
 
 test("a repeated push is called landed only while the branch is at exactly that commit", async () => {
   const world = await makeWorld();
-  const work = await world.handoff("job", "--pushes", "3");
+  const work = await world.handoff("job", "--pushes", "3", "--no-rewrite");
   const first = await land(world, "job", work, { "src/a.txt": "a" });
   const second = await land(world, "job", work, { "src/b.txt": "b" });
 
@@ -29,7 +29,7 @@ test("a repeated push is called landed only while the branch is at exactly that 
 
   const backwards = await tryGit(work, ["push", "--force", "origin", `${first}:refs/heads/agent/job`]);
   expect(backwards.code).not.toBe(0);
-  expect(backwards.stderr).toContain("staged: waiting for approval");
+  expect(backwards.stderr).toContain("rewrite_not_allowed");
   expect(await world.tip("agent/job")).toBe(second);
 
   await git(world.repo.bare, "update-ref", "-d", "refs/heads/agent/job");

@@ -277,9 +277,10 @@ test("what is no single commit on the planned branch is refused, with the reason
   await commitFiles(work, { "src/a.js": "1" });
   await git(work, "tag", "v1");
   const refusals = [
-    [["HEAD:refs/heads/agent/shape", "HEAD:refs/heads/agent/other"], "this has 2 refs"],
-    [["v1"], "refs/tags/v1 is not a branch"],
-    [[":refs/heads/agent/shape"], "cannot be deleted"],
+    [["--atomic", "HEAD:refs/heads/agent/shape", "HEAD:refs/heads/agent/other"], "without --atomic"],
+    [["HEAD:refs/notes/other"], "neither a branch nor a tag"],
+    [["v1"], "no tag v1 on origin is planned"],
+    [[":refs/heads/agent/shape"], "the upstream has no branch agent/shape"],
     [["HEAD:refs/heads/agent/other"], "effect_not_planned"],
     [["HEAD:refs/heads/main"], "effect_not_planned"],
   ];
