@@ -60,6 +60,9 @@ function outcomeOf(result: ToolResult): SendResult {
 
 export function toolConnector(home: ToolHome): Connector {
   const servers = new Servers();
+  // Loading MCP's library holds up every request, so it is done before any is served. A first call reports any fault.
+  if (Object.values(home.all()).some(({ kind }) => kind !== "command"))
+    import("./session.ts").catch(() => {});
   const underWay = new Map<string, number>();
   const settingsOf = ({ server }: Params) => own(home.all(), String(server));
 
