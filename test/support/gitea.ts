@@ -98,6 +98,11 @@ export async function startGitea() {
     user,
     token,
     newToken,
+    /** Another account, and its token. */
+    async addUser(name) {
+      const made = `--username ${name} --email ${name}@example.com --random-password --must-change-password=false`;
+      return (await run(`admin user create ${made} --access-token`)).match(/\b[0-9a-f]{40}\b/)[0];
+    },
     api,
     /** A private repository with these files on `main`, and `work`, a copy of it whose origin has no credential. */
     async makeRepository(name, files) {

@@ -175,6 +175,21 @@ export async function startGitHub(token, { bare = undefined, isValidated = false
       });
       return [200, { check_runs }];
     },
+    "GET /actions/runs": ({ query }) => [
+      200,
+      {
+        workflow_runs: hub.runs.flatMap(({ commit }, index) =>
+          commit === query.get("head_sha") ? [{ id: 101 + index }] : [],
+        ),
+      },
+    ],
+    "GET /actions/runs/{run_id}/jobs"(_, run) {
+      const { name, conclusion } = hub.runs[run - 101];
+      return [
+        200,
+        { jobs: [{ id: run - 100, name, conclusion, status: conclusion ? "completed" : "queued" }] },
+      ];
+    },
     "GET /actions/runs/{run_id}": (_, run) => [200, { head_sha: hub.runs[run - 101].commit }],
     "GET /actions/jobs/{job_id}/logs": () => [302, "", { location: logs }],
   };

@@ -54,7 +54,7 @@ export class Follower {
     this.#running = this.#run();
   }
 
-  /** A look that is under way is dropped: it only reads. */
+  /** A look that is under way is dropped, since it only reads. */
   async stop(): Promise<void> {
     this.#stopping.abort();
     await this.#running;

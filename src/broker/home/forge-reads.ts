@@ -143,13 +143,16 @@ export async function feedback(
     const operation = await findVisible(request, key);
     if (!operation) throw new EffectRefusal(unknownOperation(key));
     const none = refuseEffect("pull_request_missing", `${key} has opened no pull request`);
-    const opened = operation.executed?.findLast(({ type }) => type === GITHUB_PULL_REQUEST);
+    const opened =
+      operation.followed ?? operation.executed?.findLast(({ type }) => type === GITHUB_PULL_REQUEST);
     if (!opened) throw none;
-    const { remote = "" } = opened.pins;
+    const { remote = "", branch = "" } = opened.pins;
     const forge = await requireForge(remote, forgeRemote(request.broker.home, remote));
-    const pull =
-      (await findOpened(forge, opened.pins, opened.memo?.mark)) ??
-      (await forge.pullRequestsFrom(opened.pins.branch ?? "", "recent"))[0];
+    const number = operation.followed?.link?.number;
+    const pull = number
+      ? await forge.pullRequest(number)
+      : ((await findOpened(forge, opened.pins, opened.memo?.mark)) ??
+        (await forge.pullRequestsFrom(branch, "recent"))[0]);
     if (!pull) throw none;
     return await readFeedback(forge, pull);
   } catch (error) {

@@ -80,6 +80,16 @@ function openGitHub(access: ForgeAccess): Forge {
       ),
       PAGE.per_page,
     );
+  async function* jobsOf(head_sha: string): AsyncGenerator<Check> {
+    for await (const { id } of list(
+      "/actions/runs",
+      { head_sha },
+      (page: { workflow_runs: { id: number }[] }) => page.workflow_runs,
+    ))
+      yield* list(`/actions/runs/${id}/jobs`, {}, (page: { jobs: RawCheckRun[] }) =>
+        page.jobs.map((raw) => ({ ...fromCheckRun(raw), run: id, job: raw.id })),
+      );
+  }
   return {
     access,
     // A fifth of the 5,000 that a token has.
@@ -141,18 +151,24 @@ function openGitHub(access: ForgeAccess): Forge {
       const level = await readOne(access, path, ({ permission }: { permission: string }) => permission);
       return level === "admin" || level === "write";
     },
-    checks: (commit) =>
-      gather({
+    async checks(commit) {
+      const runs = await gather({
         "check runs": list(`/commits/${commit}/check-runs`, {}, (page: { check_runs: RawCheckRun[] }) =>
           page.check_runs.map(fromCheckRun),
         ),
+      });
+      const { items, unread } = await gather({
+        // A fine-grained token may be refused check runs, and still read the jobs of Actions that most of them are.
+        ...(runs.items.length === 0 && runs.unread.length > 0 && { "jobs of Actions": jobsOf(commit) }),
         statuses: list(
           `/commits/${commit}/status`,
           {},
           (page: { statuses: (RawStatus & { state: string })[] }) =>
             page.statuses.map((raw) => toCheck(raw, raw.state)),
         ),
-      }),
+      });
+      return { items: [...runs.items, ...items], unread: [...runs.unread, ...unread] };
+    },
     log: async ({ job }) =>
       job === undefined
         ? undefined

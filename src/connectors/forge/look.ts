@@ -103,6 +103,7 @@ export async function lookAt(
   if (updated_at !== stamp) {
     const { items } = await readComments(forge, number, {
       withReviews: true,
+      since: stamp,
       // An approval asks nothing of the agent.
       isWanted: ({ id, text, verdict }) =>
         isNew(id) && !markIn(text) && verdict !== "APPROVED" && verdict !== "DISMISSED",

@@ -33,10 +33,11 @@ export async function readComments(
   number: number,
   {
     withReviews,
+    since,
     isWanted = () => true,
-  }: { withReviews: boolean; isWanted?: (comment: PostedComment) => boolean },
+  }: { withReviews: boolean; since?: string | undefined; isWanted?: (comment: PostedComment) => boolean },
 ): Promise<Partly<Comment>> {
-  const lists = [await forge.comments(number), ...(withReviews ? [await forge.reviews(number)] : [])];
+  const lists = [await forge.comments(number, since), ...(withReviews ? [await forge.reviews(number)] : [])];
   const unread = new Set(lists.flatMap((list) => list.unread));
   const posted = lists
     .flatMap(({ items }) => items)

@@ -51,10 +51,12 @@ interface Pace extends Memory {
   fault?: string | undefined;
 }
 
-/** It is due from 1 on. Either way round, since the clock may have stepped back. */
+/** 0 until it is due. When the budget is short, what is lively goes well before what is quiet. */
 function urgencyOf({ activeAt, lookedAt, isChanged }: Pace, now: number): number {
   const pause = Math.min(LONGEST_PAUSE_MS, Math.max(SHORTEST_PAUSE_MS, (now - activeAt) / 4));
-  return isChanged ? Number.MAX_SAFE_INTEGER : Math.abs(now - lookedAt) / pause;
+  // Either way round, since the clock may have stepped back.
+  const waited = Math.abs(now - lookedAt);
+  return isChanged ? Number.MAX_SAFE_INTEGER : waited < pause ? 0 : waited / pause ** 2;
 }
 
 export function watchPullRequests(remotes: ForgeRemotes, clock = Date.now): Following {
@@ -122,7 +124,7 @@ export function watchPullRequests(remotes: ForgeRemotes, clock = Date.now): Foll
     const now = clock();
     const due = all
       .map((watched) => ({ watched, urgency: urgencyOf(paceOf(watched), now) }))
-      .filter(({ urgency }) => urgency >= 1)
+      .filter(({ urgency }) => urgency > 0)
       .sort((a, b) => b.urgency - a.urgency);
     for (const { watched } of due.slice(0, LOOKS_AT_ONCE))
       if (!round.signal.aborted && budget.leftAt(clock()) > 0) await look(forge, watched, round);

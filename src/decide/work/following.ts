@@ -2,6 +2,7 @@
 import type { Link } from "../../api/views.ts";
 import { BARRIER } from "../../api/vocabulary.ts";
 import { reason } from "../../protocol/reasons.ts";
+import { withApprovalsVoided } from "../commit/approvals.ts";
 import { fencedOut, tellDependants } from "../core/attempts.ts";
 import { type Draft, rule } from "../core/draft.ts";
 import { unsettledOf } from "../core/effect.ts";
@@ -74,7 +75,7 @@ function end(draft: Draft, operation: Operation, followed: Followed): void {
   const dropped = operation.stages && [reason("operation_ended", `${cause}, so what was staged is dropped`)];
   const heading = { kind: "follow", decision: String(followed.end), actor: BARRIER, details: { link } };
   if (followed.end === "merged") {
-    const ended = { ...unstaged(draft, operation), followed };
+    const ended = { ...withApprovalsVoided(unstaged(draft, operation)), followed };
     const { operation: next, entry } = completion(draft, ended, {
       noChange: false,
       report: { reason: cause },
