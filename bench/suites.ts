@@ -15,6 +15,7 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
   },
   waits: {
     run: async () => (await import("./waits/run.ts")).laterRun,
+    worker: async () => (await import("./waits/worker.ts")).oneHandoff,
   },
   growth: {
     "large-ledger": async () => (await import("./growth/large-ledger.ts")).onSqlite,

@@ -54,7 +54,9 @@ function agentsIdentity({ as, home }: WorkOptions, namesHome: boolean): string {
   );
   if (agents.length > 1)
     throw badOption(`${home} has several agents; choose one with --as: ${agents.join(", ")}`);
-  return agents[0] ?? findIdentityFile(undefined, ["agent"]);
+  if (agents[0] !== undefined) return agents[0];
+  const remedy = "make a broker with waybill run true in a clone of your repository, or pass --as FILE";
+  throw new WaybillError("identity_required", `${home} has no agent's identity; ${remedy}`);
 }
 
 /** The command runs in each claim's folder, and its path was written for this one. */

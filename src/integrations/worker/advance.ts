@@ -100,6 +100,8 @@ class Turn {
       notice?.kind === "denied"
         ? { commit: notes.staged, text: describeNotice(notice, brief.key) }
         : undefined;
+    // A worker that is stopped now may have staged it.
+    if (head && !denial) this.#save({ ...notes, staged: head });
     const handIn = () => runner.order("handIn", { brief, denial });
     let reply = fault === undefined ? await handIn() : { decision: "ERROR", text: fault };
     for (const pauseMs of RETRY_PAUSES_MS) {
@@ -156,7 +158,9 @@ class Turn {
       if (held.some(isTold)) return false;
       const advice =
         "While it runs, the worker tries again and leaves the queue alone. Answer to have it try at once.";
-      await this.#ask(linesOf(`${FAILING_QUESTION} ${advice}`, error));
+      // A list of work shows only the start of a question.
+      const gist = (error.match(/(?<=^ {2}\| ).*/gm)?.at(-1) ?? error).slice(0, 200);
+      await this.#ask(linesOf(`${FAILING_QUESTION} ${gist}`, gist !== error && error, advice));
       return true;
     } finally {
       unlock();
@@ -190,7 +194,7 @@ class Turn {
     const pending = standing.decision === "PENDING" && !isTold ? whatIsPending(operation) : undefined;
     const isPending = pending !== undefined && (notes.step === "wait" || pending !== notes.wokenFrom);
     const news = newsIn(operation, notes);
-    const hasActed = isPending || news?.kind === "answered";
+    const hasActed = isPending || news?.kind === "answered" || news?.kind === "denied";
     const mayWake = notes.step !== "hand in" || notes.runs < worker.maxRuns;
     const isWoken = mayWake && !operation.question && callsForRun(news);
     const goesOn = !isEnded && state !== "uncertain" && !hasActed && !isWoken;
@@ -206,7 +210,7 @@ class Turn {
       this.#save(notes);
       return standing.decision === "PENDING" && !notes.hasGivenUp ? "waiting" : "needs a person";
     }
-    // The command has asked, proposed or completed by itself, or the person has answered.
+    // The command has asked, proposed or completed by itself, or a person has replied to what the notes do not show yet.
     if (hasActed && operation.question && !isTold) this.#log(`its agent has asked ${operation.question.to}`);
     if (hasActed)
       return this.#save({ ...notes, step: "wait", failing: isPending ? undefined : notes.failing });
