@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { publicUrlSchema } from "../../api/console-url.ts";
 import { endpointSchema } from "../../connectors/http/endpoint.ts";
 import { serverNameSchema, serverSchema } from "../../connectors/tool/settings.ts";
 import { recoveryRuleSchema } from "../../lifecycle/recovery.ts";
@@ -93,6 +94,8 @@ export const settingsSchema = z.strictObject({
   tls: z.optional(z.strictObject({ cert_file: path, key_file: path })),
   /** Declares that a proxy in front of the broker ends TLS. */
   behind_proxy: z.optional(z.boolean()),
+  /** Where people reach the console: the address in links, and the one that passkeys belong to. */
+  public_url: z.optional(publicUrlSchema),
   remotes: z.record(nameSchema, remoteSchema),
   endpoints: z.optional(z.record(nameSchema, endpointSchema)),
   tools: z.optional(z.record(serverNameSchema, serverSchema)),
