@@ -3,6 +3,7 @@ import { printable, printableLines } from "../protocol/printable.ts";
 import { explain, type Reason } from "../protocol/reasons.ts";
 import { own } from "../protocol/values.ts";
 import { toolOutputText } from "./call-text.ts";
+import { FORGE_EFFECTS } from "./effect-types.ts";
 import { type Result, resultOf } from "./result.ts";
 import type {
   EffectAnswer,
@@ -90,8 +91,13 @@ export function describeSummary({ state, summary, waiting_for = "" }: OperationV
 export const quoted = (text: string) =>
   printableLines(text.replaceAll("\r\n", "\n").trimEnd()).replace(/^/gm, "  | ");
 
-export const describeOutput = (effect: EffectView | undefined) =>
-  effect?.output ? [quoted(toolOutputText(effect.output) ?? formatJson(effect.output))] : [];
+export function describeOutput(effect: EffectView | undefined): string[] {
+  if (!effect?.output) return [];
+  const { number, url } = effect.output;
+  if (FORGE_EFFECTS.includes(effect.type))
+    return [printable(number ? `Pull request ${number}: ${url}` : String(url))];
+  return [quoted(toolOutputText(effect.output) ?? formatJson(effect.output))];
+}
 
 export const RESULT_HEADLINES: Record<Result, string> = {
   done: "Done",

@@ -1,3 +1,4 @@
+import { foldedEffects } from "../api/brief.ts";
 import { type Decided, resultOf } from "../api/result.ts";
 import type { Answer, Brief, Recorded, RefusalAnswer } from "../api/views.ts";
 import { describeRefusal, describeSideEffects, keyArgument, quoted, shortCommit } from "../api/wording.ts";
@@ -37,7 +38,7 @@ export function describeBrief({
   expected_artifact,
   expires_at,
 }: Brief): string {
-  const plan = effects.map(({ action, params, state, optional, pins }) => {
+  const plan = foldedEffects(effects).map(({ action, params, state, optional, pins }) => {
     const target = [params.endpoint, params.remote, params.branch, params.tags ?? params.tag]
       .filter(Boolean)
       .join(":");

@@ -1,4 +1,4 @@
-import { type PlannedEffect, pushOf } from "../api/brief.ts";
+import { foldedEffects, type PlannedEffect, pushOf } from "../api/brief.ts";
 import { GIT_PUSH } from "../api/effect-types.ts";
 import type { Brief, OperationDetail, OperationView } from "../api/views.ts";
 import { describeWait, quoted } from "../api/wording.ts";
@@ -23,7 +23,7 @@ export function describeTerms(brief: Brief): string {
   const pushes = pushOf(brief) !== undefined;
   const listed = (label: string, items: string[]) => items.length > 0 && `${label}: ${items.join(" ")}`;
   const lines = [
-    ...brief.effects.map(describeStep),
+    ...foldedEffects(brief.effects).map(describeStep),
     pushes && listed("May change only", brief.owned_paths),
     pushes && listed("Never change", brief.forbidden_paths),
     listed("Comes after", brief.depends_on),

@@ -261,6 +261,54 @@ describe.skipIf(lacksDescription)("at GitHub", () => {
     ]);
   });
 
+  test("a merge is judged by all that its branch holds, and work whose grant ends first is not verified", async () => {
+    const { world, hub, person } = await setUp();
+    const { origin } = JSON.parse(readFileSync(join(world.home, "waybill.json"), "utf8")).remotes;
+    // Told only where the API is, the broker finds out whose it is.
+    world.configure({
+      remotes: { origin: { ...origin, github_api: undefined, forge_api: origin.github_api } },
+    });
+    await world.editRegistry(({ policy }) => {
+      policy.quorums = [{ approvers: 2, actions: ["git_push"], paths: ["src/infra/**"] }];
+    });
+    const { box, agent } = await withAgent(world, "--paths", "src/**");
+    const branch = "agent/a";
+    await box.push(branch, { "src/a.js": "1" });
+    const { key } = await agent.call("openPullRequest", { branch, title: "A" });
+    await world.moveUpstream(branch, { "src/infra/theirs": "1" });
+    await agent.call("mergePullRequest", { branch, method: "merge" });
+    expect((await person.call("review", { key })).proposals).toMatchObject([{ quorum: { needed: 2 } }]);
+    await world.moveUpstream(branch, { "outside.txt": "1" });
+    expect(codesOf(await agent.call("mergePullRequest", { branch, method: "squash" }))).toEqual([
+      "path_outside_scope",
+    ]);
+
+    await world.must("owner", "deny", key, "--reason", "Not that");
+    await world.must("owner", "grant", "revoke", (await world.show(key)).grant);
+    expect([await world.stateOf(key), hub.pulls[0].state]).toEqual(["closed", "open"]);
+  });
+
+  test("stacked work goes on against a new base, once its own is squashed and deleted", async () => {
+    const { world, hub, approve } = await setUp();
+    await world.moveUpstream("agent/a", { "src/a.js": "1" });
+    const work = await world.handoff("b", "--base", "agent/a", "--pr");
+    await world.push(work, { "src/b.js": "1" });
+    await approve("b");
+    await world.moveUpstream("main", { "src/a.js": "1" });
+    await git(world.repo.bare, "branch", "-D", "agent/a");
+    hub.change(1, { base: "main" });
+    expect((await world.push(work, { "src/b.js": "2" })).stderr).toContain("base_missing");
+    await world.must("owner", "amend", "b", "--base", "main");
+    await world.push(work, { "src/b.js": "3" });
+    await approve("b");
+    expect((await world.run("builder", ["pr", "merge", "--squash"], { cwd: work })).code).toBe(3);
+    await approve("b");
+    expect([await world.stateOf("b"), await git(world.repo.bare, "show", "main:src/b.js")]).toEqual([
+      "verified",
+      "3",
+    ]);
+  });
+
   test("a branch that is pushed already gets its pull request, with a title that fits", async () => {
     const { world, hub, approve } = await setUp();
     await world.moveUpstream("agent/old", { "src/old.js": "1" });
