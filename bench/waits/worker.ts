@@ -31,6 +31,7 @@ async function compare(bench: Bench, shape: Shape): Promise<void> {
           key,
           to: "builder",
           purpose: "Edit",
+          paths: ["src/**"],
           push: { remote: "origin", branch: `agent/${key}` },
         };
         expectDecision(await sendHandoff(served.owner, assignment, { approve: true }), "RECORDED");

@@ -1,4 +1,5 @@
 // What workers keep in their folder beside each claim's own. No agent behind a wall can see any of it.
+import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { InputOf } from "../../api/endpoints.ts";
@@ -62,8 +63,10 @@ export function tryLock(file: string): (() => void) | undefined {
 export const lockClaim = (folder: string, key: string) => tryLock(`${workFolderOf(folder, key)}.lock`);
 
 export function forgetClaim(folder: string, key: string): void {
-  for (const ending of ["", ".wall", ".json", ".lock"])
-    rmSync(workFolderOf(folder, key) + ending, { recursive: true, force: true });
+  const paths = ["", ".wall", ".json", ".lock"].map((ending) => workFolderOf(folder, key) + ending);
+  // Go, for one, leaves its cache in folders that cannot be written. No link inside them is followed.
+  spawnSync("chmod", ["-R", "u+rwX", "--", ...paths.slice(0, 2)]);
+  for (const path of paths) rmSync(path, { recursive: true, force: true });
 }
 
 const workedFile = (folder: string) => join(folder, WORK_FOLDER, ".worked");
