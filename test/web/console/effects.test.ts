@@ -3,7 +3,8 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { accessibilityFaults, lacksBrowser, PHONE, scrollsSideways } from "../../support/browser.ts";
-import { makeWorld } from "../../support/world.ts";
+import { hubWorld } from "../../support/effect-worlds.ts";
+import { eventually, makeWorld } from "../../support/world.ts";
 import { press, sees, signIn, visit } from "./support.ts";
 
 const APPROVE = "Approve with passkey";
@@ -63,6 +64,24 @@ describe.skipIf(lacksBrowser)("reviews beyond a plain push", () => {
     await press(page, APPROVE);
     await sees(page, "Landed refund");
     expect(received).toEqual([["/charges/ch_17/refunds", body]]);
+  });
+
+  test("a merge is read as its whole diff, and the work links to its pull request", async () => {
+    const { world, hub } = await hubWorld();
+    const work = await world.handoff("k", "--pr", "--approve");
+    await world.push(work, { "src/a.js": "the whole change" });
+    await eventually(async () => (await world.show("k")).pull_request);
+    await world.run("builder", ["pr", "merge", "--squash", "--subject", "<b>Do it</b>"], { cwd: work });
+
+    const page = await signIn(world, { enrol: true, viewport: PHONE });
+    await visit(page, "operation?key=k");
+    expect(await page.getByRole("link", { name: /^#1 at/ }).getAttribute("href")).toBe(`${hub.url}/pull/1`);
+    await visit(page, "review?key=k");
+    for (const part of ["Merge of a pull request", "squash", "<b>Do it</b>", "the whole change"])
+      await sees(page, part);
+    expect([await accessibilityFaults(page), await scrollsSideways(page)]).toEqual([[], false]);
+    await press(page, APPROVE);
+    await world.reaches("k", "verified");
   });
 
   test("what looks like a secret lands only once each of a quorum has knowingly overridden it", async () => {
