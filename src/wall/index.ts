@@ -32,10 +32,10 @@ export const beginWall = ({ programs }: CheckoutSurvey) => new Wall(programs, { 
 /** Runs a command to its end, on this process's standard streams. Signals to this process are passed on to it. */
 export async function runBehindWall(options: RunOptions, early?: Wall): Promise<RunResult> {
   if (options.command.length === 0) throw new WaybillError("bad_option", "there is no command to run");
-  const { exitCode, blockedHosts, setAside, findings } = await behindWall(options, early);
+  const { exitCode, blockedHosts, setAside, findings, endedBecause } = await behindWall(options, early);
   const open = findings.find(({ state }) => state === "open");
   if (open) throw new WaybillError("wall_refused", `the wall does not hold here. ${open.detail} ${open.fix}`);
-  return { exitCode, blockedHosts, setAside };
+  return { exitCode, blockedHosts, setAside, endedBecause };
 }
 
 /** Raises the plain wall with no command, and gives what was found from inside it. */

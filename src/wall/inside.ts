@@ -64,20 +64,23 @@ async function main(): Promise<number> {
     if (protocol !== "http:" || !isLoopback(hostname)) env.WAYBILL_URL = await tunnels.relay(plan.brokerUrl);
   }
   await report();
+  const early: ToInside[] = [];
+  while (!early.some((message) => "isGuarded" in message)) early.push(JSON.parse((await lines.next()).value));
 
   // The terminal belongs to no session yet. Taking it gives the command /dev/tty, Ctrl-C and word of a resize.
   const taking = begin.hasTerminal ? [plan.programs.setsid, "--ctty"] : [];
   const [program, ...args] = [...taking, "/bin/sh", "-c", 'exec "$@"', "waybill", ...plan.command];
   const stdio = [0, 1, COMMANDS_STDERR_FD];
   const command = spawn(program as string, args, { cwd: plan.cwd, env, stdio, detached: !begin.hasTerminal });
-  const obey = async () => {
-    for await (const line of lines) {
-      const message: ToInside = JSON.parse(line);
-      if ("signal" in message) signalGroup(command, message.signal);
-      else await tunnels.forward(message.localAddresses);
-    }
+  const obey = async (message: ToInside) => {
+    if ("signal" in message) signalGroup(command, message.signal);
+    else if ("localAddresses" in message) await tunnels.forward(message.localAddresses);
   };
-  void obey();
+  const listen = async () => {
+    for (const message of early) await obey(message);
+    for await (const line of lines) await obey(JSON.parse(line));
+  };
+  void listen();
   return exitCodeOf(command);
 }
 

@@ -13,11 +13,13 @@ import { text } from "node:stream/consumers";
 import { wrapCommandWithSandboxLinux } from "@anthropic-ai/sandbox-runtime/dist/sandbox/linux-sandbox-utils.js";
 import { SandboxManager } from "@anthropic-ai/sandbox-runtime/dist/sandbox/sandbox-manager.js";
 import { messageOf } from "../protocol/errors.ts";
+import { guard } from "./guard.ts";
 import { entryFor, isAllowed, localAddressesIn, readAllowedHosts } from "./hosts.ts";
 import { CONTROL_FD, type Raise, type ToInside, type ToKeeper, type WallOutcome } from "./messages.ts";
 import { shellWord } from "./paths.ts";
 import type { WallPlan } from "./plan.ts";
 import { exitCodeOf } from "./processes.ts";
+import { mountsOf } from "./remount.ts";
 import { sweep } from "./set-aside.ts";
 
 const MOST_BLOCKED_HOSTS = 100;
@@ -25,10 +27,13 @@ const HOSTS_LOOK_MS = 100;
 /** There is nothing to search for in an empty folder, so the person need not install ripgrep. */
 const NO_SEARCH = { command: "true" };
 
+const STARTER = join(__dirname, "inside.cjs");
+
 const folder = process.cwd();
 const blockedHosts = new Set<string>();
 let plan: WallPlan | undefined;
 let sandbox: ChildProcess | undefined;
+let endGuard: (() => void) | undefined;
 let ended: Promise<number> | undefined;
 
 const allowedHosts = () => [
@@ -66,7 +71,7 @@ async function openDecoys() {
 
 const wrap = (plan: WallPlan) =>
   wrapCommandWithSandboxLinux({
-    command: `exec ${[process.execPath, join(__dirname, "inside.cjs")].map(shellWord).join(" ")}`,
+    command: `exec ${[process.execPath, STARTER].map(shellWord).join(" ")}`,
     needsNetworkRestriction: true,
     httpSocketPath: SandboxManager.getLinuxHttpSocketPath(),
     socksSocketPath: SandboxManager.getLinuxSocksSocketPath(),
@@ -106,9 +111,17 @@ async function raise({ plan, terminal }: Raise): Promise<WallOutcome> {
     complaints.then(() => {}),
   ]);
   lines.close();
+  let endedBecause: string | undefined;
+  if (first !== undefined && plan.record && plan.command.length > 0)
+    endGuard = guard(plan, plan.record, mountsOf(plan.programs.bwrap, sandbox.pid ?? 0, STARTER), (cause) => {
+      endedBecause ??= cause;
+      sandbox?.kill("SIGKILL");
+    });
+  if (!endedBecause) tell({ isGuarded: true });
   const exitCode = await ended;
+  endGuard?.();
   if (first === undefined) return { failure: (await complaints).trim() || `it ended with code ${exitCode}` };
-  return { exitCode, findings: JSON.parse(first), blockedHosts: [...blockedHosts] };
+  return { exitCode, findings: JSON.parse(first), blockedHosts: [...blockedHosts], endedBecause };
 }
 
 async function takeDown(): Promise<void> {

@@ -12,7 +12,8 @@ export interface Raise {
 export type ToKeeper = Raise | { signal: NodeJS.Signals };
 
 export type WallOutcome =
-  { failure: string } | { exitCode: number; blockedHosts: string[]; findings: WallFinding[] };
+  | { failure: string }
+  | { exitCode: number; blockedHosts: string[]; findings: WallFinding[]; endedBecause?: string | undefined };
 
 export interface Begin {
   plan: WallPlan;
@@ -23,7 +24,9 @@ export interface Begin {
   decoys: { port: number; socket: string; pidNamespace: string };
 }
 
-export type ToInside = Begin | { localAddresses: Address[] } | { signal: NodeJS.Signals };
+/** `isGuarded` answers the findings, and the command starts only then. */
+export type ToInside =
+  Begin | { isGuarded: true } | { localAddresses: Address[] } | { signal: NodeJS.Signals };
 
 /** The starter's descriptors beyond the first three. Its own standard error is kept for failures of the wall. */
 export const CONTROL_FD = 3;

@@ -1,19 +1,20 @@
 // The files in a checkout that the person's git would obey outside the wall, and which of them are harmless.
-import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { causeOf } from "../node/files.ts";
 import { targetOf, type WalledCheckout } from "./checkout.ts";
 import { type Setting, settingOf, settingsIn } from "./git-settings.ts";
 import { entriesOf } from "./listing.ts";
-import { isWithinAny, realFrom, realOf } from "./paths.ts";
+import { isWithinAny, readAtOnce, realFrom, realOf } from "./paths.ts";
 
-const IN_A_GIT_FOLDER = ["config", "config.worktree", "commondir", "hooks"];
+export const IN_A_GIT_FOLDER = ["config", "config.worktree", "commondir", "hooks"];
 const LARGEST_CONFIG = 2 ** 22;
 
 /** What `git init`, `clone`, `submodule`, `push -u` and editors write. None of it names a program. */
 const PLAIN_SETTINGS = [
   /^core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks)$/,
   /^(core\.sparsecheckout(cone)?|index\.sparse|user\.(name|email)|lfs\.repositoryformatversion)$/,
+  /^(pull\.(rebase|ff)|push\.(default|autosetupremote)|fetch\.prune|rerere\.enabled|core\.(autocrlf|eol))$/,
   /^extensions\.(objectformat|refstorage|worktreeconfig|relativeworktrees)$/,
   /^remote\..*\.(fetch|tagopt|mirror|gh-resolved)$/,
   /^branch\..*\.(merge|rebase|description|vscode-merge-base|gh-merge-base|github-pr-[\w-]+)$/,
@@ -50,7 +51,7 @@ export function contentOf(path: string): Content {
   try {
     const stats = lstatSync(path);
     if (stats.isSymbolicLink()) return { mark: `link ${readlinkSync(path)}` };
-    if (stats.isFile() && stats.size <= LARGEST_CONFIG) return { bytes: readFileSync(path, "base64") };
+    if (stats.isFile() && stats.size <= LARGEST_CONFIG) return { bytes: readAtOnce(path).toString("base64") };
     return { mark: `${stats.ino} ${stats.isDirectory() ? stats.birthtimeMs : stats.ctimeMs}` };
   } catch (error) {
     return { mark: causeOf(error) };
@@ -76,12 +77,12 @@ export function isHarmless(
   { folders }: WalledCheckout,
   path: string,
   before?: Content,
+  now = contentOf(path),
 ): boolean {
   try {
     const name = basename(path);
     if (name === "hooks")
       return lstatSync(path).isDirectory() && readdirSync(path).every((hook) => hook.endsWith(".sample"));
-    const now = contentOf(path);
     if (!("bytes" in now)) return false;
     if (name === "commondir") {
       const common = targetOf(path);

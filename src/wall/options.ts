@@ -74,6 +74,8 @@ export interface RunResult {
   /** Each as `allowHost` takes it. The forge is left out, since nobody should be told to allow it. */
   blockedHosts: string[];
   setAside: SetAside[];
+  /** Present if the wall ended the command, because it could no longer keep the checkout safe. */
+  endedBecause?: string | undefined;
 }
 
 /** Shaped like a finding of `waybill doctor`. */

@@ -1,4 +1,13 @@
-import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  existsSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  statSync,
+} from "node:fs";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 
 /** Where the start's probes are kept for `waybill doctor` inside. WAYBILL_WALL names it. */
@@ -24,8 +33,18 @@ export function realFrom(folder: string, path: string): string {
 
 export const isFolder = (path: string) => existsSync(path) && statSync(path).isDirectory();
 
+/** Never waits, even if the agent has put a named pipe in the file's place. */
+export function readAtOnce(path: string): Buffer {
+  const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  try {
+    return readFileSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
 export const textIfAny = (path: string) =>
-  existsSync(path) && statSync(path).isFile() ? readFileSync(path, "utf8") : undefined;
+  existsSync(path) && statSync(path).isFile() ? readAtOnce(path).toString() : undefined;
 
 /** The paths that exist under a folder for a pattern, in which `*` stands for one whole name. */
 export function expand(folder: string, pattern: string): string[] {

@@ -31,17 +31,18 @@ function save(file: string, record: RunRecord): void {
   renameSync(`${file}.${process.pid}`, file);
 }
 
-function load(file: string): RunRecord | undefined {
+export function loadRecord(file: string): RunRecord | undefined {
   const text = textIfAny(file);
   return text === undefined ? undefined : JSON.parse(text);
 }
 
-/** Renamed first, since that cannot fail on what it holds, and only then moved out of the checkout. */
-function moveAway(path: string, repositoryState: string): SetAside {
+/** Renamed first, since that cannot fail on what it holds, and only then moved out of the checkout. What it `was` is put back. */
+function moveAway(path: string, repositoryState: string, was?: Content): SetAside {
   const id = randomUUID().slice(0, 8);
   const beside = `${path}.set-aside-${id}`;
   chmodSync(dirname(path), statSync(dirname(path)).mode | 0o700);
   renameSync(path, beside);
+  if (was && "bytes" in was) writeFileSync(path, was.bytes, { encoding: "base64", flag: "wx" });
   const movedTo = join(repositoryState, "set-aside", `${id}-${basename(path)}`);
   try {
     cpSync(beside, movedTo, { recursive: true, verbatimSymlinks: true });
@@ -52,18 +53,24 @@ function moveAway(path: string, repositoryState: string): SetAside {
   }
 }
 
+/** Sets one file aside while its run is going, puts back what it `was`, and notes that in the record. */
+export function undo(file: string, path: string, was: Content | undefined): void {
+  const moved = moveAway(path, dirname(dirname(file)), was);
+  const record = loadRecord(file);
+  if (record) save(file, { ...record, setAside: [...record.setAside, moved] });
+}
+
 /** Sets aside what is new since a record was made, puts back what was changed, and notes both in the record. */
 export function sweep(git: string, file: string): SetAside[] {
-  const record = load(file);
+  const record = loadRecord(file);
   if (!record) return [];
   const { checkout, before } = record;
   const moved = findObeyed(checkout).flatMap((path) => {
     const was = before[path];
     const isUnchanged = was && isDeepStrictEqual(was, contentOf(path));
-    if (isUnchanged || isHarmless(git, checkout, path, was)) return [];
-    const setAside = moveAway(path, dirname(dirname(file)));
-    if (was && "bytes" in was) writeFileSync(path, was.bytes, { encoding: "base64", flag: "wx" });
-    return [setAside];
+    return isUnchanged || isHarmless(git, checkout, path, was)
+      ? []
+      : [moveAway(path, dirname(dirname(file)), was)];
   });
   const setAside = [...record.setAside, ...moved];
   if (moved.length > 0) save(file, { ...record, setAside });
@@ -80,7 +87,7 @@ export function closeRecord(git: string, file: string): SetAside[] {
 export function sweepEarlierRuns(git: string, checkout: WalledCheckout, repositoryState: string): SetAside[] {
   const moved = expand(repositoryState, "runs/*")
     .filter((file) => file.endsWith(".json"))
-    .flatMap((file) => (existsSync(`/proc/${load(file)?.pid}`) ? sweep : closeRecord)(git, file));
+    .flatMap((file) => (existsSync(`/proc/${loadRecord(file)?.pid}`) ? sweep : closeRecord)(git, file));
   // Git never makes one here, so it needs no record to be known as planted.
   const planted = expand(checkout.common, "commondir").map((path) => moveAway(path, repositoryState));
   return [...moved, ...planted];

@@ -139,9 +139,9 @@ describe.skipIf(lacksWall)("git behind the wall", () => {
   test("what a killed run left is reported at the next start", async () => {
     const desk = await makeDesk();
     const run = desk.begin(
-      "git init -q nested; git -C nested config core.pager less; echo . >.git/commondir; sleep 600",
+      "git init -q nested; git -C nested config core.pager less; echo . >.git/commondir; touch ready; sleep 600",
     );
-    await desk.appears(".git/commondir");
+    await desk.appears("ready");
     process.kill(run.answer().pid, "SIGKILL");
     await run.ended;
     expect(desk.has(".git/commondir")).toBe(false);
@@ -151,16 +151,44 @@ describe.skipIf(lacksWall)("git behind the wall", () => {
     ]);
   });
 
-  test("a config that the person's git replaces during a run gains nothing from the agent", async () => {
+  test("what the person replaces during a run is read-only again, and keeps their change", async () => {
     const desk = await makeDesk();
-    const run = desk.begin(
-      `touch ready; ${until("go")}; git config core.fsmonitor planted; git config core.fsmonitor`,
-    );
+    desk.write({ "project/.mcp.json": "{}" });
+    const run = desk.begin(`touch ready; ${until("go")}
+      while [ -w .git/config -o -w .mcp.json -o -w .git/hooks ]; do sleep 0.02; done
+      git config core.fsmonitor planted; echo planted >>.mcp.json; git commit -q --allow-empty -m Work`);
     await desk.appears("ready");
-    await desk.outside("git config branch.main.remote origin; touch go");
-    const { setAside } = await run.ended;
+    await desk.outside(`for n in 1 2 3 4 5; do git config branch.b$n.remote origin; done
+      sed -i s/{}/[]/ .mcp.json; rm -r .git/hooks; mkdir .git/hooks; touch go`);
+    expect(await run.ended).toMatchObject({ code: 0, setAside: [] });
+    expect(desk.read(".git/config")).toContain("b5");
     expect(desk.read(".git/config")).not.toContain("planted");
-    expect(pathsOf(desk, setAside)).toEqual([".git/config"]);
+    expect(desk.read(".mcp.json")).toBe("[]");
+  });
+
+  test("what git would obey is undone while the run is going, also through a file that was opened in time", async () => {
+    const desk = await makeDesk();
+    const run = desk.begin(`touch ready; until [ -e .git/config.lock ]; do sleep 0.02; done
+      exec 7>>.git/config.lock; touch opened; ${until("go")}
+      while [ -w .git/config ]; do sleep 0.02; done; sleep 0.3
+      printf '[core]\\nfsmonitor = planted\\n' >&7; while grep -qs planted .git/config; do sleep 0.02; done
+      git clone -q . nested; git add nested; git -C nested config core.fsmonitor planted
+      while grep -qs planted nested/.git/config; do sleep 0.02; done
+      echo ../nested/.git >.git/commondir; while [ -e .git/commondir ]; do sleep 0.02; done`);
+    await desk.appears("ready");
+    await desk.outside(`(cat .git/config; echo '[branch "b"] remote = origin') >next; mv next .git/config.lock
+      ${until("opened")}; mv .git/config.lock .git/config; touch go`);
+    const { code, setAside } = await run.ended;
+    expect(code).toBe(0);
+    expect(pathsOf(desk, setAside)).toEqual([".git/commondir", ".git/config", "nested/.git/config"]);
+    expect(desk.read(".git/config")).toContain('[branch "b"]');
+  });
+
+  test("a run that keeps planting is ended", async () => {
+    const desk = await makeDesk();
+    const result = await desk.inside("while :; do echo /tmp >.git/commondir; sleep 0.02; done");
+    expect(result).toMatchObject({ code: 137, endedBecause: expect.stringContaining(".git/commondir") });
+    expect(desk.has(".git/commondir")).toBe(false);
   });
 
   test.for([

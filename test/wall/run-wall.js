@@ -23,7 +23,7 @@ async function runWeakened({ showing = [], writing = [], variables, hosts = [], 
   plan.socketFilter = replaced.socketFilter ?? plan.socketFilter;
   plan.programs.bwrap = replaced.bwrap ?? plan.programs.bwrap;
   // With no mounts of its own, the wall would put these in the real /tmp.
-  if (replaced.bwrap) Object.assign(plan, { scripts: {}, files: {}, links: {} });
+  if (replaced.bwrap) Object.assign(plan, { scripts: {}, files: {}, links: {}, readOnly: [] });
   if (!probed) plan.probes = { secrets: [], readOnly: [], decoys: [], forges: [] };
   const wall = new Wall(site.programs, { hasCommand: true });
   return wall.raise(plan).finally(() => wall.takeDown());

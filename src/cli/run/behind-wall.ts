@@ -188,6 +188,10 @@ export async function runInCheckout(command: string[], options: WallRunOptions):
     const result = await runBehindWall({ ...wall, command, unattended: options.unattended, onStart }, early);
     report(result.setAside);
     tell(...describeBlocked(result.blockedHosts, home));
+    if (result.endedBecause)
+      tell(
+        `The wall ended this run: ${result.endedBecause}. The agent's work is kept, and you can run it again.`,
+      );
     process.exitCode = result.exitCode;
   } finally {
     endWatch();
