@@ -48,7 +48,7 @@ export const unsettledOf = ({ intent, doubts = [] }: Operation): Effect[] =>
 /** The stages that need no further decision by anybody. One that comes after other work says so. */
 export const outgoingOf = ({ stages = [], approvals }: Operation) =>
   stages.flatMap(({ action, type, pins, retryAt, awaits }): (Effect & { awaits?: string })[] => {
-    if (awaits?.startsWith("dependency:")) return [{ action, type, pins, awaits }];
+    if (awaits && /^(dependency|landing):/.test(awaits)) return [{ action, type, pins, awaits }];
     return retryAt !== undefined && (approvals || !awaits?.startsWith("approval:"))
       ? [{ action, type, pins }]
       : [];
