@@ -1,5 +1,5 @@
-import { FORGE_EFFECTS, GIT_PUSH } from "../api/effect-types.ts";
-import { type Inclusions, leftOut, lfsAndSubmodules } from "../api/push-powers.ts";
+import { FORGE_EFFECTS, GIT_PUSH, GIT_TAG } from "../api/effect-types.ts";
+import { type Inclusions, leftOut, lfsAndSubmodules, pushPowersOf } from "../api/push-powers.ts";
 import type { Answer } from "../api/views.ts";
 import { MERGED } from "../api/vocabulary.ts";
 import { keyArgument } from "../api/wording.ts";
@@ -16,8 +16,10 @@ import {
   extensionOf,
   plannedPullRequest,
   plannedPush,
+  plannedTag,
   pullRequestOf,
   pushesOf,
+  type TagPlan,
 } from "./compose.ts";
 import { handoffIn } from "./send.ts";
 
@@ -29,6 +31,10 @@ export interface Amendment extends Inclusions {
   addPaths?: string[] | undefined;
   /** In all, counting those that are done. */
   pushes?: number | undefined;
+  /** Whether the pushes that are still to come may rewrite the agent's own branch, and delete it. */
+  rewrite?: boolean | undefined;
+  /** Adds each, unless such a tag is still to be made already. */
+  tags?: TagPlan[] | undefined;
   /** Adds a pull request for the branch, if none is planned. */
   pullRequest?: boolean | undefined;
   expires?: string | undefined;
@@ -57,6 +63,7 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
     (amendment.pushes !== undefined ||
       amendment.inputs ||
       amendment.pullRequest ||
+      amendment.rewrite !== undefined ||
       amendment.lfs !== undefined ||
       amendment.submodules !== undefined ||
       amendment.base !== undefined)
@@ -80,7 +87,7 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
     params = inherited;
   }
   const inputs = parent === undefined ? amendment.inputs : undefined;
-  const { lfs, submodules } = amendment;
+  const { lfs, submodules, rewrite } = amendment;
   if (inputs || submodules || amendment.base !== undefined) {
     const push = {
       remote: String(params.remote),
@@ -98,9 +105,14 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
       ...(submodules && { submodules: lfsAndSubmodules({}, draft.submodules).submodules }),
     };
   }
-  params = { ...params, ...(lfs && { lfs }), ...leftOut(amendment) };
+  const replacing = rewrite !== undefined && { rewrite: rewrite || undefined, delete: rewrite || undefined };
+  params = { ...params, ...replacing, ...(lfs && { lfs }), ...leftOut(amendment) };
   const done = brief.effects.filter(({ state }) => state === "executed").map(({ action }) => action);
   let next = withTerms(present, amendment, replanned(present, amendment.pushes, params, done));
+  const namesPower = [rewrite, lfs, submodules].some((each) => each !== undefined);
+  if (namesPower && powersIn(params) !== powersIn(pushesOf(next).at(-1)?.params))
+    throw noPushLeft(next, "new terms");
+  next = withTags(next, amendment.tags ?? [], done);
   if (amendment.pullRequest && !pullRequestOf(present))
     next = withAction(next, plannedPullRequest(present.purpose, params, await parentHandoff()));
   if (amendment.pullRequest && parent === undefined) next = withForge(next, present);
@@ -139,11 +151,32 @@ function withBase(handoff: Handoff, base: string, done: readonly string[]): Hand
     return { ...handoff, planned_actions };
   }
   if (push?.params?.base === base) return handoff;
+  throw noPushLeft(handoff, "a new base");
+}
+
+function noPushLeft(handoff: Handoff, what: string): WaybillError {
   const remedy = `plan another beside it, with --pushes ${pushesOf(handoff).length + 1}`;
-  throw new WaybillError(
-    "bad_option",
-    `every push has landed, so none is left to take a new base; ${remedy}`,
+  return new WaybillError("bad_option", `every push has landed, so none is left to take ${what}; ${remedy}`);
+}
+
+const powersIn = (params: Params | null | undefined) => canonical(pushPowersOf(params ?? {}));
+
+function withTags(handoff: Handoff, tags: readonly TagPlan[], done: readonly string[]): Handoff {
+  const open = (handoff.planned_actions ?? []).filter(
+    ({ tool, name }) => tool === GIT_TAG && !done.includes(name),
   );
+  let next = handoff;
+  for (const tag of tags) {
+    const same = open.findIndex(({ params }) => params?.remote === tag.remote && params.tags === tag.glob);
+    if (same >= 0) {
+      open.splice(same, 1);
+      continue;
+    }
+    let number = 1;
+    while (next.planned_actions?.some(({ name }) => name === plannedTag(number, tag).name)) number++;
+    next = withAction(next, plannedTag(number, tag));
+  }
+  return next;
 }
 
 /** A pull request that is new to the plan is to be merged, unless some other outcome was named. */

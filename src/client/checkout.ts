@@ -95,7 +95,7 @@ export async function checkOut(
   if (!params) return undefined;
   const url = gitUrl(client.url, brief.key, String(params.remote));
   const wasCutShort = isNew && existsSync(unfinishedMarkIn(dir));
-  await (isNew ? beginClone(dir) : tidyCheckout(client, dir));
+  await (isNew ? beginClone(dir) : tidyCheckout(client, dir, { isForNewWork: true }));
   const [config, folders] = await Promise.all([GitConfig.open(dir), gitFoldersOf(dir)]);
   const slot = isNew
     ? { remote: "origin", files: "waybill" }

@@ -30,6 +30,11 @@ export interface Target {
   branch: string;
 }
 
+export interface TagPlan {
+  remote: string;
+  glob: string;
+}
+
 /** A piece of work, as its sender thinks of it. */
 export interface Assignment extends Inclusions {
   key: string;
@@ -45,7 +50,7 @@ export interface Assignment extends Inclusions {
   /** With false, none of them may rewrite the branch or delete it. By default they may, if it is the agent's own. */
   rewrite?: boolean | undefined;
   /** Each is the glob for the name of one tag that it owes. */
-  tags?: { remote: string; glob: string }[] | undefined;
+  tags?: TagPlan[] | undefined;
   /** What its pushes may touch. By default, whatever policy and any parent allow. */
   paths?: string[] | undefined;
   /** Files of the repository that must stay as they are on the base. */
@@ -101,6 +106,10 @@ export function expiryOf(expires: string, now: number): number {
 
 export function plannedPush(number: number, params: Params): PlannedAction {
   return { name: number === 1 ? "push" : `push-${number}`, tool: GIT_PUSH, params };
+}
+
+export function plannedTag(number: number, { remote, glob }: TagPlan): PlannedAction {
+  return { name: number === 1 ? "tag" : `tag-${number}`, tool: GIT_TAG, params: { remote, tags: glob } };
 }
 
 export const pullRequestOf = (handoff: Handoff | undefined) =>
@@ -162,11 +171,7 @@ export function composeHandoff(
   const pullRequest = assignment.pullRequest
     ? [plannedPullRequest(purpose, pushParams ?? {}, parent, stamp.isOpeningOnly)]
     : [];
-  const tags = (assignment.tags ?? []).map(({ remote, glob }, index) => ({
-    name: index === 0 ? "tag" : `tag-${index + 1}`,
-    tool: GIT_TAG,
-    params: { remote, tags: glob },
-  }));
+  const tags = (assignment.tags ?? []).map((tag, index) => plannedTag(index + 1, tag));
   const effects = [...plan, ...tags, ...pullRequest, ...(assignment.actions ?? [])];
   const actions = effects.length > 0 ? effects : [PLAIN_WORK];
   const budgetIn = (dimension: keyof Budget) =>

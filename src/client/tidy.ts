@@ -24,8 +24,15 @@ export async function endedWork(client: Client, key: string): Promise<OperationD
 const mayReopen = ({ claim, brief }: OperationDetail) =>
   claim?.state === "COMPLETED" && (parseTime(brief?.expires_at) ?? 0) > Date.now();
 
-/** A clone's `origin` stays. The branch of finished work goes on leading to the broker, by its address. */
-export async function tidyCheckout(client: Client, dir: string): Promise<void> {
+/**
+ * A clone's `origin` stays. The branch of finished work goes on leading to the broker, by its address,
+ * until the checkout is taken for new work: tokens must not pile up in it.
+ */
+export async function tidyCheckout(
+  client: Client,
+  dir: string,
+  { isForNewWork = false } = {},
+): Promise<void> {
   const [config, folders] = await Promise.all([GitConfig.open(dir), gitFoldersOf(dir)]);
   // The checkout's hooks are the agent's, and a person may be running this.
   const git = (...args: string[]) => tryGit(dir, ["-c", `core.hooksPath=${devNull}`, ...args]);
@@ -39,7 +46,7 @@ export async function tidyCheckout(client: Client, dir: string): Promise<void> {
     const merges = branches.map((name) => config.get(["branch", name], "merge"));
     if (remote !== undefined && !(await git("remote", "remove", "--", remote)).isOk) continue;
     await unlinkSubmodules(config, folders, url);
-    if (branches.length > 0 && mayReopen(ended)) {
+    if (!isForNewWork && branches.length > 0 && mayReopen(ended)) {
       for (const [index, name] of remote === undefined ? [] : branches.entries())
         for (const [setting, value] of Object.entries({ remote: url, pushRemote: url, merge: merges[index] }))
           if (value) await git("config", "--", `branch.${name}.${setting}`, value);

@@ -1,7 +1,7 @@
 import { foldedEffects, type PlannedEffect, pushOf } from "../api/brief.ts";
 import { GIT_PUSH } from "../api/effect-types.ts";
 import type { Brief, OperationDetail, OperationView } from "../api/views.ts";
-import { describeWait, quoted } from "../api/wording.ts";
+import { describeWait, quoted, shortCommit } from "../api/wording.ts";
 import { parseExpectation } from "../lifecycle/expectation.ts";
 import { canonical } from "../protocol/canonical.ts";
 import { printable } from "../protocol/printable.ts";
@@ -14,7 +14,7 @@ function describeStep({ action, type, params, state, optional, pins }: PlannedEf
     type === GIT_PUSH
       ? `push to ${params.remote}:${params.branch}${params.base ? `, based on ${params.base}` : ""}`
       : `${type} ${canonical(params)}`;
-  const progress = [state, pins?.commit?.slice(0, 12), optional && state === "open" && "optional"];
+  const progress = [state, shortCommit(pins), optional && state === "open" && "optional"];
   return `${action}: ${what} (${progress.filter(Boolean).join(", ")})`;
 }
 

@@ -42,6 +42,7 @@ describe.skipIf(lacksWall)("the first waybill run", () => {
     expect(await git(forge.repo.bare, "branch", "--list", "feat/hello")).toBe("");
     const [grant] = await grantsOf(desk);
     expect(grant).toMatchObject({ ticketless: true, review: true, branches: "**" });
+    expect(grant).toMatchObject({ tags: "**", rewrite: true, delete: true, lfs: true });
     expect(Math.round((Date.parse(grant.expires_at) - Date.now()) / 86_400_000)).toBe(30);
 
     expect(await desk.approve()).toContain("+Hello");

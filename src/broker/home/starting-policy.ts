@@ -43,12 +43,15 @@ const AGENT_INSTRUCTIONS = [
   "opencode.jsonc",
 ];
 
+/** Which other repositories a signature opens to an agent, and where people's git sends large files. */
+const ADDRESSES = [".gitmodules", ".lfsconfig"];
+
 /** What a new broker enforces. It forbids no path, since a refusal with no way on makes people hand out tokens. */
 export const STARTING_POLICY = {
   approval_required_for: [GIT_PUSH],
   allowed_branches: ["agent/**"],
   forbidden_paths: [],
-  review_paths: [...CI_AND_OWNERS, ...AGENT_INSTRUCTIONS],
+  review_paths: [...CI_AND_OWNERS, ...AGENT_INSTRUCTIONS, ...ADDRESSES],
   trusted_senders: [],
   require_planned_actions: true,
   exclusive_paths: false,

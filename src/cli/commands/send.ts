@@ -7,7 +7,7 @@ import { evidencePath } from "../../checker/evidence.ts";
 import { readPacket } from "../../checker/read.ts";
 import { withToolsPlanned } from "../../client/calls.ts";
 import type { Client } from "../../client/client.ts";
-import type { Assignment, Attachment, Target } from "../../client/compose.ts";
+import type { Attachment, Target } from "../../client/compose.ts";
 import { keyFor } from "../../client/default-key.ts";
 import { encodeFiles, sendHandoff } from "../../client/send.ts";
 import { readBytes, readText } from "../../node/files.ts";
@@ -22,6 +22,7 @@ import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 import { addLimitOptions, type LimitOptions, limitsFrom } from "../limit-options.ts";
 import { collectPaths } from "../path-option.ts";
+import { readTags } from "../tag-option.ts";
 
 interface SendFlags extends ConnectionOptions, LimitOptions {
   key?: string;
@@ -65,15 +66,6 @@ function actionArgument(text: string, earlier: PlannedAction[] = []): PlannedAct
   ];
 }
 
-/** No tag's name has a colon. */
-function tagsOf({ tag, push }: SendFlags): Assignment["tags"] {
-  return tag?.map((text) => {
-    const [, remote = push?.remote, glob = ""] = /^(?:([^:]+):)?(.*)$/s.exec(text) ?? [];
-    if (remote !== undefined) return { remote, glob };
-    throw new WaybillError("bad_option", "with no --push, name the tag's remote: --tag REMOTE:GLOB");
-  });
-}
-
 function readTask(file: string): string {
   const task = readText(file, "the task");
   if (task.trim() !== "") return task;
@@ -95,7 +87,7 @@ async function sendAssignment(
     rewrite: options.rewrite,
     lfs: options.lfs,
     submodules: options.submodules,
-    tags: tagsOf(options),
+    tags: readTags(options.tag, options.push?.remote),
     pullRequest: options.pr,
     actions: await withToolsPlanned(client, options.action),
     task: options.task === undefined ? undefined : readTask(options.task),

@@ -1,3 +1,4 @@
+import { pushPowersOf } from "../../api/push-powers.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import type { Handoff } from "../../protocol/packet.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
@@ -108,10 +109,10 @@ function withRequests(draft: Draft, amendment: AmendRequest): AmendRequest {
   return { ...amendment, terms: whole, handoff: withRepeats(handoff, whole) };
 }
 
-/** What an action acts on. Pinning an input anew changes none of that. */
+/** What an action acts on. New pins of inputs and new powers change none of that, and a stage is judged by them again. */
 function targetOf({ planned_actions }: Handoff, action: string): string {
   const planned = planned_actions?.find(({ name }) => name === action);
-  return canonical([planned?.tool ?? null, { ...planned?.params, inputs: undefined }]);
+  return canonical([planned?.tool ?? null, { ...planned?.params, inputs: undefined, ...pushPowersOf({}) }]);
 }
 
 function continuityFault(draft: Draft, operation: Operation, amendment: AmendRequest): Reason | undefined {
@@ -149,7 +150,7 @@ function continuityFault(draft: Draft, operation: Operation, amendment: AmendReq
   if (isVerified(operation) && terms.effects.every(({ action }) => isExecuted(operation, action))) {
     return reason(
       "operation_ended",
-      `${operation.key} is verified; only a further effect, by --pushes or --pr, reopens it`,
+      `${operation.key} is verified; only a further effect, by --pushes, --tag or --pr, reopens it`,
     );
   }
   return unresolvedFault(operation);

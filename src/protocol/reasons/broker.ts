@@ -20,7 +20,7 @@ export const BROKER_REASONS = {
   nothing_to_claim: entry("retryable", "nobody", "No handoff is ready for this agent.", "Wait for one with `waybill claim --next --wait`."),
   claim_token_spent: entry("conflicting", "receiver", "This token belongs to a claim that has ended.", "Claim again, with a new token: `waybill claim KEY`."),
   holder_active: entry("duplicate", "nobody", "The holder is making progress, so its claim cannot be taken over.", "Wait until it is stuck, or have an operator run `waybill release KEY --force`."),
-  effect_not_planned: entry("blocked", "sender", "The handoff plans no such effect.", "Keep to the planned branch; `waybill show KEY` names it."),
+  effect_not_planned: entry("blocked", "sender", "The handoff plans no such effect.", "Keep to the plan, which `waybill show KEY` gives. Its sender adds a tag with `waybill amend KEY --tag GLOB`."),
   effect_params_unplanned: entry("blocked", "sender", "A planned effect does not say what it acts on.", "Give a push its `remote` and `branch`."),
   effect_incomplete: entry("incomplete", "receiver", "A planned effect has not been confirmed, so the work is not complete.", "Push, and `waybill wait KEY`. If nothing needs doing, run `waybill complete KEY --no-change`."),
   effect_unconfirmed: entry("unknown", "operator", "The effect was sent, and has not been seen to land. The broker keeps looking.", "Do not retry. If it stays so, run `waybill reconcile KEY`. To keep it from being sent again, first run `waybill deny KEY --reason TEXT`."),

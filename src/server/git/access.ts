@@ -9,7 +9,7 @@ import { ZERO_ID } from "../../connectors/git/refs.ts";
 import type { GitRemote } from "../../connectors/git/remote-types.ts";
 import { pushAdvertisement } from "../../connectors/git/serve/receive-pack.ts";
 import { isTagAt } from "../../connectors/git/tag-connector.ts";
-import type { Operation } from "../../decide/core/operation.ts";
+import { isExecuted, type Operation } from "../../decide/core/operation.ts";
 import { enrolmentFault, tokenFault } from "../../decide/core/rights.ts";
 import { refuseRequest } from "../../decide/work/deliver.ts";
 import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
@@ -65,10 +65,13 @@ async function gitAccess(
   // A packet that an agent wrote under a grant has only what the grant has.
   const grant = terms.grant === undefined ? undefined : await broker.ledger.get("grant", terms.grant);
   const granted = terms.grant === undefined ? undefined : submodulesIn(grant?.signed);
-  const submodules = pushes
+  // An amendment cannot change a push that has landed, so those that are still to come have the terms in force.
+  const open = pushes.filter(({ name }) => !isExecuted(operation, name));
+  const inForce = open.length > 0 ? open : pushes.slice(-1);
+  const submodules = inForce
     .flatMap(({ params }) => submodulesIn(params))
     .filter((name) => granted?.includes(name) ?? true);
-  const mayUploadLfs = pushes.some(({ params }) => params?.lfs === true);
+  const mayUploadLfs = inForce.some(({ params }) => params?.lfs === true);
   const isFinished = claim.state !== "RESERVED";
   return { operation, tokenSha256, remote, branches, bases, mayUploadLfs, submodules, fault, isFinished };
 }

@@ -1,3 +1,4 @@
+import { GIT_TAG } from "../../api/effect-types.ts";
 import { resultOf } from "../../api/result.ts";
 import type { EffectAnswer } from "../../api/views.ts";
 import { describeEffectAnswer, describeRefusal, describeWait } from "../../api/wording.ts";
@@ -7,13 +8,29 @@ import type { Broker } from "../../broker/context.ts";
 import { isPushTo } from "../../connectors/git/connector.ts";
 import type { PushRequest } from "../../connectors/git/serve/receive-pack.ts";
 import { isTagAt } from "../../connectors/git/tag-connector.ts";
+import type { Wanted } from "../../decide/commit/plan.ts";
+import { listed } from "../../protocol/reasons.ts";
 import { SECOND } from "../../protocol/time.ts";
 import type { PushContent, PushedRef } from "./gateway.ts";
 import type { RefAnswer } from "./refs.ts";
 
 const KEEP_ALIVE_MS = 10 * SECOND;
 
-export function proposePush(
+/** A tag that waits was answered as kept, so one of another name never takes its place in the plan. */
+async function wantedTag(broker: Broker, key: string, remote: string, tag: string): Promise<Wanted> {
+  const { stages = [] } = (await broker.ledger.get("operation", key)) ?? {};
+  const waiting = stages.filter(({ type, pins }) => type === GIT_TAG && pins.remote === remote);
+  const own = waiting.find(({ pins }) => pins.tag === tag);
+  const isFree = (name: string) =>
+    own ? own.action === name : waiting.every(({ action }) => action !== name);
+  const others = waiting.flatMap(({ pins }) => (own ? [] : (pins.tag ?? [])));
+  return {
+    fits: (planned) => isTagAt(remote, tag)(planned) && isFree(planned.name),
+    label: `tag ${tag} on ${remote}${others.length > 0 ? `, beside the staged ${listed(others)},` : ""}`,
+  };
+}
+
+export async function proposePush(
   broker: Broker,
   key: string,
   tokenSha256: string,
@@ -23,7 +40,7 @@ export function proposePush(
   const { remote } = pushed;
   const content = { reviewSecrets: push.options.includes("review-secrets"), payload: push.pack };
   if ("tag" in pushed) {
-    const wanted = { fits: isTagAt(remote, pushed.tag), label: `tag ${pushed.tag} on ${remote}` };
+    const wanted = await wantedTag(broker, key, remote, pushed.tag);
     return proposeEffect(broker, key, tokenSha256, { ...wanted, proposed: pushed, ...content });
   }
   const { branch, commit, seen } = pushed;

@@ -13,6 +13,7 @@ const CI = ".github/workflows/ci.yml";
 
 test.each([
   [true, `${CI} .GitHub/x .github docs/CODEOWNERS web/claude.md AGENTS.md .claude/settings.json .mcp.json`],
+  [true, ".gitmodules .lfsconfig"],
   [false, "src/github/x.ts README.md docs/agents.md.txt ci/build.ts"],
 ])("a new home keeps these for review: %s", async (isKept, paths) => {
   for (const path of paths.split(" ")) {

@@ -48,5 +48,9 @@ describe.skipIf(lacksBrowser)("the console", () => {
       await sees(page, "Add <b>a</b>");
     });
     expect(await world.tip("agent/a")).toBeUndefined();
+    await visit(page, "receipts");
+    const rows = page.locator("li.receipt");
+    await rows.filter({ hasText: "deletion" }).first().waitFor();
+    expect(await rows.filter({ hasText: "000000000000" }).count()).toBe(0);
   });
 });

@@ -1,4 +1,5 @@
 import { useState } from "react";
+import { shortCommit } from "../../../src/api/wording.ts";
 import type { BrokerReceipt } from "../../../src/lifecycle/announcement.ts";
 import { Code, sentence, spoken, Text } from "../../shared/text.tsx";
 import { to } from "../route.ts";
@@ -32,7 +33,7 @@ export function ReceiptRow({ receipt, showKey = false }: { receipt: BrokerReceip
   const [isOpen, setOpen] = useState(false);
   const { seq, time, actor, decision, reasons, status, effect, events = [] } = receipt;
   const key = receipt.handoff?.idempotency_key;
-  const notes = [effect?.commit?.slice(0, 12), ...reasons.map(({ code }) => code)];
+  const notes = [shortCommit(effect), ...reasons.map(({ code }) => code)];
   if (reasons.length === 0) notes.push(...events.map(({ reason }) => reason));
   const isRefusal = decision === "denied" || decision === "sent_back";
   return (
