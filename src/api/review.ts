@@ -5,7 +5,9 @@ const text = z.string();
 
 const changedFileSchema = z.object({
   path: text,
-  status: z.enum(["added", "modified", "deleted", "type_changed"]),
+  status: z.enum(["added", "modified", "deleted", "type_changed", "renamed"]),
+  /** Where a renamed file was. */
+  oldPath: z.optional(text),
   /** What a reviewer must not miss. */
   flags: z.array(text),
   oldMode: z.nullable(text),
@@ -20,6 +22,14 @@ export type ChangedFileView = z.infer<typeof changedFileSchema>;
 /** A file that a push adds through Git LFS. One that is not `uploaded` is at the upstream already. */
 const lfsFileSchema = z.object({ path: text, bytes: z.int(), sha256: text, uploaded: z.boolean() });
 export type LfsFile = z.infer<typeof lfsFileSchema>;
+
+/** From one version of a branch to another. What the later takes in from the base is left out. */
+const comparisonSchema = z.object({
+  changes: z.array(changedFileSchema),
+  /** Present if it takes something in: the files in which that conflicted. */
+  resolved: z.optional(z.array(text)),
+});
+export type Comparison = z.infer<typeof comparisonSchema>;
 
 const pushDescriptionSchema = z.object({
   kind: z.literal("push"),
@@ -36,14 +46,16 @@ const pushDescriptionSchema = z.object({
   /** The whole eventual merge into the base. */
   overall: z.array(changedFileSchema),
   conflicts: z.array(text),
+  /** What the push does to its branch, where that is not the same as `overall`. A rewrite has `replaced` instead. */
+  landing: z.optional(comparisonSchema),
+  /** From the version of `last_look`. Absent if the broker no longer has that. */
+  since: z.optional(comparisonSchema),
   lfs: z.optional(z.array(lfsFileSchema)),
   /** For a rewrite or a deletion. */
   replaced: z.optional(
-    z.object({
+    z.extend(comparisonSchema, {
       /** What leaves the branch, and is not in the base. `by_others`: this agent did not push it. */
       dropped: z.array(z.object({ id: text, author: text, subject: text, by_others: z.boolean() })),
-      /** From the old version to the new, each merged into the base. */
-      changes: z.array(changedFileSchema),
     }),
   ),
 });
@@ -119,7 +131,11 @@ const flagSchema = z.object({
 export type Flag = z.infer<typeof flagSchema>;
 
 /** What to sign to approve. */
-const termsSchema = z.object({ action: text, params: pinsSchema });
+export const termsSchema = z.object({ action: text, params: pinsSchema });
+
+/** A file as a staged commit has it, or why it cannot be shown. */
+export const fileTextSchema = z.union([z.object({ text }), z.object({ lack: text })]);
+export type FileText = z.infer<typeof fileTextSchema>;
 
 export const reviewSchema = z.object({
   decision: z.literal("REVIEW"),
@@ -141,15 +157,33 @@ export const reviewSchema = z.object({
       /** It lands only if the approval's params also have `override: "secrets"`. */
       findings: z.array(findingSchema),
       quorum: z.object({ needed: z.int(), approved_by: z.array(text) }),
+      /** Those whose approval counts for it. */
+      approvers: z.array(text),
+      /** An earlier version that the caller decided on, or failing that, opened. */
+      last_look: z.optional(
+        z.object({
+          at: text,
+          pins: pinsSchema,
+          was_opened: z.boolean(),
+          verdict: z.optional(z.enum(["sent_back", "approved"])),
+        }),
+      ),
       /** The plan says all of it, and it comes after a push. */
       automatic: z.boolean(),
     }),
   ),
   /** What the agent said as it handed this in. Nobody has checked it. */
   last_words: z.optional(text),
+  /** Why people have sent it back since anything last landed. Oldest first. */
+  sent_back: z.optional(z.array(z.object({ by: text, at: text, text }))),
   /** A report of completion that waits for a person's word. */
   outcome: z.optional(
-    z.object({ approval: termsSchema, no_change: z.boolean(), handed_in: z.array(fileSchema) }),
+    z.object({
+      approval: termsSchema,
+      approvers: z.array(text),
+      no_change: z.boolean(),
+      handed_in: z.array(fileSchema),
+    }),
   ),
 });
 export type Review = z.infer<typeof reviewSchema>;

@@ -236,7 +236,18 @@ export type Usage = z.infer<typeof usageSchema>;
 const attemptUsageSchema = z.object({ attempt: count, runs: count, ...usageSchema.shape });
 export type AttemptUsage = z.infer<typeof attemptUsageSchema>;
 
+const effectProgressSchema = z.object({
+  action: text,
+  pins: pinsSchema,
+  state: z.enum(["staged", "sending", "unknown", "executed"]),
+  /** Who has signed for exactly this. */
+  approved_by: z.array(text),
+});
+export type EffectProgress = z.infer<typeof effectProgressSchema>;
+
 export const detailSchema = z.extend(operationSchema, {
+  /** For people: the effects that wait or are on their way, and the latest that have landed. */
+  progress: z.optional(z.array(effectProgressSchema)),
   /** What the agent said as its latest run ended. Nobody has checked it. */
   last_words: maybeText,
   usage: z.optional(z.array(attemptUsageSchema)),

@@ -2,8 +2,9 @@ import * as z from "zod/mini";
 import { lifecycleLimitsSchema } from "../protocol/policy.ts";
 import { keySchema, sha256Schema, traceparentSchema } from "../protocol/scalars.ts";
 import { endpoint } from "./endpoint.ts";
+import { lineCommentSchema, proseSchema } from "./line-comments.ts";
 import { resultSchema } from "./result.ts";
-import { reviewSchema } from "./review.ts";
+import { fileTextSchema, reviewSchema, termsSchema } from "./review.ts";
 import {
   acceptedSchema,
   answerSchema,
@@ -24,7 +25,7 @@ const key = keySchema;
 const text = z.string();
 const upTo = (length: number) => z.string().check(z.minLength(1), z.maxLength(length));
 const flag = z.optional(z.boolean());
-const prose = upTo(16_384);
+const prose = proseSchema;
 const cause = z.optional(upTo(MAX_REASON_LENGTH));
 const seconds = z.optional(z.number().check(z.gte(0), z.lte(LONGEST_WAIT_SECONDS)));
 const pageSize = z.optional(z.coerce.number().check(z.multipleOf(1), z.gte(1), z.lte(1000)));
@@ -210,8 +211,15 @@ export const WORK = {
   review: endpoint(
     "POST /v1/operations/:key/review",
     "Inspect what is staged against the live target, for a person to read",
-    z.strictObject({ key }),
+    /** `context` is how many unchanged lines to give around each change. */
+    z.strictObject({ key, context: z.optional(z.int().check(z.gte(0), z.lte(1_000_000))) }),
     z.union([reviewSchema, refusalSchema]),
+  ),
+  reviewFile: endpoint(
+    "POST /v1/operations/:key/review/file",
+    "Read the whole of a file as a staged commit has it; for people who may review",
+    z.strictObject({ key, action: text, commit: text, path: upTo(4096) }),
+    fileTextSchema,
   ),
   approve: endpoint(
     "POST /v1/operations/:key/approvals",
@@ -222,7 +230,15 @@ export const WORK = {
   deny: endpoint(
     "POST /v1/operations/:key/deny",
     "Send the work back",
-    z.strictObject({ key, text: prose, commit: z.optional(text) }),
+    z.strictObject({
+      key,
+      /** It may be left out if there are comments. */
+      text: z.optional(prose),
+      comments: z.optional(z.array(lineCommentSchema).check(z.maxLength(200))),
+      commit: z.optional(text),
+      /** Each `approval` of the review that was read. If any has changed since, nothing is sent back. */
+      read: z.optional(z.array(termsSchema).check(z.maxLength(200))),
+    }),
     answerSchema,
   ),
   status: endpoint(

@@ -7,7 +7,7 @@ import { WaybillError } from "../protocol/errors.ts";
 import { approve, deny } from "./commit/approve.ts";
 import { propose } from "./commit/propose.ts";
 import { reconcile } from "./commit/reconcile.ts";
-import { review } from "./commit/review.ts";
+import { review, reviewFile } from "./commit/review.ts";
 import { type Broker, type Request, withFreshChecks } from "./context.ts";
 import {
   checks,
@@ -61,7 +61,7 @@ export type HandlerName = Exclude<EndpointName, keyof typeof ENROLMENT>;
 export const HANDLERS: { [N in HandlerName]: (request: Request, input: InputOf<N>) => Promise<OutputOf<N>> } = {
   prepare, send, inbox, claim, claimNext, report, complete, cancel, ask, answer, tell, wait,
   account, withdrawQuestion,
-  queue, review, approve, deny, status, show, file, outgoing,
+  queue, review, reviewFile, approve, deny, status, show, file, outgoing,
   issues, issue, pullRequests, pullRequest, pullRequestDiff, checks, feedback,
   openPullRequest, editPullRequest, comment, mergePullRequest,
   propose, grant, grants, revokeGrant, openRun, closeRun,

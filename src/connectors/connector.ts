@@ -1,5 +1,5 @@
 import type { Callable } from "../api/calls.ts";
-import type { Description } from "../api/review.ts";
+import type { Description, FileText } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
 import type { EffectKind, Inspection } from "../decide/commit/facts.ts";
 import type { Followed } from "../decide/core/operation.ts";
@@ -8,6 +8,14 @@ import type { Look } from "../decide/work/following.ts";
 import type { Params } from "../protocol/packet.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import type { JsonObject } from "../protocol/values.ts";
+
+/** What a reviewer would like of a description. A connector may ignore it. */
+export interface ReviewOptions {
+  /** The version that they read before, with what `payload` gave for it. */
+  earlier?: { pins: Pins; payload: AsyncIterable<Uint8Array> } | undefined;
+  /** Unchanged lines around each change. */
+  context?: number | undefined;
+}
 
 /** Something that could not be checked or is not allowed. A connector throws nothing else on purpose. */
 export class EffectRefusal extends Error {
@@ -78,7 +86,9 @@ export interface Inspected extends Inspection {
   leadMs?: number | undefined;
   /** What `inspect` must be given to inspect it again, at any broker. */
   payload(): AsyncIterable<Uint8Array>;
-  describe(): Promise<Description>;
+  describe(options?: ReviewOptions): Promise<Description>;
+  /** The whole of a file that its description shows a part of. */
+  readFile?(commit: string, path: string): Promise<FileText>;
   /**
    * Has the effect at most once, and does not start after `deadline`, in epoch milliseconds by this host's clock.
    * One that waits or tries again asks `isStopped` before it sends.

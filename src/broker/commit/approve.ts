@@ -1,6 +1,7 @@
 // A person's two answers to a review.
 
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
+import { LONGEST_PROSE, withComments } from "../../api/line-comments.ts";
 import { resultOf } from "../../api/result.ts";
 import type { EffectAnswer } from "../../api/views.ts";
 import { embeddedApprovals, OUTCOME, pinsWholly } from "../../decide/commit/approvals.ts";
@@ -10,7 +11,7 @@ import { deny as denyRule } from "../../decide/commit/stop.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
 import { unknownOperation } from "../../decide/core/journal.ts";
 import { isCancelled, type Stage, stageOf } from "../../decide/core/operation.ts";
-import { messageOf } from "../../protocol/errors.ts";
+import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
 import { MINUTE } from "../../protocol/time.ts";
 import { type Broker, decide, findVisible, type Request, refuseFor } from "../context.ts";
@@ -81,8 +82,15 @@ async function outcomeElsewhere(
 
 export async function deny(
   request: Request,
-  { key, text, commit }: InputOf<"deny">,
+  { key, text: why, comments, commit, read }: InputOf<"deny">,
 ): Promise<OutputOf<"deny">> {
+  const text = withComments(why, comments);
+  if (text === "") throw new WaybillError("request_malformed", "text: expected a reason, or some comments");
+  if (text.length > LONGEST_PROSE)
+    throw new WaybillError(
+      "request_malformed",
+      `the reason and the comments come to ${text.length} characters, and the limit is ${LONGEST_PROSE}`,
+    );
   const { broker, caller } = request;
   const operation = await findVisible(request, key);
   const embedded = new Map<string, string[]>();
@@ -106,6 +114,7 @@ export async function deny(
     key,
     text,
     only: commit === undefined ? undefined : { commit },
+    read,
     unnamed: [...broker.connectors.values()]
       .filter(({ proposedWith }) => proposedWith)
       .map(({ type }) => type),

@@ -2,23 +2,26 @@ import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import type { Review } from "../../api/review.ts";
 import type { Pins, RefusalAnswer } from "../../api/views.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
-import { OUTCOME } from "../../decide/commit/approvals.ts";
+import { approversFor, OUTCOME } from "../../decide/commit/approvals.ts";
 import { mayReview } from "../../decide/commit/approve.ts";
 import { examineStored } from "../../decide/commit/plan.ts";
 import { NOT_OWN } from "../../decide/commit/unreviewed.ts";
 import { StaleCheck } from "../../decide/core/draft.ts";
 import { unknownOperation } from "../../decide/core/journal.ts";
-import type { Operation, Stage } from "../../decide/core/operation.ts";
+import { type Operation, principalOf, type Stage, stageOf } from "../../decide/core/operation.ts";
+import { denialsOf, isUnread, lastLookAt, noteReading } from "../../decide/core/readings.ts";
 import { notPermitted } from "../../decide/core/rights.ts";
 import { lastWordsOf } from "../../decide/work/account.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { formatTime } from "../../protocol/time.ts";
 import { distinct } from "../../protocol/values.ts";
-import { findVisible, type Request, refuseFor } from "../context.ts";
+import { findVisible, type Request, refuseFor, requireVisible } from "../context.ts";
 import { briefOf, viewOf } from "../queries/views.ts";
 import { Candidate } from "./candidate.ts";
 import { passBarrier } from "./commit.ts";
 import { factsOf, loadStored } from "./facts.ts";
+import { readPayload } from "./payloads.ts";
 
 /** Why there is nothing for this caller to read. */
 function unreadableFault({ broker, caller, membership }: Request, operation: Operation): Reason | undefined {
@@ -32,14 +35,17 @@ function unreadableFault({ broker, caller, membership }: Request, operation: Ope
 }
 
 /** What waits under a key, as the broker itself sees it against the live target. */
-export async function review(request: Request, { key }: InputOf<"review">): Promise<OutputOf<"review">> {
+export async function review(
+  request: Request,
+  { key, context }: InputOf<"review">,
+): Promise<OutputOf<"review">> {
   const { broker, membership } = request;
   const operation = await findVisible(request, key);
   const fault = operation && unreadableFault(request, operation);
   if (!operation || fault) return refuseFor(request, "review", key, [fault ?? unknownOperation(key)]);
 
   const { from, to, terms, stages = [], review: outcome } = operation;
-  const { restoredAt } = membership;
+  const { restoredAt, registry } = membership;
   const ofPacket = {
     ...(terms && { packet_sha256: terms.packetSha256 }),
     ...(restoredAt && { restored_at: restoredAt }),
@@ -47,10 +53,14 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
   const proposals: Review["proposals"] = [];
   const place = ({ action }: Stage) => terms?.effects.findIndex((effect) => effect.action === action) ?? 0;
   for (const stage of stages.toSorted((a, b) => place(a) - place(b))) {
-    const described = await describeStage(request, operation, stage, ofPacket);
+    const described = await describeStage(request, operation, stage, ofPacket, context);
     if ("decision" in described) return described;
     proposals.push(described);
   }
+  const { name: by, isHuman } = request.caller;
+  for (const { payload } of stages.filter((stage) => isHuman && isUnread(operation, stage, by)))
+    await broker.ledger.submit(noteReading, { key, by, payloadId: payload.id });
+  const denials = denialsOf(operation).map(({ by, at, text }) => ({ by, at: formatTime(at), text }));
   const stored = await loadStored(broker, operation);
   const examination = stored && examineStored(factsOf(broker, membership), stored);
   const brief =
@@ -65,12 +75,41 @@ export async function review(request: Request, { key }: InputOf<"review">): Prom
     checks: { ...examination?.findings },
     proposals,
     last_words: lastWordsOf(operation),
+    sent_back: denials.length > 0 ? denials : undefined,
     outcome: outcome && {
       approval: { action: OUTCOME, params: { completion: String(outcome.completion), ...ofPacket } },
+      approvers: distinct([
+        principalOf(operation),
+        ...(outcome.noChange ? [] : approversFor(registry, to, [registry.policyFor(to)])),
+      ]),
       no_change: outcome.noChange,
       handed_in: operation.handedIn ?? [],
     },
   };
+}
+
+/** More context for a review. An agent that sent the work may read its diff, but that opens no repository to it. */
+export async function reviewFile(
+  request: Request,
+  { key, action, commit, path }: InputOf<"reviewFile">,
+): Promise<OutputOf<"reviewFile">> {
+  const { broker, caller, membership } = request;
+  const operation = await requireVisible(request, key);
+  if (!caller.isHuman || !mayReview(membership.registry, caller, operation))
+    throw new WaybillError("forbidden", "only a person who may review it can read its files");
+  const stage = stageOf(operation, action);
+  if (!stage) return { lack: "it is no longer staged" };
+  const candidate = Candidate.fromStage(broker, stage);
+  try {
+    const plan = await candidate.plan(membership, operation);
+    if ("faults" in plan) return { lack: plan.faults.map(({ message }) => message).join("; ") };
+    return (await (await candidate.receive(plan)).readFile?.(commit, path)) ?? { lack: "it has no files" };
+  } catch (error) {
+    if (error instanceof EffectRefusal) return { lack: error.reason.message };
+    throw error;
+  } finally {
+    await candidate.discard();
+  }
 }
 
 const SUBJECTS_SHOWN = 5;
@@ -100,6 +139,7 @@ async function describeStage(
   operation: Operation,
   stage: Stage,
   ofPacket: Pins,
+  context: number | undefined,
 ): Promise<Review["proposals"][number] | RefusalAnswer> {
   const { broker, membership } = request;
   const refuse = (faults: Reason[]) => refuseFor(request, "review", operation.key, faults);
@@ -109,7 +149,12 @@ async function describeStage(
     const checked = "faults" in plan ? plan : await candidate.inspect(membership, plan);
     if ("consent" in checked && checked.proposal.address === (stage.address ?? checked.proposal.address)) {
       const inspected = await candidate.inspected;
-      const { needed, approvals, flags } = checked.consent;
+      const { needed, approvals, approvers, flags } = checked.consent;
+      const last = lastLookAt(operation, stage, request.caller.name);
+      const isKept = last?.isKept && (await broker.ledger.get("upload", last.payload.id));
+      const earlier = isKept
+        ? { pins: last.pins, payload: readPayload(broker.ledger, last.payload) }
+        : undefined;
       return {
         type: stage.type,
         approval: { action: stage.action, params: { ...stage.pins, ...ofPacket } },
@@ -119,7 +164,14 @@ async function describeStage(
           broker.connectors.get(stage.type)?.grantPins !== undefined &&
           stage.move?.to !== undefined &&
           !flags.some(({ name }) => name === NOT_OWN),
-        description: await inspected.describe(),
+        description: await inspected.describe({ earlier, context }),
+        approvers,
+        last_look: last && {
+          at: formatTime(last.at),
+          pins: last.pins,
+          was_opened: last.wasOpened === true,
+          verdict: last.verdict,
+        },
         findings: inspected.findings ?? [],
         quorum: {
           needed: Math.max(needed, 1),

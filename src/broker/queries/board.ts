@@ -16,6 +16,7 @@ import { loadHandoff, packetBytes } from "../commit/facts.ts";
 import { type Request, requireVisible } from "../context.ts";
 import { readStoredFile } from "../work/attachments.ts";
 import { entriesIn } from "./paging.ts";
+import { progressOf } from "./progress.ts";
 import { briefOf, viewOf } from "./views.ts";
 
 const DEFAULT_PAGE = 50;
@@ -109,6 +110,7 @@ export async function show(request: Request, { key }: InputOf<"show">): Promise<
     claim: claim && { state: claim.state ?? "COMPLETED", epoch: claim.epoch ?? 1 },
     last_words: lastWordsOf(operation),
     usage: operation.usage,
+    progress: request.caller.isHuman ? progressOf(request, operation) : undefined,
     handed_in: operation.handedIn ?? [],
     dependants: await keysIn(INDEX.dependantsOf(key)),
     children: await keysIn(INDEX.childrenOf(key)),

@@ -193,7 +193,15 @@ async function inspect(
       advice: adviceOn(inspection),
       observed: { commits: newCommits.length, dropped: replaced?.dropped.length, base: base?.commit ?? null },
       payload: () => inspection.pack.read(),
-      describe: async () => ({ kind: "push", base, ...(await quarantine.review(target, inspection)) }),
+      describe: async (options) => ({
+        kind: "push",
+        base,
+        ...(await quarantine.review(target, inspection, options)),
+      }),
+      readFile: async (id, path) =>
+        id === commit || newCommits.includes(id)
+          ? quarantine.readFile(id, path)
+          : { lack: "that commit is no longer staged" },
       async execute(deadline) {
         const result = await quarantine.send(target, inspection, deadline);
         return result.outcome === "refused" ? { ...result, reason: withRemedy(result.reason, pins) } : result;

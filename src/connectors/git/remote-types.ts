@@ -1,8 +1,8 @@
 import type { Readable } from "node:stream";
-import type { Description, Finding, Flag } from "../../api/review.ts";
+import type { Comparison, Description, FileText, Finding, Flag } from "../../api/review.ts";
 import type { Submodule } from "../../api/submodules.ts";
 import type { Ownership } from "../../decide/core/records.ts";
-import type { SendResult } from "../connector.ts";
+import type { ReviewOptions, SendResult } from "../connector.ts";
 import type { PointerCheck, RemoteLfs } from "./lfs/types.ts";
 import type { Replacing } from "./own-branch.ts";
 
@@ -93,7 +93,8 @@ export interface PushInspection {
 
 export interface ChangedFile {
   path: string;
-  status: "added" | "modified" | "deleted" | "type_changed";
+  status: "added" | "modified" | "deleted" | "type_changed" | "renamed";
+  oldPath?: string | undefined;
   /** What a reviewer must not miss. */
   flags: ("binary" | "symlink" | "submodule" | "mode_change" | "invisible_characters" | "cut")[];
   oldMode: string | null;
@@ -111,6 +112,8 @@ export interface PushReview {
   overall: ChangedFile[];
   /** Paths that will conflict when the branch is merged into its base. */
   conflicts: string[];
+  landing?: Comparison | undefined;
+  since?: Comparison | undefined;
   replaced?: Extract<Description, { kind: "push" }>["replaced"];
 }
 
@@ -142,7 +145,8 @@ export interface SpooledPack {
 export interface Quarantine {
   /** Judges the push against the live upstream. Paths are listed, not judged. */
   inspect(target: PushTarget): Promise<PushInspection>;
-  review(target: PushTarget, inspection: PushInspection): Promise<PushReview>;
+  review(target: PushTarget, inspection: PushInspection, options?: ReviewOptions): Promise<PushReview>;
+  readFile(commit: string, path: string): Promise<FileText>;
   inspectTag(target: TagTarget): Promise<TagInspection>;
   /** The paths that differ between two commits. */
   pathsBetween(from: string, to: string): Promise<string[]>;

@@ -17,6 +17,7 @@ import {
   stageOf,
   unjudged,
 } from "../core/operation.ts";
+import { keptForReaders } from "../core/readings.ts";
 import { holdFault } from "../core/rights.ts";
 import {
   countStagedBytes,
@@ -111,7 +112,7 @@ export function keep(
   if (!payload || !draft.get("upload", payload.id)) return { decision: "NEEDS_PAYLOAD" };
   draft.put("upload", payload.id, null);
   countStagedBytes(draft, payload.bytes);
-  const cleared = unstaged(draft, operation, waiting.action);
+  const cleared = unstaged(draft, keptForReaders(draft, operation, waiting.action), waiting.action);
   const stage = { ...waiting, payload, since: draft.now, failures: 0 };
   return record(draft, isByHolder ? { ...unjudged(cleared), notice: undefined } : cleared, stage, isByHolder);
 }
@@ -161,7 +162,10 @@ export function failTry(
     return keptAnswer(operation.key, kept, journal(draft, withStage(operation, kept), entry).receipt);
   }
   const dropped = stage
-    ? withoutApprovalsOf(unstaged(draft, operation, stage.action), stage.pins)
+    ? withoutApprovalsOf(
+        unstaged(draft, keptForReaders(draft, operation, stage.action), stage.action),
+        stage.pins,
+      )
     : operation;
   const returned = unjudged(withoutStrandedFollowers(draft, dropped));
   const news: Partial<Entry> = {

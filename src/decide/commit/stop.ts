@@ -8,6 +8,7 @@ import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.
 import { effectOnly, isSameEffect, listEffects, unsettledOf } from "../core/effect.ts";
 import { about, type EventDraft, journal, unchangedAnswer } from "../core/journal.ts";
 import { isCancelled, isOpen, type Operation, principalOf, unjudged } from "../core/operation.ts";
+import { isStillOpen, withDenial } from "../core/readings.ts";
 import { notPermitted } from "../core/rights.ts";
 import { unstaged } from "../core/stages.ts";
 import { withApprovalsVoided } from "./approvals.ts";
@@ -77,6 +78,8 @@ export interface Denial {
   textSha256: string;
   /** If given, it holds only for an open effect with these pins. */
   only: Pins | undefined;
+  /** If given, it holds only while all of these parts of a review are as they were read. */
+  read?: { action: string; params: Pins }[] | undefined;
   /** The kinds of effect that an agent does not propose by name. */
   unnamed: readonly string[];
   /** The digests of the approvals inside each packet, by the packet's digest. A denial overrules them like any others. */
@@ -93,6 +96,8 @@ export const deny = requestRule((draft, denial: Denial) =>
       return refuse(
         reason("proposal_changed", `${Object.values(only).join(", ")} is not what is staged under ${key}`),
       );
+    if (denial.read?.some((terms) => !isStillOpen(operation, terms)))
+      return refuse(reason("proposal_changed", `${key} changed after it was read`));
     // Verified work can be amended and go on, so the denial must hold then too.
     return stopFamily(draft, operation, (each) => sendBack(draft, each, denial), !isCancelled(operation));
   }),
@@ -115,7 +120,7 @@ function sendBack(
   };
   // An effect such as a push brings what follows it along. With none to make, the agent must hear what to propose.
   const request = stages?.some(({ type }) => unnamed.includes(type)) ? undefined : stages?.[0];
-  const denied = unstaged(draft, { ...operation, wasDenied: true });
+  const denied = unstaged(draft, withDenial(draft, { ...operation, wasDenied: true }, caller.name, text));
   return journal(draft, withApprovalsVoided(review || stages ? unjudged(denied) : denied, inPacket), {
     kind: "review",
     decision: "sent_back",

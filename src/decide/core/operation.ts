@@ -41,6 +41,9 @@ export interface Operation {
   followUpAt?: number | undefined;
   /** A person has sent it back, so from then on a person approves each effect. */
   wasDenied?: boolean | undefined;
+  /** For the next review: which versions people have read, and why they sent it back. */
+  readings?: Reading[] | undefined;
+  denials?: { by: string; text: string; at: number; landing: number }[] | undefined;
   /** At most one effect is under way at a time. */
   intent?: Intent | undefined;
   /** Given up by an operator, and still watched in case they land late. */
@@ -216,6 +219,19 @@ export interface Stage extends Proposal {
   awaits?: string | undefined;
   retryAt?: number | undefined;
   failures: number;
+}
+
+/** A staged version that a person has opened or decided on. */
+export interface Reading extends Pick<Stage, "pins" | "payload"> {
+  by: string;
+  line: string;
+  at: number;
+  /** The receipt of the latest landing by then. */
+  landing: number;
+  wasOpened?: true | undefined;
+  verdict?: "sent_back" | "approved" | undefined;
+  /** Its payload has outlived its stage. */
+  isKept?: true | undefined;
 }
 
 export interface Intent extends Proposal {

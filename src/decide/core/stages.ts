@@ -18,7 +18,8 @@ export function unstaged(draft: Draft, operation: Operation, action?: string): O
   for (const stage of operation.stages ?? []) {
     if (action !== undefined && stage.action !== action) kept.push(stage);
     else {
-      dropChunks(draft, stage.payload);
+      if (!operation.readings?.some(({ payload, isKept }) => isKept && payload.id === stage.payload.id))
+        dropChunks(draft, stage.payload);
       countStagedBytes(draft, -stage.payload.bytes);
     }
   }

@@ -3,12 +3,12 @@ import { giveWay } from "../../../node/give-way.ts";
 import { recordsOf } from "../git-process.ts";
 import type { ChangedFile } from "../remote-types.ts";
 import type { Repository } from "../repository.ts";
-import { type FileChange, PLAIN_DIFF } from "./changes.ts";
+import { type Selection, type ShownChange, WITH_RENAMES } from "./renames.ts";
 
 /** Characters of patch for one file. */
 const FILE_ROOM = 2 ** 20;
 const SEARCHED_AT_ONCE = 2 ** 16;
-const STATUS = { A: "added", D: "deleted", M: "modified", T: "type_changed" } as const;
+const STATUS = { A: "added", D: "deleted", M: "modified", T: "type_changed", R: "renamed" } as const;
 const NO_MODE = "000000";
 // Tabs, line ends and emoji styles are ordinary; other controls, and what reorders or hides text, are not.
 const INVISIBLE =
@@ -24,14 +24,14 @@ export async function addPatches(
   repository: Repository,
   files: readonly ChangedFile[],
   room: Room,
-  { args, input }: { args: string[]; input?: string },
+  { args, input }: Selection,
 ): Promise<void> {
   // A patch names a change of type twice: as a deletion, then an addition.
   const sections = files.flatMap((file) => (file.status === "type_changed" ? [file, file] : [file]));
   let section = -1;
   let isInHunks = false;
   const patch = new PatchWriter(room);
-  const git = repository.start(["diff-tree", ...PLAIN_DIFF, "--patch", ...args, "--"]);
+  const git = repository.start(["diff-tree", ...WITH_RENAMES, "--patch", ...args, "--"]);
   for await (const lines of recordsOf(git, "\n", input)) {
     for (const line of lines) {
       if (line.startsWith("diff --git ")) {
@@ -59,16 +59,17 @@ export async function addPatches(
   if (section + 1 !== sections.length) throw new Error("git's patch does not fit its list of changed files");
 }
 
-export function toChangedFile({ path, status, oldMode, newMode }: FileChange): ChangedFile {
+export function toChangedFile({ path, oldPath, status, oldMode, newMode }: ShownChange): ChangedFile {
   const modes = [oldMode, newMode];
   const flags: ChangedFile["flags"] = [];
   if (modes.includes("120000")) flags.push("symlink");
   if (modes.includes("160000")) flags.push("submodule");
   if (oldMode !== newMode && !modes.includes(NO_MODE)) flags.push("mode_change");
-  if (INVISIBLE.test(path)) flags.push("invisible_characters");
+  if (INVISIBLE.test(`${oldPath} ${path}`)) flags.push("invisible_characters");
   return {
     path,
     status: STATUS[status],
+    ...(oldPath !== undefined && { oldPath }),
     flags,
     oldMode: oldMode === NO_MODE ? null : oldMode,
     newMode: newMode === NO_MODE ? null : newMode,

@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { EffectRefusal, type SendResult } from "../../connector.ts";
+import type { FileText } from "../../../api/review.ts";
+import { EffectRefusal, type ReviewOptions, type SendResult } from "../../connector.ts";
 import { watchDeadline } from "../../deadline.ts";
 import { isBranchName } from "../branch-name.ts";
 import type { Mirror } from "../cache/mirror.ts";
@@ -27,6 +28,7 @@ import type { RebuiltPack } from "./rebuilt-pack.ts";
 import { reviewPush } from "./review.ts";
 import { baseBranchOf, branchMoved, type StartingTips, startingTipsOf } from "./starting-tips.ts";
 import { inspectTag } from "./tag.ts";
+import { textAt } from "./versions.ts";
 
 const MAX_REMEMBERED = 10_000;
 const ABSENT_OBJECT = /bad object|bad tree object|unable to read|Could not read|Failed to traverse/;
@@ -89,11 +91,21 @@ export class ReceivedPack implements Quarantine {
     }
   }
 
-  async review(target: PushTarget, inspection: PushInspection): Promise<PushReview> {
+  async review(
+    target: PushTarget,
+    inspection: PushInspection,
+    options: ReviewOptions = {},
+  ): Promise<PushReview> {
     const { mirror, limits } = this.#around;
     await mirror.ensure().catch(rethrowAsRefusal);
     const ends = endsOf(target, inspection);
-    return mirror.read(() => reviewPush(this.#repository, ends, inspection, limits)).catch(rethrowAsRefusal);
+    return mirror
+      .read(() => reviewPush(this.#repository, ends, inspection, limits, options))
+      .catch(rethrowAsRefusal);
+  }
+
+  readFile(commit: string, path: string): Promise<FileText> {
+    return this.#around.mirror.read(() => textAt(this.#repository, commit, path)).catch(rethrowAsRefusal);
   }
 
   async inspectTag(target: TagTarget): Promise<TagInspection> {

@@ -1,94 +1,133 @@
+import type { Comparison } from "../../../api/review.ts";
+import { EffectRefusal, type ReviewOptions } from "../../connector.ts";
 import { recordsOf } from "../git-process.ts";
-import { EMPTY_TREE } from "../refs.ts";
+import { EMPTY_TREE, ZERO_ID } from "../refs.ts";
 import type { ChangedFile, GitLimits, PushInspection, PushReview } from "../remote-types.ts";
 import { type Repository, toLines } from "../repository.ts";
 import { ChangeReader } from "./changes.ts";
 import { revisionsOf } from "./inspect.ts";
 import { mergeAutomatically } from "./merge.ts";
 import { addPatches, type Room, toChangedFile } from "./patches.ts";
+import { changesWithRenames, mayHoldRename } from "./renames.ts";
 import { type Ends, eventualMerge } from "./touched-paths.ts";
+import { broughtUpTo, forkOf, takeInEarlier } from "./versions.ts";
 
-/** Characters of patch for the overall change, and as many again for all the commits together. */
+/** Characters of patch for each view of the whole, and as many again for all the commits together. */
 const ROOM = 2 ** 23;
 const MAX_MESSAGE_CHARACTERS = 2 ** 14;
+
+interface Reviewing {
+  repository: Repository;
+  limits: GitLimits;
+  ends: Ends;
+  /** Git's option for the lines of context. */
+  unified: string;
+}
 
 export async function reviewPush(
   repository: Repository,
   ends: Ends,
-  inspection: PushInspection,
+  { newCommits, isBehindBase, replaced }: PushInspection,
   limits: GitLimits,
+  { earlier, context = 3 }: ReviewOptions,
 ): Promise<PushReview> {
-  const review = await reviewCommits(repository, ends, inspection, limits);
+  const reviewing = { repository, limits, ends, unified: `--unified=${context}` };
   const { commit, old, base } = ends;
-  if (!inspection.replaced || old === null) return review;
-  const { dropped } = inspection.replaced;
-  // Each version is merged into the base first, so that what a rebase takes in from there is left out.
-  const [before, after, headers] = await Promise.all([
-    eventualMerge(repository, base, old),
-    eventualMerge(repository, base, commit),
-    headersOf(
-      repository,
-      dropped.map(({ id }) => id),
-    ),
+  const start = base ?? old ?? EMPTY_TREE;
+  // A commit that holds its base is its own merge.
+  const [merge, fork, headers] = await Promise.all([
+    eventualMerge(repository, isBehindBase ? base : null, commit),
+    isBehindBase ? forkOf(repository, ends) : base,
+    headersOf(repository, newCommits),
   ]);
-  const changes = (await new ChangeReader(repository, limits).between(before.tree, after.tree)).map(
-    toChangedFile,
+  // Most views of most pushes are the same diff.
+  const diffs = new Map<string, Promise<ChangedFile[]>>();
+  function whole(from: string, to: string): Promise<ChangedFile[]> {
+    const files = diffs.get(from + to) ?? diff(reviewing, from, to, { left: ROOM });
+    diffs.set(from + to, files);
+    return files;
+  }
+  async function compareWith(version: string | null): Promise<Comparison> {
+    const { from, conflicts } = await broughtUpTo(repository, version, fork);
+    return { changes: await whole(from, commit), resolved: conflicts };
+  }
+  async function compareWithEarlier(): Promise<Comparison | undefined> {
+    const version = earlier?.pins.commit ?? ZERO_ID;
+    if (!earlier || version === ZERO_ID || !(await takeInEarlier(repository, earlier.payload, limits)))
+      return undefined;
+    return (await repository.describe([version]))[0]?.type === "commit" ? compareWith(version) : undefined;
+  }
+  const [only] = headers[0]?.id === commit && headers[0].parents.length < 2 ? headers : [];
+  const [overall, landing, commits] = await Promise.all([
+    whole(start, merge.tree),
+    compareWith(old),
+    only
+      ? whole(only.parents[0] ?? EMPTY_TREE, commit).then((files) => [{ ...only, files }])
+      : withFiles(reviewing, headers),
+  ]);
+  // An earlier version that has expired, or differs by too much, must not keep this one from being read.
+  const since = await compareWithEarlier().catch((error) =>
+    error instanceof EffectRefusal ? undefined : Promise.reject(error),
   );
-  await addPatches(repository, changes, { left: ROOM }, { args: [before.tree, after.tree] });
-  const named = headers.map(({ id, author, message }, index) => ({
+  const review = { commits, overall, conflicts: [...merge.conflicts.keys()].sort(), since };
+  if (!replaced) {
+    const isSame = landing.changes === overall || (newCommits.length === 0 && old === null);
+    return { ...review, landing: isSame ? undefined : landing };
+  }
+  const ids = replaced.dropped.map(({ id }) => id);
+  const dropped = (await headersOf(repository, ids)).map(({ id, author, message }, index) => ({
     id,
     author,
     subject: message.split("\n", 1)[0] ?? "",
-    by_others: dropped[index]?.isByOthers ?? true,
+    by_others: replaced.dropped[index]?.isByOthers ?? true,
   }));
-  return { ...review, replaced: { dropped: named, changes } };
+  return { ...review, replaced: { dropped, ...landing } };
 }
 
-async function reviewCommits(
-  repository: Repository,
-  ends: Ends,
-  { newCommits, isBehindBase }: PushInspection,
-  limits: GitLimits,
-): Promise<PushReview> {
-  const { commit, old, base } = ends;
-  const start = base ?? old ?? EMPTY_TREE;
-  async function diff(from: string, to: string, room: Room): Promise<ChangedFile[]> {
-    const files = (await new ChangeReader(repository, limits).between(from, to)).map(toChangedFile);
-    await addPatches(repository, files, room, { args: [from, to] });
-    return files;
-  }
-  // A commit that holds its base is its own merge.
-  const merge = await eventualMerge(repository, isBehindBase ? base : null, commit);
-  const [overall, headers] = await Promise.all([
-    diff(start, merge.tree, { left: ROOM }),
-    headersOf(repository, newCommits),
-  ]);
-  const conflicts = [...merge.conflicts.keys()].sort();
-  const [first] = headers;
-  // The one commit of a push, straight on its start, is the overall change.
-  if (first?.id === commit && (first.parents.join() || EMPTY_TREE) === start)
-    return { commits: [{ ...first, files: overall }], overall, conflicts };
+async function diff({ repository, limits, unified }: Reviewing, from: string, to: string, room: Room) {
+  const plain = await new ChangeReader(repository, limits).between(from, to);
+  const paired = mayHoldRename(plain)
+    ? await changesWithRenames(repository, { args: [from, to] })
+    : undefined;
+  const files = (paired?.get("") ?? plain).map(toChangedFile);
+  await addPatches(repository, files, room, { args: [unified, from, to] });
+  return files;
+}
 
+async function withFiles(reviewing: Reviewing, headers: Awaited<ReturnType<typeof headersOf>>) {
   const room = { left: ROOM };
-  const plain = await filesOfPlainCommits(repository, ends, room, limits);
+  const plain = await filesOfPlainCommits(reviewing, room);
   const commits: PushReview["commits"] = [];
   for (const header of headers) {
     const [ours = EMPTY_TREE, theirs, ...others] = header.parents;
     // An octopus has no automatic merge, so it shows all that it brings to its first parent.
     const from =
-      theirs && others.length === 0 ? (await mergeAutomatically(repository, ours, theirs)).tree : ours;
-    commits.push({ ...header, files: plain.get(header.id) ?? (await diff(from, header.id, room)) });
+      theirs && others.length === 0
+        ? (await mergeAutomatically(reviewing.repository, ours, theirs)).tree
+        : ours;
+    commits.push({
+      ...header,
+      files: plain.get(header.id) ?? (await diff(reviewing, from, header.id, room)),
+    });
   }
-  return { commits, overall, conflicts };
+  return commits;
 }
 
-/** The new commits that are no merges, in two processes however many they are. */
-async function filesOfPlainCommits(repository: Repository, ends: Ends, room: Room, limits: GitLimits) {
+/** The new commits that are no merges, in three processes at most however many they are. */
+async function filesOfPlainCommits({ repository, ends, limits, unified }: Reviewing, room: Room) {
   const newestFirst = await new ChangeReader(repository, limits).commits(revisionsOf(ends));
   const plain = newestFirst.filter(({ parents }) => parents.length < 2).reverse();
-  const files = new Map(plain.map(({ id, changes }) => [id, changes.map(toChangedFile)]));
-  const selection = { args: ["--stdin", "--root", "--no-commit-id"], input: toLines([...files.keys()]) };
-  await addPatches(repository, [...files.values()].flat(), room, selection);
+  const [args, input] = [["--stdin", "--root"], toLines(plain.map(({ id }) => id))];
+  const paired = plain.some(({ changes }) => mayHoldRename(changes))
+    ? await changesWithRenames(repository, { args, input })
+    : undefined;
+  const files = new Map(
+    plain.map(({ id, changes }) => [id, (paired?.get(id) ?? changes).map(toChangedFile)]),
+  );
+  await addPatches(repository, [...files.values()].flat(), room, {
+    args: [unified, ...args, "--no-commit-id"],
+    input,
+  });
   return files;
 }
 

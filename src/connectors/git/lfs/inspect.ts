@@ -97,8 +97,8 @@ function withFiles(
       ALLOWED.longestMs,
     ),
     payload: () => cargo.load(objects, () => inspected.payload()),
-    async describe() {
-      const description = await inspected.describe();
+    async describe(options) {
+      const description = await inspected.describe(options);
       return description.kind === "push" ? { ...description, lfs: files } : description;
     },
     execute: async (deadline, isStopped) =>
