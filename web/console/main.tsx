@@ -4,6 +4,7 @@ import "./styles/layout.css";
 import "./styles/lists.css";
 import "./styles/operation.css";
 import "./styles/review.css";
+import "./styles/diff.css";
 import "./styles/trends.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";

@@ -1,6 +1,8 @@
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
+import { isBlank } from "../../api/line-comments.ts";
 import { overallResult, resultOf } from "../../api/result.ts";
 import type { Review } from "../../api/review.ts";
+import { termsRead, whyNotApprover } from "../../api/review-views.ts";
 import { isRoutineOffered, ROUTINE_DAYS, ROUTINE_USES } from "../../api/routine.ts";
 import type { Pins, Recorded, RefusalAnswer } from "../../api/views.ts";
 import { describeEffectAnswer, howToWithdraw, isDeletion } from "../../api/wording.ts";
@@ -100,10 +102,12 @@ async function decideAtTerminal(client: Client, review: Review, options: Approve
     label: `${approving}, and let routine pushes to this branch land`,
     hint: bounds && describeBounds(bounds),
   };
+  const obstacle = whyNotApprover(review, (await client.call("whoami", {})).name);
+  if (obstacle) say(printable(obstacle));
   const choices = [
     { value: "skip", label: "Leave it waiting" },
-    ...(options.andRoutine ? [] : [{ value: "approve", label: approving }]),
-    ...(options.andRoutine || isRoutineOffered(review) ? [routine] : []),
+    ...(options.andRoutine || obstacle ? [] : [{ value: "approve", label: approving }]),
+    ...(!obstacle && (options.andRoutine || isRoutineOffered(review)) ? [routine] : []),
     { value: "deny", label: "Send it back" },
   ];
   const choice = answered(
@@ -113,12 +117,11 @@ async function decideAtTerminal(client: Client, review: Review, options: Approve
     await approveAll(client, review, { ...options, overrideSecrets: true, andRoutine: choice === "routine" });
   if (choice !== "deny") return;
   const validate = (typed: string | undefined) =>
-    typed ? undefined : "The agent needs to know what to change.";
+    isBlank(typed ?? "") ? "The agent needs to know what to change." : undefined;
   const why = answered(await text({ message: "Why?", validate, output: process.stderr }));
-  const commit = review.proposals[0]?.approval.params.commit;
   finishAnswer(
     options,
-    await client.call("deny", { key, text: why, commit }),
+    await client.call("deny", { key, text: why, read: termsRead(review) }),
     () => `Sent ${printable(key)} back.`,
   );
 }

@@ -1,22 +1,47 @@
+import { isBlank, type LineComment } from "../../api/line-comments.ts";
+import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { finishAnswer } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 
+function withComment(given: string, earlier: LineComment[] = []): LineComment[] {
+  const [, path, line, text = ""] = /^(.+?):([1-9]\d{0,8}):(.*)$/s.exec(given) ?? [];
+  if (path === undefined || isBlank(text))
+    throw new WaybillError(
+      "bad_option",
+      '--comment takes PATH:LINE:TEXT, as in "src/cli.js:12:Use the constant"',
+    );
+  return [...earlier, { path, line: Number(line), text: text.trim() }];
+}
+
 export const spec: CommandSpec = {
   group: "person",
   summary: "send work back to its agent, who keeps the claim; what was approved is withdrawn",
-  examples: ['waybill deny version-flag --reason "Print the version from package.json"'],
+  examples: [
+    'waybill deny version-flag --reason "Print the version from package.json"',
+    'waybill deny version-flag --comment "src/cli.js:12:Use the constant"',
+  ],
   define(command) {
     command
       .argument("<key>", "or a branch with one open handoff")
-      .requiredOption("--reason <text>", "for the agent; the chain gets only its digest")
+      .option("--reason <text>", "for the agent; the chain gets only its digest")
+      .option("--comment <path:line:text>", "a comment on one line; repeat it for more", withComment)
       .option("--commit <sha>", "only if this is the commit that is staged");
     addBrokerOptions(command).action(
-      async (key: string, options: ConnectionOptions & { reason: string; commit?: string }) => {
+      async (
+        key: string,
+        options: ConnectionOptions & { reason?: string; comment?: LineComment[]; commit?: string },
+      ) => {
+        if (options.reason === undefined ? !options.comment : isBlank(options.reason))
+          throw new WaybillError(
+            "bad_option",
+            "the agent needs to know what to change: give --reason TEXT, or --comment PATH:LINE:TEXT",
+          );
         const answer = await connect(options, "human", "agent").call("deny", {
           key,
           text: options.reason,
+          comments: options.comment,
           commit: options.commit,
         });
         finishAnswer(options, answer, ({ decision, status }) =>

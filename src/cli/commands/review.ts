@@ -1,4 +1,5 @@
 import { finishRefused } from "../answers.ts";
+import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish } from "../output.ts";
@@ -7,12 +8,25 @@ import { describeReview } from "../review-text.ts";
 export const spec: CommandSpec = {
   group: "person",
   summary: "read what waits for approval, without deciding",
-  examples: ["waybill review version-flag"],
+  examples: ["waybill review version-flag", "waybill review version-flag --all --context 20"],
   define(command) {
-    addBrokerOptions(command.argument("<key>")).action(async (key: string, options: ConnectionOptions) => {
-      const review = await connect(options, "human", "agent").call("review", { key });
-      if (review.decision === "REJECT") finishRefused(options, review);
-      else finish(options, review, () => describeReview(review));
-    });
+    command
+      .argument("<key>")
+      .option("--all", "also print lock files, and the lines that you read before you last decided")
+      .option(
+        "--context <lines>",
+        "unchanged lines around each change (default: 3)",
+        wholeNumber(0, 1_000_000),
+      );
+    addBrokerOptions(command).action(
+      async (key: string, options: ConnectionOptions & { all?: boolean; context?: number }) => {
+        const review = await connect(options, "human", "agent").call("review", {
+          key,
+          context: options.context,
+        });
+        if (review.decision === "REJECT") finishRefused(options, review);
+        else finish(options, review, () => describeReview(review, options.all));
+      },
+    );
   },
 };

@@ -10,6 +10,7 @@ import { type JsonObject, merged } from "../../protocol/values.ts";
 import type { Caller, Draft } from "./draft.ts";
 import { listEffects } from "./effect.ts";
 import { awaitedBy, type Operation } from "./operation.ts";
+import { withoutOldReadings } from "./readings.ts";
 import { TALLY } from "./records.ts";
 
 const MAX_RECEIPTED_REASONS = 20;
@@ -59,15 +60,18 @@ export function journal(draft: Draft, operation: NewOperation, entry: Entry): Re
   draft.put(
     "operation",
     key,
-    merged(operation, {
-      history,
-      status: { state, since: before && !isNewState && !isNewAttempt ? before.since : now, changesAt },
-      awaited: awaitedBy(operation),
-      notice: entry.notice
-        ? { ...entry.notice, receipt, earlier: wordsIn(operation.notice) }
-        : operation.notice,
-      tendAt: nextTending(operation, history, state, now),
-    }),
+    withoutOldReadings(
+      draft,
+      merged(operation, {
+        history,
+        status: { state, since: before && !isNewState && !isNewAttempt ? before.since : now, changesAt },
+        awaited: awaitedBy(operation),
+        notice: entry.notice
+          ? { ...entry.notice, receipt, earlier: wordsIn(operation.notice) }
+          : operation.notice,
+        tendAt: nextTending(operation, history, state, now),
+      }),
+    ),
   );
   return { decision: "RECORDED", key, handoff_id: history.attempt.id, status: state, receipt };
 }

@@ -3,7 +3,7 @@
 import type { Pins } from "../../api/views.ts";
 import { DAY } from "../../protocol/time.ts";
 import { type Draft, rule } from "./draft.ts";
-import type { Operation, Reading, Stage } from "./operation.ts";
+import { isOpen, type Operation, type Reading, type Stage } from "./operation.ts";
 import { dropUpload } from "./stages.ts";
 
 const KEPT = { ms: 7 * DAY, bytes: 32 * 2 ** 20, denials: 3 };
@@ -98,4 +98,17 @@ export function isStillOpen(operation: Operation, read: { action: string; params
     ([...stages, ...doubts, ...(intent ? [intent] : [])].some(isRead) ||
       (review !== undefined && completion === String(review.completion)))
   );
+}
+
+/** Once something has landed, or the work has ended, there is nothing left to compare with. */
+export function withoutOldReadings(draft: Draft, operation: Operation): Operation {
+  const { readings, denials } = operation;
+  if (!readings && !denials) return operation;
+  const isCurrent = ({ landing }: { landing: number }) =>
+    isOpen(operation) && landing === lastLanding(operation);
+  for (const reading of readings ?? [])
+    if (reading.isKept && !isCurrent(reading)) dropUpload(draft, reading.payload.id);
+  const left = <T extends { landing: number }>(all: T[] = []) =>
+    all.some(isCurrent) ? all.filter(isCurrent) : undefined;
+  return { ...operation, readings: left(readings), denials: left(denials) };
 }

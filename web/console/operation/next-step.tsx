@@ -1,10 +1,12 @@
 import { useMutation } from "@tanstack/react-query";
+import { useEffect } from "react";
 import type { OperationDetail, RecoveryStep } from "../../../src/api/views.ts";
 import { ENDED_STATES } from "../../../src/api/vocabulary.ts";
 import { isRecoverable } from "../../../src/lifecycle/recovery.ts";
 import { Hint, Prose, sentence, spoken, Text } from "../../shared/text.tsx";
 import { STATE_TONES } from "../../shared/tones.ts";
 import { call } from "../api.ts";
+import { useDraft } from "../drafts.ts";
 import { awaitsReview, causeOf } from "../parts/facts.tsx";
 import { Reply } from "../parts/reply.tsx";
 import { Loaded, Notice, Reasons, Setback } from "../parts/states.tsx";
@@ -51,7 +53,14 @@ function Recovery({ id }: { id: string }) {
 
 function Question({ id, question }: { id: string; question: { id: number; text: string } }) {
   const { text } = question;
+  const draft = `answer ${id}`;
+  const [typed, setTyped] = useDraft<string>(draft);
+  const [typedFor, setTypedFor] = useDraft<number>(`question ${id}`);
+  useEffect(() => {
+    if (!typed && typedFor !== question.id) setTypedFor(question.id);
+  });
   const answer = useMutation({
+    onSuccess: ({ decision }) => decision !== "REJECT" && setTyped(undefined),
     mutationFn: (words: string) => call("answer", { key: id, text: words, question: question.id }),
     onSettled: refresh,
   });
@@ -60,7 +69,16 @@ function Question({ id, question }: { id: string; question: { id: number; text: 
       <blockquote>
         <Prose>{text}</Prose>
       </blockquote>
-      <Reply label="Your answer" action="Send the answer" isBusy={answer.isPending} onSend={answer.mutate} />
+      {typed && typedFor !== question.id && (
+        <p role="alert">This is a new question. What you typed for the one before is still here.</p>
+      )}
+      <Reply
+        draft={draft}
+        label="Your answer"
+        action="Send the answer"
+        isDisabled={answer.isPending}
+        onSend={answer.mutate}
+      />
       <Setback of={answer} />
     </>
   );

@@ -3,31 +3,19 @@ import { useId, useState } from "react";
 import type { Review } from "../../../src/api/review.ts";
 import type { OperationDetail } from "../../../src/api/views.ts";
 import { CHECKS } from "../../../src/checker/examine.ts";
-import { Prose, sentence, Text } from "../../shared/text.tsx";
+import { sentence, Text } from "../../shared/text.tsx";
 import type { Tone } from "../../shared/tones.ts";
 import { call, type Output } from "../api.ts";
-import { AgentsAccount } from "../parts/account.tsx";
 import { awaitsReview, causeOf, Facts, Files, Parties, StateBadge, scopeOf } from "../parts/facts.tsx";
-import { Empty, Heading, Loaded, Panel, Reasons, Setback } from "../parts/states.tsx";
+import { Empty, Heading, Loaded, Notice, Panel, Reasons, Setback } from "../parts/states.tsx";
 import { useLive } from "../queries.ts";
 import { Decision } from "../review/decision.tsx";
 import { Flags } from "../review/flags.tsx";
-import { Proposal } from "../review/proposal.tsx";
+import { KEYS } from "../review/keys.ts";
+import { Leads } from "../review/leads.tsx";
+import { NextReview } from "../review/next.tsx";
+import { headlineOf, Proposal } from "../review/proposal.tsx";
 import { to } from "../route.ts";
-
-/** Whether what waits now is still what was read. The broker holds an approval to the same. */
-function isStillWaiting({ brief, proposals, outcome }: Review, now: OperationDetail): boolean {
-  const isStaged = ({ approval: { action, params } }: Review["proposals"][number]) =>
-    now.staged?.some(
-      (stage) =>
-        stage.action === action && Object.entries(stage.pins).every(([name, pin]) => params[name] === pin),
-    );
-  return (
-    brief?.packet_sha256 === now.brief?.packet_sha256 &&
-    proposals.every(isStaged) &&
-    (!outcome || awaitsReview(now))
-  );
-}
 
 function resultOf(check: string, faults: unknown[] | undefined): [Tone, string] {
   if (faults) return faults.length === 0 ? ["good", "passed"] : ["bad", "failed"];
@@ -53,26 +41,25 @@ function Checks({ id, checks }: { id: string; checks: Review["checks"] }) {
   );
 }
 
-function Reading({ review }: { review: Review }) {
+function Reading({ review, now, name }: { review: Review; now: OperationDetail; name: string }) {
   const { key, to: receiver, brief, checks, proposals, outcome } = review;
+  const failed = Object.values(checks).flat();
   return (
     <>
+      {proposals.length > 0 && (
+        <p>
+          <Text>{`${receiver} asks to ${proposals.map(headlineOf).join(", and to ")}.`}</Text>
+        </p>
+      )}
       <Flags proposals={proposals} />
-      <div className="split">
-        <Panel title="Purpose">
-          {brief && <Prose>{brief.purpose}</Prose>}
-          <Facts
-            rows={[
-              ["Parties", <Parties key="parties" from={review.from} to={receiver} />],
-              ...(brief ? scopeOf(brief) : []),
-            ]}
-          />
-        </Panel>
-        {Object.keys(checks).length > 0 && <Checks id={key} checks={checks} />}
-      </div>
-      <AgentsAccount agent={receiver} words={review.last_words} />
+      {failed.length > 0 && (
+        <Notice tone="bad" title="A check of its handoff fails">
+          <Reasons reasons={failed} id={key} />
+        </Notice>
+      )}
+      <Leads review={review} name={name} />
       {proposals.map((proposal) => (
-        <Proposal key={proposal.approval.action} id={key} proposal={proposal} />
+        <Proposal key={proposal.approval.action} proposal={proposal} now={now} />
       ))}
       {outcome && (
         <Panel title="Reported outcome">
@@ -83,6 +70,25 @@ function Reading({ review }: { review: Review }) {
           <Files id={key} files={outcome.handed_in} />
         </Panel>
       )}
+      <div className="split">
+        <Panel title="Handoff">
+          <Facts
+            rows={[
+              ["Parties", <Parties key="parties" from={review.from} to={receiver} />],
+              ...(brief ? scopeOf(brief) : []),
+            ]}
+          />
+        </Panel>
+        {Object.keys(checks).length > 0 && <Checks id={key} checks={checks} />}
+      </div>
+      <p className="muted on-wide">
+        Keys:
+        {Object.entries(KEYS).map(([key, meaning]) => (
+          <span key={key} className="key">
+            <kbd>{key}</kbd> {meaning}
+          </span>
+        ))}
+      </p>
     </>
   );
 }
@@ -93,7 +99,13 @@ interface Props {
 }
 
 /** One reading. It is fetched once and never refreshed, so nothing changes under the reader's eyes. */
-function Sitting({ id, session, operation, again }: Props & { operation: OperationDetail; again(): void }) {
+function Sitting({
+  id,
+  session,
+  operation,
+  isOutOfTouch,
+  again,
+}: Props & { operation: OperationDetail; isOutOfTouch: boolean; again(): void }) {
   const sitting = useId();
   const answer = useQuery({
     queryKey: ["review", id, sitting],
@@ -108,6 +120,7 @@ function Sitting({ id, session, operation, again }: Props & { operation: Operati
         <p>
           <Text>{causeOf(operation)}</Text>.
         </p>
+        <NextReview id={id} name={session.name} isMain />
       </Empty>
     );
   }
@@ -115,14 +128,18 @@ function Sitting({ id, session, operation, again }: Props & { operation: Operati
     <Loaded query={answer}>
       {(review) =>
         review.decision === "REJECT" ? (
-          <Setback of={{ data: review, error: null }} />
+          <div className="stack">
+            <Setback of={{ data: review, error: null }} />
+            <NextReview id={id} name={session.name} isMain />
+          </div>
         ) : (
           <>
-            <Reading review={review} />
+            <Reading review={review} now={operation} name={session.name} />
             <Decision
               review={review}
               session={session}
-              hasChanged={!isStillWaiting(review, operation)}
+              now={operation}
+              isOutOfTouch={isOutOfTouch}
               again={again}
             />
           </>
@@ -136,7 +153,7 @@ export function ReviewPage({ id, session }: Props) {
   const [sitting, setSitting] = useState(0);
   const shown = useLive("show", { key: id });
   return (
-    <>
+    <div className="review">
       <Heading title={`Review ${id}`} badge={shown.data && <StateBadge state={shown.data.state} />}>
         <a className="button" href={to("operation", { key: id })}>
           Timeline
@@ -149,10 +166,11 @@ export function ReviewPage({ id, session }: Props) {
             id={id}
             session={session}
             operation={operation}
+            isOutOfTouch={shown.isError}
             again={() => setSitting(sitting + 1)}
           />
         )}
       </Loaded>
-    </>
+    </div>
   );
 }

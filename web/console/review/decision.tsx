@@ -1,105 +1,52 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
+import { isBlank } from "../../../src/api/line-comments.ts";
+import { resultOf } from "../../../src/api/result.ts";
 import type { Review } from "../../../src/api/review.ts";
-import {
-  type ApprovalChoices,
-  isRoutineOffered,
-  ROUTINE_DAYS,
-  ROUTINE_USES,
-  termsToSign,
-} from "../../../src/api/routine.ts";
-import type { Recorded } from "../../../src/api/views.ts";
-import { describeEffect, describeSideEffects, describeWait, isDeletion } from "../../../src/api/wording.ts";
-import { Code, Hint, Prose, Text } from "../../shared/text.tsx";
+import { termsRead, whyNotApprover } from "../../../src/api/review-views.ts";
+import { isRoutineOffered, ROUTINE_DAYS, ROUTINE_USES } from "../../../src/api/routine.ts";
+import type { OperationDetail } from "../../../src/api/views.ts";
+import { Code, counted, Hint, Text } from "../../shared/text.tsx";
 import { call, type Output } from "../api.ts";
+import { useDraft } from "../drafts.ts";
 import { Reply } from "../parts/reply.tsx";
 import { Notice, Setback } from "../parts/states.tsx";
-import { signWithPasskey } from "../passkey.ts";
 import { refresh } from "../queries.ts";
-import { to } from "../route.ts";
-
-type Answer = Output<"approve">;
+import { type Answer, approveAll } from "./approve.ts";
+import { CommentList, useComments } from "./comments.tsx";
+import { useKeys } from "./keys.ts";
+import { NextReview } from "./next.tsx";
+import { Approved, Landings, Overtaken, SentBack } from "./outcome.tsx";
+import { signersOf, standingOf, whatIsLeft } from "./standing.ts";
 
 interface Props {
   review: Review;
   session: Output<"session">;
-  hasChanged: boolean;
+  now: OperationDetail;
+  /** The latest try to fetch `now` failed. */
+  isOutOfTouch: boolean;
   again(): void;
 }
 
-/** Signs and hands in each part as it was shown, and stops at the first refusal. */
-async function approveAll(
-  { review, session }: Props,
-  choices: ApprovalChoices,
-  onAnswer: (answer: Answer) => void,
-): Promise<Answer | undefined> {
-  const { key, from, to } = review;
-  for (const terms of termsToSign(review, choices, Date.now())) {
-    const approval = await signWithPasskey(session, { idempotency_key: key, from, to }, terms);
-    const answer = await call("approve", { key, approval, reviewed: true });
-    if (answer.decision === "REJECT") return answer;
-    onAnswer(answer);
-  }
-  return undefined;
-}
+const WAY_TO_A_PASSKEY =
+  "enrol a passkey on this device with `waybill console --enrol`. Or run `waybill approve KEY`.";
 
-function Approved({ answer }: { answer: Answer }) {
-  if (answer.decision === "EXECUTED") {
-    return (
-      <Notice
-        tone="good"
-        title={<Text>{`Landed ${describeEffect(answer.effect)} (receipt ${answer.receipt})`}</Text>}
-      >
-        {answer.grant && (
-          <p>
-            Routine pushes to this branch now land with no review. A denial ends that, and so does{" "}
-            <Code>{`waybill grant revoke ${answer.grant}`}</Code>.
-          </p>
-        )}
-      </Notice>
-    );
-  }
-  if (answer.decision === "STAGED") {
-    return (
-      <Notice
-        tone="warn"
-        title={<Text>{`Approved, and still waiting for ${describeWait(answer.waiting_for)}`}</Text>}
-      >
-        <p>
-          <Hint id={answer.key}>
-            It is kept, and goes out by itself then. To withdraw it, run `waybill deny KEY --reason TEXT`.
-          </Hint>
-        </p>
-      </Notice>
-    );
-  }
-  return <Notice tone="info" title="Your approval is recorded" />;
-}
-
-function SentBack({ answer }: { answer: Recorded }) {
-  const title =
-    answer.decision === "RECORDED"
-      ? "Sent back. The agent has your reason, and keeps its claim."
-      : "This work had ended, so nothing was left to send back.";
-  const details = describeSideEffects(answer);
+/** Said before anybody is asked for a passkey. */
+function obstacleTo(review: Review, { name, passkeys }: Props["session"]): string | undefined {
+  const hasSigned = review.proposals.every(
+    ({ quorum: { needed, approved_by }, findings }) =>
+      approved_by.includes(name) && approved_by.length < needed && findings.length === 0,
+  );
+  if (hasSigned && !review.outcome) return "You have approved this. It waits for somebody else.";
   return (
-    <Notice tone={details.length > 0 ? "warn" : "info"} title={title}>
-      {details.length > 0 && <Prose>{details.join("\n")}</Prose>}
-    </Notice>
+    whyNotApprover(review, name) ??
+    (passkeys.length === 0 ? `To approve here, ${WAY_TO_A_PASSKEY}` : undefined)
   );
 }
 
-function Signing({ review, session, isRoutine }: Props & { isRoutine: boolean }) {
-  if (session.passkeys.length === 0) {
-    return (
-      <Hint id={review.key}>
-        To approve here, enrol a passkey with `waybill console --enrol`. Or run `waybill approve KEY`.
-      </Hint>
-    );
-  }
+function Signing({ review, isRoutine }: { review: Review; isRoutine: boolean }) {
   const [first, ...others] = review.proposals;
-  const pins = first?.approval.params ?? {};
-  const commit = !pins.tag && !isDeletion(pins) && pins.commit?.slice(0, 12);
+  const commit = first?.approval.params.commit?.slice(0, 12);
   if (others.length > 0) return `Your passkey signs each of these ${others.length + 1} effects in turn.`;
   return (
     <>
@@ -109,104 +56,164 @@ function Signing({ review, session, isRoutine }: Props & { isRoutine: boolean })
   );
 }
 
-export function Decision(props: Props) {
-  const { review, session, hasChanged, again } = props;
-  const [isDenying, setDenying] = useState(false);
+function Tick({ isOn, set, children }: { isOn: boolean; set(isOn: boolean): void; children: string }) {
+  return (
+    <label className="tick">
+      <input type="checkbox" checked={isOn} onChange={({ target }) => set(target.checked)} />
+      {children}
+    </label>
+  );
+}
+
+export function Decision({ review, session, now, isOutOfTouch, again }: Props) {
+  const { key } = review;
+  const left = whatIsLeft(review, now);
+  const draft = `reason ${key}`;
+  const [reason = "", setReason] = useDraft<string>(draft);
+  const [comments, setComments] = useComments(key);
+  const [wantsToDeny, setDenying] = useState<boolean>();
   const [isOverriding, setOverriding] = useState(false);
   const [isRoutine, setRoutine] = useState(false);
   const [answers, setAnswers] = useState<Answer[]>([]);
+  // Signatures that have left this page and were not refused. One with no answer may have been taken.
+  const [handedIn, setHandedIn] = useState(0);
   const approve = useMutation({
-    onMutate: () => setAnswers([]),
     mutationFn: () =>
-      approveAll(props, { overrideSecrets: isOverriding, routine: isRoutine ? {} : undefined }, (answer) =>
-        setAnswers((earlier) => [...earlier, answer]),
+      approveAll(
+        left,
+        session,
+        { overrideSecrets: isOverriding, routine: isRoutine ? {} : undefined },
+        {
+          onHandIn: () => setHandedIn((count) => count + 1),
+          onAnswer(answer) {
+            if (answer.decision !== "REJECT") setAnswers((earlier) => [...earlier, answer]);
+            else if (answer.reasons[0]?.code === "proposal_changed") setHandedIn((count) => count - 1);
+          },
+        },
       ),
     onSettled: refresh,
   });
   const deny = useMutation({
     mutationFn: (text: string) =>
-      call("deny", { key: review.key, text, commit: review.proposals[0]?.approval.params.commit }),
+      call("deny", { key, text: isBlank(text) ? undefined : text, comments, read: termsRead(left) }),
+    onSuccess({ decision }) {
+      if (decision === "REJECT") return;
+      setReason(undefined);
+      setComments([]);
+    },
     onSettled: refresh,
   });
-  const holdsSecrets = review.proposals.some(({ findings }) => findings.length > 0);
-  const canApprove = session.passkeys.length > 0 && (isOverriding || !holdsSecrets);
+
+  const isOvertaken = [approve.data, deny.data].some(
+    (answer) => answer?.decision === "REJECT" && answer.reasons[0]?.code === "proposal_changed",
+  );
+  const isUnknown = approve.data !== undefined && resultOf(approve.data) === "unknown";
+  const live = standingOf(review, now);
+  const standing = live === "open" && isOvertaken ? "changed" : live;
   const isBusy = approve.isPending || deny.isPending;
-  const isDenied = deny.data !== undefined && deny.data.decision !== "REJECT";
-  const isDone = isDenied || (approve.isSuccess && approve.data === undefined);
-  const isOvertaken =
-    approve.data?.decision === "REJECT" && approve.data.reasons[0]?.code === "proposal_changed";
-  const isStale = !isDone && !isBusy && (hasChanged || isOvertaken);
-  // With no answer, or an unknown outcome, the change may be this very approval's doing.
-  const isUntouched = answers.length === 0 && (approve.isIdle || isOvertaken);
+  const denial = deny.data?.decision === "REJECT" ? undefined : deny.data;
+  const isApproved = approve.isSuccess && approve.data === undefined;
+  const isInDoubt = handedIn > answers.length && isOutOfTouch;
+  const isOpen = isBusy || (standing === "open" && !isApproved && !denial);
+  const isDenying = !denial && !isApproved && (wantsToDeny ?? reason !== "") && (isOpen || reason !== "");
+  // An answer that said "still waiting" is outdated once the wait is over.
+  const told = answers.filter(({ decision }) => decision !== "STAGED" || standing === "open" || isBusy);
+  const isTold = isBusy || denial || (isApproved && standing === "verified");
+
+  const obstacle = obstacleTo(left, session);
+  const holdsSecrets = left.proposals.some(({ findings }) => findings.length > 0);
+  const mayApprove = isOpen && !isDenying && !isInDoubt;
+  const canApprove = mayApprove && !isBusy && !obstacle && (isOverriding || !holdsSecrets);
+  useKeys({ a: canApprove && (() => approve.mutate()), s: isOpen && (() => setDenying(true)) });
+  const hasSigned = review.proposals.some((proposal) =>
+    [...proposal.quorum.approved_by, ...signersOf(proposal, now)].includes(session.name),
+  );
+
   return (
     <section className="card decision" aria-label="Decision">
-      {answers.map((answer) => (
-        <Approved key={answer.receipt} answer={answer} />
+      {told.map((answer, index) => (
+        <Approved key={index} answer={answer} />
       ))}
-      {deny.data && deny.data.decision !== "REJECT" && <SentBack answer={deny.data} />}
-      {!isOvertaken && <Setback of={approve} />}
-      <Setback of={deny} />
-      {isStale && (
-        <Notice
-          tone="warn"
-          title={`This changed while you were reading.${isUntouched ? " You have approved nothing." : ""}`}
-        >
-          <button type="button" onClick={again}>
-            Read it as it is now
-          </button>
-        </Notice>
+      {!isBusy && <Landings review={review} now={now} told={answers} />}
+      {denial && <SentBack answer={denial} />}
+      {standing === "open" && <Setback of={deny} />}
+      {standing === "open" && (isOutOfTouch || !isUnknown) && <Setback of={approve} />}
+      {standing === "open" && approve.error?.name === "NotAllowedError" && (
+        <p>
+          <Hint id={key}>{`If your passkey is elsewhere, ${WAY_TO_A_PASSKEY}`}</Hint>
+        </p>
       )}
-      {isDone && <a href={to("")}>Back to the board</a>}
-      {!isDone && !isStale && (
+      {isInDoubt && !isBusy && standing === "open" && (
+        <Notice
+          tone="doubt"
+          title="Your approval may have been taken. This page will say so once the broker answers."
+        />
+      )}
+      {!isTold && (
+        <Overtaken
+          standing={standing}
+          now={now}
+          hasApprovedNothing={handedIn === 0 && !hasSigned}
+          again={again}
+        />
+      )}
+      {isDenying && (
         <>
-          {isDenying && (
-            <Reply
-              label="What should change?"
-              action="Send it back"
-              takeFocus
-              isBusy={isBusy}
-              onSend={deny.mutate}
-            />
-          )}
-          {holdsSecrets && !isDenying && (
-            <label>
-              <input
-                type="checkbox"
-                checked={isOverriding}
-                onChange={({ target }) => setOverriding(target.checked)}
-              />{" "}
-              I have read what the scanner found, and none of it is a secret
-            </label>
-          )}
-          {isRoutineOffered(review) && session.passkeys.length > 0 && !isDenying && (
-            <label>
-              <input
-                type="checkbox"
-                checked={isRoutine}
-                onChange={({ target }) => setRoutine(target.checked)}
-              />{" "}
-              {`And let routine pushes to this branch land: up to ${ROUTINE_USES} with no flag, for ${ROUTINE_DAYS} days`}
-            </label>
-          )}
-          <div className="choices">
-            <p className="muted">
-              <Signing {...props} isRoutine={isRoutine} />
-            </p>
-            <button type="button" aria-expanded={isDenying} onClick={() => setDenying(!isDenying)}>
-              {isDenying ? "Cancel" : "Deny…"}
+          <CommentList id={key} />
+          <Reply
+            draft={draft}
+            label="What should change?"
+            action="Send it back"
+            takeFocus={wantsToDeny === true}
+            mayBeBlank={comments.length > 0}
+            isDisabled={isBusy || !isOpen}
+            onSend={deny.mutate}
+          >
+            <button type="button" onClick={() => setDenying(false)}>
+              Cancel
             </button>
-            {!isDenying && (
-              <button
-                type="button"
-                className="primary"
-                disabled={isBusy || !canApprove}
-                onClick={() => approve.mutate()}
-              >
-                {approve.isPending ? "Approving…" : "Approve with passkey"}
-              </button>
-            )}
-          </div>
+          </Reply>
         </>
+      )}
+      {mayApprove && obstacle && (
+        <p>
+          <Hint id={key}>{obstacle}</Hint>
+        </p>
+      )}
+      {mayApprove && !obstacle && holdsSecrets && (
+        <Tick isOn={isOverriding} set={setOverriding}>
+          I have read what the scanner found, and none of it is a secret
+        </Tick>
+      )}
+      {mayApprove && !obstacle && isRoutineOffered(left) && (
+        <Tick isOn={isRoutine} set={setRoutine}>
+          {`And let routine pushes to this branch land: up to ${ROUTINE_USES} with no flag, for ${ROUTINE_DAYS} days`}
+        </Tick>
+      )}
+      {mayApprove && comments.length > 0 && (
+        <p className="muted">
+          <Text>{`The agent gets your ${counted(comments.length, "comment")} only if you send it back.`}</Text>
+        </p>
+      )}
+      {!isDenying && (
+        <div className="choices">
+          {mayApprove && !obstacle && (
+            <p className="muted on-wide">
+              <Signing review={left} isRoutine={isRoutine} />
+            </p>
+          )}
+          <NextReview id={key} name={session.name} isMain={!isOpen && standing !== "changed"} />
+          {isOpen && (
+            <button type="button" disabled={isBusy} onClick={() => setDenying(true)}>
+              Deny…
+            </button>
+          )}
+          {mayApprove && (
+            <button type="button" className="primary" disabled={!canApprove} onClick={() => approve.mutate()}>
+              {approve.isPending ? "Approving…" : "Approve with passkey"}
+            </button>
+          )}
+        </div>
       )}
     </section>
   );

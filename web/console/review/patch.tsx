@@ -1,81 +1,157 @@
-import type { ReactNode } from "react";
+import { type ReactElement, type ReactNode, useMemo, useState } from "react";
 import {
+  type ChangeData,
   Decoration,
   Diff,
+  getChangeKey,
   Hunk,
   type HunkData,
-  type HunkTokens,
-  markEdits,
   parseDiff,
   type TokenNode,
-  tokenize,
 } from "react-diff-view";
-import { Text } from "../../shared/text.tsx";
+import { LONGEST_QUOTE } from "../../../src/api/line-comments.ts";
+import { counted, Text, visible } from "../../shared/text.tsx";
+import { CommentBox, isAt, type Place, useCommentDrafts } from "./comments.tsx";
+import { gapsOf, newLineOf, tokensOf } from "./hunks.ts";
 
-/** Marking the changed words takes time with the size of the patch, and with the number of its last line. */
-const MARKED_UP_TO = { characters: 20_000, line: 20_000 };
-/** The word diff can split such a character in two. */
-const BEYOND_16_BITS = /[\u{10000}-\u{10ffff}]/u;
-
-function wholeLines(hunks: HunkData[]): HunkTokens {
-  const tokens: HunkTokens = { old: [], new: [] };
-  for (const change of hunks.flatMap(({ changes }) => changes)) {
-    const line = [{ type: "text", value: change.content }];
-    if (change.type !== "insert")
-      tokens.old[(change.type === "normal" ? change.oldLineNumber : change.lineNumber) - 1] = line;
-    if (change.type !== "delete")
-      tokens.new[(change.type === "normal" ? change.newLineNumber : change.lineNumber) - 1] = line;
-  }
-  return tokens;
-}
-
-function tokensOf(text: string, hunks: HunkData[]): HunkTokens {
-  const isSmall =
-    text.length <= MARKED_UP_TO.characters &&
-    hunks.every(({ oldStart, newStart }) => Math.max(oldStart, newStart) <= MARKED_UP_TO.line);
-  return isSmall && !BEYOND_16_BITS.test(text)
-    ? tokenize(hunks, { enhancers: [markEdits(hunks)] })
-    : wholeLines(hunks);
-}
-
-function drawToken({ type, value, children }: TokenNode, index: number): ReactNode {
+function drawToken({ type, kind, value, children }: TokenNode, index: number): ReactNode {
   return (
-    <span key={index} className={type === "edit" ? "diff-code-edit" : undefined}>
+    <span key={index} className={type === "edit" ? "diff-code-edit" : undefined} data-syntax={kind}>
       {children ? children.map(drawToken) : <Text>{value}</Text>}
     </span>
   );
 }
 
-/** Unified hunks, as the broker's git wrote them. */
-export function Patch({ text }: { text: string }) {
+function parse(text: string, isSplit: boolean) {
+  if (text === "") return { hunks: [], oldEndingNewLine: true, newEndingNewLine: true };
   // The text may stop inside a hunk's heading, which the parser cannot read.
   const whole = text.replace(/\n@[^\n]*$/, "");
-  const [file] = parseDiff(`diff --git a/file b/file\n--- a/file\n+++ b/file\n${whole}\n`);
+  const [file] = parseDiff(
+    `diff --git a/file b/file\n--- a/file\n+++ b/file\n${whole}\n`,
+    isSplit ? { nearbySequences: "zip" } : {},
+  );
   if (!file) throw new Error("a patch could not be read, so the review is not shown");
-  const { hunks, oldEndingNewLine, newEndingNewLine } = file;
+  return file;
+}
+
+/** The unchanged lines of a file, where they can be had. */
+export interface Context {
+  lines: string[] | undefined;
+  opened: Record<number, number> | undefined;
+  /** Whether the patch is drawn to its end, so that all after it is unchanged. */
+  isWhole: boolean;
+  open(gap: number): void;
+}
+
+interface Props {
+  id: string;
+  path: string;
+  /** Unified hunks, as the broker's git wrote them. */
+  text: string;
+  isSplit: boolean;
+  context: Context | undefined;
+}
+
+export function Patch({ id, path, text, isSplit, context }: Props) {
+  const { lines, opened } = context ?? {};
+  const { gaps, hunks, tokens, oldEndingNewLine, newEndingNewLine } = useMemo(() => {
+    const file = parse(text, isSplit);
+    const gaps = gapsOf(file.hunks, lines, opened ?? {});
+    const hunks = gaps.flatMap(({ shown, next }) => [...shown.flat(), ...(next ? [next] : [])]);
+    return { ...file, gaps, hunks, tokens: tokensOf(hunks, path) };
+  }, [text, isSplit, lines, opened, path]);
+
+  const [drafts, setDrafts] = useCommentDrafts(id);
+  const [latest, setLatest] = useState<Place>();
+  const [isPicking, setPicking] = useState(false);
+  const changes = hunks.flatMap((hunk) => hunk.changes);
+  const placeOf = (change: ChangeData): Place => ({
+    path,
+    line: newLineOf(change),
+    removed: change.type === "delete" || undefined,
+    quote: change.content.trim().slice(0, LONGEST_QUOTE).toWellFormed(),
+  });
+  function commentOn(change: ChangeData | null | undefined) {
+    if (!change) return;
+    const place = placeOf(change);
+    setLatest(place);
+    setPicking(false);
+    if (!drafts.some((each) => isAt(each, place))) setDrafts([...drafts, { ...place, text: "" }]);
+  }
+  const widgets: Record<string, ReactNode> = {};
+  for (const comment of drafts.filter((each) => each.path === path)) {
+    const change = changes.find((each) => isAt(placeOf(each), comment));
+    const takeFocus = latest !== undefined && isAt(latest, comment);
+    if (change) widgets[getChangeKey(change)] = <CommentBox {...{ id, comment, takeFocus }} />;
+  }
+
+  const draw = (hunk: HunkData) => <Hunk key={hunk.content} hunk={hunk} />;
+  const rows = gaps.flatMap(({ next, shown: [atStart, atEnd], hidden }, index): ReactElement[] => {
+    const mayOpen = context && hidden > 0 && (next || context.isWhole);
+    const isHeaded = next && (hidden > 0 || !context);
+    const between = (mayOpen || isHeaded) && (
+      <Decoration key={`gap ${index}`}>
+        <span>
+          {mayOpen && (
+            <button type="button" className="link" onClick={() => context.open(index)}>
+              {hidden < Infinity ? `Expand ${counted(hidden, "unchanged line")}` : "Expand the lines below"}
+            </button>
+          )}{" "}
+          <Text>{next?.content}</Text>
+        </span>
+      </Decoration>
+    );
+    return [
+      ...atStart.map(draw),
+      ...(between ? [between] : []),
+      ...atEnd.map(draw),
+      ...(next ? [draw(next)] : []),
+    ];
+  });
   return (
     <>
       <Diff
-        viewType="unified"
+        viewType={isSplit ? "split" : "unified"}
         diffType="modify"
         hunks={hunks}
-        tokens={tokensOf(whole, hunks)}
+        tokens={tokens}
+        widgets={widgets}
+        gutterEvents={{ onClick: ({ change }) => commentOn(change) }}
         renderToken={(token, _, index) => drawToken(token, index)}
       >
-        {() =>
-          hunks.flatMap((hunk) => [
-            <Decoration key={`above ${hunk.content}`}>
-              <Text>{hunk.content}</Text>
-            </Decoration>,
-            <Hunk key={hunk.content} hunk={hunk} />,
-          ])
-        }
+        {() => rows}
       </Diff>
       {!(oldEndingNewLine && newEndingNewLine) && (
         <p className="ending muted">
           No line feed at the end of{" "}
           {oldEndingNewLine ? "the new file" : newEndingNewLine ? "the old file" : "the file"}
         </p>
+      )}
+      {changes.length > 0 && (
+        <form
+          className="ending heading"
+          onSubmit={(event) => {
+            event.preventDefault();
+            if (isPicking) commentOn(changes[Number(new FormData(event.currentTarget).get("line"))]);
+            else setPicking(true);
+          }}
+        >
+          {isPicking && (
+            // biome-ignore lint/a11y/noAutofocus: the button beside it has just opened it
+            <select name="line" aria-label="Line" autoFocus>
+              {changes.map((change, index) => (
+                <option key={getChangeKey(change)} value={index}>
+                  {visible(
+                    `${newLineOf(change)} ${{ insert: "+", delete: "−", normal: "" }[change.type]} ${placeOf(change).quote}`,
+                  )}
+                </option>
+              ))}
+            </select>
+          )}
+          <button type="submit" className="link">
+            {isPicking ? "Comment on it" : "Comment on a line…"}
+          </button>
+        </form>
       )}
     </>
   );

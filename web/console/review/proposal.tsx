@@ -1,11 +1,15 @@
-import type { Description, Review } from "../../../src/api/review.ts";
-import type { Pins } from "../../../src/api/views.ts";
+import { useMemo } from "react";
+import type { ProposalView } from "../../../src/api/review-views.ts";
+import type { OperationDetail } from "../../../src/api/views.ts";
+import { isDeletion } from "../../../src/api/wording.ts";
 import { Code, Prose, Text } from "../../shared/text.tsx";
 import { Facts } from "../parts/facts.tsx";
 import { Notice, Panel, Reasons } from "../parts/states.tsx";
 import { Call } from "./call.tsx";
-import { Commits, Push } from "./push.tsx";
+import { Push } from "./push.tsx";
+import { progressOf, signersOf } from "./standing.ts";
 import { Tag } from "./tag.tsx";
+import { SubjectContext } from "./view.ts";
 
 function Body({ text }: { text: string }) {
   if (text === "") return <p className="muted">It has no body.</p>;
@@ -16,12 +20,14 @@ function Body({ text }: { text: string }) {
   );
 }
 
-function Effect({ description, pins }: { description: Description; pins: Pins }) {
+function Effect({ proposal }: { proposal: ProposalView }) {
+  const { description, approval } = proposal;
   switch (description.kind) {
     case "push":
-      return <Push push={description} pins={pins} />;
+    case "merge":
+      return <Push proposal={proposal} push={description} />;
     case "tag":
-      return <Tag tag={description} pins={pins} />;
+      return <Tag tag={description} pins={approval.params} />;
     case "call":
       return <Call call={description} />;
     case "request": {
@@ -55,8 +61,6 @@ function Effect({ description, pins }: { description: Description; pins: Pins })
         </Panel>
       );
     }
-    case "merge":
-      return <Commits push={description} pins={pins} />;
     case "text":
       return (
         <Panel title="Effect">
@@ -67,24 +71,52 @@ function Effect({ description, pins }: { description: Description; pins: Pins })
   }
 }
 
-export function Proposal({ id, proposal }: { id: string; proposal: Review["proposals"][number] }) {
-  const { approval, description, lacks, quorum } = proposal;
+/** For the top of the page, since a long diff puts the rest far down. */
+export function headlineOf({ description, approval: { params } }: ProposalView): string {
+  const place = `${params.remote}:${params.branch}`;
+  switch (description.kind) {
+    case "push":
+      return `${isDeletion(params) ? "delete" : description.replaced ? "force a push to" : "push to"} ${place}`;
+    case "merge":
+      return `merge pull request ${description.number} into ${params.base}, by ${description.method}`;
+    case "pull_request":
+      return `open a pull request into ${description.base}`;
+    case "tag":
+      return `create the tag ${params.tag}`;
+    case "call":
+      return `call ${description.tool}`;
+    case "request":
+      return `send a ${description.method} request`;
+    case "text":
+      return description.title;
+  }
+}
+
+export function Proposal({ proposal, now }: { proposal: ProposalView; now: OperationDetail }) {
+  const { approval, lacks, quorum } = proposal;
+  const id = now.operation_id;
+  const subject = useMemo(() => ({ id, action: approval.action }), [id, approval.action]);
+  const effect = useMemo(() => <Effect proposal={proposal} />, [proposal]);
   const dependencies = lacks.filter(({ code }) => code.startsWith("dependency_"));
+  const state = progressOf(proposal, now)?.state;
+  const signers = signersOf(proposal, now).join(", ");
   return (
-    <>
-      {quorum.needed > 1 && (
-        <Notice tone="info" title={`It needs the approval of ${quorum.needed} people`}>
-          <p>
-            Approved so far by <Text>{quorum.approved_by.join(", ") || "nobody"}</Text>.
-          </p>
-        </Notice>
+    <SubjectContext value={subject}>
+      {quorum.needed > 1 && state && (
+        <p className="lead" data-tone="info" role="status">
+          <Text>
+            {state === "staged"
+              ? `It needs the approval of ${quorum.needed} people. Approved so far by ${signers || "nobody"}.`
+              : `Approved by ${signers}.`}
+          </Text>
+        </p>
       )}
-      {dependencies.length > 0 && (
+      {dependencies.length > 0 && state === "staged" && (
         <Notice tone="warn" title="Beside approval, it waits for other work">
           <Reasons reasons={dependencies} id={id} />
         </Notice>
       )}
-      <Effect description={description} pins={approval.params} />
-    </>
+      {effect}
+    </SubjectContext>
   );
 }

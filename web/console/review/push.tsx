@@ -1,6 +1,7 @@
-import { type ReactNode, useId, useState } from "react";
+import type { ReactNode } from "react";
 import { NOT_ITS_COMMIT } from "../../../src/api/ref-text.ts";
-import type { ChangedFileView, Description } from "../../../src/api/review.ts";
+import type { Description } from "../../../src/api/review.ts";
+import type { ProposalView, PushDescription } from "../../../src/api/review-views.ts";
 import type { Pins } from "../../../src/api/views.ts";
 import { isDeletion } from "../../../src/api/wording.ts";
 import { Code, counted, Prose, Text } from "../../shared/text.tsx";
@@ -8,29 +9,13 @@ import { Chips, Facts } from "../parts/facts.tsx";
 import { ForgeLink } from "../parts/forge-link.tsx";
 import { Notice, Panel } from "../parts/states.tsx";
 import { Changes } from "./changes.tsx";
-import { LineCounts } from "./file.tsx";
 import { LfsFiles } from "./lfs.tsx";
+import { Views } from "./views.tsx";
 
-function Totals({ files }: { files: ChangedFileView[] }) {
-  const flagged = files.filter(({ flags }) => flags.length > 0).length;
-  const sum = (side: "additions" | "deletions") => files.reduce((total, file) => total + file[side], 0);
-  return (
-    <span className="totals">
-      {flagged > 0 && (
-        <span className="badge" data-tone="warn">
-          {flagged} flagged
-        </span>
-      )}
-      <span className="muted">{counted(files.length, "file")}</span>
-      <LineCounts additions={sum("additions")} deletions={sum("deletions")} />
-    </span>
-  );
+interface Props {
+  proposal: ProposalView;
+  push: PushDescription;
 }
-
-type PushDescription = Extract<Description, { kind: "push" }>;
-
-/** In place of a commit's id, for the difference between a rewrite's two versions. */
-const VERSIONS = "versions";
 
 function Dropped({ dropped }: Pick<NonNullable<PushDescription["replaced"]>, "dropped">) {
   if (dropped.length === 0) return <p className="muted">It drops no commit that the base lacks.</p>;
@@ -61,13 +46,18 @@ function Deletion({ push: { replaced }, pins }: { push: PushDescription; pins: P
         />
         <Dropped dropped={replaced?.dropped ?? []} />
       </Panel>
-      <Changes files={replaced?.changes ?? []} />
+      <Changes name={`deletion ${pins.expected_old}`} files={replaced?.changes ?? []} />
     </>
   );
 }
 
-export function Push(props: { push: PushDescription; pins: Pins }) {
-  return isDeletion(props.pins) ? <Deletion {...props} /> : <Commits {...props} />;
+export function Push({ proposal, push }: Props) {
+  const pins = proposal.approval.params;
+  return isDeletion(pins) ? (
+    <Deletion push={push} pins={pins} />
+  ) : (
+    <Commits proposal={proposal} push={push} />
+  );
 }
 
 type Rows = [string, ReactNode][];
@@ -83,17 +73,9 @@ function mergeFacts(merge: Extract<Description, { kind: "merge" }>, pins: Pins):
   ];
 }
 
-export function Commits({
-  push,
-  pins,
-}: {
-  push: Extract<Description, { kind: "push" | "merge" }>;
-  pins: Pins;
-}) {
-  const { base, commits, overall, conflicts, replaced } = push;
-  const group = useId();
-  const [chosenId, choose] = useState<string>();
-  const chosen = commits.find(({ id }) => id === chosenId);
+function Commits({ proposal, push }: Props) {
+  const pins = proposal.approval.params;
+  const { base, conflicts, replaced } = push;
   const tip = pins.expected_old === "new" ? "None: the branch is new" : <Code>{pins.expected_old}</Code>;
   const pushFacts: Rows = [
     ["To", <Code key="to">{`${pins.remote}:${pins.branch}`}</Code>],
@@ -102,71 +84,22 @@ export function Commits({
   ];
   return (
     <>
-      <Panel title={push.kind === "merge" ? "Merge of a pull request" : replaced ? "Forced push" : "Push"}>
-        <div className="halves">
-          <Facts
-            rows={[
-              ...(push.kind === "merge" ? mergeFacts(push, pins) : pushFacts),
-              ["Base", base && <Code key="base">{`${base.branch} at ${base.commit.slice(0, 12)}`}</Code>],
-            ]}
-          />
-          <fieldset className="commits" aria-label="What the diff shows">
-            <label>
-              <input
-                type="radio"
-                name={group}
-                checked={chosenId === undefined}
-                onChange={() => choose(undefined)}
-              />
-              <strong>
-                <Text>{`The whole change${base ? `, merged into ${base.branch}` : ""}`}</Text>
-              </strong>
-              <Totals files={overall} />
-            </label>
-            {replaced && (
-              <label>
-                <input
-                  type="radio"
-                  name={group}
-                  checked={chosenId === VERSIONS}
-                  onChange={() => choose(VERSIONS)}
-                />
-                <strong>What changed between the two versions</strong>
-                <Totals files={replaced.changes} />
-              </label>
-            )}
-            {commits.map(({ id, message, files }) => (
-              <label key={id}>
-                <input type="radio" name={group} checked={id === chosenId} onChange={() => choose(id)} />
-                <span>
-                  <Code>{id.slice(0, 7)}</Code> <Text>{message.replace(/\n.*/s, " …")}</Text>
-                </span>
-                <Totals files={files} />
-              </label>
-            ))}
-          </fieldset>
-        </div>
-        {replaced && <Dropped dropped={replaced.dropped} />}
-        {conflicts.length > 0 && (
-          <Notice tone="warn" title="It will conflict with the base in">
-            <Chips items={conflicts} />
-          </Notice>
-        )}
-      </Panel>
-      {push.lfs && <LfsFiles files={push.lfs} />}
-      {chosen && (
-        <Panel title={`${chosen.parents.length > 1 ? "Merge" : "Commit"} ${chosen.id.slice(0, 12)}`}>
-          <Prose>{chosen.message}</Prose>
-          <p className="muted">
-            It names <Text>{chosen.author}</Text> as its author.
-            {chosen.parents.length === 2 && " The diff shows where it differs from git's own merge."}
-          </p>
-        </Panel>
+      {replaced && <Dropped dropped={replaced.dropped} />}
+      {conflicts.length > 0 && (
+        <Notice tone="warn" title="It will conflict with the base in">
+          <Chips items={conflicts} />
+        </Notice>
       )}
-      <Changes
-        key={chosenId}
-        files={(chosenId === VERSIONS ? replaced?.changes : chosen?.files) ?? overall}
-      />
+      <Views proposal={proposal} push={push} />
+      {push.lfs && <LfsFiles files={push.lfs} />}
+      <Panel title={push.kind === "merge" ? "Merge of a pull request" : replaced ? "Forced push" : "Push"}>
+        <Facts
+          rows={[
+            ...(push.kind === "merge" ? mergeFacts(push, pins) : pushFacts),
+            ["Base", base && <Code key="base">{`${base.branch} at ${base.commit.slice(0, 12)}`}</Code>],
+          ]}
+        />
+      </Panel>
     </>
   );
 }

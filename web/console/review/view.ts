@@ -1,0 +1,19 @@
+import { createContext, useContext } from "react";
+
+/** How far a reader has opened a file. The list keeps it, since a file that scrolls away is no longer drawn. */
+export interface Opening {
+  lines?: number;
+  isOpen?: boolean | undefined;
+  /** By the index of a gap between hunks: how many of its lines are shown. */
+  gaps?: Record<number, number>;
+}
+
+/** The staged effect whose files are being read. */
+export interface Subject {
+  id: string;
+  action: string;
+}
+
+export const SubjectContext = createContext<Subject>({ id: "", action: "" });
+
+export const useSubject = () => useContext(SubjectContext);
