@@ -39,6 +39,8 @@ export const ADMIN = {
       registry_version: z.int(),
       hold: z.optional(text),
       restored_at: z.optional(text),
+      /** Where people reach the console, if the operator has said. */
+      public_url: z.optional(text),
     }),
   ),
   registry: endpoint(

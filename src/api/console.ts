@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { PASSKEY_POWERS } from "../protocol/passkey.ts";
 import { keySchema, sha256Schema } from "../protocol/scalars.ts";
 import { roleSchema } from "./admin.ts";
 import { type Endpoint, endpoint, proofSchema } from "./endpoint.ts";
@@ -42,7 +43,12 @@ export const CONSOLE = {
   link: endpoint(
     "POST /v1/console/links",
     "Make a one-time sign-in link; with a proof, one that may also enrol a passkey",
-    z.strictObject({ code_sha256: sha256Schema, origin, proof: z.optional(proofSchema) }),
+    z.strictObject({
+      code_sha256: sha256Schema,
+      origin,
+      passkey_may: z.optional(z.array(z.enum(PASSKEY_POWERS)).check(z.maxLength(PASSKEY_POWERS.length))),
+      proof: z.optional(proofSchema),
+    }),
     answerSchema,
   ),
   session: endpoint(
@@ -54,12 +60,37 @@ export const CONSOLE = {
       role: roleSchema,
       broker: text,
       expires_at: text,
-      passkeys: z.array(z.object({ kid: text, credential_id: text })),
+      passkeys: z.array(z.object({ kid: text, credential_id: text, may: z.array(text) })),
       /** Present while this session may enrol a passkey. */
       enrolment_challenge: z.optional(text),
     }),
   ),
   signOut: endpoint("POST /v1/console/sign-out", "End the session", nothing, answerSchema),
+  sessions: endpoint(
+    "GET /v1/console/sessions",
+    "List the caller's sessions, newest first",
+    nothing,
+    z.object({
+      sessions: z.array(
+        z.object({
+          id: text,
+          device: text,
+          origin: text,
+          /** The kid of the passkey with which it ends. */
+          passkey: z.optional(text),
+          started_at: text,
+          expires_at: text,
+          is_current: z.boolean(),
+        }),
+      ),
+    }),
+  ),
+  endSession: endpoint(
+    "POST /v1/console/sessions/end",
+    "End one of the caller's sessions, or all",
+    z.strictObject({ id: upTo(64) }),
+    answerSchema,
+  ),
   enrol: endpoint(
     "POST /v1/console/passkeys",
     "Add a passkey to the caller's entry in the registry",
@@ -110,14 +141,6 @@ export const CONSOLE = {
     trendsSchema,
   ),
 };
-
-/** For this the bearer token is the link's code. The answer also sets the session's cookie. */
-export const SIGN_IN = endpoint(
-  "POST /v1/console/sign-in",
-  "Spend a link on a session",
-  nothing,
-  z.object({ csrf: text }),
-);
 
 export type ConsoleName = keyof typeof CONSOLE;
 

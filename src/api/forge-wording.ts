@@ -1,7 +1,6 @@
 // Issues, pull requests and checks as text, for the command line and the MCP tools.
 import { printable } from "../protocol/printable.ts";
 import { isText } from "../protocol/values.ts";
-import { reviewUrl } from "./console-url.ts";
 import type { Check, Comment, Issue, PullRequest } from "./forge.ts";
 import type { EffectAnswer } from "./views.ts";
 import { describeEffectAnswer, quoted } from "./wording.ts";
@@ -136,13 +135,7 @@ export function urlMadeBy(answer: EffectAnswer): string | undefined {
   return isText(url) ? printable(url) : undefined;
 }
 
-export const reviewUrlOf = (answer: EffectAnswer, brokerUrl: string) =>
-  answer.decision === "STAGED" && answer.waiting_for.startsWith("approval:")
-    ? reviewUrl(brokerUrl, answer.key)
-    : undefined;
-
-export function describeForgeAnswer(answer: EffectAnswer, brokerUrl: string): string {
-  const review = reviewUrlOf(answer, brokerUrl);
+export function describeForgeAnswer(answer: EffectAnswer, review: string | undefined): string {
   const text = describeEffectAnswer(answer, answer.key ?? "KEY");
   return review ? `${text}\nA person reviews it at: ${review}` : text;
 }

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { MAX_TOGETHER } from "../protocol/passkey.ts";
 import { lifecycleLimitsSchema } from "../protocol/policy.ts";
 import { keySchema, sha256Schema, traceparentSchema } from "../protocol/scalars.ts";
 import { endpoint } from "./endpoint.ts";
@@ -48,7 +49,13 @@ const approval = z.object({
   kid: z.nullish(z.string()),
   sig: z.nullish(z.string()),
   /** What a passkey signed beside the approval's digest, in base64url. */
-  webauthn: z.optional(z.strictObject({ authenticator_data: upTo(2048), client_data_json: upTo(2048) })),
+  webauthn: z.optional(
+    z.strictObject({
+      authenticator_data: upTo(2048),
+      client_data_json: upTo(2048),
+      together: z.optional(z.array(sha256Schema).check(z.maxLength(MAX_TOGETHER))),
+    }),
+  ),
   budget: z.optional(z.unknown()),
   estimates: z.optional(z.unknown()),
 });

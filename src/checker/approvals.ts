@@ -1,9 +1,8 @@
 import type { Approval, ApprovalSubject, Handoff, Params, PlannedAction } from "../protocol/packet.ts";
-import { isAssertedBy } from "../protocol/passkey.ts";
 import type { Policy } from "../protocol/policy.ts";
 import { type Reason, reason } from "../protocol/reasons.ts";
 import { chooseKey, type Registry } from "../protocol/registry.ts";
-import { approvalText, isSignedBy } from "../protocol/signatures.ts";
+import { approvalText, isApprovedBy, isSignedBy } from "../protocol/signatures.ts";
 import { parseTime } from "../protocol/time.ts";
 import { isAbsent, isFalsy, isNumber, isObject, own } from "../protocol/values.ts";
 import type { CheckContext } from "./context.ts";
@@ -129,7 +128,7 @@ function signatureFault(
   const text = approvalText(approval, subject);
   const isSigned =
     key &&
-    ("rpId" in key ? isAssertedBy(key, text, approval, crypto) : isSignedBy(key, text, approval.sig, crypto));
+    ("rpId" in key ? isApprovedBy(key, text, approval, crypto) : isSignedBy(key, text, approval.sig, crypto));
   if (isSigned) return undefined;
   return reason(
     "approval_signature_invalid",

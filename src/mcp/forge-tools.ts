@@ -14,6 +14,7 @@ import { resultOf } from "../api/result.ts";
 import type { EffectAnswer, RefusalAnswer } from "../api/views.ts";
 import { quoted } from "../api/wording.ts";
 import { currentPullRequest, type ForgePlace } from "../client/forge-place.ts";
+import { reviewUrlOf } from "../client/review-link.ts";
 import { printable } from "../protocol/printable.ts";
 import { keySchema } from "../protocol/scalars.ts";
 import { described, type HeldClaim, optional } from "./common-tools.ts";
@@ -61,10 +62,11 @@ function reading<Found extends { decision: "FOUND"; unread?: string[] }>(
   return { decision: "OK", text };
 }
 
-function effect({ url }: ForgeDesk, answer: EffectAnswer): Reply {
+async function effect(desk: ForgeDesk, answer: EffectAnswer): Promise<Reply> {
   if (answer.decision === "REJECT") return refusalReply(answer);
   const { decision, key } = answer;
-  return { decision, result: resultOf(answer), key, text: describeForgeAnswer(answer, url) };
+  const review = await reviewUrlOf(answer, desk.url, () => desk.call("whoami", {}));
+  return { decision, result: resultOf(answer), key, text: describeForgeAnswer(answer, review) };
 }
 
 const quoting = (text: string, ifNone: string) => (text ? `${QUOTING}\n${quoted(text)}` : ifNone);

@@ -46,6 +46,16 @@ function verifyEs256(publicKey: string, message: string | Uint8Array, signature:
   }
 }
 
+function verifyRs256(modulus: string, message: string | Uint8Array, signature: string): boolean {
+  try {
+    const key = createPublicKey({ format: "jwk", key: { kty: "RSA", n: modulus, e: "AQAB" } });
+    const isLongEnough = (key.asymmetricKeyDetails?.modulusLength ?? 0) >= 2048;
+    return isLongEnough && verify("sha256", Buffer.from(message), key, fromBase64url(signature));
+  } catch {
+    return false;
+  }
+}
+
 /** Ready at once, so it suits commands that sign or verify a few times and exit. */
 export const builtinCrypto: CryptoSuite = {
   sha256: (data) => hash("sha256", data),
@@ -53,6 +63,7 @@ export const builtinCrypto: CryptoSuite = {
     verify(null, Buffer.from(message), ed25519Key(publicKey), fromBase64url(signature)),
   ),
   verifyEs256,
+  verifyRs256,
   signer({ agent, kid, private_key }) {
     const der = Buffer.concat([PKCS8_ED25519_HEADER, fromBase64url(private_key)]);
     const key = createPrivateKey({ key: der, format: "der", type: "pkcs8" });

@@ -9,6 +9,8 @@ export interface Crypto {
   verifyEd25519?: Verify;
   /** P-256 with SHA-256. The key is x‖y and the signature r‖s, with s high or low. Passkeys sign bytes. */
   verifyEs256?: (publicKey: string, message: string | Uint8Array, signature: string) => boolean;
+  /** RSASSA-PKCS1-v1_5 with SHA-256, for passkeys only. The key is its modulus, and its exponent 65537. */
+  verifyRs256?: Crypto["verifyEs256"];
 }
 
 export type Verify = (publicKey: string, message: string, signature: string) => boolean;
@@ -25,9 +27,12 @@ export interface Signer {
 export const BASE64URL_32_BYTES = /^[\w-]{42}[AEIMQUYcgkosw048]$/;
 export const BASE64URL_64_BYTES = /^[\w-]{85}[AQgw]$/;
 
+/** An RSA modulus or signature, of 2,048 to 4,096 bits. */
+export const BASE64URL_RSA = /^[\w-]{342,683}$/;
+
 /** Base64 in either alphabet, padded or not, as unpadded base64url; undefined unless it has this shape. */
 export function toBase64url(value: unknown, shape: RegExp): string | undefined {
-  if (typeof value !== "string" || value.length > 100) return undefined;
+  if (typeof value !== "string" || value.length > 700) return undefined;
   const text = value
     .replace(/={1,2}$/, "")
     .replaceAll("+", "-")

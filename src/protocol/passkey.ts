@@ -1,10 +1,25 @@
-import { BASE64URL_64_BYTES, type Crypto, toBase64url } from "./crypto.ts";
+import { BASE64URL_64_BYTES, BASE64URL_RSA, type Crypto, toBase64url } from "./crypto.ts";
 import { parseJson } from "./json.ts";
 import { isObject, type JsonObject } from "./values.ts";
 
-/** An ES256 key inside a WebAuthn authenticator. It signs approvals at one page, and nothing else. */
+/** What a passkey may do beside approving. Its owner's key signs for each at enrolment, and absent means no. */
+export const PASSKEY_POWERS = ["sign_in", "routine_grant"] as const;
+export type PasskeyPower = (typeof PASSKEY_POWERS)[number];
+
+/** How many approvals one prompt can give. */
+export const MAX_TOGETHER = 32;
+
+/** For each algorithm: its number in COSE, the shape of its keys and signatures, and what verifies them. */
+export const PASSKEY_ALGORITHMS = {
+  ES256: { cose: -7, shape: BASE64URL_64_BYTES, verifier: "verifyEs256" },
+  RS256: { cose: -257, shape: BASE64URL_RSA, verifier: "verifyRs256" },
+} as const;
+
+/** A key inside a WebAuthn authenticator. It signs at one page only. */
 export interface Passkey {
   kid: unknown;
+  alg: keyof typeof PASSKEY_ALGORITHMS;
+  may: readonly string[];
   publicKey: string;
   rpId: string;
   origin: string;
@@ -51,8 +66,9 @@ export function isAssertedBy(
   crypto: Crypto,
 ): boolean {
   const assertion = isObject(webauthn) ? readAssertion(webauthn) : undefined;
-  const signature = toBase64url(sig, BASE64URL_64_BYTES);
-  if (!assertion || signature === undefined || !crypto.verifyEs256) return false;
+  const { shape, verifier } = PASSKEY_ALGORITHMS[passkey.alg];
+  const [signature, verify] = [toBase64url(sig, shape), crypto[verifier]];
+  if (!assertion || signature === undefined || !verify) return false;
   const { data, client, clientBytes, challenge } = assertion;
   const clientDigest = (crypto.sha256(clientBytes).match(/../g) ?? []).map((pair) =>
     Number.parseInt(pair, 16),
@@ -65,6 +81,6 @@ export function isAssertedBy(
     data.length >= SHORTEST_DATA &&
     hexOf(data.subarray(0, FLAGS_AT)) === crypto.sha256(passkey.rpId) &&
     ((data[FLAGS_AT] ?? 0) & USER_PRESENT_AND_VERIFIED) === USER_PRESENT_AND_VERIFIED &&
-    crypto.verifyEs256(passkey.publicKey, Uint8Array.from([...data, ...clientDigest]), signature)
+    verify(passkey.publicKey, Uint8Array.from([...data, ...clientDigest]), signature)
   );
 }

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { BASE64URL_32_BYTES, BASE64URL_64_BYTES, isSmallOrder, toBase64url } from "./crypto.ts";
 import { WaybillError } from "./errors.ts";
-import type { Passkey } from "./passkey.ts";
+import { PASSKEY_ALGORITHMS, type Passkey } from "./passkey.ts";
 import { mergePolicy, type Policy, type PolicyLayer, patternFaults, policyLayerSchema } from "./policy.ts";
 import { parseWith } from "./schema.ts";
 import { isAbsent, isFalsy, isObject, type JsonObject } from "./values.ts";
@@ -63,17 +63,28 @@ function usableKey(name: string, entry: unknown): PublicKey[] {
   return [{ kid, alg, publicKey }];
 }
 
-const webauthnSchema = z.object({ rp_id: z.string(), origin: z.string(), credential_id: z.string() });
+const webauthnSchema = z.object({
+  rp_id: z.string(),
+  origin: z.string(),
+  credential_id: z.string(),
+  may: z.optional(z.array(z.string())),
+});
 
 const isPasskey = (entry: unknown): entry is JsonObject => isObject(entry) && "webauthn" in entry;
 
 function usablePasskey(name: string, entry: JsonObject): Passkey[] {
-  const { rp_id, origin, credential_id } = parseWith(webauthnSchema, entry.webauthn, (fault) =>
+  const {
+    rp_id,
+    origin,
+    credential_id,
+    may = [],
+  } = parseWith(webauthnSchema, entry.webauthn, (fault) =>
     malformed(`agents.${name}.keys: webauthn: ${fault}`),
   );
-  return usableKey(name, entry)
-    .filter(({ alg }) => alg === "ES256")
-    .map(({ kid, publicKey }) => ({ kid, publicKey, rpId: rp_id, origin, credentialId: credential_id }));
+  const { kid, alg } = entry;
+  if (alg !== "ES256" && alg !== "RS256") return [];
+  const publicKey = toBase64url(entry.public_key, PASSKEY_ALGORITHMS[alg].shape);
+  return publicKey ? [{ kid, alg, may, publicKey, rpId: rp_id, origin, credentialId: credential_id }] : [];
 }
 
 function assertNoRevocationList(document: JsonObject): void {

@@ -1,7 +1,9 @@
 import { canonical } from "./canonical.ts";
 import { BASE64URL_64_BYTES, type Crypto, type Signer, toBase64url } from "./crypto.ts";
 import type { Approval, ApprovalSubject, DetachedApproval, PacketSignature, Params } from "./packet.ts";
+import { isAssertedBy, MAX_TOGETHER } from "./passkey.ts";
 import type { PublicKey } from "./registry.ts";
+import { isObject, isStringList } from "./values.ts";
 
 /** Each kind of signed object has its own domain, so a signature on one is never valid on another. */
 export const DOMAINS = {
@@ -11,6 +13,9 @@ export const DOMAINS = {
   effect: "synthe/prepared-effect/v1",
   checkpoint: "waybill/checkpoint/v1",
   statement: "waybill/statement/v1",
+  approvals: "waybill/approvals/v1",
+  signIn: "waybill/sign-in/v1",
+  challengeSeal: "waybill/challenge-seal/v1",
 } as const;
 
 export function signedText(domain: keyof typeof DOMAINS, canonicalText: string): string {
@@ -30,11 +35,29 @@ export function approvalText(approval: Approval, subject: ApprovalSubject): stri
   return signedText("approval", canonical(signed));
 }
 
+/** What a passkey signs to give several approvals at one prompt: the digest of each one's own text. */
+export const approvalsText = (digests: readonly string[]) => signedText("approvals", canonical(digests));
+
+/** Whatever the challenge is, this is no approval's text, so signing in can never approve anything. */
+export const signInText = (challenge: string) => signedText("signIn", canonical(challenge));
+
 export function isSignedBy(key: PublicKey, text: string, signature: unknown, crypto: Crypto): boolean {
   const verify = key.alg === "ES256" ? crypto.verifyEs256 : crypto.verifyEd25519;
   const encoded = toBase64url(signature, BASE64URL_64_BYTES);
   return verify !== undefined && encoded !== undefined && verify(key.publicKey, text, encoded);
 }
+
+/** Whether this passkey signed the approval with that text, alone or as one of those listed in `together`. */
+export const isApprovedBy: typeof isAssertedBy = (passkey, text, approval, crypto) => {
+  const together = isObject(approval.webauthn) ? approval.webauthn.together : undefined;
+  if (together === undefined) return isAssertedBy(passkey, text, approval, crypto);
+  return (
+    isStringList(together) &&
+    together.length <= MAX_TOGETHER &&
+    together.includes(crypto.sha256(text)) &&
+    isAssertedBy(passkey, approvalsText(together), approval, crypto)
+  );
+};
 
 /** Sign any embedded approvals first: this signature covers them. */
 export function signHandoff<H extends object>(

@@ -16,6 +16,9 @@ const cookieName = ({ headers }: FastifyRequest) =>
  */
 export const sessionSecret = (cookie: string, csrf: string) => `${cookie}.${csrf}`;
 
+export const secretSent = ({ headers }: FastifyRequest, cookie: string) =>
+  sessionSecret(cookie, String(headers[CSRF_HEADER]));
+
 export function sessionCookie(
   request: FastifyRequest,
   origin: string,
@@ -56,11 +59,7 @@ export async function sessionOf(
   request: FastifyRequest,
   cookie: string,
 ): Promise<HeldConsoleToken> {
-  const session = await findConsoleToken(
-    broker,
-    "session",
-    sessionSecret(cookie, String(request.headers[CSRF_HEADER])),
-  );
+  const session = await findConsoleToken(broker, "session", secretSent(request, cookie));
   if (!session)
     throw new WaybillError("unauthorized", "you are not signed in; waybill console prints a link");
   assertFromPage(request, session.origin);

@@ -14,11 +14,16 @@ if (lacksBrowser) console.warn("Skipping what needs a browser: there is no chrom
 
 export const PHONE = { width: 375, height: 740 };
 
-/** A headless Chromium that can resolve no name but loopback's. */
-export function launchBrowser(): Promise<Browser> {
+/** A headless Chromium that can reach nothing but loopback. `site` is a name for that, and the key that its TLS must show. */
+export function launchBrowser(site?: { hostname: string; keySha256: string }): Promise<Browser> {
   if (executablePath === undefined) throw new Error("there is no chromium on PATH");
-  const onlyLoopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1";
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic", onlyLoopback] });
+  const named = site ? `MAP ${site.hostname} 127.0.0.1, ` : "";
+  const onlyLoopback = `--host-resolver-rules=${named}MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1`;
+  const trusted = site ? [`--ignore-certificate-errors-spki-list=${site.keySha256}`] : [];
+  return chromium.launch({
+    executablePath,
+    args: ["--disable-gpu", "--disable-quic", onlyLoopback, ...trusted],
+  });
 }
 
 /** A page in a fresh profile. `faults` gathers its uncaught errors, dialogs and breaches of its CSP. */

@@ -1,5 +1,6 @@
-import { CONSOLE, CSRF_HEADER, type OPEN_TO_SESSIONS, SIGN_IN } from "../../src/api/console.ts";
+import { CONSOLE, CSRF_HEADER, type OPEN_TO_SESSIONS } from "../../src/api/console.ts";
 import type { Endpoint } from "../../src/api/endpoint.ts";
+import { type PasskeyAnswer, SIGN_IN } from "../../src/api/sign-in.ts";
 import { WORK } from "../../src/api/work.ts";
 import { WaybillError } from "../../src/protocol/errors.ts";
 
@@ -54,13 +55,22 @@ export async function call<N extends Call>(name: N, input: Input<N>): Promise<Ou
   return response.json();
 }
 
-export async function signIn(code: string): Promise<void> {
-  const response = await request(SIGN_IN.path, {
-    method: "POST",
-    headers: { authorization: `Bearer ${code}` },
-  });
+async function signIn(path: string, init: RequestInit): Promise<void> {
+  const response = await request(path, { method: "POST", ...init });
   localStorage.setItem(CSRF_ITEM, (await response.json()).csrf);
 }
+
+export const spendLink = (code: string) =>
+  signIn(SIGN_IN.withLink.path, { headers: { authorization: `Bearer ${code}` } });
+
+export const askForChallenge = async (): Promise<string> =>
+  (await (await request(SIGN_IN.challenge.path)).json()).challenge;
+
+export const spendChallenge = (answer: PasskeyAnswer) =>
+  signIn(SIGN_IN.withPasskey.path, {
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify(answer),
+  });
 
 export const isSignedOut = (error: unknown) => error instanceof WaybillError && error.code === "unauthorized";
 

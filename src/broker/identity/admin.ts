@@ -68,6 +68,7 @@ export async function whoami({ broker, caller, membership }: Request): Promise<O
     registry_version: membership.version,
     hold: membership.hold && holdId(membership.hold),
     restored_at: membership.restoredAt,
+    public_url: broker.home.settings.public_url,
   };
 }
 

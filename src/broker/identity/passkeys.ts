@@ -2,7 +2,9 @@ import type { ConsoleInput, ConsoleOutput } from "../../api/console.ts";
 import type { Answer } from "../../api/views.ts";
 import { enrolmentOf, enrolPasskey } from "../../decide/admin/sessions.ts";
 import { fromBase64url } from "../../node/crypto.ts";
+import { BASE64URL_RSA } from "../../protocol/crypto.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import { PASSKEY_ALGORITHMS } from "../../protocol/passkey.ts";
 import { reason } from "../../protocol/reasons.ts";
 import { formatTime } from "../../protocol/time.ts";
 import type { JsonObject } from "../../protocol/values.ts";
@@ -14,7 +16,11 @@ import type { HeldConsoleToken } from "./sessions.ts";
 export function passkeysAt({ membership, caller }: Request, origin: string) {
   return (membership.registry.agents.get(caller.name)?.passkeys ?? [])
     .filter((passkey) => passkey.origin === origin)
-    .map(({ kid, credentialId }) => ({ kid: String(kid), credential_id: credentialId }));
+    .map(({ kid, may, credentialId }) => ({
+      kid: String(kid),
+      may: [...may],
+      credential_id: credentialId,
+    }));
 }
 
 /** What a new passkey must answer. There is none unless a key that is still the caller's signed the session's link. */
@@ -32,16 +38,22 @@ export function enrolmentChallenge(
 }
 
 /** The registry's entry for a new credential, but for its kid. Throws if it was not made as asked. */
-async function keyFrom(input: ConsoleInput<"enrol">, origin: string, challenge: string) {
+async function keyFrom(
+  input: ConsoleInput<"enrol">,
+  { origin, enrolment }: HeldConsoleToken,
+  challenge: string,
+) {
   // Loaded late: it is large, and most runs of a broker enrol nobody.
   const { verifyRegistrationResponse } = await import("@simplewebauthn/server");
-  const { convertCOSEtoPKCS, cose, decodeAttestationObject } = await import("@simplewebauthn/server/helpers");
+  const { convertCOSEtoPKCS, cose, decodeAttestationObject, decodeCredentialPublicKey } = await import(
+    "@simplewebauthn/server/helpers"
+  );
+  const attestation = decodeAttestationObject(new Uint8Array(fromBase64url(input.attestation_object)));
+  const format = attestation.get("fmt");
+  const isSelfAttested = format === "packed" && attestation.get("attStmt").get("x5c") === undefined;
   // Checking a maker's certificates would have the broker fetch revocation lists that the caller names.
-  if (
-    decodeAttestationObject(new Uint8Array(fromBase64url(input.attestation_object))).get("fmt") !== "none"
-  ) {
-    throw new Error("it carries an attestation, and none was asked for");
-  }
+  if (format !== "none" && !isSelfAttested)
+    throw new Error("it carries a maker's attestation, and none was asked for");
   const rpId = new URL(origin).hostname;
   const { registrationInfo } = await verifyRegistrationResponse({
     response: {
@@ -55,16 +67,21 @@ async function keyFrom(input: ConsoleInput<"enrol">, origin: string, challenge: 
     expectedOrigin: origin,
     expectedRPID: rpId,
     requireUserVerification: true,
-    supportedAlgorithmIDs: [cose.COSEALG.ES256],
+    supportedAlgorithmIDs: Object.values(PASSKEY_ALGORITHMS).map((algorithm) => algorithm.cose),
   });
   if (!registrationInfo) throw new Error("it does not verify");
   const { id, publicKey } = registrationInfo.credential;
-  return {
-    alg: "ES256",
+  const webauthn = { rp_id: rpId, origin, credential_id: id, ...(enrolment?.may && { may: enrolment.may }) };
+  const encoded = (bytes: Uint8Array | undefined) => Buffer.from(bytes ?? []).toString("base64url");
+  const key = decodeCredentialPublicKey(publicKey);
+  if (!cose.isCOSEPublicKeyRSA(key)) {
     // Without the byte that marks an uncompressed point.
-    public_key: Buffer.from(convertCOSEtoPKCS(publicKey).subarray(1)).toString("base64url"),
-    webauthn: { rp_id: rpId, origin, credential_id: id },
-  };
+    return { alg: "ES256", public_key: encoded(convertCOSEtoPKCS(publicKey).subarray(1)), webauthn };
+  }
+  const modulus = encoded(key.get(cose.COSEKEYS.n));
+  if (!BASE64URL_RSA.test(modulus) || encoded(key.get(cose.COSEKEYS.e)) !== "AQAB")
+    throw new Error("an RSA key must have 2,048 to 4,096 bits, and the exponent 65537");
+  return { alg: "RS256", public_key: modulus, webauthn };
 }
 
 function withKey(registry: JsonObject, name: string, key: JsonObject): JsonObject {
@@ -84,12 +101,17 @@ export async function enrol(
   const unsigned = "enrolling a passkey needs a new link from waybill console --enrol";
   const challenge = enrolmentChallenge(request, session);
   if (challenge === undefined) return refuse(unsigned);
-  let key: JsonObject;
+  let key: Awaited<ReturnType<typeof keyFrom>>;
   try {
-    key = await keyFrom(input, session.origin, challenge);
+    key = await keyFrom(input, session, challenge);
   } catch (error) {
     return refuse(`the passkey cannot be used: ${messageOf(error)}`);
   }
+  const isTaken = [...membership.registry.agents.values()].some(({ passkeys }) =>
+    passkeys.some(({ credentialId }) => credentialId === key.webauthn.credential_id),
+  );
+  // Signing in finds the person by this id.
+  if (isTaken) return refuse("that passkey is enrolled already");
   const kid = `${caller.name}-passkey-${membership.version + 1}`;
   const { next, details } = nextRegistry(
     withKey(membership.document, caller.name, { kid, ...key }),
@@ -99,6 +121,7 @@ export async function enrol(
   const enrolled = await broker.ledger.submit(enrolPasskey, {
     caller,
     sessionId: session.id,
+    passkey: { kid, publicKey: key.public_key },
     next,
     details: { ...details, signed_with: session.enrolment?.kid },
   });

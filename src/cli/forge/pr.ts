@@ -70,7 +70,7 @@ async function create(session: Session, flags: CreateFlags): Promise<void> {
   const { body = fill?.body, review_secrets } = await wordsIn(flags);
   const branch = scope.key === undefined ? local : head;
   const asked = { ...scope, branch, base, draft, title, body, review_secrets };
-  session.finishEffect(flags, await client.call("openPullRequest", asked));
+  await session.finishEffect(flags, await client.call("openPullRequest", asked));
 }
 
 async function edit(session: Session, flags: TextFlags, named?: string): Promise<void> {
@@ -79,7 +79,7 @@ async function edit(session: Session, flags: TextFlags, named?: string): Promise
   if ((title ?? base ?? words.body) === undefined)
     throw badOption("say what to change: --title, --body or --base");
   const asked = { ...(await session.pullRequest(named)), ...words, title, base };
-  session.finishEffect(flags, await session.client.call("editPullRequest", asked));
+  await session.finishEffect(flags, await session.client.call("editPullRequest", asked));
 }
 
 interface MergeFlags extends BodyFlags, Partial<Record<MergeMethod, boolean>> {
@@ -109,7 +109,7 @@ async function merge(session: Session, flags: MergeFlags, named?: string): Promi
     remark(
       "The branch is not deleted with it. Once it is merged, ask for that with: git push origin --delete BRANCH",
     );
-  session.finishEffect(flags, answer);
+  await session.finishEffect(flags, answer);
 }
 
 export function definePullRequest(parent: Command, dialect: Dialect): void {

@@ -2,12 +2,13 @@
 import { buffer } from "node:stream/consumers";
 import { type Command, Option } from "commander";
 import type { ForgeScope } from "../../api/forge.ts";
-import { describeForgeAnswer, reviewUrlOf, urlMadeBy } from "../../api/forge-wording.ts";
+import { describeForgeAnswer, urlMadeBy } from "../../api/forge-wording.ts";
 import { resultOf } from "../../api/result.ts";
 import type { EffectAnswer, RefusalAnswer } from "../../api/views.ts";
 import { describeRefusal } from "../../api/wording.ts";
 import type { Client } from "../../client/client.ts";
 import { currentPullRequest, type ForgePlace, placeIn } from "../../client/forge-place.ts";
+import { reviewUrlOf } from "../../client/review-link.ts";
 import { readText } from "../../node/files.ts";
 import { messageOf, OutcomeUnknown, WaybillError } from "../../protocol/errors.ts";
 import { decodeText } from "../../protocol/json.ts";
@@ -99,16 +100,16 @@ export class Session {
   }
 
   /** An effect ends with Waybill's exit codes under either name, since gh has none for one that is kept. */
-  finishEffect({ json }: ForgeFlags, answer: EffectAnswer): void {
-    const { url } = this.client;
-    const [made, text] = [urlMadeBy(answer), describeForgeAnswer(answer, url)];
+  async finishEffect({ json }: ForgeFlags, answer: EffectAnswer): Promise<void> {
+    const review = await reviewUrlOf(answer, this.client.url, () => this.client.call("whoami", {}));
+    const [made, text] = [urlMadeBy(answer), describeForgeAnswer(answer, review)];
     if (!json && (made || (this.dialect.isGh && answer.decision === "REJECT"))) {
       remark(text);
       if (made) say(made);
       process.exitCode = EXIT[resultOf(answer)];
       return;
     }
-    const withLink = { ...answer, review_url: reviewUrlOf(answer, url) };
+    const withLink = { ...answer, review_url: review };
     finishDecided({ json: json === true }, withLink, () => text);
   }
 }
@@ -176,5 +177,5 @@ export async function wordsIn({ body, bodyFile, reviewSecrets: review_secrets }:
 export async function comment(session: Session, flags: BodyFlags, about: ForgeScope): Promise<void> {
   const { body, review_secrets } = await wordsIn(flags);
   if (!body?.trim()) throw badOption("give the comment with --body or --body-file");
-  session.finishEffect(flags, await session.client.call("comment", { ...about, body, review_secrets }));
+  await session.finishEffect(flags, await session.client.call("comment", { ...about, body, review_secrets }));
 }

@@ -1,11 +1,14 @@
 // Giving and ending grants. Whether one covers an effect is judged at each commit, in commit/grants.ts.
 import { mayStart, type SignedGrant } from "../../api/effects.ts";
-import { FLAG_RULES } from "../../api/routine.ts";
+import { FLAG_RULES, ROUTINE_DAYS, ROUTINE_USES } from "../../api/routine.ts";
 import type { Answer } from "../../api/views.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { globMatcher } from "../../protocol/glob.ts";
 import { branchPatternFault, pathPatternFault } from "../../protocol/glob-spelling.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
+import { chooseKey } from "../../protocol/registry.ts";
+import { DAY, HOUR } from "../../protocol/time.ts";
+import { isAbsent } from "../../protocol/values.ts";
 import type { BrokerFacts } from "../commit/facts.ts";
 import { arenaOf, grantFaults, grantState, placeOf } from "../commit/grants.ts";
 import { grantWithin } from "../commit/routine.ts";
@@ -23,11 +26,31 @@ function given(facts: BrokerFacts, signed: SignedGrant): GivenGrant {
   return { signed, address: placeOf(facts, signed)?.address, arena };
 }
 
+/** A passkey shows its owner nothing of what it signs, so it gives no more than the page says that it does. */
+function passkeyFault({ registry, now }: BrokerFacts, { approval }: GrantingApproval, signed: SignedGrant) {
+  if (isAbsent(approval.webauthn)) return undefined;
+  const passkey = chooseKey(registry.agents.get(approval.approver)?.passkeys ?? [], approval.kid);
+  if (typeof passkey !== "object" || !passkey.may.includes("routine_grant")) {
+    const remedy = "to sign a grant, enrol it again with waybill console --enrol";
+    return reason("not_permitted", `this passkey was enrolled for approvals only; ${remedy}`);
+  }
+  // The hour is for a phone whose clock is ahead.
+  const isWider =
+    (signed.uses ?? Infinity) > ROUTINE_USES ||
+    Date.parse(signed.expires_at) > now + ROUTINE_DAYS * DAY + HOUR;
+  const most = `a passkey grants at most ${ROUTINE_USES} pushes, for ${ROUTINE_DAYS} days`;
+  return isWider
+    ? reason("not_permitted", `${most}; for more, use waybill approve --and-routine`)
+    : undefined;
+}
+
 /** The routine grant that an approval signs too. If there is none to be had, the approval is refused with it. */
 export function checkGrantWithin(facts: BrokerFacts, granting: GrantingApproval) {
   const signed = grantWithin(facts, granting);
   const wanted = `a routine grant needs one branch, its uses, its expiry, and version ${FLAG_RULES} of the rules for flags`;
   if (!signed) return { faults: [reason("malformed", wanted, "params")] };
+  const tooWide = passkeyFault(facts, granting, signed);
+  if (tooWide) return { faults: [tooWide] };
   const grant = { ...given(facts, signed), granting };
   const isOver = grantState({ ...grant, used: 0 }, facts.now) === "expired";
   const over = isOver ? [reason("grant_ended", `it expired at ${signed.expires_at}`)] : [];

@@ -187,7 +187,11 @@ export interface ConsoleToken {
   origin: string;
   expiresAt: number;
   /** The right to enrol one passkey, which this key gave. */
-  enrolment?: { kid: string; publicKey: string; until: number } | undefined;
+  enrolment?: { kid: string; publicKey: string; until: number; may?: string[] | undefined } | undefined;
+  /** The passkey that opened the session, or was enrolled in it. The session ends if that is revoked. */
+  passkey?: { kid: string; publicKey: string } | undefined;
+  /** Such as "Safari on iPhone". */
+  device?: string | undefined;
 }
 
 /** The ledger's time had reached `from`, and went back to `to`. */

@@ -8,10 +8,12 @@ export const FLAGS = { present: 0x01, verified: 0x04, credential: 0x40 };
 const BOTH = FLAGS.present | FLAGS.verified;
 
 /** A passkey in software, with real signatures. Unlike a browser's, it can be told to get one thing wrong. */
-export function softPasskey(origin) {
-  const { privateKey, publicKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
-  const [x, y] = ["x", "y"].map((name) =>
-    Buffer.from(publicKey.export({ format: "jwk" })[name], "base64url"),
+export function softPasskey(origin, { rsaBits = undefined } = {}) {
+  const { privateKey, publicKey } = rsaBits
+    ? generateKeyPairSync("rsa", { modulusLength: rsaBits })
+    : generateKeyPairSync("ec", { namedCurve: "P-256" });
+  const [x, y, n, e] = ["x", "y", "n", "e"].map(
+    (name) => new Uint8Array(Buffer.from(publicKey.export({ format: "jwk" })[name] ?? "", "base64url")),
   );
   const id = randomBytes(16);
   const { hostname } = new URL(origin);
@@ -21,8 +23,8 @@ export function softPasskey(origin) {
   return {
     signBytes,
     entry: {
-      alg: "ES256",
-      public_key: encoded(Buffer.concat([x, y])),
+      alg: rsaBits ? "RS256" : "ES256",
+      public_key: encoded(rsaBits ? n : Buffer.concat([x, y])),
       webauthn: { rp_id: hostname, origin, credential_id: encoded(id) },
     },
     assert(text, { rpId = hostname, flags = BOTH, ...client } = {}) {
@@ -38,19 +40,21 @@ export function softPasskey(origin) {
         webauthn: { authenticator_data: encoded(data), client_data_json: encoded(json) },
       };
     },
-    register(challenge, { flags = BOTH, fmt = "none", ...client } = {}) {
-      // biome-ignore format: COSE labels for an EC2 key on P-256 with ES256
-      const key = isoCBOR.encode(new Map([[1, 2], [3, -7], [-1, 1], [-2, new Uint8Array(x)], [-3, new Uint8Array(y)]]));
+    register(challenge, { flags = BOTH, fmt = "none", statement = {}, ...client } = {}) {
+      const alg = rsaBits ? -257 : -7;
+      // biome-ignore format: COSE labels for an RSA key, and for an EC2 key on P-256
+      const key = isoCBOR.encode(new Map(rsaBits ? [[1, 3], [3, alg], [-1, n], [-2, e]] : [[1, 2], [3, alg], [-1, 1], [-2, x], [-3, y]]));
       const credential = [Buffer.alloc(16), Buffer.from([0, id.length]), id, key];
       const authData = new Uint8Array(
         Buffer.concat([heading(hostname, flags | FLAGS.credential), ...credential]),
       );
+      const json = JSON.stringify({ type: "webauthn.create", challenge, origin, ...client });
+      const sig = new Uint8Array(sign("sha256", Buffer.concat([authData, sha256(json)]), privateKey));
+      const attStmt = new Map(fmt === "none" ? [] : Object.entries({ alg, sig, ...statement }));
       return {
         credential_id: encoded(id),
-        client_data_json: encoded(JSON.stringify({ type: "webauthn.create", challenge, origin, ...client })),
-        attestation_object: encoded(
-          isoCBOR.encode(new Map(Object.entries({ fmt, attStmt: new Map(), authData }))),
-        ),
+        client_data_json: encoded(json),
+        attestation_object: encoded(isoCBOR.encode(new Map(Object.entries({ fmt, attStmt, authData })))),
       };
     },
   };

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { faultsOfApproval } from "../../../src/checker/approvals.ts";
 import { builtinCrypto, generateKey } from "../../../src/node/crypto.ts";
 import { parseRegistry } from "../../../src/protocol/registry.ts";
-import { approvalText, signApproval } from "../../../src/protocol/signatures.ts";
+import { approvalsText, approvalText, signApproval, signInText } from "../../../src/protocol/signatures.ts";
 import { FLAGS, softPasskey } from "./authenticator.ts";
 
 const ORIGIN = "https://waybill.example.com";
@@ -33,11 +33,34 @@ test("a passkey does not make the lone key beside it ambiguous", () => {
   expect(codesFor({ ...signApproval(terms, subject, signer), kid: undefined })).toEqual([]);
 });
 
+/** Signed at one prompt with the approvals that have these texts. */
+function together(texts, listed = texts) {
+  const { sig, webauthn } = passkey.assert(approvalsText(texts.map(builtinCrypto.sha256)));
+  return { sig, webauthn: { ...webauthn, together: listed.map(builtinCrypto.sha256) } };
+}
+
+test("one prompt gives each of the approvals that it lists", () => {
+  const other = { ...terms, action: "pull-request" };
+  const signed = together([text, approvalText(other, subject)]);
+  expect([codesFor(signed), codesFor({ ...other, ...signed })]).toEqual([[], []]);
+});
+
+test("an RSA passkey approves, unless its key is short or another's", () => {
+  const [rsa, short] = [2048, 2041].map((rsaBits) => softPasskey(ORIGIN, { rsaBits }));
+  expect(codesFor(rsa.assert(text), rsa.entry)).toEqual([]);
+  expect(codesFor(short.assert(text), short.entry)).toEqual(["approval_signature_invalid"]);
+  expect(codesFor(short.assert(text), rsa.entry)).toEqual(["approval_signature_invalid"]);
+});
+
 const withData = (members) => ({ ...good, webauthn: { ...good.webauthn, ...members } });
 
 test.each([
   ["another commit", { ...good, params: { commit: "b".repeat(40) } }],
   ["another handoff", passkey.assert(approvalText(terms, { ...subject, idempotency_key: "other" }))],
+  ["a sign-in, even one whose challenge is the approval's text", passkey.assert(signInText(text))],
+  ["a list that leaves it out", together(["one", "two"])],
+  ["a list to which it was added after signing", together(["one"], ["one", text])],
+  ["a list that is none", withData({ together: builtinCrypto.sha256(text) })],
   ["a registration", passkey.assert(text, { type: "webauthn.create" })],
   ["another origin", passkey.assert(text, { origin: `${ORIGIN}:8443` })],
   ["a frame in another page", passkey.assert(text, { crossOrigin: true })],

@@ -91,7 +91,10 @@ describe.skipIf(lacksBrowser)("the review page", () => {
       reasons: [{ code: "proposal_changed" }],
     });
 
-    await press(page, "Read it as it is now");
+    // The session in which the passkey was enrolled would end with it.
+    await page.goto((await world.must("owner", "console")).url);
+    await page.getByRole("heading", { name: "Operations" }).waitFor();
+    await visit(page, "review?key=k");
     await sees(page, third.commit);
     await world.must("owner", "agent", "revoke", "owner", "--kid", "owner-passkey-2");
     await press(page, APPROVE);

@@ -1,6 +1,3 @@
-import { once } from "node:events";
-import { request } from "node:http";
-import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { CSRF_HEADER, OPEN_TO_SESSIONS } from "../../../src/api/console.ts";
 import { statementText } from "../../../src/api/endpoint.ts";
@@ -9,41 +6,7 @@ import { LINK_LIFETIME_MS, SESSION_LIFETIME_MS } from "../../../src/decide/admin
 import { startServer } from "../../../src/server/start.ts";
 import { codesOf, makeWorld, serve } from "../../support/world.ts";
 import { FLAGS, softPasskey } from "./authenticator.ts";
-
-/** Always to the test's own broker, whatever the Host header says. */
-async function send(broker, route, headers, body = undefined) {
-  const [method, path] = route.split(" ");
-  const all = Object.entries({ ...(body && { "content-type": "application/json" }), ...headers });
-  const outgoing = request(broker.url + path, {
-    method,
-    headers: Object.fromEntries(all.filter(([, value]) => value)),
-  });
-  const [response] = await once(outgoing.end(body && JSON.stringify(body)), "response");
-  const content = await text(response);
-  const json = response.headers["content-type"]?.startsWith("application/json") && JSON.parse(content);
-  return { status: response.statusCode, headers: response.headers, content, json };
-}
-
-async function linkFor(world, ...flags) {
-  const { host, origin, hash } = new URL((await world.must("owner", "console", ...flags)).url);
-  return { host, origin, authorization: `Bearer ${hash.split("/").at(-1)}` };
-}
-
-const spend = (broker, link) => send(broker, "POST /v1/console/sign-in", link);
-
-async function sessionFor(world, ...flags) {
-  const link = await linkFor(world, ...flags);
-  const { headers, json } = await spend(world.broker, link);
-  return {
-    host: link.host,
-    origin: link.origin,
-    cookie: headers["set-cookie"][0].split(";")[0],
-    [CSRF_HEADER]: json.csrf,
-  };
-}
-
-const BOARD = "GET /v1/operations";
-const statusOf = async (...exchange) => (await send(...exchange)).status;
+import { BOARD, linkFor, send, sessionFor, spend, statusOf } from "./http.ts";
 
 test("a stranger gets the page under a strict policy, and nothing else", async () => {
   const world = await makeWorld();
@@ -174,7 +137,8 @@ test("only a link that the person's key signed enrols a passkey, and only one, w
     await enrol(signed, "b3RoZXI"),
     await enrol(signed, challenge, { flags: FLAGS.present }),
     await enrol(signed, challenge, { origin: "http://localhost:1" }),
-    await enrol(signed, challenge, { fmt: "packed" }),
+    await enrol(signed, challenge, { fmt: "packed", statement: { x5c: [new Uint8Array(8)] } }),
+    await enrol(signed, challenge, { fmt: "packed", statement: { sig: new Uint8Array(70) } }),
   ]) {
     expect(codesOf(refused)).toEqual(["proof_invalid"]);
   }
@@ -183,7 +147,11 @@ test("only a link that the person's key signed enrols a passkey, and only one, w
   const enrolled = (await world.receipts()).filter(({ decision }) => decision === "passkey_enrolled");
   expect(enrolled).toMatchObject([{ actor: "owner", signed_with: "owner-1" }]);
   expect(enrolled[0].registry.agents.owner.keys.slice(1)).toEqual([
-    { kid: "owner-passkey-2", ...passkey.entry },
+    {
+      kid: "owner-passkey-2",
+      ...passkey.entry,
+      webauthn: { ...passkey.entry.webauthn, may: ["sign_in", "routine_grant"] },
+    },
   ]);
 
   const proofOf = (name, input) => ({

@@ -5,9 +5,9 @@ let browser: ReturnType<typeof launchBrowser> | undefined;
 afterAll(async () => (await browser)?.close());
 
 /** A page with an authenticator of its own. The test fails if the page throws or breaches its CSP. */
-export async function newPage(options = {}) {
-  browser ??= launchBrowser();
-  const { page, faults } = await openPage(await browser, options);
+export async function newPage({ inBrowser = undefined, onPrompt = () => {}, ...options } = {}) {
+  if (!inBrowser) browser ??= launchBrowser();
+  const { page, faults } = await openPage(inBrowser ?? (await browser), options);
   page.setDefaultTimeout(30_000);
   onTestFinished(async () => {
     await page.context().close();
@@ -15,6 +15,7 @@ export async function newPage(options = {}) {
   });
   const devtools = await page.context().newCDPSession(page);
   await devtools.send("WebAuthn.enable");
+  devtools.on("WebAuthn.credentialAsserted", onPrompt);
   await devtools.send("WebAuthn.addVirtualAuthenticator", {
     options: {
       protocol: "ctap2",

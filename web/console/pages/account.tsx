@@ -5,9 +5,10 @@ import { call, type Output } from "../api.ts";
 import { TraceViewerSetting } from "../operation/trace.tsx";
 import { Facts, Moment } from "../parts/facts.tsx";
 import { Heading, Notice, Panel, Setback } from "../parts/states.tsx";
-import { enrolPasskey } from "../passkey.ts";
-import { refresh } from "../queries.ts";
+import { enrolPasskey, hasAllPowers } from "../passkey.ts";
+import { refresh, useLive } from "../queries.ts";
 import { to } from "../route.ts";
+import { wantedPlace } from "./sign-in.tsx";
 
 function Passkeys({ session }: { session: Output<"session"> }) {
   const { name, passkeys, enrolment_challenge: challenge } = session;
@@ -18,24 +19,27 @@ function Passkeys({ session }: { session: Output<"session"> }) {
   return (
     <Panel title="Passkeys">
       <p>
-        Signing in lets you read and send work back. Each approval needs a passkey, which signs exactly what
+        A passkey signs you in, with no terminal. Each approval needs it again, and it then signs exactly what
         you were shown.
       </p>
       {enrol.data?.decision === "RECORDED" && (
         <Notice tone="good" title="Your passkey is enrolled">
-          <a href={to("")}>Go to the board</a>
+          <a href={wantedPlace() ?? to("")}>
+            {wantedPlace() ? "Go on to where you were" : "Go to the board"}
+          </a>
         </Notice>
       )}
       <Setback of={enrol} />
-      {passkeys.map(({ kid }) => (
-        <p key={kid}>
+      {passkeys.map((passkey) => (
+        <p key={passkey.kid}>
           <strong>
-            <Text>{kid}</Text>
+            <Text>{passkey.kid}</Text>
           </strong>
+          {!hasAllPowers(passkey) && " only approves. Enrol again to sign in, or to let routine pushes land."}
           <br />
           <span className="muted">
             To revoke it, an operator runs{" "}
-            <Code>{`waybill agent revoke ${keyArgument(name)} --kid ${keyArgument(kid)}`}</Code>
+            <Code>{`waybill agent revoke ${keyArgument(name)} --kid ${keyArgument(passkey.kid)}`}</Code>
           </span>
         </p>
       ))}
@@ -54,6 +58,33 @@ function Passkeys({ session }: { session: Output<"session"> }) {
           Enrol a passkey
         </button>
       )}
+    </Panel>
+  );
+}
+
+function OtherSessions() {
+  const others = useLive("sessions", {}).data?.sessions.filter(({ is_current }) => !is_current) ?? [];
+  const end = useMutation({ mutationFn: (id: string) => call("endSession", { id }), onSettled: refresh });
+  if (others.length === 0) return null;
+  return (
+    <Panel title="Your other sessions">
+      <Setback of={end} />
+      {others.map(({ id, device, origin, passkey, started_at }) => (
+        <div key={id} className="stack">
+          <p>
+            <strong>{device}</strong>, since <Moment time={started_at} />
+            <br />
+            <span className="muted">
+              <Text>{`At ${origin}, with ${passkey ?? "a link"}`}</Text>
+            </span>
+          </p>
+          <p>
+            <button type="button" disabled={end.isPending} onClick={() => end.mutate(id)}>
+              End this session
+            </button>
+          </p>
+        </div>
+      ))}
     </Panel>
   );
 }
@@ -77,6 +108,7 @@ export function Account({ session }: { session: Output<"session"> }) {
           Sign out
         </button>
       </Panel>
+      <OtherSessions />
       <Panel title="Traces">
         <TraceViewerSetting />
       </Panel>

@@ -11,7 +11,7 @@ export interface Listeners {
   onAnswer(answer: Answer): void;
 }
 
-/** Signs and hands in each part as it was shown, and stops at the first refusal, which it gives. */
+/** Signs all parts as they were shown at one prompt, and hands them in up to the first refusal, which it gives. */
 export async function approveAll(
   review: Review,
   session: Output<"session">,
@@ -19,8 +19,8 @@ export async function approveAll(
   { onHandIn, onAnswer }: Listeners,
 ): Promise<Answer | undefined> {
   const { key, from, to } = review;
-  for (const terms of termsToSign(review, choices, Date.now())) {
-    const approval = await signWithPasskey(session, { idempotency_key: key, from, to }, terms);
+  const terms = termsToSign(review, choices, Date.now());
+  for (const approval of await signWithPasskey(session, { idempotency_key: key, from, to }, terms)) {
     onHandIn();
     const answer = await call("approve", { key, approval, reviewed: true });
     onAnswer(answer);

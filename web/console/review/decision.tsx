@@ -11,6 +11,7 @@ import { call, type Output } from "../api.ts";
 import { useDraft } from "../drafts.ts";
 import { Reply } from "../parts/reply.tsx";
 import { Notice, Setback } from "../parts/states.tsx";
+import { passkeysThatMay } from "../passkey.ts";
 import { refresh } from "../queries.ts";
 import { type Answer, approveAll } from "./approve.ts";
 import { CommentList, useComments } from "./comments.tsx";
@@ -47,7 +48,8 @@ function obstacleTo(review: Review, { name, passkeys }: Props["session"]): strin
 function Signing({ review, isRoutine }: { review: Review; isRoutine: boolean }) {
   const [first, ...others] = review.proposals;
   const commit = first?.approval.params.commit?.slice(0, 12);
-  if (others.length > 0) return `Your passkey signs each of these ${others.length + 1} effects in turn.`;
+  if (others.length > 0)
+    return `Your passkey signs these ${others.length + 1} effects${isRoutine ? " with that grant," : ""} and nothing else.`;
   return (
     <>
       Your passkey signs {commit ? <Code>{commit}</Code> : "what is shown"}
@@ -123,6 +125,8 @@ export function Decision({ review, session, now, isOutOfTouch, again }: Props) {
   const obstacle = obstacleTo(left, session);
   const holdsSecrets = left.proposals.some(({ findings }) => findings.length > 0);
   const mayApprove = isOpen && !isDenying && !isInDoubt;
+  const offersRoutine = mayApprove && !obstacle && isRoutineOffered(left);
+  const mayGrant = passkeysThatMay(session, "routine_grant").length > 0;
   const canApprove = mayApprove && !isBusy && !obstacle && (isOverriding || !holdsSecrets);
   useKeys({ a: canApprove && (() => approve.mutate()), s: isOpen && (() => setDenying(true)) });
   const hasSigned = review.proposals.some((proposal) =>
@@ -185,7 +189,14 @@ export function Decision({ review, session, now, isOutOfTouch, again }: Props) {
           I have read what the scanner found, and none of it is a secret
         </Tick>
       )}
-      {mayApprove && !obstacle && isRoutineOffered(left) && (
+      {offersRoutine && !mayGrant && (
+        <p className="muted">
+          <Hint>
+            To let routine pushes land too, enrol your passkey again with `waybill console --enrol`.
+          </Hint>
+        </p>
+      )}
+      {offersRoutine && mayGrant && (
         <Tick isOn={isRoutine} set={setRoutine}>
           {`And let routine pushes to this branch land: up to ${ROUTINE_USES} with no flag, for ${ROUTINE_DAYS} days`}
         </Tick>

@@ -18,7 +18,7 @@ const encode = (bytes: Uint8Array) =>
     .replaceAll("=", "");
 
 /** The rules are synchronous, and the browser's own cryptography is not. */
-export const browserCrypto: Required<Crypto> = {
+export const browserCrypto: Required<Omit<Crypto, "verifyRs256">> = {
   sha256: (data) => bytesToHex(sha256(bytesOf(data))),
   // noble's equation is multiplied by the cofactor, so it needs the nonce point held to the prime-order group.
   verifyEd25519: refusingSmallOrder(
