@@ -2,8 +2,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { amendHandoff } from "../../src/client/index.ts";
+import { amendHandoff, approveReview } from "../../src/client/index.ts";
 import { listSubmodules } from "../../src/client/submodules.ts";
+import { hubWorld } from "../support/effect-worlds.ts";
 import { commitFiles, git, tryGit } from "../support/git.ts";
 import { land } from "../support/refs.ts";
 import { makeWorld } from "../support/world.ts";
@@ -55,4 +56,25 @@ test("a submodule that is amended away closes, although a push that has landed s
   expect(await opened()).toEqual(["lib"]);
   expect((await world.run("owner", ["amend", "sub", "--no-submodules"])).stdout).toContain("no submodule");
   expect(await opened()).toEqual([undefined]);
+});
+
+test("no pull request follows a deletion, and a tag that is approved with one lands first", async () => {
+  const { world, hub } = await hubWorld();
+  const work = await world.handoff("gone", "--pr", "--tag", "kept/*");
+  const owner = world.client("owner");
+  const staged = async () => ((await world.show("gone")).staged ?? []).map(({ action }) => action).sort();
+  const { commit } = await world.push(work, { "src/a.js": "1" });
+  const review = await owner.call("review", { key: "gone" });
+  await approveReview(owner, { ...review, proposals: review.proposals.slice(0, 1) });
+  expect(await staged()).toEqual(["pull-request"]);
+
+  await git(work, "tag", "kept/gone");
+  await tryGit(work, ["push", "origin", ":agent/gone", "kept/gone"]);
+  expect(await staged()).toEqual(["push-2", "tag"]);
+  await land(world, "gone");
+  expect(await git(world.repo.bare, "rev-parse", "kept/gone")).toBe(commit);
+  expect([await world.tip("agent/gone"), await staged(), hub.pulls]).toEqual([undefined, [], []]);
+
+  await world.push(work, { "src/a.js": "2" });
+  expect(await staged()).toEqual(["pull-request", "push-3"]);
 });

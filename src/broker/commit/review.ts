@@ -8,7 +8,7 @@ import { examineStored } from "../../decide/commit/plan.ts";
 import { NOT_OWN } from "../../decide/commit/unreviewed.ts";
 import { StaleCheck } from "../../decide/core/draft.ts";
 import { unknownOperation } from "../../decide/core/journal.ts";
-import { type Operation, principalOf, type Stage, stageOf } from "../../decide/core/operation.ts";
+import { isRemoval, type Operation, principalOf, type Stage, stageOf } from "../../decide/core/operation.ts";
 import { denialsOf, isUnread, lastLookAt, noteReading } from "../../decide/core/readings.ts";
 import { notPermitted } from "../../decide/core/rights.ts";
 import { lastWordsOf } from "../../decide/work/account.ts";
@@ -52,7 +52,11 @@ export async function review(
   };
   const proposals: Review["proposals"] = [];
   const place = ({ action }: Stage) => terms?.effects.findIndex((effect) => effect.action === action) ?? 0;
-  for (const stage of stages.toSorted((a, b) => place(a) - place(b))) {
+  // They land in this order. A removal is last, since the others may need what it takes away.
+  const inOrder = stages.toSorted(
+    (a, b) => Number(isRemoval(a)) - Number(isRemoval(b)) || place(a) - place(b),
+  );
+  for (const stage of inOrder) {
     const described = await describeStage(request, operation, stage, ofPacket, context);
     if ("decision" in described) return described;
     proposals.push(described);

@@ -202,8 +202,8 @@ async function inspect(
         id === commit || newCommits.includes(id)
           ? quarantine.readFile(id, path)
           : { lack: "that commit is no longer staged" },
-      async execute(deadline) {
-        const result = await quarantine.send(target, inspection, deadline);
+      async execute(deadline, isStopped) {
+        const result = await quarantine.send(target, inspection, deadline, isStopped);
         return result.outcome === "refused" ? { ...result, reason: withRemedy(result.reason, pins) } : result;
       },
       discard: () => quarantine.discard(),

@@ -5,6 +5,7 @@ import type { Ownership } from "../../decide/core/records.ts";
 import type { ReviewOptions, SendResult } from "../connector.ts";
 import type { PointerCheck, RemoteLfs } from "./lfs/types.ts";
 import type { Replacing } from "./own-branch.ts";
+import type { StopCheck } from "./upstream/upstream.ts";
 
 export interface GitLimits {
   packBytes: number;
@@ -133,7 +134,7 @@ export interface TagInspection {
   flags: Flag[];
   payload(): Readable;
   review(): Promise<Omit<Extract<Description, { kind: "tag" }>, "kind">>;
-  send(deadline: number): Promise<SendResult>;
+  send(deadline: number, isStopped?: StopCheck): Promise<SendResult>;
 }
 
 export interface SpooledPack {
@@ -151,7 +152,12 @@ export interface Quarantine {
   /** The paths that differ between two commits. */
   pathsBetween(from: string, to: string): Promise<string[]>;
   /** Compare and swap: one attempt, never repeated, and not started after `deadline` (epoch ms). */
-  send(target: PushTarget, inspection: PushInspection, deadline: number): Promise<SendResult>;
+  send(
+    target: PushTarget,
+    inspection: PushInspection,
+    deadline: number,
+    isStopped?: StopCheck,
+  ): Promise<SendResult>;
   discard(): Promise<void>;
 }
 

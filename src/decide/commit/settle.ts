@@ -7,7 +7,14 @@ import { type Draft, rule } from "../core/draft.ts";
 import { describe, effectOnly, isSameEffect } from "../core/effect.ts";
 import { linkOf, withFollowed } from "../core/followed.ts";
 import { journal } from "../core/journal.ts";
-import { type Effect, type Intent, isExecuted, type Operation, stageOf } from "../core/operation.ts";
+import {
+  type Effect,
+  type Intent,
+  isExecuted,
+  isRemoval,
+  type Operation,
+  stageOf,
+} from "../core/operation.ts";
 import type { Control } from "../core/records.ts";
 import { noteLanding } from "../core/repeats.ts";
 import { retried, unstaged, withFollowUp } from "../core/stages.ts";
@@ -190,6 +197,7 @@ function recordLanding(
       {
         ...effectOnly(effect),
         memo: effect.memo ?? {},
+        move: isRemoval(effect) ? effect.move : undefined,
         address: effect.address,
         output: effect.output,
         paramsSha256: effect.paramsSha256,
@@ -202,7 +210,7 @@ function recordLanding(
   const { operation, entry } = endsWithItsEffects(landed)
     ? completion(draft, landed, { noChange: false })
     : {
-        operation: isHeld && followsUp ? withFollowUp(landed, draft.now) : landed,
+        operation: isHeld && followsUp ? withFollowUp(draft, landed) : landed,
         entry: { events: isHeld ? [{ event: "progress", reason: "executed" } as const] : [] },
       };
   // The agent had no part in this completion, so it may not have heard the last notice.

@@ -21,6 +21,7 @@ import { keptForReaders } from "../core/readings.ts";
 import { holdFault } from "../core/rights.ts";
 import {
   countStagedBytes,
+  endsInRemoval,
   unstaged,
   withFollowUp,
   withoutStrandedFollowers,
@@ -48,7 +49,7 @@ export function waitBefore(
   const isFollowed = ({ type, pins }: Effect) =>
     type === follows &&
     Object.entries(pins).every(([name, value]) => (proposal.pins[name] ?? value) === value);
-  if (follows !== undefined && !operation.executed?.some(isFollowed))
+  if (follows !== undefined && (!operation.executed?.some(isFollowed) || endsInRemoval(operation)))
     return {
       lacks: [reason("effect_incomplete", `it comes after a ${follows} that has not landed`)],
       awaits: `dependency:${follows}`,
@@ -119,7 +120,7 @@ export function keep(
 
 function record(draft: Draft, operation: Operation, stage: Stage, isByHolder: boolean): EffectAnswer {
   const answer = keptAnswer(operation.key, stage, draft.nextSeq);
-  journal(draft, withFollowUp(withStage(operation, stage), draft.now), {
+  journal(draft, withFollowUp(draft, withStage(operation, stage)), {
     kind: "effect",
     decision: "staged",
     actor: isByHolder ? operation.to : BARRIER,

@@ -302,6 +302,8 @@ export function stageOf(operation: Operation, action: string): Stage | undefined
   return operation.stages?.find((stage) => stage.action === action);
 }
 
+export const isRemoval = ({ move }: Effect) => move !== undefined && move.to === undefined;
+
 export function stagesToReview(operation: Pick<Operation, "stages">): Stage[] {
   return operation.stages?.filter(({ awaits }) => awaits?.startsWith("approval:")) ?? [];
 }
@@ -316,7 +318,9 @@ export function awaitedBy(
   if (operation.question) return `answer:${operation.question.to}`;
   if (operation.review) return `review:${principalOf(operation)}`;
   if (operation.startsAfter) return `dependency:${operation.startsAfter.join(",")}`;
-  const stage = stagesToReview(operation)[0] ?? operation.stages?.find(({ awaits }) => awaits);
+  const waiting = operation.stages?.filter(({ awaits }) => awaits) ?? [];
+  // One that only comes after another stage does not tell what holds them both up.
+  const stage = stagesToReview(operation)[0] ?? waiting.find(({ after }) => !after) ?? waiting[0];
   return stage?.awaits ?? operation.followed?.awaits;
 }
 

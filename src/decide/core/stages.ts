@@ -1,7 +1,7 @@
 import { HOUR } from "../../protocol/time.ts";
 import { type Draft, rule } from "./draft.ts";
 import { INDEX } from "./indexes.ts";
-import { chunkBlob, type Operation, type Payload, type Stage } from "./operation.ts";
+import { chunkBlob, isRemoval, type Operation, type Payload, type Stage } from "./operation.ts";
 import { TALLY } from "./records.ts";
 
 export function countStagedBytes(draft: Draft, bytes: number): void {
@@ -53,8 +53,16 @@ export function retried(operation: Operation, time: number): Operation {
   };
 }
 
+/** Whether the work's last word on a target, landed or only proposed, is to remove it. Nothing follows from that. */
+export function endsInRemoval({ executed = [], intent, stages = [] }: Operation): boolean {
+  const inOrder = [...executed, ...(intent ? [intent] : []), ...stages];
+  return [...new Map(inOrder.map((effect) => [effect.type, effect])).values()].some(isRemoval);
+}
+
 /** The effects that the broker is to propose by itself: those whose turn may have come, and that are not on their way. */
-export function followersDue({ terms, stages = [], executed = [], intent, followUpAt }: Operation): string[] {
+export function followersDue(operation: Operation): string[] {
+  const { terms, stages = [], executed = [], intent, followUpAt } = operation;
+  if (endsInRemoval(operation)) return [];
   const begun = [...stages, ...executed, ...(intent ? [intent] : [])].map(({ action }) => action);
   const due = terms?.effects.filter(({ action, automatic }) => automatic && !begun.includes(action)) ?? [];
   // Where nothing is owed before them, a report of completion calls for them too.
@@ -63,15 +71,25 @@ export function followersDue({ terms, stages = [], executed = [], intent, follow
   return begun.length > 0 || isCalledFor ? due.map(({ action }) => action) : [];
 }
 
-export function withFollowUp(operation: Operation, now: number): Operation {
-  return followersDue(operation).length > 0 ? { ...operation, followUpAt: now } : operation;
+const isFollowerIn =
+  ({ terms }: Operation) =>
+  ({ action }: Stage) =>
+    terms?.effects.some((effect) => effect.action === action && effect.automatic);
+
+/** Calls for the followers that are due, or takes back those that a removal leaves nothing to follow. */
+export function withFollowUp(draft: Draft, operation: Operation): Operation {
+  if (!endsInRemoval(operation))
+    return followersDue(operation).length > 0 ? { ...operation, followUpAt: draft.now } : operation;
+  // One that its agent worded was answered as kept, so it stays, and waits.
+  const unasked = operation.stages
+    ?.filter(isFollowerIn(operation))
+    .filter(({ paramsSha256 }) => !paramsSha256);
+  return (unasked ?? []).reduce((left, { action }) => unstaged(draft, left, action), operation);
 }
 
 /** What was staged only to follow something has no reason to wait once that has gone back to its agent. */
 export function withoutStrandedFollowers(draft: Draft, operation: Operation): Operation {
-  const isFollower = ({ action }: Stage) =>
-    operation.terms?.effects.some((effect) => effect.action === action && effect.automatic);
-  return !operation.executed && (operation.stages?.every(isFollower) ?? true)
+  return !operation.executed && (operation.stages?.every(isFollowerIn(operation)) ?? true)
     ? unstaged(draft, operation)
     : operation;
 }

@@ -60,7 +60,7 @@ export const amend = requestRule((draft, signed: AmendRequest) => {
     const addsFollower = terms.effects.some(
       ({ action, automatic }) => automatic && !operation.terms?.effects.some((old) => old.action === action),
     );
-    if (isHeld && addsFollower) amended = withFollowUp(amended, draft.now);
+    if (isHeld && addsFollower) amended = withFollowUp(draft, amended);
     const events: EventDraft[] = [];
     if (isVerified(operation) || isClosed(operation) || !isHeld) events.push(redelivery(amended, "amended"));
     if (isHeld) {

@@ -20,7 +20,13 @@ import type {
 } from "../remote-types.ts";
 import type { RefListing } from "../upstream/ref-listing.ts";
 import { explainRejection, isHostTrouble } from "../upstream/rejection.ts";
-import { type RefUpdate, type Upstream, unknown } from "../upstream/upstream.ts";
+import {
+  assertNotStopped,
+  type RefUpdate,
+  type StopCheck,
+  type Upstream,
+  unknown,
+} from "../upstream/upstream.ts";
 import { ChangeReader } from "./changes.ts";
 import { endsOf, inspectPush } from "./inspect.ts";
 import type { QuarantineRepository } from "./quarantine-repository.ts";
@@ -123,7 +129,12 @@ export class ReceivedPack implements Quarantine {
     return [...reader.paths];
   }
 
-  async send(target: PushTarget, inspection: PushInspection, deadline: number): Promise<SendResult> {
+  async send(
+    target: PushTarget,
+    inspection: PushInspection,
+    deadline: number,
+    isStopped?: StopCheck,
+  ): Promise<SendResult> {
     const isLate = watchDeadline(deadline);
     const { upstream, mirror } = this.#around;
     const { branch, commit } = target;
@@ -144,6 +155,7 @@ export class ReceivedPack implements Quarantine {
         isLate,
       };
       await mirror.ensure();
+      await assertNotStopped(isStopped);
       result = await upstream.push(update);
     } catch (error) {
       const { reason, retryAfterMs } = toRefusal(error, "push_failed");

@@ -9,7 +9,7 @@ import { refuse, toRefusal } from "../refusal.ts";
 import type { GitLimits, TagInspection, TagTarget } from "../remote-types.ts";
 import { type Repository, toLines } from "../repository.ts";
 import { explainRejection, isHostTrouble } from "../upstream/rejection.ts";
-import { type Upstream, unknown } from "../upstream/upstream.ts";
+import { assertNotStopped, type StopCheck, type Upstream, unknown } from "../upstream/upstream.ts";
 import { packTooLarge } from "./intake.ts";
 import { type RebuiltPack, rebuildPack } from "./rebuilt-pack.ts";
 import { headersOf } from "./review.ts";
@@ -102,13 +102,13 @@ export async function inspectTag(
         place: comesWith ? "staged" : isOnDefault ? "default_branch" : "elsewhere",
       };
     },
-    send: async (deadline) =>
+    send: async (deadline, isStopped) =>
       comesWith
         ? {
             outcome: "refused",
             reason: refuse("push_failed", `${shortId(commit)} has not landed yet`).reason,
           }
-        : createTag(around.upstream, repository, target, pack, deadline),
+        : createTag(around.upstream, repository, target, pack, deadline, isStopped),
   };
 }
 
@@ -119,10 +119,12 @@ async function createTag(
   { tag, object }: TagTarget,
   pack: RebuiltPack,
   deadline: number,
+  isStopped: StopCheck,
 ): Promise<SendResult> {
   const ref = TAGS + tag;
-  const result = await upstream
-    .push({ ref, old: null, commit: object, repository, pack, isLate: watchDeadline(deadline) })
+  const isLate = watchDeadline(deadline);
+  const result = await assertNotStopped(isStopped)
+    .then(() => upstream.push({ ref, old: null, commit: object, repository, pack, isLate }))
     .catch((error): SendResult => {
       const { reason, retryAfterMs } = toRefusal(error, "push_failed");
       return { outcome: "refused", reason, retryAfterMs };

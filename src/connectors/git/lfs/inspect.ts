@@ -5,6 +5,7 @@ import { MINUTE, SECOND } from "../../../protocol/time.ts";
 import type { Inspected, Proposed, SendResult } from "../../connector.ts";
 import { pointersRefused } from "../inspect/pointers.ts";
 import { refuse, toRefusal } from "../refusal.ts";
+import { assertNotStopped, type StopCheck } from "../upstream/upstream.ts";
 import { Cargo, lfsTooLarge } from "./cargo.ts";
 import { readingPastPointers } from "./contents.ts";
 import { type LfsObject, nameOf, sizeOfAll } from "./pointer.ts";
@@ -111,11 +112,9 @@ async function upload(
   { store }: RemoteLfs,
   cargo: Cargo,
   objects: readonly LfsObject[],
-  isStopped?: () => Promise<boolean>,
+  isStopped: StopCheck,
 ): Promise<SendResult | undefined> {
-  const assertWanted = async () => {
-    if (await isStopped?.()) throw refuse("push_failed", "the push was stopped, so its branch was not moved");
-  };
+  const assertWanted = () => assertNotStopped(isStopped);
   try {
     await assertWanted();
     await store.upload(objects, (object) => assertWanted().then(() => cargo.read(object)));
@@ -126,7 +125,6 @@ async function upload(
         "remote_unreachable",
         `the upstream took the LFS object ${lost.oid}, and does not show it`,
       );
-    await assertWanted();
     return undefined;
   } catch (error) {
     const { reason, retryAfterMs } = toRefusal(error, "push_failed");

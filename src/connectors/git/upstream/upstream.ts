@@ -44,6 +44,13 @@ export function unknown(message: string): SendResult {
   return { outcome: "unknown", message: oneLine(message) };
 }
 
+/** Asks whether somebody has stopped the work, or everything, since the intent was recorded. */
+export type StopCheck = (() => Promise<boolean>) | undefined;
+
+export async function assertNotStopped(isStopped: StopCheck): Promise<void> {
+  if (await isStopped?.()) throw refuse("push_failed", "the push was stopped, so nothing was moved");
+}
+
 export function assertInTime(isLate: () => boolean): void {
   if (isLate()) throw refuse("push_failed", "the time to send ran out, so nothing was sent");
 }
