@@ -4,6 +4,7 @@ import { CALLS } from "./calls.ts";
 import { EFFECTS } from "./effects.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { FORGE } from "./forge.ts";
+import { NOTIFY } from "./notify.ts";
 import { RUNS } from "./runs.ts";
 import { WORK } from "./work.ts";
 
@@ -15,6 +16,7 @@ export const ENDPOINTS = {
   ...CALLS,
   ...FORGE,
   ...RUNS,
+  ...NOTIFY,
   ...ADMIN,
   ...ENROLMENT,
 };

@@ -23,6 +23,8 @@ import type { Watchers } from "./watchers.ts";
 /** What a running broker has to work with. */
 export interface Broker {
   home: Home;
+  /** Where it listens, once it does. */
+  url?: string;
   ledger: Sequencer;
   crypto: CryptoSuite;
   keyring: Keyring;

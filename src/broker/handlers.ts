@@ -30,6 +30,7 @@ import {
   rotateBrokerKey,
   whoami,
 } from "./identity/admin.ts";
+import { addChannel, channels, removeChannel, testChannel } from "./identity/channels.ts";
 import { callerWith } from "./identity/membership.ts";
 import { callerOfRun, closeRun, openRun } from "./identity/runs.ts";
 import { file, inbox, queue, show, status } from "./queries/board.ts";
@@ -66,6 +67,7 @@ export const HANDLERS: { [N in HandlerName]: (request: Request, input: InputOf<N
   openPullRequest, editPullRequest, comment, mergePullRequest,
   propose, grant, grants, revokeGrant, openRun, closeRun,
   tools, call,
+  channels, addChannel, testChannel, removeChannel,
   release, reconcile, previewRecovery, recover,
   whoami, registry, applyRegistry, rotate, invite, rotateBrokerKey, hold, resume, checkpoint,
 };

@@ -2,6 +2,7 @@ import type { AddressInfo } from "node:net";
 import rateLimit from "@fastify/rate-limit";
 import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
 import { pino } from "pino";
+import { Notifier } from "../broker/background/notifier.ts";
 import type { Broker } from "../broker/context.ts";
 import { Home } from "../broker/home/home.ts";
 import { DEFAULT_PORT, limitsOf } from "../broker/home/settings.ts";
@@ -76,11 +77,15 @@ export async function startServer(options: ServerOptions): Promise<Server> {
     });
     const address = app.server.address() as AddressInfo;
     const url = `${settings.tls ? "https" : "http"}://${host.includes(":") ? `[${host}]` : host}:${address.port}`;
+    broker.url = url;
+    // Its links need the address.
+    const notifier = new Notifier(broker);
+    notifier.start();
     async function stop(): Promise<void> {
       broker.watchers.close();
       const sweep = setInterval(() => app.server.closeIdleConnections(), 50);
       const patience = setTimeout(() => app.server.closeAllConnections(), DRAIN_MS);
-      await app.close();
+      await Promise.all([app.close(), notifier.stop()]);
       clearInterval(sweep);
       clearTimeout(patience);
       await broker.close();

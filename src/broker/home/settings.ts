@@ -105,6 +105,7 @@ export const settingsSchema = z.strictObject({
   tests: z.optional(z.record(nameSchema, testSchema)),
   conditions: z.optional(z.record(nameSchema, conditionSchema)),
   recovery: z.optional(z.array(recoveryRuleSchema)),
+  notify: z.optional(z.strictObject({ remind_after: timer, gather: timer })),
   webhooks: z.optional(z.record(nameSchema, webhookSchema)),
   checkpoints: z.optional(
     z.strictObject({

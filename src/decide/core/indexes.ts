@@ -100,6 +100,8 @@ export const INDEX = {
   openOnBranch: (branch: string) => exactly(term("branch", branch, "open")),
   /** Newest first. */
   endedOnBranch: (branch: string) => startingWith(term("branch", branch, "ended")),
+  channels: startingWith(term("channel")),
+  channelsOf: (person: string) => exactly(term("channel", person)),
   runs: startingWith(term("run")),
   runsOf: (agent: string) => exactly(term("run", agent)),
   toReview: startingWith(term("review")),
@@ -118,6 +120,7 @@ const INDEXES: { [K in Kind]?: (record: Records[K]) => string[] } = {
   claim: ownedPathTerms,
   operation: operationTerms,
   grant: grantTerms,
+  channel: ({ person }) => [term("channel", person)],
   run: ({ agent }) => [term("run", agent)],
   pass: ({ use, expiresAt }) => (use === "lapsed" ? [] : [term("pass", ordinal(expiresAt))]),
   upload: ({ expiresAt }) => [uploadTerm(expiresAt)],

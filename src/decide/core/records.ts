@@ -2,6 +2,7 @@ import type { Role } from "../../api/admin.ts";
 import type { Recorded } from "../../api/views.ts";
 import type { OperationState } from "../../api/vocabulary.ts";
 import type { Claim } from "../../ledger/claim-record.ts";
+import type { Channel } from "./channel.ts";
 import type { GivenGrant } from "./given-grant.ts";
 import type { Operation } from "./operation.ts";
 
@@ -39,6 +40,8 @@ export interface Records {
   pass: ConsoleToken;
   /** How far a follower of the chain has got, by its name. */
   cursor: Cursor;
+  /** By `channelId`. */
+  channel: Channel;
 }
 
 export const ofAgent = (agent: string, id: string) => JSON.stringify([agent, id]);
