@@ -4,7 +4,7 @@ import { overallResult, resultOf } from "../../api/result.ts";
 import type { Review } from "../../api/review.ts";
 import { termsRead, whyNotApprover } from "../../api/review-views.ts";
 import { isRoutineOffered, ROUTINE_DAYS, ROUTINE_USES } from "../../api/routine.ts";
-import type { Pins, Recorded, RefusalAnswer } from "../../api/views.ts";
+import type { OperationView, Pins, Recorded, RefusalAnswer } from "../../api/views.ts";
 import { describeEffectAnswer, howToWithdraw, isDeletion } from "../../api/wording.ts";
 import { approveReview } from "../../client/approve.ts";
 import type { Client } from "../../client/client.ts";
@@ -203,8 +203,15 @@ async function approveOne(client: Client, key: string, options: ApproveFlags): P
   );
 }
 
+/** A name for each thing that waits in it. A new version has a new name. */
+const waitingIn = ({ operation_id, staged, since }: OperationView) =>
+  (staged?.length ? staged.map(({ pins }) => pins) : [since]).map((each) =>
+    JSON.stringify([operation_id, each]),
+  );
+
 async function walkQueue(client: Client, options: ApproveFlags): Promise<void> {
-  const { operations } = await client.call("queue", { limit: 1000 });
+  const queue = async () => (await client.call("queue", { limit: 1000 })).operations;
+  const operations = await queue();
   if (operations.length === 0) return finish(options, { operations }, () => "Nothing is waiting for review.");
   if (!hasTerminal() || options.json) {
     const keys = operations.map(({ operation_id }) => operation_id).join(", ");
@@ -213,7 +220,13 @@ async function walkQueue(client: Client, options: ApproveFlags): Promise<void> {
       `with no terminal, name a key and --commit SHA; waiting are: ${keys}`,
     );
   }
-  for (const { operation_id } of operations) await approveOne(client, operation_id, {});
+  // The client keeps the key open, so what arrives meanwhile is offered too, and needs no second passphrase.
+  const offered = new Set<string>();
+  const isNew = (operation: OperationView) => waitingIn(operation).some((each) => !offered.has(each));
+  for (let next = operations[0]; next; next = (await queue()).find(isNew)) {
+    for (const each of waitingIn(next)) offered.add(each);
+    await approveOne(client, next.operation_id, {});
+  }
 }
 
 async function handIn(
@@ -256,7 +269,7 @@ export const spec: CommandSpec = {
   ],
   define(command) {
     command
-      .argument("[key]", "with none, go through all that waits")
+      .argument("[key]", "with none, go through all that waits or arrives, for one passphrase")
       .option("--commit <sha>", "approve without asking, if this is the commit that is staged")
       .option(
         "--completion <receipt>",
