@@ -15,6 +15,7 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
   },
   waits: {
     run: async () => (await import("./waits/run.ts")).laterRun,
+    review: async () => (await import("./waits/review.ts")).largeReviewPage,
     worker: async () => (await import("./waits/worker.ts")).oneHandoff,
   },
   growth: {

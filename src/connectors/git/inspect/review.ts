@@ -1,5 +1,5 @@
 import type { Comparison } from "../../../api/review.ts";
-import { EffectRefusal, type ReviewOptions } from "../../connector.ts";
+import type { ReviewOptions } from "../../connector.ts";
 import { recordsOf } from "../git-process.ts";
 import { EMPTY_TREE, ZERO_ID } from "../refs.ts";
 import type { ChangedFile, GitLimits, PushInspection, PushReview } from "../remote-types.ts";
@@ -65,10 +65,8 @@ export async function reviewPush(
       ? whole(only.parents[0] ?? EMPTY_TREE, commit).then((files) => [{ ...only, files }])
       : withFiles(reviewing, headers),
   ]);
-  // An earlier version that has expired, or differs by too much, must not keep this one from being read.
-  const since = await compareWithEarlier().catch((error) =>
-    error instanceof EffectRefusal ? undefined : Promise.reject(error),
-  );
+  // Whatever is wrong with an earlier version must not keep this one from being read. The reader is told of the lack.
+  const since = await compareWithEarlier().catch(() => undefined);
   const review = { commits, overall, conflicts: [...merge.conflicts.keys()].sort(), since };
   if (!replaced) {
     const isSame = landing.changes === overall || (newCommits.length === 0 && old === null);
