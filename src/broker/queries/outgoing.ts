@@ -31,7 +31,7 @@ export async function outgoing(request: Request): Promise<OutputOf<"outgoing">> 
       (each) => !each.intent && !going.has(each.key) && outgoingOf(each).length > 0,
     );
     for (const each of more) going.set(each.key, each);
-    ranges = more.map(({ key }) => INDEX.dependantsOf(key));
+    ranges = more.flatMap(({ key }) => [INDEX.dependantsOf(key), INDEX.stagedBehind(key)]);
   }
   return {
     in_flight: listEffects(await operationsIn(broker, [INDEX.underWay]), unsettledOf) ?? [],
