@@ -1,8 +1,14 @@
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import decodeQR from "qr/decode.js";
 import { expect, onTestFinished, test } from "vitest";
 import { accessibilityFaults, lacksBrowser, launchBrowser, PHONE } from "../../support/browser.ts";
 import { lacksCaddy, startCaddy } from "../../support/caddy.ts";
 import { hubWorld } from "../../support/effect-worlds.ts";
+import { containerOf, grantTicketless } from "../../support/ticketless.ts";
 import { eventually, serve } from "../../support/world.ts";
 import { newPage, sees, visit } from "./support.ts";
 
@@ -23,8 +29,23 @@ function scan(printed) {
   });
 }
 
+/** Gives the owner a webhook, and the list of what arrives at it. */
+async function listenForNotifications(world) {
+  const items = [];
+  const server = createServer(async (request, response) => {
+    items.push(...((await json(request)).data.items ?? []));
+    response.end();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const file = join(world.dir, "address");
+  writeFileSync(file, `http://127.0.0.1:${server.address().port}/`, { mode: 0o600 });
+  await world.must("owner", "notify", "add", "webhook", "--address-file", file);
+  return items;
+}
+
 test.skipIf(lacksBrowser || lacksCaddy)(
-  "on a phone behind TLS, a link leads to a landed push with two passkey prompts, and the next review is a tap away",
+  "on a phone behind TLS, a notification leads to a landed push with two passkey prompts, and the next review is a tap away",
   async () => {
     const { world, hub } = await hubWorld();
     const caddy = await startCaddy([world.broker.url, (await serve(world.home)).url]);
@@ -43,15 +64,13 @@ test.skipIf(lacksBrowser || lacksCaddy)(
     await sees(page, "Sign in to Waybill");
     await page.goto("about:blank");
 
-    const work = await world.handoff("first", "--pr");
-    const { commit } = await world.push(work, { "src/a.js": "the first change\n" });
-    const opened = await world.run(
-      "builder",
-      ["pr", "create", "--title", "First", "--body", "It", "--json"],
-      { cwd: work },
-    );
-    const link = opened.json.review_url;
-    expect(link, opened.stdout + opened.stderr).toBe(`${caddy.url}/#/review?key=first`);
+    const notified = await listenForNotifications(world);
+    await grantTicketless(world, "--review", "--pr");
+    const agent = await containerOf(world);
+    const { commit } = await agent.push("agent/first", { "src/a.js": "the first change\n" });
+    const opened = await agent.waybill(["pr", "create", "--title", "First", "--body", "It", "--json"]);
+    const link = await eventually(() => notified[0]?.url);
+    expect(opened.json.review_url, opened.stdout + opened.stderr).toBe(link);
     await world.push(await world.handoff("second"), { "src/b.js": "the second change\n" });
 
     await page.goto(link);
@@ -68,7 +87,7 @@ test.skipIf(lacksBrowser || lacksCaddy)(
     expect(line.y + line.height).toBeLessThan(PHONE.height);
     await tap(/^Next review/, "link");
     await sees(page, "the second change");
-    expect((await world.push(work, { "src/a.js": "routine\n" })).stderr).toContain("Landed");
+    expect((await agent.push("agent/first", { "src/a.js": "routine\n" })).stderr).toContain("Landed");
 
     // With no passkey at hand, a link from the terminal ends on the review too.
     await world.must("owner", "console", "--end", "all");
