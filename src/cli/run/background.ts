@@ -2,6 +2,7 @@
 // Every command loads this file, so it stays light.
 import { existsSync, mkdirSync, readlinkSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { followDesktop } from "../../node/desktop.ts";
 import { readJson, writeJson } from "../../node/files.ts";
 import { stateFolder } from "../../node/state-folder.ts";
 import { WaybillError } from "../../protocol/errors.ts";
@@ -52,6 +53,7 @@ export function wakeBroker(broker: string): boolean {
   // `service install` moves the home.
   if (!existsSync(join(home, "waybill.json"))) return false;
   followSshAgent(home);
+  followDesktop(home);
   if (runningBrokers(home).length > 0) return false;
   const args = [join(waybillFolder(), "dist/bin/waybill.cjs"), "serve", "--home", home, "--detach"];
   const { spawnSync } = process.getBuiltinModule("node:child_process");

@@ -191,7 +191,13 @@ async function inspect(
       plainPaths: async () =>
         old === null || isDeletion || inspection.isStraight ? [] : quarantine.pathsBetween(old, commit),
       advice: adviceOn(inspection),
-      observed: { commits: newCommits.length, dropped: replaced?.dropped.length, base: base?.commit ?? null },
+      observed: {
+        commits: newCommits.length,
+        lines_added: inspection.lines?.added,
+        lines_deleted: inspection.lines?.deleted,
+        dropped: replaced?.dropped.length,
+        base: base?.commit ?? null,
+      },
       payload: () => inspection.pack.read(),
       describe: async (options) => ({
         kind: "push",

@@ -86,6 +86,8 @@ export interface PushInspection {
   /** What is taken for a secret in the new commits. A doubtful one is a flag. */
   findings: Finding[];
   flags: Flag[];
+  /** Summed over the new commits. Absent if they could not all be counted. */
+  lines?: { added: number; deleted: number } | undefined;
   /** The new commits are one line from the old tip, so they bring in nothing that they do not touch. */
   isStraight: boolean;
   /** A pack rebuilt from the inspected objects only. It can be read many times until `discard`. */

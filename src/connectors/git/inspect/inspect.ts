@@ -28,6 +28,7 @@ export interface PushInspection {
   containsBase: boolean;
   findings: Finding[];
   flags: Flag[];
+  lines: { added: number; deleted: number } | undefined;
   isStraight: boolean;
 }
 
@@ -110,6 +111,7 @@ export async function inspectPush(push: Push): Promise<PushInspection> {
         ...(replaced ? replacementFlags(replaced.act, replaced.dropped) : []),
         ...(await inTurns(flagsOfPush(facts))),
       ],
+      lines: lines.isWhole ? { added: lines.added, deleted: lines.deleted } : undefined,
       isStraight: plain.length === commits.length && commits[0]?.parents[0] === ends.old,
     };
   } catch (error) {

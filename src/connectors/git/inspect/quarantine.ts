@@ -219,6 +219,7 @@ export class ReceivedPack implements Quarantine {
       paths,
       findings,
       flags,
+      lines: found.lines,
       isStraight,
       isBehindBase: !found.containsBase,
       pack: { bytes: pack.bytes, read: () => createReadStream(pack.file) },
