@@ -6,8 +6,8 @@ import { amendHandoff, approveReview } from "../../src/client/index.ts";
 import { listSubmodules } from "../../src/client/submodules.ts";
 import { hubWorld } from "../support/effect-worlds.ts";
 import { commitFiles, git, tryGit } from "../support/git.ts";
-import { land } from "../support/refs.ts";
-import { makeWorld } from "../support/world.ts";
+import { approve, land } from "../support/refs.ts";
+import { codesOf, makeWorld } from "../support/world.ts";
 
 const stagedPins = async (world, key) => ((await world.show(key)).staged ?? []).map(({ pins }) => pins);
 
@@ -77,4 +77,15 @@ test("no pull request follows a deletion, and a tag that is approved with one la
 
   await world.push(work, { "src/a.js": "2" });
   expect(await staged()).toEqual(["pull-request", "push-3"]);
+});
+
+test("a tag needs as many approvers as every push does", async () => {
+  const world = await makeWorld({ humans: ["owner", "second"] });
+  const quorums = [{ approvers: 2, actions: ["git_push"] }];
+  await world.editRegistry(({ policy }) => Object.assign(policy, { quorums }));
+  const work = await world.handoff("release", "--tag", "v*");
+  await git(work, "tag", "v1");
+  await tryGit(work, ["push", "origin", "v1"]);
+  expect(codesOf(await approve(world, "release"))).toContain("quorum_not_met");
+  expect(await git(world.repo.bare, "tag")).toBe("");
 });

@@ -136,11 +136,15 @@ async function grantWork(
   { home, person, grants }: RunReadiness,
   remote: string,
   survey: CheckoutSurvey,
+  { yes }: CredentialOptions,
 ): Promise<void> {
   const receiver = grants.find(({ state }) => state !== "unsound")?.receiver ?? (await agentOf(person));
   const { defaultBranch } = await probeRemote(home, home.settings.remotes[remote] as RemoteSettings);
   const submodules = survey.hasSubmodules
-    ? await settleSubmodules(home, remote, (url) => nameFor(url, home))
+    ? await settleSubmodules(home, remote, (url) => nameFor(url, home), {
+        yes,
+        earlier: grants[0]?.submodules,
+      })
     : [];
   const terms = {
     id: `g-${randomBytes(6).toString("hex")}`,
@@ -215,7 +219,7 @@ async function fillIn(dir: string, survey: CheckoutSurvey, options: CredentialOp
 
   if (!liveGrantOf(standing)) {
     await meetForge(home, name, survey, options);
-    await grantWork(standing, name, survey);
+    await grantWork(standing, name, survey, options);
   }
   if (!existsSync(loginFile("human"))) saveLogin({ ...readIdentity(standing.personFile), url: person.url });
   noteOrigin(dir, survey);

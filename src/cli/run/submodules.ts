@@ -8,6 +8,7 @@ import { beside, withRemotes } from "../../connectors/git/submodules.ts";
 import { readText } from "../../node/files.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { distinct } from "../../protocol/values.ts";
+import { confirmed, hasTerminal } from "../confirm.ts";
 import { tell } from "./notices.ts";
 
 /** As the upstream's default branch has them. The checkout's `.gitmodules` is the agent's to write. */
@@ -44,21 +45,52 @@ async function addBeside(home: Home, remote: string, name: string, url: string):
   throw new Error(warning);
 }
 
+interface Consent {
+  yes?: boolean | undefined;
+  /** The remotes that the last grant for this repository included. */
+  earlier?: readonly string[] | undefined;
+}
+
+/** Whoever wrote `.gitmodules` chose these, and the person's credential may reach far more than they mean to share. */
+async function mayOpen(urls: readonly string[], consent: Consent): Promise<boolean> {
+  if (consent.yes || !hasTerminal()) return consent.yes === true;
+  tell("It names these repositories as submodules:", ...urls.map((url) => `  ${url}`));
+  return confirmed("Let agents read them too?", consent);
+}
+
 /** The names of the remotes that are this repository's submodules, after adding those that its credential can read. */
 export async function settleSubmodules(
   home: Home,
   remote: string,
   nameFor: (url: string) => string,
+  consent: Consent,
 ): Promise<string[]> {
   const remoteOf = (submodule: Submodule) =>
     withRemotes(
       [submodule],
       Object.entries(home.settings.remotes).map(([name, { url }]) => [name, url]),
     )[0]?.remote;
-  const names: string[] = [];
+  const addressOf = ({ url }: Submodule) => beside(home.settings.remotes[remote]?.url ?? "", url);
   tell("Reading which submodules the repository has.");
-  for (const submodule of await namedUpstream(home, remote)) {
-    const url = beside(home.settings.remotes[remote]?.url ?? "", submodule.url);
+  const all = await namedUpstream(home, remote);
+  const fresh = all.filter((each) => {
+    const name = remoteOf(each);
+    return name === undefined ? addressOf(each) !== undefined : !consent.earlier?.includes(name);
+  });
+  const isAgreed =
+    fresh.length === 0 ||
+    (await mayOpen(
+      fresh.map(({ url }) => url),
+      consent,
+    ));
+  const names: string[] = [];
+  for (const submodule of all) {
+    if (!isAgreed && fresh.includes(submodule)) {
+      const wayOn = "To be asked again, revoke the grant, and run in a terminal or with --yes.";
+      tell(`Agents may not fetch the submodule ${submodule.url}. ${wayOn}`);
+      continue;
+    }
+    const url = addressOf(submodule);
     let fault = "it is on another host";
     if (url !== undefined && remoteOf(submodule) === undefined)
       await addBeside(home, remote, nameFor(url), url).catch((error) => (fault = messageOf(error)));

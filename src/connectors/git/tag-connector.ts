@@ -77,6 +77,8 @@ export function tagConnector(remotes: Remotes): Connector {
     proposedWith: "git push",
     isNumbered: true,
     mayComeAfter: GIT_PUSH,
+    // Where every push needs several people, a release does not need fewer.
+    countsAs: GIT_PUSH,
     grantPins: { remote: "remote", branches: "tag" },
     oneOff: {
       mayAskUnder: (grant, { remote, tag }) =>
