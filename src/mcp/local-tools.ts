@@ -226,5 +226,5 @@ export function toolsFor({ identity }: Client): Tool<LocalDesk>[] {
     ? LOCAL_TOOLS
     : commonTools({ key: keyField }).filter(({ name }) => name !== "inbox");
   const all = [...tools, ...forgeTools({ key: keyField })];
-  return isUnderWorker() ? underWorker(all) : all;
+  return isUnderWorker() ? underWorker(all, identity.token) : all;
 }

@@ -14,6 +14,7 @@ import { bodyOf } from "./answer-body.ts";
 import { bearerOf, credentialsOf, requireIdentity } from "./authenticate.ts";
 import { base64Answer } from "./base64.ts";
 import { parseBody, readBodyWithFiles } from "./bodies.ts";
+import { assertOwnKey, handleWithPass } from "./claim-pass.ts";
 
 export const malformed = (fault: string) => new WaybillError("request_malformed", fault);
 
@@ -58,7 +59,10 @@ export async function apiRoutes(app: FastifyInstance, { broker }: { broker: Brok
   });
 
   async function run(name: HandlerName, request: FastifyRequest, credentials: Credentials): Promise<object> {
-    const output = await handle(broker, name, credentials, inputOf(name, request));
+    const input = inputOf(name, request);
+    const output = await (request.pass
+      ? handleWithPass(broker, name, credentials, input, request.pass)
+      : handle(broker, name, credentials, input));
     const wantsDetail = request.method === "POST" && request.headers.prefer === WITH_DETAIL;
     return wantsDetail ? { ...output, detail: await detailFor(broker, request) } : output;
   }
@@ -76,6 +80,7 @@ export async function apiRoutes(app: FastifyInstance, { broker }: { broker: Brok
     ...routeOf("file"),
     async handler(request, reply) {
       const input = inputOf("file", request);
+      if (request.pass) assertOwnKey(request.pass, input);
       const pieces = await asCaller(broker, credentialsOf(request, reply), (asking) =>
         openFile(asking, input),
       );

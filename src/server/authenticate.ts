@@ -1,4 +1,5 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
+import { isPass, type PassClaim } from "../api/claim-pass.ts";
 import { CONSOLE, OPEN_TO_SESSIONS } from "../api/console.ts";
 import { ENDPOINTS } from "../api/endpoints.ts";
 import { OPEN_TO_RUNS } from "../api/runs.ts";
@@ -9,6 +10,7 @@ import { callerOfRun } from "../broker/identity/runs.ts";
 import type { HeldConsoleToken } from "../broker/identity/sessions.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { MINUTE } from "../protocol/time.ts";
+import { admitPass } from "./claim-pass.ts";
 import { cookieOf, sessionOf } from "./session-cookie.ts";
 
 declare module "fastify" {
@@ -17,6 +19,8 @@ declare module "fastify" {
     tokenSha256: string;
     /** Present if a session of the console stood in for that token. */
     session?: HeldConsoleToken;
+    /** Present if a claim's pass did. */
+    pass?: PassClaim;
   }
 }
 
@@ -44,7 +48,10 @@ export function bearerOf(request: FastifyRequest): string {
 
 async function tokenDigestOf(broker: Broker, request: FastifyRequest): Promise<string> {
   const cookie = request.headers.authorization === undefined ? cookieOf(request) : undefined;
-  if (cookie === undefined) return broker.crypto.sha256(bearerOf(request));
+  if (cookie === undefined) {
+    const token = bearerOf(request);
+    return isPass(token) ? admitPass(broker, request, token) : broker.crypto.sha256(token);
+  }
   request.session = await sessionOf(broker, request, cookie);
   if (!SESSION_ROUTES.has(`${request.method} ${request.routeOptions.url}`)) {
     throw new WaybillError("not_permitted", "a session of the console may not do this; use the command line");

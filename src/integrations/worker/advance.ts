@@ -16,14 +16,12 @@ import { afterIdleFailure, attendRun, failingQuestionOf, withdrawFailing } from 
 import { FAILING_QUESTION, type Failing, isRetryDue, pauseAfter } from "./failing.ts";
 import { afterNews, callsForRun, isReceivers, newsIn, whatIsPending } from "./news.ts";
 import { lastWorkedAt, type RunNotes, readNotes, saveNotes, tryLock } from "./notes.ts";
-import { Runner } from "./runner-process.ts";
+import { FATAL_CODES, Runner } from "./runner-process.ts";
 import type { Worker, WorkerJob } from "./worker.ts";
 
 const RETRY_PAUSES_MS = [1, 4, 16].map((seconds) => seconds * SECOND);
 
-/** These end the worker. */
-export const isFatal = (error: unknown) =>
-  error instanceof WaybillError && ["unauthorized", "wall_unavailable"].includes(error.code);
+export const isFatal = (error: unknown) => error instanceof WaybillError && FATAL_CODES.includes(error.code);
 
 /** Why the worker can do no more for now. */
 export type Rest = "ended" | "lost" | "waiting" | "backing off" | "needs a person";

@@ -30,7 +30,7 @@ function secretsOf({ token, identity }: RunnerSetup): string[] {
   const keys = Object.entries(process.env).filter(([name]) =>
     /(API_?KEY|TOKEN|SECRET|PASSWORD)$/i.test(name),
   );
-  return [token, identity.token, ...keys.map(([, value = ""]) => value)].filter(({ length }) => length >= 12);
+  return [identity.token, token, ...keys.map(([, value = ""]) => value)].filter(({ length }) => length >= 12);
 }
 
 /** Runs the command with the prompt on its standard input. Nothing that it started outlasts it. */

@@ -4,10 +4,13 @@ import { once } from "node:events";
 import { existsSync, lstatSync, mkdirSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { passFor } from "../../api/claim-pass.ts";
 import type { Brief } from "../../api/views.ts";
 import { gitUrl } from "../../client/checkout.ts";
+import type { ClientIdentity } from "../../client/client.ts";
 import { withBoundedGit } from "../../client/git.ts";
 import { openWorkFolder, WORK_FOLDER } from "../../mcp/workplace.ts";
+import { builtinCrypto, generateKey } from "../../node/crypto.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { parseWith } from "../../protocol/schema.ts";
 import { HOUR, SECOND } from "../../protocol/time.ts";
@@ -23,6 +26,8 @@ import type { Worker, WorkerJob, WorkerWall } from "./worker.ts";
 
 /** An order other than a run is several calls of git, each with its own limit. */
 const GIT_CALLS_IN_AN_ORDER = 4;
+/** These end the worker. */
+export const FATAL_CODES = ["unauthorized", "wall_unavailable"];
 const IDENTITY_INSIDE = "/tmp/.waybill/identity.json";
 
 const RUNNER = [process.execPath, join(waybillFolder(), "dist/bin/worker/runner.cjs")] as const;
@@ -31,6 +36,17 @@ const RUNNER = [process.execPath, join(waybillFolder(), "dist/bin/worker/runner.
 export const wallFolderOf = (dir: string) => `${dir}.wall`;
 
 const runnerFault = (message: string) => new WaybillError("runner_failed", message);
+
+/** An identity that opens one claim. An identity file must have a key, so it has one that no broker knows. */
+function identityFor({ name, role, url, broker, token }: ClientIdentity, job: WorkerJob): ClientIdentity {
+  const { sha256 } = builtinCrypto;
+  const pass = passFor({ key: job.key, claimToken: job.token }, sha256(token), sha256);
+  return { name, role, url, broker, token: pass, key: generateKey(name) };
+}
+
+/** What happens to one claim must not end the worker, which finds out by itself if its own token is refused. */
+const errorOfRunner = ({ code, message }: { code: string; message: string }) =>
+  FATAL_CODES.includes(code) ? runnerFault(message) : new WaybillError(code, message);
 
 /** The first clone needs a config that can be written, so it is made outside the wall. No hook runs in it. */
 async function cloneOnce(worker: Worker, { key, token, dir }: WorkerJob, brief: Brief): Promise<boolean> {
@@ -140,9 +156,10 @@ export class Runner {
 
   #connect(pipes: Pipes): void {
     const { client, folder, command, agent, gitTimeoutMs, wall } = this.#worker;
+    const identity = wall ? identityFor(client.identity, this.#job) : client.identity;
     const setup: RunnerSetup = {
       ...this.#job,
-      ...{ identity: client.identity, folder, command, agent, gitTimeoutMs, isWalled: wall !== undefined },
+      ...{ identity, folder, command, agent, gitTimeoutMs, isWalled: wall !== undefined },
     };
     pipes.stdin.on("error", () => {}).write(`${JSON.stringify(setup)}\n`);
     onLines(pipes.stdout, (line) => this.#hear(line));
@@ -158,11 +175,7 @@ export class Runner {
       const message = parseWith(fromRunnerSchema, JSON.parse(line), runnerFault);
       if ("log" in message) this.#worker.echo(this.#job.key, message.log);
       else if ("group" in message) this.#group = message.group;
-      else if ("error" in message)
-        this.#awaited.get(message.id)?.(
-          undefined,
-          new WaybillError(message.error.code, message.error.message),
-        );
+      else if ("error" in message) this.#awaited.get(message.id)?.(undefined, errorOfRunner(message.error));
       else this.#awaited.get(message.id)?.(message.answer);
     } catch {
       this.#complaint = "; it wrote something that is no answer";
