@@ -47,6 +47,15 @@ async function makeDesk(prepare = undefined) {
   return { desk, forge, start, run };
 }
 
+/** Gives the function that waits until a worker's log matches. */
+function logOf(worker) {
+  let log = "";
+  worker.stderr.on("data", (text) => {
+    log += text;
+  });
+  return (pattern) => expect.poll(() => log, { timeout: 90_000 }).toMatch(pattern);
+}
+
 function stepsFor(request) {
   if (!request.includes("In French"))
     return [
@@ -69,11 +78,7 @@ describe.skipIf(lacksWall || lacksAgents)("a real agent at work", () => {
       const model = await scriptedModel(stepsFor);
       const { desk, forge, start, run } = await makeDesk((person) => giveAgent(person, name, model));
       const worker = start(COMMANDS[name]);
-      let log = "";
-      worker.stderr.on("data", (text) => {
-        log += text;
-      });
-      const logs = (pattern) => expect.poll(() => log, { timeout: 90_000 }).toMatch(pattern);
+      const logs = logOf(worker);
 
       await logs(/greeting: its agent has asked owner/);
       expect(model.results[0]).toContain("End your turn now");
@@ -96,7 +101,7 @@ describe.skipIf(lacksWall || lacksAgents)("a real agent at work", () => {
       expect(await run(COMMANDS.show)).toMatch(
         new RegExp(`as the agent reported for 3 runs: 6 tokens in, 6 tokens out${cost}\n`),
       );
-      expect(log).not.toMatch(/blocked/);
+      await logs(/^(?!.*blocked)/s);
       expect(await desk.outside("git status --porcelain --ignored")).toBe("");
       worker.kill();
       expect((await once(worker, "exit"))[0]).toBe(0);
@@ -104,6 +109,31 @@ describe.skipIf(lacksWall || lacksAgents)("a real agent at work", () => {
       expect(kept.filter((path) => path.includes("greeting"))).toEqual([]);
     },
   );
+
+  test("claude -p, written out, asks from its shell and works; if its settings deny it, that is never no change", async () => {
+    const model = await scriptedModel((request) =>
+      request.includes("In French")
+        ? [
+            { shell: request.includes("Use echo") ? "echo Bonjour > GREETING" : "touch GREETING" },
+            { say: "I tried." },
+          ]
+        : [{ shell: 'waybill ask "$WAYBILL_KEY" "Which language?"' }, { say: "I asked." }],
+    );
+    const { start, run } = await makeDesk(async (person) => {
+      await giveAgent(person, "claude", model);
+      person.write({ ".claude/settings.json": '{"permissions":{"deny":["Bash(touch:*)"]}}' });
+    });
+    const logs = logOf(
+      start("waybill work --env ANTHROPIC_API_KEY -- claude -p --permission-mode acceptEdits"),
+    );
+    await logs(/its agent has asked owner/);
+    expect(await run(COMMANDS.show)).toContain("| Which language?");
+    await run(COMMANDS.answer);
+    await logs(/asked its sender|nothing changed/);
+    expect(await run(COMMANDS.show)).toMatch(/\| I tried\..*settings denied it: Bash/s);
+    await run('waybill answer greeting "Use echo"');
+    await logs(/Staged/);
+  }, 300_000);
 });
 
 test.skipIf(lacksWall)(
@@ -119,11 +149,7 @@ test.skipIf(lacksWall)(
       git config --global core.hooksPath .git`,
     });
     const worker = start(COMMANDS.command);
-    let log = "";
-    worker.stderr.on("data", (text) => {
-      log += text;
-    });
-    await expect.poll(() => log, { timeout: 60_000 }).toContain("Staged");
+    await logOf(worker)(/Staged/);
     expect(await run(COMMANDS.status, [0, 2])).toMatch(/waiting.*greeting|greeting.*waiting/s);
     const exit = once(worker, "exit");
     const review = await desk.approve();

@@ -60,3 +60,18 @@ test("failures back off, hold the queue but for one second opinion, and turn to 
   expect(afterFailure(failing(6), { error: "", now: 3000, workedAt: 500 }).count).toBe(7);
   expect(afterFailure(failing(6), { error: "", now: 3000, workedAt: 2000 })).toBeUndefined();
 });
+
+test("an agent is silent unless its model answers, in events or in plain text", () => {
+  const wasSilent = (agent, stream, line) => {
+    const transcript = new Transcript(agent, [], () => {});
+    transcript.read(stream, line);
+    return transcript.wasSilent;
+  };
+  expect([
+    wasSilent("opencode", "stderr", "No such model"),
+    wasSilent("codex", "stdout", '{"type":"error","message":"Reconnecting"}'),
+    wasSilent("opencode", "stdout", '{"type":"text","part":{"text":"All is well"}}'),
+    wasSilent("claude", "stdout", "All is well"),
+    wasSilent(undefined, "stdout", ""),
+  ]).toEqual([true, true, false, false, false]);
+});

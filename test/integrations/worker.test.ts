@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { approveStaged, sendPush } from "../mcp/session.ts";
@@ -282,4 +282,28 @@ test("conflict markers are not committed for the command, and a resolved file is
   expect(await worker.exit, worker.log).toBe(0);
   expect(await git(world.repo.bare, "show", "agent/flag:src/a")).toBe("3");
   expect(read(world, "prompt-2")).toContain("resolve the conflicts in src/a first");
+});
+
+test("work that is stashed, on another branch, fast-forwarded or ignored by a template is never no change", async () => {
+  const world = await makeWorld();
+  const { work, bare } = world.repo;
+  await git(work, "commit", "--allow-empty", "-qm", "Elsewhere");
+  await git(work, "push", "-q", bare, "HEAD:refs/heads/feature");
+  mkdirSync(join(world.dir, "template/info"), { recursive: true });
+  writeFileSync(join(world.dir, "template/info/exclude"), "src/new\n");
+  writeFileSync(join(world.dir, "gitconfig"), "[init]\ntemplateDir = ~/template\n");
+  await sendPush(world, "flag");
+  const script = `case $RUN in
+    1) echo 1 > src/new; git stash -qu;;
+    2) git switch -qc side; git stash pop; git add .; git commit -qm Side; git switch -q -;;
+    3) git branch -D side; git merge origin/feature;; esac`;
+  const worker = startWorker(world, `mkdir -p src; ${script}`, {
+    env: { GIT_CONFIG_GLOBAL: join(world.dir, "gitconfig") },
+  });
+  await world.reaches("flag", "waiting");
+  expect((await world.show("flag")).staged, worker.log).toMatchObject([
+    { pins: { commit: await git(work, "rev-parse", "HEAD") } },
+  ]);
+  expect(read(world, "prompt-2")).toContain("in the stash");
+  expect(read(world, "prompt-3")).toContain("on the branch side");
 });

@@ -100,7 +100,7 @@ class Turn {
         : undefined;
     // A worker that is stopped now may have staged it.
     if (head && !denial) this.#save({ ...notes, staged: head });
-    const handIn = () => runner.order("handIn", { brief, denial });
+    const handIn = () => runner.order("handIn", { brief, denial, deniedTools: notes.deniedTools });
     let reply = fault === undefined ? await handIn() : { decision: "ERROR", text: fault };
     for (const pauseMs of RETRY_PAUSES_MS) {
       if (reply.decision !== "REJECT" || explain(reply.codes?.[0] ?? "")?.state !== "retryable") break;
@@ -111,6 +111,7 @@ class Turn {
     if (reply.decision === "EXECUTED") return notes;
     const heard = !notice || callsForRun(notice) ? notes.heard : notice.receipt;
     if (reply.decision === "STAGED") return { ...notes, heard, step: "wait", staged: reply.head };
+    if (reply.decision === "ASK") return { ...notes, heard, feedback: reply.text, step: "ask" };
     if (!["REJECT", "ERROR"].includes(reply.decision)) return { ...notes, heard, step: "wait" };
     return { ...notes, heard, feedback: reply.text, step: isReceivers(reply.codes?.[0]) ? "run" : "ask" };
   }

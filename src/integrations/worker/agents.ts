@@ -9,6 +9,8 @@ export interface Heard {
   /** A tool that it called, for the log. */
   did?: string | undefined;
   error?: string | undefined;
+  /** The tools that its own permissions kept from it. */
+  denied?: string[];
   /** The run has failed, whatever its exit code. */
   hasFailed?: boolean;
   /** For the whole run so far. */
@@ -60,7 +62,9 @@ function hearClaude(event: JsonObject): Heard {
       output_tokens: count("outputTokens"),
       usd: sumOf(event.total_cost_usd),
     };
-    if (event.is_error !== true) return { total, said: textAt(event, "result") };
+    const denials = Array.isArray(event.permission_denials) ? event.permission_denials : [];
+    const denied = denials.flatMap((denial) => textAt(denial, "tool_name") ?? []);
+    if (event.is_error !== true) return { total, denied, said: textAt(event, "result") };
     return {
       total,
       hasFailed: true,

@@ -103,7 +103,7 @@ export async function attendRun(
   notes: RunNotes,
 ): Promise<RunNotes> {
   const prompt = await promptFor(worker.client, brief, job.dir, notes);
-  const { fault, error, words, usage, wasIdle, head } = await supervise(
+  const { fault, error, words, usage, wasIdle, head, deniedTools } = await supervise(
     worker,
     job,
     runner,
@@ -116,6 +116,7 @@ export async function attendRun(
   const ran = {
     ...notes,
     words,
+    deniedTools,
     account: isWorthTelling ? account : undefined,
     failing: undefined,
     runs: notes.runs + 1,

@@ -18,8 +18,9 @@ import { resolveInside } from "../../node/workspace.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { commitWork, unsentCommits, wakeIndex } from "./commit.ts";
-import type { AnswerTo, Denial, RunnerSetup } from "./orders.ts";
+import type { AnswerTo, Denial, Orders, RunnerSetup } from "./orders.ts";
 import { remoteOf, resultsFolderOf } from "./prompt.ts";
+import { assertNothingAside, fastForwardedHead } from "./unchanged.ts";
 
 const OF_THE_WORK = [
   "git_failed",
@@ -85,7 +86,8 @@ async function replacesLanded(dir: string, { effects }: Brief, branch: string): 
 }
 
 async function propose(client: Client, { key, dir }: RunnerSetup, brief: Brief, denial: Denial | undefined) {
-  const [head] = (isForPushing(brief) && (await unsentCommits(dir, brief)).at(-1)) || [];
+  if (!isForPushing(brief)) return undefined;
+  const head = (await unsentCommits(dir, brief)).at(-1)?.[0] ?? (await fastForwardedHead(dir, brief));
   if (head === undefined) return undefined;
   if (head === denial?.commit)
     return { decision: "REJECT", codes: ["approval_denied"], text: `Nothing has changed.\n${denial.text}` };
@@ -96,9 +98,18 @@ async function propose(client: Client, { key, dir }: RunnerSetup, brief: Brief, 
   return { ...(await pushHead(client, key, { dir, remote: "origin", branch }, { replaces })).reply, head };
 }
 
-async function complete(client: Client, { key, token, dir }: RunnerSetup, brief: Brief) {
+async function complete(
+  client: Client,
+  { key, token, dir }: RunnerSetup,
+  { brief, deniedTools }: Orders["handIn"],
+) {
   const files = encodeFiles(await resultsOf(dir, brief));
   const isUntouched = owedEffects(brief).length > 0 && brief.effects.every(({ state }) => state === "open");
+  if (isUntouched && pushOf(brief)) await assertNothingAside(dir);
+  if (deniedTools && (isUntouched || (files.length === 0 && brief.effects.length === 0))) {
+    const text = `Nothing was done, and the agent's own settings denied it: ${deniedTools}. Allow that there first.`;
+    return { decision: "ASK", text };
+  }
   const answer = await client.call("complete", { key, claim_token: token, files, no_change: isUntouched });
   if (answer.decision === "REJECT") return refusalReply(answer);
   return {
@@ -111,11 +122,11 @@ async function complete(client: Client, { key, token, dir }: RunnerSetup, brief:
 export async function handIn(
   client: Client,
   setup: RunnerSetup,
-  brief: Brief,
-  denial: Denial | undefined,
+  order: Orders["handIn"],
 ): Promise<AnswerTo<"handIn">> {
   try {
-    const reply = (await propose(client, setup, brief, denial)) ?? (await complete(client, setup, brief));
+    const reply =
+      (await propose(client, setup, order.brief, order.denial)) ?? (await complete(client, setup, order));
     return { ...reply, text: reply.text.slice(0, 32_000) };
   } catch (error) {
     return { decision: "ERROR", text: faultIn(error) };

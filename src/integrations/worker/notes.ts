@@ -24,6 +24,8 @@ export interface RunNotes {
   /** People's answers and denials so far, and the agent's own last words. */
   said?: string[] | undefined;
   words?: string | undefined;
+  /** The tools that the last run was denied. */
+  deniedTools?: string | undefined;
   /** The last run's account, until the broker has it. */
   account?: Omit<InputOf<"account">, "key"> | undefined;
   /** The commit that was staged last. */

@@ -35,7 +35,7 @@ export interface Orders {
   /** Whether the work tree holds something new. */
   look: object;
   commit: { brief: Brief };
-  handIn: { brief: Brief; denial: Denial | undefined };
+  handIn: { brief: Brief; denial: Denial | undefined; deniedTools: string | undefined };
 }
 
 const text = z.string().check(z.maxLength(2 ** 16));
@@ -49,6 +49,8 @@ export const ANSWERS = {
     error: text,
     words: z.optional(z.string().check(z.minLength(1), z.maxLength(LONGEST_WORDS))),
     usage: z.optional(usageSchema),
+    /** The tools that the agent says it was not allowed to use. */
+    deniedTools: z.optional(text),
     /** It left no sign of work: no change, and no answer from its model. */
     wasIdle: z.boolean(),
     head: commit,

@@ -86,9 +86,22 @@ export async function runCommand(
   for (const { stream } of streams) stream.destroy();
   await closed;
 
-  const { words, error, usage, hasWorked, hasFailed } = transcript;
-  const ending = code === 0 ? hasFailed && "an error" : (killedBy ?? `exit code ${code}`);
-  const wasIdle = Boolean(ending) && (agent ? !hasWorked : wasQuick) && (await content()) === before;
+  const { words, error, usage, hasWorked, hasFailed, wasSilent, deniedTools } = transcript;
+  const isUnchanged = async () => (await content()) === before;
+  // Agents exit with 0 after some errors, which must not pass for a finding that nothing needs changing.
+  const flaw = hasFailed
+    ? "an error"
+    : wasSilent && (await isUnchanged()) && "no answer from the agent's model";
+  const ending = code === 0 ? flaw : (killedBy ?? `exit code ${code}`);
+  const wasIdle = Boolean(ending) && (agent ? !hasWorked : wasQuick) && (await isUnchanged());
   const head = await headOf(dir).catch(() => undefined);
-  return { fault: ending ? `The run ended with ${ending}.` : undefined, error, words, usage, wasIdle, head };
+  return {
+    fault: ending ? `The run ended with ${ending}.` : undefined,
+    error,
+    words,
+    usage,
+    wasIdle,
+    head,
+    deniedTools,
+  };
 }

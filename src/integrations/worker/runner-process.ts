@@ -1,7 +1,7 @@
 // A claim's runner, from the worker's side. Nothing else of the worker touches a folder that the agent has been in.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, lstatSync, mkdirSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, rmSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { passFor } from "../../api/claim-pass.ts";
@@ -56,6 +56,7 @@ async function cloneOnce(worker: Worker, { key, token, dir }: WorkerJob, brief: 
     if (worker.wall) return false;
     throw runnerFault(`an agent has worked in ${dir} behind a wall, so it is not entered without one`);
   }
+  const isNew = !existsSync(dir);
   const bounds = {
     timeoutMs: Math.max(HOUR, worker.gitTimeoutMs),
     signal: worker.signal,
@@ -64,6 +65,8 @@ async function cloneOnce(worker: Worker, { key, token, dir }: WorkerJob, brief: 
   await withBoundedGit(bounds, () =>
     openWorkFolder(worker.client, worker.folder, brief, token, (line) => worker.log(`${key}: ${line}`)),
   );
+  // It came from the user's template, and would hide files as their global ignores do.
+  if (isNew) rmSync(join(dir, ".git", "info", "exclude"), { force: true });
   if (worker.wall) mkdirSync(wallFolderOf(dir), { recursive: true, mode: 0o700 });
   return true;
 }

@@ -59,7 +59,7 @@ function handlersFor(setup: RunnerSetup): Handlers {
     },
     look: async () => ({ hasAdvanced: await hasAdvanced(dir) }),
     commit: ({ brief }) => commit(setup, brief),
-    handIn: ({ brief, denial }) => handIn(client, setup, brief, denial),
+    handIn: (order) => handIn(client, setup, order),
   };
 }
 

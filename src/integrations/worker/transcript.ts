@@ -46,6 +46,8 @@ export class Transcript {
   readonly #log: (line: string) => void;
   #said = "";
   #error = "";
+  #hasEvents = false;
+  readonly #denied = new Set<string>();
   #usage: Usage = {};
   readonly #tails = { stdout: "", stderr: "" };
 
@@ -72,7 +74,16 @@ export class Transcript {
       this.#show(text);
       return;
     }
-    const { said, did, error, hasFailed = false, total, spent } = AGENT_PROGRAMS[this.#agent].hear(event);
+    this.#hasEvents = true;
+    const {
+      said,
+      did,
+      error,
+      denied = [],
+      hasFailed = false,
+      total,
+      spent,
+    } = AGENT_PROGRAMS[this.#agent].hear(event);
     const fresh = (text: string | undefined, last: string) => {
       const clean = text === undefined ? last : this.#clean(text);
       if (clean !== last) this.#show(clean);
@@ -83,7 +94,17 @@ export class Transcript {
     if (did) this.#show(`> ${this.#clean(did).split("\n", 1)[0]?.slice(0, 200)}`);
     this.hasWorked ||= Boolean(said || did);
     this.hasFailed ||= hasFailed;
+    for (const tool of denied) this.#denied.add(tool);
     if (total || spent) this.#usage = total ?? addUsage(this.#usage, spent);
+  }
+
+  /** A known agent whose model never answered. One that was told to write plain text is known by that text. */
+  get wasSilent(): boolean {
+    return this.#agent !== undefined && !this.hasWorked && (this.#hasEvents || this.words === undefined);
+  }
+
+  get deniedTools(): string | undefined {
+    return this.#clean([...this.#denied].join(", ")).slice(0, 200) || undefined;
   }
 
   /** A plain command's are the end of its standard output, or else of its standard error. */
