@@ -7,7 +7,7 @@ import { isNumber, own } from "../protocol/values.ts";
 export const grantLimitsSchema = z.strictObject({
   /** Arguments that must have exactly these values. */
   equal: z.optional(z.record(z.string(), z.unknown())),
-  /** Arguments that must be numbers, and no greater than these. */
+  /** Arguments that must be numbers, no greater than these, and not negative unless these are. */
   at_most: z.optional(z.record(z.string(), z.number())),
 });
 export type GrantLimits = z.infer<typeof grantLimitsSchema>;
@@ -20,7 +20,8 @@ export function isWithinLimits({ equal = {}, at_most = {} }: GrantLimits = {}, v
     ) &&
     Object.entries(at_most).every(([name, most]) => {
       const value = own(values, name);
-      return isNumber(value) && value <= most;
+      // To many targets, -1 means no limit and a negative amount goes the other way.
+      return isNumber(value) && value <= most && (value >= 0 || most < 0);
     })
   );
 }
@@ -28,5 +29,5 @@ export function isWithinLimits({ equal = {}, at_most = {} }: GrantLimits = {}, v
 export const describeLimits = ({ equal = {}, at_most = {} }: GrantLimits = {}) =>
   [
     ...Object.entries(equal).map(([name, value]) => `${name} = ${canonical(value)}`),
-    ...Object.entries(at_most).map(([name, most]) => `${name} <= ${most}`),
+    ...Object.entries(at_most).map(([name, most]) => `${most < 0 ? "" : "0 <= "}${name} <= ${most}`),
   ].join(", ");

@@ -4,6 +4,7 @@ import { describeLimits } from "../api/grant-limits.ts";
 import { grantCalls, toolNamed, typedValue } from "../client/calls.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
+import { isObject } from "../protocol/values.ts";
 import { finishAnswer } from "./answers.ts";
 import { type ConnectionOptions, connect } from "./connect.ts";
 import { assertEachOnce, type Param, paramArgument, paramsFrom } from "./param-options.ts";
@@ -58,12 +59,17 @@ export async function addCallGrant(receiver: string, tool: string, options: Call
   const at_most = max && (paramsFrom({ param: max }) as Record<string, number>);
   const limits = (equal || at_most) && { equal, at_most };
   const answer = await grantCalls(client, { receiver, tool, uses, expires, limits, review });
+  const { properties } = tools.find(({ name }) => name === tool)?.input_schema ?? {};
+  const free = Object.keys(isObject(properties) ? properties : {}).filter(
+    (name) => !Object.hasOwn({ ...equal, ...at_most }, name),
+  );
+  const others = `the other arguments${free.length > 0 ? ` (${free.join(", ")})` : ""}`;
   finishAnswer(options, answer, () =>
     [
       `Granted as ${answer.id}: ${uses === 1 ? "one call" : `${uses} calls`} of ${tool} by ${receiver}${limits ? `, where ${describeLimits(limits)}` : ""}.`,
       review
         ? "Each is still staged for review."
-        : `They go out with no review, with any value for ${limits ? "the other arguments" : "each argument"}.`,
+        : `They go out with no review, with any value for ${limits ? others : "each argument"}.`,
     ]
       .map(printable)
       .join("\n"),

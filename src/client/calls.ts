@@ -7,6 +7,7 @@ import type { GrantLimits } from "../api/grant-limits.ts";
 import { signGrant } from "../api/grant-terms.ts";
 import type { Answer } from "../api/views.ts";
 import { WaybillError } from "../protocol/errors.ts";
+import { isWild } from "../protocol/glob.ts";
 import { parseJson } from "../protocol/json.ts";
 import type { PlannedAction } from "../protocol/packet.ts";
 import { listed } from "../protocol/reasons.ts";
@@ -102,6 +103,8 @@ function scopeOf(tools: readonly Callable[], { tool: name, limits }: CallGrantRe
     );
   const tool = toolNamed(tools, name);
   if (tool.is_read) throw new WaybillError("bad_option", `${name} is a read, which needs no grant`);
+  if (isWild(name))
+    throw new WaybillError("bad_option", `a grant would read ${name} as a pattern, and so cover other tools`);
   for (const each of Object.keys({ ...limits?.equal, ...limits?.at_most })) {
     const types = typesIn(schemaOf(tool, each));
     if (!schemaOf(tool, each) && isObject(tool.input_schema.properties))

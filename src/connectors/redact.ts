@@ -35,27 +35,77 @@ function spellingsOf(value: string): string[] {
   ];
 }
 
+const literally = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+/** Languages differ in which characters they escape for JSON, a URL, HTML or a shell, so each may be spelt in any way. */
+function escapedAnyhow(value: string): string {
+  const inHex = (number: number, digits: number) =>
+    number
+      .toString(16)
+      .padStart(digits, "0")
+      .replace(/[a-f]/g, (digit) => `[${digit}${digit.toUpperCase()}]`);
+  return value.replace(/[^A-Za-z0-9]/gu, (character) => {
+    const point = character.codePointAt(0) ?? 0;
+    const bytes = [...Buffer.from(character)].map((byte) => `(?:%(?:25)?|\\\\x)${inHex(byte, 2)}`);
+    const units = character.split("").map((unit) => `\\\\{1,4}u${inHex(unit.charCodeAt(0), 4)}`);
+    const ways = [bytes.join(""), units.join(""), `&(?:#0*${point}|#x0*${inHex(point, 1)}|[a-z]{2,6});`];
+    const own = { " ": ["\\+"], "'": ["'\\\\''", "''"], '"': ['""'] }[character] ?? [];
+    return `(?:${[...ways, ...own, `${character === "\\" ? "\\\\?" : "\\\\{0,3}"}${literally(character)}`].join("|")})`;
+  });
+}
+
+/** Where a text that is no secret as a whole has one inside it. */
+const INSIDE = [
+  /:\/\/[^:/@\s]*:([^/\s]+)@/g,
+  /:\/\/([^:/@\s]{16,})@/g,
+  /\b(?:Bearer|Basic) (\S{8,})/g,
+  /(?:token|secret|password|pwd|(?:api|access|account)[-_]?key|[?&](?:key|sig))(?:=|: )([^\s;&]{4,})/gi,
+  /(?:^|\s)--[\w-]*(?:token|secret|password|api-?key) (\S{4,})/gi,
+];
+
+const secretsInside = (text: string) =>
+  INSIDE.flatMap((place) => [...text.matchAll(place)].flatMap(([, found = ""]) => [found, decoded(found)]));
+
+/** Those that are written into a command or an address. A path, a variable or a parameter only names one. */
+export const secretsWrittenIn = (text: string): Secrets =>
+  Object.fromEntries(
+    secretsInside(text)
+      .filter((found) => !/^[/$]|\{|^(Bearer|Basic)$/.test(found))
+      .map((found, index) => [`secret ${index}`, found]),
+  );
+
 /** A value, and what of it is a secret by itself: a URL's password, a header's token, the lines of a key. */
 function secretsIn(name: string, value: string, shortest: number): string[] {
-  const password = /:\/\/[^:/@\s]*:([^/\s]+)@/.exec(value)?.[1];
+  const password = /^[^:\s]+:([^/\s]\S{7,})$/.exec(value)?.slice(1) ?? [];
   const pieces = value.split(/[\s"]+/).filter(({ length }) => length >= 2 * SHORTEST);
   const isSecret =
     value.length >= shortest || (SECRET_NAME.test(name) && !/^(.?|true|false|yes|no)$/i.test(value));
-  return [...(isSecret ? [value] : []), ...(password ? [password, decoded(password)] : []), ...pieces];
+  return [...(isSecret ? [value] : []), ...secretsInside(value), ...password, ...pieces];
 }
+
+/** Base64 or hex as `base64`, `xxd` and mail break it into lines. */
+const WRAPPED = /(?<![\w+/=-])(?:[\w+/=-]{40,}(?:\r?\n|(?:\\r)?\\(?=n)))+[\w+/=-]*/g;
+const LINE_BREAK = /\r?\n|(?:\\r)?\\n/g;
+/** A longer value, such as a private key, is found by its pieces. */
+const LONGEST_ESCAPED = 256;
 
 export type Redact = <T>(value: T) => T;
 
 /** Gives a function that copies any JSON without these secrets, in any of their usual encodings. */
 export function redactor(secrets: Secrets, shortest = SHORTEST): Redact {
-  const spellings = distinct(
-    Object.entries(secrets).flatMap(([name, value]) => secretsIn(name, value, shortest).flatMap(spellingsOf)),
-  ).sort((a, b) => b.length - a.length);
-  const pattern = new RegExp(
-    spellings.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|") || "(?!)",
-    "g",
+  const values = distinct(
+    Object.entries(secrets).flatMap(([name, value]) => secretsIn(name, value, shortest)),
   );
-  const inText = (text: string) => text.replace(pattern, MARK).toWellFormed();
+  const spellings = distinct(values.flatMap(spellingsOf)).sort((a, b) => b.length - a.length);
+  const sourceOf = (text: string) =>
+    values.includes(text) && text.length <= LONGEST_ESCAPED ? escapedAnyhow(text) : literally(text);
+  const pattern = new RegExp(spellings.map(sourceOf).join("|") || "(?!)", "g");
+  function inLines(lines: string): string {
+    const joined = lines.replace(LINE_BREAK, "");
+    return joined.search(pattern) === -1 ? lines : joined.replace(pattern, MARK);
+  }
+  const inText = (text: string) =>
+    (values.length === 0 ? text : text.replace(pattern, MARK).replace(WRAPPED, inLines)).toWellFormed();
   function redact(value: unknown): unknown {
     if (typeof value === "string") return inText(value);
     if (typeof value === "number") return spellings.includes(String(value)) ? MARK : value;

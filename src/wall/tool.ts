@@ -1,7 +1,7 @@
 // The wall that the broker puts round one of the operator's tools. The tool has a folder of its own as its home, its
 // own secrets as variables, and the hosts and files that the operator has named.
-import { existsSync, mkdirSync, rmSync, statSync } from "node:fs";
-import { delimiter, join, relative } from "node:path";
+import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { delimiter, join, relative, resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { messageOf } from "../protocol/errors.ts";
 import { PrivateHome } from "./home.ts";
@@ -26,6 +26,8 @@ export interface ToolWall {
   writable: readonly string[];
   /** The broker's home, and every secret that lies elsewhere. */
   hidden: readonly string[];
+  /** What it cannot change in its folder. One that is missing is made: a file of this text, or for null a folder. */
+  readOnly?: Readonly<Record<string, string | null>>;
   /** Made in its folder before it starts, by their paths in it. */
   files?: Readonly<Record<string, string>> | undefined;
 }
@@ -61,6 +63,12 @@ function planFor(wall: ToolWall): WallPlan {
   const programs = findPrograms(wall.writable);
   mkdirSync(wall.folder, { recursive: true, mode: 0o700 });
   const folder = realOf(wall.folder);
+  const readOnly = Object.entries(wall.readOnly ?? {}).map(([name, text]) => {
+    const path = resolve(folder, name);
+    if (text === null) mkdirSync(path, { recursive: true });
+    else if (!existsSync(path)) writeFileSync(path, text, { flag: "wx" });
+    return path;
+  });
   const home = new PrivateHome([], wall.hidden);
   showToolchains(home, wall.searchPath, wall.command[0] ?? "");
   const certificates = personsVariables((name) => CERTIFICATE_VARIABLES.includes(name));
@@ -79,6 +87,8 @@ function planFor(wall: ToolWall): WallPlan {
       PATH: wall.searchPath.join(delimiter),
       // From Node 22.21 on, this has fetch use the wall's proxy.
       NODE_USE_ENV_PROXY: "1",
+      // Python would run what it finds under its home, which the tool can write.
+      PYTHONNOUSERSITE: "1",
       ...certificates,
       ...wall.variables,
       HOME: folder,
@@ -87,7 +97,7 @@ function planFor(wall: ToolWall): WallPlan {
     hidden: [...personal.filter((path) => path !== "/"), ...secrets],
     readable: [...home.readable].filter((path) => !PERSONAL.includes(path)),
     writable: [folder, ...home.writable],
-    readOnly: [],
+    readOnly,
     files: Object.fromEntries(
       Object.entries(wall.files ?? {}).map(([name, text]) => [join(folder, name), text]),
     ),
@@ -98,7 +108,7 @@ function planFor(wall: ToolWall): WallPlan {
     socketFilter: socketFilter(),
     probes: {
       secrets: secrets.map((path) => ({ path, dev: statSync(path).dev, ino: statSync(path).ino })),
-      readOnly: [],
+      readOnly,
       decoys: ["process", "port", "socket"],
       forges: [],
     },

@@ -1,9 +1,8 @@
 // Tries a server or command as the broker will run it, and keeps it in the home.
-import { mkdirSync, rmSync } from "node:fs";
-import { homedir } from "node:os";
+import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parametersOf } from "../../connectors/tool/command-line.ts";
-import { describeEnding } from "../../connectors/tool/launch.ts";
+import { describeEnding, redactorFor } from "../../connectors/tool/launch.ts";
 import { type Listed, Session } from "../../connectors/tool/session.ts";
 import {
   type Secrets,
@@ -16,9 +15,9 @@ import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { parseWith } from "../../protocol/schema.ts";
 import { MINUTE } from "../../protocol/time.ts";
 import { own } from "../../protocol/values.ts";
-import { isWithin, realOf } from "../../wall/paths.ts";
-import { PERSONAL } from "../../wall/plan.ts";
+import { isWithinAny, realOf } from "../../wall/paths.ts";
 import { registrySettings } from "../../wall/tool.ts";
+import { whyNeverGiven } from "../../wall/tool-folders.ts";
 import type { Home } from "./home.ts";
 import {
   assertOperatorsOwn,
@@ -55,28 +54,39 @@ export function requireServer(home: Home, name: string): ServerSettings {
 
 async function assertSound(home: Home, name: string, settings: ServerSettings): Promise<void> {
   parseWith(serverSchema, settings, badOption);
-  const { readable = [], writable = [] } = settings;
-  for (const path of [...readable, ...writable]) {
-    const real = realOf(path);
-    if ([realOf(homedir()), ...PERSONAL].some((folder) => isWithin(folder, real)))
-      throw badOption(`${path} is too much to give a tool; name a folder inside it`);
-    const secret = hiddenFrom(home, settings).find((each) => isWithin(real, each) || isWithin(each, real));
-    if (secret) throw badOption(`a tool cannot be given ${path}, since no tool may see ${secret}`);
+  const others = Object.entries(home.settings.tools ?? {}).filter(([each]) => each !== name);
+  const hidden = hiddenFrom(home, settings);
+  for (const [access, paths = []] of [
+    ["read", settings.readable],
+    ["write", settings.writable],
+  ] as const)
+    for (const path of paths) {
+      const cause = whyNeverGiven(path, access, hidden);
+      if (cause) throw badOption(`a tool cannot be given ${path} to ${access}: ${cause}`);
+    }
+  for (const [other, { readable = [], writable = [] }] of others) {
+    const seen = settings.secret_sources?.find((file) =>
+      isWithinAny(file, [...readable, ...writable].map(realOf)),
+    );
+    if (seen && existsSync(seen)) throw badOption(`the tool ${other} can read ${seen}; move it elsewhere`);
   }
-  const others = Object.entries(home.settings.tools ?? {}).flatMap(([each, other]) =>
-    each === name ? [] : other,
-  );
-  for (const each of [settings, ...others]) await assertOperatorsOwn(each, [settings, ...others]);
+  const all = [settings, ...others.map(([, each]) => each)];
+  for (const each of all) await assertOperatorsOwn(each, all);
 }
 
 /** Raises a command's wall with nothing in it, so that a machine which cannot is found out now. */
-async function tryCommand(home: Home, name: string, settings: ServerSettings): Promise<Listed[]> {
+async function tryCommand(
+  home: Home,
+  name: string,
+  settings: ServerSettings,
+  secrets: Secrets,
+): Promise<Listed[]> {
   const input_schema = parametersOf(settings.command ?? []);
   const tool = await launchOf(home, name, settings, {}).start(["/bin/sh", "-c", ":"]);
   const ending = await tool.ended;
   if ("failure" in ending) throw new WaybillError("wall_unavailable", describeEnding(ending));
   const description = `Runs ${settings.command?.join(" ").replace(/^\S*\//, "")}`;
-  return [{ name, description, input_schema, hintsRead: false }];
+  return [{ name, description: redactorFor(settings, secrets)(description), input_schema, hintsRead: false }];
 }
 
 /** The tools that it has now. One that installs itself gains the variables that it was installed with. */
@@ -87,7 +97,8 @@ export async function tryServer(home: Home, name: string, given: ServerSettings,
     : given;
   if (settings.kind === "command") parametersOf(settings.command ?? []);
   await assertSound(home, name, settings);
-  if (settings.kind === "command") return { settings, listed: await tryCommand(home, name, settings) };
+  if (settings.kind === "command")
+    return { settings, listed: await tryCommand(home, name, settings, secrets) };
   const session = new Session(launchOf(home, name, settings, secrets, registries));
   try {
     await session.open(registries ? FIRST_START_MS : MINUTE / 2);

@@ -1,7 +1,8 @@
 // Where a home keeps what its tools need, and what each tool's wall is made of.
 import { existsSync, mkdirSync } from "node:fs";
-import { basename, dirname, isAbsolute, join } from "node:path";
+import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import { refuseEffect } from "../../connectors/request.ts";
+import { wordsUpToScript } from "../../connectors/tool/command-line.ts";
 import type { ToolHome } from "../../connectors/tool/connector.ts";
 import type { Launch } from "../../connectors/tool/launch.ts";
 import type { Secrets, ServerSettings } from "../../connectors/tool/settings.ts";
@@ -10,7 +11,7 @@ import { stateFolder } from "../../node/state-folder.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { distinct, isStringList } from "../../protocol/values.ts";
 import { isDatabaseUrl } from "../../store/location.ts";
-import { isFolder, isWithinAny, realOf } from "../../wall/paths.ts";
+import { expand, isFolder, isWithinAny, realOf } from "../../wall/paths.ts";
 import { besideHome, type Home } from "./home.ts";
 import { secretFilesOf } from "./settings.ts";
 
@@ -21,6 +22,12 @@ export const suspensionFile = (home: Home, server: string) => home.path(toolFold
 export const installsItself = ({ kind, command: [program = ""] = [] }: ServerSettings) =>
   kind === "stdio" && ["npx", "uvx"].includes(basename(program));
 const OFFLINE = { npm_config_offline: "true", UV_OFFLINE: "1" };
+/** In its own folder, what decides the code that npx runs. A tool that saves files where it is told must not reach those. */
+function installedIn(folder: string) {
+  // npx takes a lock beside these, and writes to its cache even to read it.
+  const packages = expand(folder, ".npm/_npx/*/node_modules").map((path) => [relative(folder, path), null]);
+  return { ...Object.fromEntries(packages), node_modules: null, ".npmrc": "", "package.json": "{}" };
+}
 
 /** What no tool may see: the broker's own files wherever they lie, and the files that tools' secrets came from. */
 export function hiddenFrom(home: Home, own: ServerSettings): string[] {
@@ -45,7 +52,7 @@ export const pathsIn = (command: readonly string[]) =>
     .map((word) => word.replace(/^--?[\w-]+=/, ""))
     .filter((word) => isAbsolute(word) && !word.includes("{"));
 
-/** Throws if an agent could have written the program, or a file that it is given. A folder is only data. */
+/** Throws if an agent could have written the program, or a file that it is given. A folder is only data, unless it is run. */
 export async function assertOperatorsOwn(
   settings: ServerSettings,
   all: readonly ServerSettings[],
@@ -53,13 +60,16 @@ export async function assertOperatorsOwn(
   const { agentsReach } = await import("../../wall/operators-files.ts");
   const { command = [] } = settings;
   const written = all.flatMap(({ writable = [] }) => writable);
-  const isData = (path: string) => isFolder(path) || settings.writable?.includes(path) || !existsSync(path);
-  for (const path of [...command.slice(0, 1), ...pathsIn(command).filter((path) => !isData(path))]) {
+  const code = [...command.slice(0, 1), ...pathsIn(["", ...wordsUpToScript(command)])];
+  const isData = (path: string) => isFolder(path) || settings.writable?.includes(path);
+  // One that is missing counts too: an agent may make it, and Node finds server.js by the name of server.
+  for (const path of [...code, ...pathsIn(command).filter((each) => !isData(each))]) {
     const cause = agentsReach(path, [...written, stateFolder()]);
+    const ifData = code.includes(path) ? "" : ", or if it is only data, add --allow-write for it";
     if (cause)
       throw new WaybillError(
         "bad_option",
-        `${path} is not safe to run: ${cause}. Install it elsewhere, or if it is only data, add --allow-write for it`,
+        `${path} is not safe to run: ${cause}. Install it elsewhere${ifData}`,
       );
   }
 }
@@ -83,10 +93,11 @@ export function launchOf(
       const { search_path = [], hosts = [], readable = [], writable = [] } = settings;
       const { agentsReach } = await import("../../wall/operators-files.ts");
       const written = others.flatMap((each) => each.writable ?? []);
+      const folder = home.path(toolFolder(server), "work");
       return startTool({
-        folder: home.path(toolFolder(server), "work"),
+        folder,
         command,
-        searchPath: search_path.filter((folder) => !agentsReach(folder, [...writable, ...written])),
+        searchPath: search_path.filter((each) => !agentsReach(each, [...writable, ...written])),
         variables: {
           ...settings.variables,
           ...(installsItself(settings) && !installing && OFFLINE),
@@ -94,6 +105,7 @@ export function launchOf(
         },
         hosts: [...hosts, ...(installing?.hosts ?? [])],
         files: installing?.files,
+        readOnly: installsItself(settings) && !installing ? installedIn(folder) : {},
         readable,
         writable,
         hidden: hiddenFrom(home, settings),

@@ -54,6 +54,7 @@ async function keep(
   refuseInsideWall("tool");
   const { assertNameFree, forgetFolder, keepServer, requireServer, tryServer } = await setUp();
   const { admitAgents, checkNames, inLedger } = await import("../tool/admit.ts");
+  const { endOutgrownGrants, refuseStaleCalls } = await import("../tool/lapse.ts");
   // The operator's own files and folder come first, since under sudo the rest is done as the broker's user.
   const seen = new Home(options.home);
   if (isNew) assertNameFree(seen, name);
@@ -66,6 +67,7 @@ async function keep(
   await inLedger(home, async (broker) => {
     const agents = await checkNames(broker, wanted);
     const isCommand = wanted.kind === "command";
+    const notes: string[] = [];
     const accept = async () => {
       const { settings, listed } = await tryServer(home, name, wanted, secrets);
       const kept =
@@ -75,6 +77,7 @@ async function keep(
       for (const tool of isCommand ? listed : [])
         tool.description = options.description ?? kept ?? tool.description;
       const tools = await acceptTools(name, listed, before?.tools, { ...options, isCommand });
+      if (before) notes.push(...(await endOutgrownGrants(broker, name, before, { ...settings, tools })));
       keepServer(home, name, { ...settings, tools }, given?.secrets);
       return listed.filter(({ hintsRead }) => hintsRead).map((tool) => fullNameOf(name, settings, tool));
     };
@@ -83,7 +86,8 @@ async function keep(
       throw error;
     });
     const view = viewOf(home, name, requireServer(home, name));
-    const notes = view.tools.every(({ is_read }) => is_read) ? [] : await admitAgents(broker, name, agents);
+    if (before) notes.push(...(await refuseStaleCalls(broker, name)));
+    if (view.tools.some(({ is_read }) => !is_read)) notes.push(...(await admitAgents(broker, name, agents)));
     const copied =
       given?.sources.map((file) => `The home has a copy of ${file}. Delete that, unless you need it.`) ?? [];
     finish(options, { [isNew ? "added" : "updated"]: name, ...view, notes }, () =>
@@ -97,11 +101,18 @@ async function keep(
 }
 
 async function remove(name: string, options: ToolFlags): Promise<void> {
-  (await setUp()).removeServer(enterHome(options.home), name);
-  finish(
-    options,
-    { removed: name },
-    () => `Removed ${printable(name)}, its secrets and its folder. No more calls go to it.`,
+  refuseInsideWall("tool");
+  const home = enterHome(options.home);
+  (await setUp()).removeServer(home, name);
+  const [{ inLedger }, { refuseStaleCalls }] = [
+    await import("../tool/admit.ts"),
+    await import("../tool/lapse.ts"),
+  ];
+  const notes = await inLedger(home, (broker) => refuseStaleCalls(broker, name));
+  finish(options, { removed: name, notes }, () =>
+    [`Removed ${name}, its secrets and its folder. No more calls go to it.`, ...notes]
+      .map(printable)
+      .join("\n"),
   );
 }
 

@@ -2,7 +2,6 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
 import { delimiter, isAbsolute, resolve } from "node:path";
-import { parseEnv } from "node:util";
 import type { Command } from "commander";
 import { pathsIn } from "../../broker/home/tools.ts";
 import { hasParameter } from "../../connectors/tool/command-line.ts";
@@ -15,7 +14,9 @@ import { assertHostEntry } from "../../wall/hosts.ts";
 import { checkoutAround } from "../../wall/operators-files.ts";
 import { isFolder, realOf } from "../../wall/paths.ts";
 import { findProgram } from "../../wall/programs.ts";
+import { whyNeverGiven, whyNotPlainData } from "../../wall/tool-folders.ts";
 import { collect } from "../arguments.ts";
+import { readEnvFile } from "./env-file.ts";
 
 export interface ServerOptions {
   url?: string;
@@ -55,28 +56,7 @@ export const addServerOptions = (command: Command) =>
     .option("--yes", "ask nothing");
 
 const badOption = (message: string) => new WaybillError("bad_option", message);
-const VARIABLE = /^[A-Za-z_]\w*$/;
 const BEARER = { authorization: "Bearer {TOKEN}" };
-
-function readEnvFile(file: string): Secrets {
-  // Node's parser takes an indented comment, or a line of spaces, for the start of a name.
-  const text = readText(file, "the secrets")
-    .replace(/\r\n?/g, "\n")
-    .replace(/^[ \t]+(?=#|$)/gm, "");
-  const secrets = parseEnv(text) as Secrets;
-  const names = Object.keys(secrets);
-  // No line is quoted, since any may be a secret.
-  if (
-    names.length === 0 ||
-    !names.every((name) => VARIABLE.test(name)) ||
-    Object.values(secrets).some((value) => value.includes("\0"))
-  )
-    throw badOption(`${file} must hold only comments and lines such as NAME=value`);
-  // A shell would keep the rest of such a value, and here it is a comment.
-  const cut = /^\s*(?:export\s+)?(\w+)=[^\s"'`#]*#/m.exec(text)?.[1];
-  if (cut) throw badOption(`in ${file}, the value of ${cut} has a #; put it in quotes`);
-  return secrets;
-}
 
 /** Undefined if the options name no file of secrets. */
 export function readSecrets({
@@ -179,11 +159,15 @@ function programSettings(words: string[], options: ServerOptions, before: Server
     (path) =>
       existsSync(path) && !/^\/(dev|proc|sys)\//.test(path) && ![...readable, ...writable].includes(path),
   );
-  const inCheckout = named.filter(isFolder).find(checkoutAround);
-  if (inCheckout)
-    throw badOption(
-      `${inCheckout} is in a checkout, which an agent can write. If the tool runs nothing from it, add --allow-read or --allow-write ${inCheckout}`,
-    );
+  const onlyReads = options.command && options.read !== undefined;
+  for (const folder of named.filter((path) => isFolder(path) && !whyNeverGiven(path, "read", []))) {
+    const cause = (!onlyReads || checkoutAround(folder)) && whyNotPlainData(folder);
+    if (cause)
+      throw badOption(
+        `${folder} ${cause}. Add --allow-read for it, or --allow-write if nothing is run from it and agents may change it`,
+      );
+  }
+  const isWorkedIn = (path: string) => isFolder(path) && !onlyReads;
   for (const host of options.allowHost ?? []) assertHostEntry(host);
   return {
     command,
@@ -195,8 +179,8 @@ function programSettings(words: string[], options: ServerOptions, before: Server
       ...pairsIn(options.set, /^([A-Za-z_]\w*)=(.*)$/s, "--set takes NAME=VALUE"),
     },
     hosts: options.allowHost ?? before?.hosts,
-    readable: [...readable, ...named.filter((path) => !isFolder(path))],
-    writable: [...writable, ...named.filter(isFolder)],
+    readable: [...readable, ...named.filter((path) => !isWorkedIn(path))],
+    writable: [...writable, ...named.filter(isWorkedIn)],
   };
 }
 

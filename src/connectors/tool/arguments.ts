@@ -19,6 +19,25 @@ function flatten(name: string, value: unknown): Shown[] {
   return parts.length > 0 ? parts : [{ name, value: canonical(value), is_text: false }];
 }
 
+/** As servers match names: Go's ignore case, and others take `dryRun` for `dry_run`. */
+const folded = (name: string) =>
+  name
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[-_\s]/g, "");
+
+/** An argument that the schema lacks, and that a server could read in place of one which a plan or a grant has fixed. */
+export function lookalikeFault(values: Params, schema: Params): string | undefined {
+  const known = new Set(Object.keys(isObject(schema.properties) ? schema.properties : {}));
+  const first = new Map([...known].map((name) => [folded(name), name]));
+  for (const name of Object.keys(values).filter((each) => !known.has(each))) {
+    const other = first.get(folded(name));
+    if (other !== undefined) return `the tool could take ${name} for ${other}; give only ${other}`;
+    first.set(folded(name), name);
+  }
+  return undefined;
+}
+
 /** Every value of a call, each under its path, in the order that the tool's schema names them. */
 export function argumentsToShow(values: Params, schema: Params): Shown[] {
   const named = Object.keys(isObject(schema.properties) ? schema.properties : {});

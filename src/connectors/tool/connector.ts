@@ -18,9 +18,9 @@ import {
 import { watchDeadline } from "../deadline.ts";
 import { inspectAside } from "../inspection-threads.ts";
 import { assertPinsHold, paramsPayload, readParams, refuseEffect, withFixed } from "../request.ts";
-import { argumentsToShow } from "./arguments.ts";
+import { argumentsToShow, lookalikeFault } from "./arguments.ts";
 import { fillCommand } from "./command-line.ts";
-import type { Launch } from "./launch.ts";
+import { type Launch, redactorFor } from "./launch.ts";
 import { inOneLine, shortened, type ToolResult, textIn } from "./output.ts";
 import { runCommand } from "./run-command.ts";
 import { type OnChange, Servers } from "./servers.ts";
@@ -106,12 +106,9 @@ export function toolConnector(home: ToolHome): Connector {
   /** Gives the words to run, if it is a command. */
   async function checkValues({ settings, tool }: Found, values: Params, agent: string | undefined) {
     const job = { schema: canonical(tool.input_schema), body: values, isForeign: true };
-    const fault = await inspectAside(
-      agent,
-      "checking the arguments against the tool's schema",
-      "schemaFault",
-      job,
-    );
+    const fault =
+      (await inspectAside(agent, "checking the arguments against the tool's schema", "schemaFault", job)) ??
+      lookalikeFault(values, tool.input_schema);
     if (fault) throw refuseEffect("params_invalid", fault);
     return settings.kind === "command" ? fillCommand(settings.command ?? [], values) : undefined;
   }
@@ -128,11 +125,24 @@ export function toolConnector(home: ToolHome): Connector {
     return call(launch).finally(() => count(-1));
   }
 
-  function send(found: Found, values: Params, words: string[] | undefined): Inspected["execute"] {
+  /** A server can take long to start, and the operator may remove or change the tool meanwhile. */
+  function assertUnchanged({ server, name, settings, tool }: Found, agent: string | undefined): void {
+    const now = usable({ server, tool: name }, agent);
+    if (addressOf(now.settings) !== addressOf(settings) || wordingOf(now.tool) !== wordingOf(tool))
+      throw refuseEffect("proposal_changed", `${name} has changed; call it again`);
+  }
+
+  function send(
+    found: Found,
+    values: Params,
+    words: string[] | undefined,
+    agent: string | undefined,
+  ): Inspected["execute"] {
     return (deadline, isStopped) => {
       const isLate = watchDeadline(deadline);
       async function unlessStopped(call: () => Promise<SendResult>): Promise<SendResult> {
         const cause = (await isStopped?.()) ? "the work was stopped" : isLate() && "the time to send ran out";
+        assertUnchanged(found, agent);
         return cause
           ? { outcome: "refused", reason: reason("request_failed", `${cause}, so nothing was sent`) }
           : call();
@@ -155,7 +165,7 @@ export function toolConnector(home: ToolHome): Connector {
 
   async function inspect(proposed: Proposed): Promise<Inspected> {
     const found = usable(proposed.planned, proposed.agent);
-    const { server, name, tool } = found;
+    const { server, name, settings, tool } = found;
     const values = withFixed(fixedIn(proposed.planned), await readParams(proposed));
     const words = await checkValues(found, values, proposed.agent);
     const digests = {
@@ -174,9 +184,9 @@ export function toolConnector(home: ToolHome): Connector {
         tool: name,
         about: tool.description,
         arguments: argumentsToShow(values, tool.input_schema),
-        command: words,
+        command: words && fillCommand(redactorFor(settings)(settings.command ?? []), values),
       }),
-      execute: send(found, values, words),
+      execute: send(found, values, words, proposed.agent),
     };
   }
 

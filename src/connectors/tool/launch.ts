@@ -1,4 +1,5 @@
 import type { ToolEnding, WalledTool } from "../../wall/tool.ts";
+import { type Redact, redactor, secretsWrittenIn } from "../redact.ts";
 import type { Secrets, ServerSettings } from "./settings.ts";
 
 /** One server or command, with all that it takes to reach it. */
@@ -7,6 +8,15 @@ export interface Launch {
   secrets: Secrets;
   /** Starts these words behind its wall. If this fails, nothing has run. */
   start(command: readonly string[]): Promise<WalledTool>;
+}
+
+/** With no shell to fill in a variable, an operator may have written a secret into the command or the address. */
+export function redactorFor(
+  { command = [], url = "" }: ServerSettings,
+  secrets: Secrets = {},
+  shortest?: number,
+): Redact {
+  return redactor({ ...secretsWrittenIn([...command, url].join(" ")), ...secrets }, shortest);
 }
 
 export function describeEnding(ending: ToolEnding): string {

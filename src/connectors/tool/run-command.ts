@@ -1,8 +1,7 @@
 import { messageOf } from "../../protocol/errors.ts";
 import { SECOND } from "../../protocol/time.ts";
-import { redactor } from "../redact.ts";
 import { refuseEffect } from "../request.ts";
-import { describeEnding, type Launch } from "./launch.ts";
+import { describeEnding, type Launch, redactorFor } from "./launch.ts";
 import { LONGEST_ANSWER_BYTES, Tail, type ToolResult, textPart } from "./output.ts";
 import { timeoutOf } from "./settings.ts";
 
@@ -23,7 +22,7 @@ export async function runCommand(launch: Launch, words: readonly string[]): Prom
   await Promise.all(tails.map(({ done }) => done));
   if ("failure" in ending && !ending.mayHaveRun) throw notStarted(ending.failure);
 
-  const redact = redactor(launch.secrets);
+  const redact = redactorFor(launch.settings, launch.secrets);
   const [printed, complaints] = tails.map((tail) => tail.text(redact));
   const hasFailed = "failure" in ending || ending.exitCode !== 0;
   const parts = [printed, complaints, hasFailed && redact(overdue ?? describeEnding(ending))];

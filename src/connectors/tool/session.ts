@@ -3,8 +3,8 @@ import { Client, type Tool, type Transport } from "@modelcontextprotocol/client"
 import { causeOf } from "../../node/files.ts";
 import type { Params } from "../../protocol/packet.ts";
 import { SECOND } from "../../protocol/time.ts";
-import { type Redact, redactor } from "../redact.ts";
-import type { Launch } from "./launch.ts";
+import type { Redact } from "../redact.ts";
+import { type Launch, redactorFor } from "./launch.ts";
 import { inOneLine, type ToolResult } from "./output.ts";
 import { type Definition, timeoutOf } from "./settings.ts";
 import { httpTransport, markIntegers, WalledTransport } from "./transports.ts";
@@ -29,8 +29,8 @@ export class Session {
 
   constructor(launch: Launch) {
     const isHttp = launch.settings.kind === "http";
-    this.#redact = redactor(launch.secrets);
-    this.#redactListing = redactor(launch.secrets, SHORTEST_IN_LISTING);
+    this.#redact = redactorFor(launch.settings, launch.secrets);
+    this.#redactListing = redactorFor(launch.settings, launch.secrets, SHORTEST_IN_LISTING);
     this.#timeout = timeoutOf(launch.settings);
     this.#transport = isHttp ? httpTransport(launch) : new WalledTransport(launch);
     this.#client = new Client(

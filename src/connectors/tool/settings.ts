@@ -62,9 +62,9 @@ export const fullNameOf = (server: string, { kind }: ServerSettings, { name }: P
 export const timeoutOf = ({ kind, timeout }: ServerSettings) =>
   parseDuration(timeout ?? "") ?? (kind === "command" ? 10 * MINUTE : MINUTE);
 
-/** Where its calls go. A new secret leaves that as it is. */
-export const addressOf = ({ id, kind, command, url }: ServerSettings) =>
-  canonical({ id, kind, command, url });
+/** Where its calls go, which a variable or a header can say too. A new secret leaves that as it is. */
+export const addressOf = ({ id, kind, command, url, variables, headers }: ServerSettings) =>
+  canonical({ id, kind, command, url, variables, headers });
 
 /** All of a tool that an agent reads. */
 export const wordingOf = ({ name, description, input_schema }: Omit<Definition, "is_read">) =>

@@ -12,8 +12,7 @@ import { SECOND } from "../../protocol/time.ts";
 import { isObject, own } from "../../protocol/values.ts";
 import type { WalledTool } from "../../wall/tool.ts";
 import { type HttpAnswer, request } from "../outbound/request.ts";
-import { redactor } from "../redact.ts";
-import { describeEnding, type Launch } from "./launch.ts";
+import { describeEnding, type Launch, redactorFor } from "./launch.ts";
 import { LONGEST_ANSWER_BYTES, Tail } from "./output.ts";
 import { SECRET_IN_HEADER, timeoutOf } from "./settings.ts";
 
@@ -57,7 +56,10 @@ export class WalledTransport implements Transport {
       tool.kill();
     });
     void Promise.all([tool.ended, reading, complaints.done]).then(([ending]) => {
-      const said = complaints.text(redactor(this.#launch.secrets)).trim().slice(-1000);
+      const said = complaints
+        .text(redactorFor(this.#launch.settings, this.#launch.secrets))
+        .trim()
+        .slice(-1000);
       this.cause ??= `${describeEnding(ending)}${said && `, and said: ${said}`}`;
       this.onclose?.();
     });

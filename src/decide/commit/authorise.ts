@@ -40,7 +40,7 @@ export interface Consent {
   /** Present if it seems to hold a secret. */
   secret: Reason | undefined;
   flags: Flag[];
-  isOneOff: boolean;
+  oneOff: Pick<Inspection, "contentSha256" | "values"> | undefined;
 }
 
 export interface GrantFacts {
@@ -123,7 +123,7 @@ export function* consentFor(
     grants: covering.map(({ id }) => id),
     faults: [...judged.flatMap(({ fault }) => fault ?? []), ...(unread ? [unread] : [])],
     flags,
-    isOneOff: kind.oneOff !== undefined,
+    oneOff: kind.oneOff && { contentSha256: inspection.contentSha256, values: inspection.values },
     secret: findings.length > 0 ? secretFault(findings) : undefined,
   };
 }

@@ -7,6 +7,7 @@ import { type Reason, reason } from "../../protocol/reasons.ts";
 import type { Draft } from "../core/draft.ts";
 import type { Move, Operation } from "../core/operation.ts";
 import { type Grant, type Line, ofAgent } from "../core/records.ts";
+import { type Content, repeatCause } from "../core/repeats.ts";
 
 const suspensionsOf = ({ to, terms }: Operation) => (terms?.arenas ?? []).map((arena) => ofAgent(to, arena));
 
@@ -26,14 +27,15 @@ export function reviewFault(
   operation: Operation,
   grant: Grant,
   move: Move | undefined,
-  { flags, isOneOff }: { flags: readonly Flag[]; isOneOff: boolean },
+  { flags, oneOff }: { flags: readonly Flag[]; oneOff: Content | undefined },
 ): Reason | undefined {
   const [stopped] = suspensionsOf(operation).flatMap((id) => draft.get("suspension", id) ?? []);
   const { ticketless, routine } = grant.signed;
   const cause = stopped
     ? `${stopped.key} was denied or cancelled, and no person has approved anything of ${operation.to} there since`
     : (routine && notRoutine(grant, flags)) ||
-      ((ticketless || routine) && !isOneOff && notOwn(draft, operation.to, grant.signed, move));
+      (oneOff && repeatCause(draft, grant.signed.limits, oneOff)) ||
+      ((ticketless || routine) && !oneOff && notOwn(draft, operation.to, grant.signed, move));
   return cause ? reason("review_required", cause) : undefined;
 }
 

@@ -1,7 +1,9 @@
 // An effect that does just what an earlier one did is allowed, and its reviewer is told.
+import type { GrantLimits } from "../../api/grant-limits.ts";
 import type { Flag } from "../../api/review.ts";
 import { BARRIER } from "../../api/vocabulary.ts";
-import { formatTime } from "../../protocol/time.ts";
+import type { Params } from "../../protocol/packet.ts";
+import { formatTime, HOUR } from "../../protocol/time.ts";
 import type { Draft } from "./draft.ts";
 import type { Effect } from "./operation.ts";
 import { type Line, ofAgent } from "./records.ts";
@@ -19,3 +21,22 @@ export const repeatFlag = ({ at, receipt }: NonNullable<Line["landed"]>): Flag =
   name: "repeat",
   message: `repeats exactly what was done at ${formatTime(at)} (receipt ${receipt})`,
 });
+
+export type Content = { contentSha256?: string | undefined; values?: Params | undefined };
+
+/**
+ * An agent that missed an answer asks again, so a grant does not cover a repeat within the hour.
+ * A grant that leaves no value open is the exception, since each of its uses is the same.
+ */
+export function repeatCause(
+  draft: Draft,
+  { equal = {} }: GrantLimits = {},
+  { contentSha256, values = {} }: Content,
+) {
+  const landed =
+    contentSha256 === undefined ? undefined : draft.get("line", landingsOf(contentSha256))?.landed;
+  const isForeseen = Object.keys(values).every((name) => Object.hasOwn(equal, name));
+  return landed && !isForeseen && draft.now - landed.at < HOUR
+    ? `it ${repeatFlag(landed).message}`
+    : undefined;
+}

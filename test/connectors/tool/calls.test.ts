@@ -109,12 +109,21 @@ describe.skipIf(lacksWall)("a gated tool", () => {
     const suspended = await call(world, "mail__send", { to: "the-team", copies: 1 });
     expect(codesOf(suspended)).toContain("review_required");
     await approve(world, suspended.key);
-    const last = { to: "the-team", copies: 2 };
-    expect([await send(last), await send(last), await send(last)]).toEqual([
-      "EXECUTED",
+    const second = { to: "the-team", copies: 2 };
+    expect(await send(second)).toBe("EXECUTED");
+    expect((await call(world, "mail__send", second)).reasons).toContainEqual(
+      expect.objectContaining({
+        code: "review_required",
+        message: expect.stringContaining("repeats exactly"),
+      }),
+    );
+    expect(codesOf(await call(world, "mail__send", { ...second, To: "press" }))).toEqual(["params_invalid"]);
+    expect([await send({ ...second, copies: 3 }), await send({ ...second, copies: 4 })]).toEqual([
       "EXECUTED",
       "STAGED",
     ]);
+    await world.must("owner", "grant", "builder", "--tool", "mail__send", "--where", "to=me", "--uses", "2");
+    expect([await send({ to: "me" }), await send({ to: "me" })]).toEqual(["EXECUTED", "EXECUTED"]);
     expect([mail.sentTo("the-team"), mail.sentTo("press")]).toEqual([4, 0]);
     expect(JSON.stringify(await world.receipts())).not.toContain("the-team");
   });
@@ -132,18 +141,28 @@ describe.skipIf(lacksWall)("a gated tool", () => {
     const names = (await client.listTools()).tools.map(({ name }) => name);
     expect(names.filter((name) => name.startsWith("mail__"))).toEqual(["mail__search"]);
 
+    await world.must("owner", "grant", "builder", "--tool", "mail");
     mail.order("send", "Sends mail");
     const update = (...flags) =>
       world.run("owner", ["tool", "update", "mail", "--home", world.home, ...flags]);
     const asked = await update();
     expect([asked.code, asked.stderr]).toEqual([1, expect.stringMatching(/\| send\n.*\n.*\| Sends mail/)]);
-    expect((await update("--yes")).code).toBe(0);
-    await approve(world, (await call(world, "mail__send", { to: "pat" })).key);
+    expect((await update("--yes")).stdout).toMatch(/Grant g-\w+ has ended/);
+    const reviewed = await call(world, "mail__send", { to: "pat" });
+    expect(reviewed.decision).toBe("STAGED");
+    await approve(world, reviewed.key);
     expect(mail.sentTo("pat")).toBe(1);
 
+    // Nobody goes on waiting for a call that can no longer be sent.
+    const heard = async ({ key }) => (await world.ask("builder", "wait", key, "--timeout", "1s")).json.result;
+    const beforeMove = await call(world, "mail__send", { to: "sam" });
+    expect((await update("--timeout", "2m")).stdout).not.toContain("refused");
+    expect((await update("--set", "SITE=live")).stdout).toContain(`${beforeMove.key} is refused`);
+    expect(await heard(beforeMove)).toBe("refused");
     const staged = await call(world, "mail__send", { to: "sam" });
+    expect(staged.decision).toBe("STAGED");
     await world.must("owner", "tool", "remove", "mail", "--home", world.home);
-    expect(codesOf(await world.client("owner").call("review", { key: staged.key }))).toEqual(["grant_ended"]);
+    expect(await heard(staged)).toBe("refused");
     expect(existsSync(join(world.home, "tools/mail"))).toBe(false);
   });
 
@@ -193,9 +212,14 @@ describe.skipIf(lacksWall)("a gated tool", () => {
     const refusals = [
       [["--command", "--", join(world.repo.work, "run")], /in the checkout/],
       [["--command", "--", "sh", join(out, "log")], /an agent can write/],
+      [["--allow-write", join(out, "log"), "--command", "--", "sh", join(out, "log")], /an agent can write/],
+      [["--", "node", join(world.repo.work, "server")], /in the checkout/],
+      [["--", "cat", "/etc"], /is the system's/],
+      [["--env-file", join(out, "env"), "--", "cat"], /deploy can read/],
       [["--allow-read", world.home, "--", "cat"], /no tool may see/],
     ];
     writeFileSync(join(world.repo.work, "run"), "#!/bin/sh\n", { mode: 0o755 });
+    writeFileSync(join(out, "env"), "KEY=made-up\n");
     for (const [words, fault] of refusals) {
       const { code, stderr } = await world.run("owner", [
         "tool",

@@ -14,6 +14,10 @@ const inputSchema = {
 
 function step(name) {
   if (order("die-at") === name) process.kill(process.pid, "SIGKILL");
+  while (name === "tools/list" && order("stall")) {
+    appendFileSync(`${folder}/stalled`, ".");
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+  }
 }
 
 function flood(line) {

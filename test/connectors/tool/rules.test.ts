@@ -8,6 +8,7 @@ import { formOf } from "../../../src/connectors/http/form.ts";
 import { redactor } from "../../../src/connectors/redact.ts";
 import { argumentsToShow } from "../../../src/connectors/tool/arguments.ts";
 import { fillCommand, parametersOf } from "../../../src/connectors/tool/command-line.ts";
+import { redactorFor } from "../../../src/connectors/tool/launch.ts";
 import { shortened, textIn, textPart } from "../../../src/connectors/tool/output.ts";
 import { lapsesAt } from "../../../src/decide/core/operation.ts";
 import { canonical } from "../../../src/protocol/canonical.ts";
@@ -20,6 +21,12 @@ test.for([
   ["/bin/sh -c {code}", /as code/],
   ["/bin/bash -o pipefail -ec deploy_{x}", /as code/],
   ["/usr/bin/python3.11 -u {script}", /as code/],
+  ["/usr/bin/python3 -W ignore {script}", /as code/],
+  ["/bin/bash -eo pipefail {script}", /as code/],
+  ["/usr/bin/node --env-file /opt/env {script}", /as code/],
+  ["/usr/bin/deno run {script}", /as code/],
+  ["/usr/bin/sed -e p -e {script} /srv/log", /as code/],
+  ["/usr/bin/ssh web deploy {version}", /to a shell on the other machine/],
   ["/usr/bin/env A=1 sh -c {x}", /runs whatever/],
   ["/opt/deploy --{name}", /would name the option/],
   ["/opt/deploy {n:float}", /is no type/],
@@ -43,6 +50,57 @@ test("a command's values are typed, stay in their words, and start no option", (
   ]);
   for (const b of ["-rf", "@/etc/passwd", "+!id", "a\0b", "x".repeat(200_000)])
     expect(() => fillCommand(command, { n: 1, a: "", b })).toThrow(/cannot|is over/);
+});
+
+test("the operator's own choices may be options, and may go through ssh", () => {
+  const command = ["/usr/bin/ssh", "web", "deploy", "{mode:--dry-run|--apply}", "{build:integer}"];
+  expect(parametersOf(command).required).toEqual(["mode", "build"]);
+  expect(fillCommand(command, { mode: "--apply", build: 7 }).slice(3)).toEqual(["--apply", "7"]);
+  expect(parametersOf(["/bin/bash", "-eo", "pipefail", "/opt/run", "{a}"]).required).toEqual(["a"]);
+});
+
+test("a secret is found as other languages escape it, in wrapped lines, and inside a longer value", () => {
+  const secret = "made<up>&it's é/0123456789";
+  const redact = redactor({ A: secret, DB: "Server=db;Password=made-up-1;", LOGIN: "me:made-up-2" });
+  for (const text of [
+    String.raw`made\u003cup\u003e\u0026it's é/0123456789`,
+    String.raw`made<up>&it's \u00e9/0123456789`,
+    String.raw`made<up>&it'\''s é/0123456789`,
+    "made&lt;up&gt;&amp;it&#x27;s é/0123456789",
+    "made%3cup%3e%26it%27s%20%c3%a9/0123456789",
+    "made-up-1",
+    "made-up-2",
+  ])
+    expect(redact(text), text).toBe("(the credential)");
+  const wrapped = (text, encoding) => Buffer.from(text).toString(encoding).replace(/.{76}/g, "$&\n");
+  for (const encoding of ["base64", "hex"]) {
+    const lines = wrapped(`${"-".repeat(encoding === "hex" ? 25 : 45)}${secret}`, encoding);
+    for (const text of [lines, JSON.stringify(lines)])
+      expect(redact(text), text).toContain("(the credential)");
+    const innocent = wrapped("x".repeat(2 ** 20), encoding);
+    expect(redact(innocent) === innocent).toBe(true);
+  }
+});
+
+test("a secret that is written into a command or an address is one too", () => {
+  const command = [
+    "/bin/curl",
+    "-H",
+    "Authorization: Bearer made-up-1",
+    "--token",
+    "made-up-2",
+    "--password",
+    "{p}",
+  ];
+  expect(redactorFor({ command })(command).slice(2)).toEqual([
+    "Authorization: Bearer (the credential)",
+    "--token",
+    "(the credential)",
+    "--password",
+    "{p}",
+  ]);
+  const url = "https://example.com/mcp?api_key=made-up-3&set=projects";
+  expect(redactorFor({ url })("no projects for made-up-3")).toBe("no projects for (the credential)");
 });
 
 test("a secret is taken out in each usual spelling, and a plain setting is left", () => {
@@ -80,6 +138,8 @@ test("a grant's limits take only values that are there, and of their type", () =
     { to: ["pat", "sam"] },
     { amount: "1" },
     { amount: null },
+    { amount: -1 },
+    { amount: [1] },
     { amount: 10n ** 19n },
   ])
     expect(isWithinLimits(limits, { to: ["pat"], amount: 5, ...change })).toBe(false);
@@ -112,8 +172,17 @@ test("a file of secrets is read as people write it, and never quoted", () => {
       C: "1\n2",
     },
   );
-  for (const text of ["", "made-up-token\n", '{"A": "made-up"}', "A=made#up", "A=1\nmade-up-token\nB=2\n"])
-    expect(() => read(text), text).toThrow(/^(?!.*made).*(NAME=value|in quotes)/);
+  expect(read("A= # none\nB='\u0024{C}'\n#D=1")).toEqual({ A: "", B: "\u0024{C}" });
+  const cutShort = [
+    "A=made#up",
+    'A="made\\"up"',
+    'A="made\nB=1',
+    'A={"a":"made#up"}',
+    "A=“made”",
+    "A=\u0024{B}made",
+  ];
+  for (const text of ["", "A=1\nmade-up", '{"A": "made-up"}', "A=1\nmade-up-token\nB=2\n", ...cutShort])
+    expect(() => read(text), text).toThrow(/^(?!.*made).*(NAME=value|in single quotes)/);
 });
 
 const faultOf = (schema, body) => schemaFault({ schema: canonical(schema), body });

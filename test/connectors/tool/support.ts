@@ -46,6 +46,7 @@ export async function addMail(world, ...flags) {
   return {
     lines,
     sentTo: (to) => lines().split(`"to":"${to}"`).length - 1,
+    said: (name) => readFileSync(join(folder, name), "utf8"),
     order: (name, words) => writeFileSync(join(folder, name), words),
   };
 }
