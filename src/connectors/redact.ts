@@ -97,15 +97,24 @@ export function redactor(secrets: Secrets, shortest = SHORTEST): Redact {
     Object.entries(secrets).flatMap(([name, value]) => secretsIn(name, value, shortest)),
   );
   const spellings = distinct(values.flatMap(spellingsOf)).sort((a, b) => b.length - a.length);
-  const sourceOf = (text: string) =>
-    values.includes(text) && text.length <= LONGEST_ESCAPED ? escapedAnyhow(text) : literally(text);
-  const pattern = new RegExp(spellings.map(sourceOf).join("|") || "(?!)", "g");
+  const sought = spellings.map((text) => ({
+    length: text.length,
+    source: values.includes(text) && text.length <= LONGEST_ESCAPED ? escapedAnyhow(text) : literally(text),
+    // No escape changes this part, and a search for it is far quicker than one pattern for every line of a key.
+    plain: text.split(/[^A-Za-z0-9]/).reduce((a, b) => (b.length > a.length ? b : a)),
+  }));
+  function asWritten(text: string): string {
+    const likely = sought.filter(({ length, plain }) => length <= text.length && text.includes(plain));
+    if (likely.length === 0) return text;
+    return text.replace(new RegExp(likely.map(({ source }) => source).join("|"), "g"), MARK);
+  }
   function inLines(lines: string): string {
     const joined = lines.replace(LINE_BREAK, "");
-    return joined.search(pattern) === -1 ? lines : joined.replace(pattern, MARK);
+    const cleaned = asWritten(joined);
+    return cleaned === joined ? lines : cleaned;
   }
   const inText = (text: string) =>
-    (values.length === 0 ? text : text.replace(pattern, MARK).replace(WRAPPED, inLines)).toWellFormed();
+    (values.length === 0 ? text : asWritten(text).replace(WRAPPED, inLines)).toWellFormed();
   function redact(value: unknown): unknown {
     if (typeof value === "string") return inText(value);
     if (typeof value === "number") return spellings.includes(String(value)) ? MARK : value;

@@ -170,7 +170,8 @@ export function toolConnector(home: ToolHome): Connector {
     const words = await checkValues(found, values, proposed.agent);
     const digests = {
       arguments_sha256: sha256(canonical(values)),
-      definition_sha256: sha256(wordingOf(tool)),
+      // With the address, so that an approval of one command line counts for no other.
+      definition_sha256: sha256(canonical([wordingOf(tool), addressOf(settings)])),
     };
     return {
       pins: assertPinsHold(proposed, { server, tool: name, ...digests }),

@@ -161,6 +161,7 @@ describe.skipIf(lacksWall)("a gated tool", () => {
     expect(await heard(beforeMove)).toBe("refused");
     const staged = await call(world, "mail__send", { to: "sam" });
     expect(staged.decision).toBe("STAGED");
+    expect(staged.effect.pins).not.toEqual(beforeMove.effect.pins);
     await world.must("owner", "tool", "remove", "mail", "--home", world.home);
     expect(await heard(staged)).toBe("refused");
     expect(existsSync(join(world.home, "tools/mail"))).toBe(false);
