@@ -16,12 +16,14 @@ export function statusOf(
   const { meaning, response } = CAUSES[cause];
   const { attempt } = history;
   const waitingFor = state === "waiting" ? attempt.report?.reason : undefined;
+  const why = cause === "cancelled" ? attempt.closed?.reason : undefined;
+  const summary = why ? `${meaning}: ${why}` : meaning;
   return {
     operation_id: operationId,
     handoff_id: attempt.id,
     state,
     cause,
-    summary: waitingFor === undefined ? meaning : `${meaning} ${waitingFor}`,
+    summary: waitingFor === undefined ? summary : `${meaning} ${waitingFor}`,
     response,
     waiting_for: waitingFor,
     attempts: history.attempts,

@@ -27,7 +27,8 @@ export function stageOutcome(
 function reasonsIn({ notice, key }: Operation, since: number): Reason[] {
   const news = notice && notice.receipt > since ? notice : undefined;
   if (news?.kind === "denied") return [reason("approval_denied", `${news.by} sent it back: ${news.text}`)];
-  if (news?.kind === "cancelled") return [reason("operation_ended", `${news.by} cancelled ${key}`)];
+  if (news?.kind === "cancelled")
+    return [reason("operation_ended", `${news.by} cancelled ${key}${news.text ? `: ${news.text}` : ""}`)];
   if (news?.kind === "released") return [reason("completion_unknown_key", `${news.by} released the claim`)];
   return news?.reasons ?? [reason("proposal_changed", "something else has been staged in its place")];
 }

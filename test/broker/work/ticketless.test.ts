@@ -159,6 +159,8 @@ describe("a grant", () => {
     expect((await box.waybill(["status"])).stderr).toEqual(refusal);
     await world.reaches("agent/done", "verified");
     expect((await board()).map(({ state }) => state)).toEqual(["verified", "closed"]);
+    const why = end === "revoked" ? `grant ${grant} was revoked` : "it expired";
+    expect((await board())[1].summary).toBe(`it was cancelled: ${why}`);
     expect(await world.tip("agent/staged")).toBeUndefined();
   });
 });
