@@ -178,6 +178,30 @@ describe.skipIf(lacksWall)("a later waybill run", () => {
     expect((await outputOf(desk.start(asked))).stdout).toBe("401");
   });
 
+  test.for(["is killed", "outlives its broker"])("that %s leaves no token open", async (how) => {
+    const { desk } = await setUp();
+    const script = `echo "-H'Authorization: Bearer $WAYBILL_TOKEN' $WAYBILL_URL/v1/whoami" >ask; touch began; ${until("go")}`;
+    const run = desk.start(["waybill", "run", "sh", "-c", script]);
+    const ended = outputOf(run);
+    await desk.appears("began");
+    const ask = ["sh", "-c", `curl -so/dev/null -w%{http_code} ${desk.read("ask")}`];
+    const status = async () => (await outputOf(desk.start(ask))).stdout;
+    if (how === "is killed") {
+      expect(await status()).toBe("200");
+      run.kill("SIGKILL");
+      await expect.poll(status, { timeout: 10_000, interval: 200 }).toBe("401");
+      return;
+    }
+    const restart = async () => [await desk.must(["stop"]), await desk.must(["run", "true"])];
+    await restart();
+    expect(await status()).toBe("200");
+    await desk.must(["stop"]);
+    await desk.outside("touch go");
+    expect((await ended).stderr).toContain("token ends as soon as the broker runs");
+    await restart();
+    expect(await status()).toBe("401");
+  });
+
   test("follows waybill allow while it runs, which never opens the forge", async () => {
     const service = await listen((_, response) => response.end("reached"));
     const { desk, forge } = await setUp((person) => person.reach(service.url));

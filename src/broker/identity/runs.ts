@@ -2,6 +2,7 @@ import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import type { Answer } from "../../api/views.ts";
 import {
   checkOpening,
+  closeEndedRun as closeEndedRule,
   closeRun as closeRule,
   openRun as openRule,
   runFault,
@@ -45,4 +46,9 @@ export async function openRun(request: Request, input: InputOf<"openRun">): Prom
 
 export function closeRun({ broker, caller }: Request, input: InputOf<"closeRun">): Promise<Answer> {
   return broker.ledger.submit(closeRule, { caller, tokenSha256: input.token_sha256 });
+}
+
+/** The broker's own closing, for a run that ended without it. */
+export function closeEndedRun({ ledger }: Broker, tokenSha256: string): Promise<Answer> {
+  return ledger.submit(closeEndedRule, tokenSha256);
 }

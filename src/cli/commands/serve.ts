@@ -33,9 +33,15 @@ async function serve(options: ServeFlags): Promise<void> {
   process.umask(0o077);
   const signalled = new Promise((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
   const server = await startServer(options).catch((error) => explain(error, options.home));
+  const { closeTokensOfEndedRuns } = await import("../run/run-tokens.ts");
+  const { closeEndedRun } = await import("../../broker/identity/runs.ts");
+  const endWatch = await closeTokensOfEndedRuns(options.home, (digest) =>
+    closeEndedRun(server.broker, digest),
+  );
   announce(options.home, server.url);
   say(options.json ? JSON.stringify({ url: server.url }) : `listening on ${server.url}`);
   await signalled;
+  endWatch();
   await server.stop();
 }
 

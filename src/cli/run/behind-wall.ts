@@ -24,6 +24,7 @@ import { wakeBroker } from "./background.ts";
 import type { CredentialOptions } from "./credential.ts";
 import { describeBlocked, describeSetAside, describeStaged, homeFlagFor, tell } from "./notices.ts";
 import { allowedHostsIn, wallSiteFor } from "./places.ts";
+import { noteRunToken } from "./run-tokens.ts";
 import { hasHome, noteOrigin, type Ready, readyFrom, standingOf, urlOfOrigin } from "./standing.ts";
 
 export interface WallRunOptions extends CredentialOptions {
@@ -117,16 +118,22 @@ function approveFlags({ person, personFile }: Ready): string {
 }
 
 /** The command's exit code stands, whatever has become of the broker. */
-async function closeRun(ready: Ready, token: string): Promise<void> {
+async function closeRun(ready: Ready, token: string, onClosed: () => void): Promise<void> {
   const { person, home } = ready;
   try {
     wakeBroker(home.settings.broker);
-    const [, { operations }] = await Promise.all([closeRunToken(person, token), person.call("queue", {})]);
+    const [, { operations }] = await Promise.all([
+      closeRunToken(person, token).then(onClosed),
+      person.call("queue", {}),
+    ]);
     const urlIfElsewhere = (name: string) =>
       name === ready.remote ? undefined : home.settings.remotes[name]?.url;
     tell(...describeStaged(operations, approveFlags(ready), urlIfElsewhere));
   } catch (error) {
-    tell(`Cannot close this run's token, or say what is staged: ${messageOf(error)}`);
+    tell(
+      `Cannot say what is staged: ${messageOf(error)}`,
+      "This run's token ends as soon as the broker runs.",
+    );
   }
 }
 
@@ -164,6 +171,7 @@ export async function runInCheckout(command: string[], options: WallRunOptions):
     await early.takeDown();
     throw error;
   });
+  const onClosed = noteRunToken(home, token);
   // An upstream that is down stops no work that does not need it.
   const submodules = await (survey.hasSubmodules || ready.grant.submodules
     ? listSubmodules(gitUrl, token)
@@ -196,6 +204,6 @@ export async function runInCheckout(command: string[], options: WallRunOptions):
   } finally {
     endWatch();
     await early.takeDown();
-    await closeRun(ready, token);
+    await closeRun(ready, token, onClosed);
   }
 }

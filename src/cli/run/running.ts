@@ -22,7 +22,7 @@ export interface RunningBroker {
 const notesIn = (home: string) => join(home, "running");
 
 /** Tells a process from a later one with its id. Undefined once it has ended, and on any system but Linux. */
-function startOf(pid: number): string | undefined {
+export function startOf(pid: number): string | undefined {
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
     const [state, ...later] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");

@@ -1,9 +1,10 @@
 // Run tokens. One stands in for an agent in one repository, and only while a grant for work with no ticket stands.
 import type { Answer } from "../../api/views.ts";
+import { BARRIER } from "../../api/vocabulary.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import type { BrokerFacts } from "../commit/facts.ts";
 import { arenaOf, grantState, ticketlessFault } from "../commit/grants.ts";
-import { type Caller, requestRule } from "../core/draft.ts";
+import { type Caller, type Draft, requestRule, rule } from "../core/draft.ts";
 import { INDEX } from "../core/indexes.ts";
 import { note, refuse } from "../core/journal.ts";
 import type { Grant, Run } from "../core/records.ts";
@@ -59,7 +60,7 @@ export const openRun = requestRule(
     if (draft.get("run", tokenSha256))
       return refuse(draft, request, reason("key_in_use", "that token is in use"));
 
-    // A run that is killed never closes its token.
+    // Nobody closes a token that `waybill token` made and its holder forgot.
     const ids = draft.find(INDEX.runsOf(checked.agent));
     const ended = ids.filter((id) => {
       const run = draft.get("run", id);
@@ -85,18 +86,28 @@ export const openRun = requestRule(
   },
 );
 
+function close(draft: Draft, tokenSha256: string, actor: string): Answer {
+  const run = draft.get("run", tokenSha256);
+  if (!run) return { decision: "UNCHANGED" };
+  draft.put("run", tokenSha256, null);
+  const details = { run: run.receipt, grant: run.grant, agent: run.agent };
+  return {
+    decision: "RECORDED",
+    receipt: note(draft, undefined, { kind: "run", actor, decision: "closed", details }),
+  };
+}
+
 export const closeRun = requestRule(
   (draft, { caller, tokenSha256 }: { caller: Caller; tokenSha256: string }): Answer => {
-    const request = { kind: "run", actor: caller.name };
     const run = draft.get("run", tokenSha256);
-    if (!run) return { decision: "UNCHANGED" };
-    if (!caller.isHuman && caller.name !== run.agent)
-      return refuse(draft, request, notPermitted("its agent or a person", "close a run token"));
-    draft.put("run", tokenSha256, null);
-    const details = { run: run.receipt, grant: run.grant, agent: run.agent };
-    return {
-      decision: "RECORDED",
-      receipt: note(draft, undefined, { ...request, decision: "closed", details }),
-    };
+    if (run && !caller.isHuman && caller.name !== run.agent)
+      return refuse(
+        draft,
+        { kind: "run", actor: caller.name },
+        notPermitted("its agent or a person", "close a run token"),
+      );
+    return close(draft, tokenSha256, caller.name);
   },
 );
+
+export const closeEndedRun = rule((draft, tokenSha256: string) => close(draft, tokenSha256, BARRIER));
