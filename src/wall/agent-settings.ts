@@ -1,9 +1,10 @@
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { constants, existsSync, mkdirSync } from "node:fs";
+import { basename, join } from "node:path";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
+import { distinct } from "../protocol/values.ts";
 import type { PrivateHome } from "./home.ts";
 import { entriesFor } from "./hosts.ts";
-import { textIfAny } from "./paths.ts";
+import { readAtOnce, textIfAny } from "./paths.ts";
 import { BRIEFING, type Profile, type RunFacts } from "./profiles.ts";
 
 type Members = Record<string, unknown>;
@@ -51,6 +52,31 @@ function merged(theirs: unknown, ours: unknown): unknown {
   return { ...theirs, ...Object.fromEntries(added) };
 }
 
+/** Adds the member at a path to the person's settings, unless they have answered it themselves. */
+function withAnswer(theirs: unknown, given: unknown, [name, ...rest]: string[]): unknown {
+  if (name === undefined) {
+    if (Array.isArray(theirs) && Array.isArray(given)) return distinct([...theirs, ...given]);
+    return hasMembers(theirs) && hasMembers(given) ? withAnswer(theirs, given, ["*"]) : theirs || given;
+  }
+  if (!hasMembers(given)) return theirs;
+  const own = hasMembers(theirs) ? theirs : {};
+  const added = Object.entries(given)
+    .filter(([each]) => name === "*" || each === name)
+    .map(([each, member]) => [each, withAnswer(own[each], member, rest)])
+    .filter(([, member]) => member !== undefined);
+  return added.length > 0 ? { ...own, ...Object.fromEntries(added) } : theirs;
+}
+
+/** The agent wrote the copy, so a link there is not followed, and one that is spoilt only means asking again. */
+function withAnswers(settings: Members, copy: string, answers: string[], parse: (text: string) => unknown) {
+  try {
+    const given = parse(readAtOnce(copy, constants.O_NOFOLLOW).toString());
+    return answers.reduce((all, path) => withAnswer(all, given, path.split(".")) as Members, settings);
+  } catch {
+    return settings;
+  }
+}
+
 /** The model's addresses: every member named like `base_url`, `baseURL` or `ANTHROPIC_BASE_URL`. */
 export const modelUrlsIn = (value: unknown): string[] =>
   Object.entries(hasMembers(value) ? value : {}).flatMap(([name, member]) =>
@@ -68,13 +94,21 @@ export async function giveAgentSettings(
   const history = profile.history(run);
   for (const name of history) mkdirSync(home.placeOf(name), { recursive: true, mode: 0o700 });
   for (const name of [...profile.login, ...history]) home.show(home.placeOf(name), "writable");
+  const keep = (name: string, isLogin: boolean) => {
+    const copy = join(run.remembered, basename(name));
+    mkdirSync(run.remembered, { recursive: true, mode: 0o700 });
+    home.writable.add(run.remembered);
+    home.keptFiles.push({ path: home.placeOf(name), copy, isLogin });
+    return copy;
+  };
+  for (const name of profile.login) if (!existsSync(home.placeOf(name))) keep(name, true);
   for (const name of profile.privateHistory) home.links[home.placeOf(name)] = join(run.kept, name);
   if (profile.instructions) {
     const file = home.placeOf(profile.instructions);
     home.files[file] = [textIfAny(file), briefing].filter(Boolean).join("\n\n");
   }
   const urls: string[] = [];
-  for (const { file: name, without: names, add } of profile.settings) {
+  for (const { file: name, without: names, add, answers } of profile.settings) {
     const file = home.placeOf(name);
     const format = await formatOf(name);
     try {
@@ -82,7 +116,10 @@ export async function giveAgentSettings(
       const theirs = text ? format.parse(text) : {};
       if (!hasMembers(theirs)) throw new Error("it is not an object");
       const settings = merged(without(theirs, names, profile.variables), add(run)) as Members;
-      home.files[file] = format.stringify(settings);
+      home.files[file] = format.stringify(
+        answers ? withAnswers(settings, keep(name, false), answers, format.parse) : settings,
+      );
+      // Not from the answers, or the agent could allow itself a host.
       urls.push(...modelUrlsIn(settings));
     } catch (cause) {
       // Parsers quote the text around a fault, which may be a key.

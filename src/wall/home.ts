@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
+import type { KeptFile } from "./keep-files.ts";
 import { isWithin, isWithinAny, realOf } from "./paths.ts";
 import { leadsThrough } from "./programs.ts";
 
@@ -46,6 +47,7 @@ export class PrivateHome {
   /** Made inside, and gone when the run ends. */
   readonly files: Record<string, string> = {};
   readonly links: Record<string, string> = {};
+  readonly keptFiles: KeptFile[] = [];
   readonly #agentsFolders: readonly string[];
 
   constructor(agentsFolders: readonly string[], hidden: readonly string[]) {

@@ -8,6 +8,7 @@ import { createInterface } from "node:readline";
 import { isLoopback } from "../node/loopback.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { PROXY_PORT } from "./hosts.ts";
+import { keepFiles } from "./keep-files.ts";
 import { type Begin, COMMANDS_STDERR_FD, CONTROL_FD, type ToInside } from "./messages.ts";
 import { FINDINGS_FILE, isWithinAny } from "./paths.ts";
 import type { WallPlan } from "./plan.ts";
@@ -57,6 +58,7 @@ async function main(): Promise<number> {
 
   if (FINDINGS_FILE in plan.files) plan.files[FINDINGS_FILE] = JSON.stringify(findings);
   furnish(plan);
+  const keepOnceMore = keepFiles(plan.keptFiles ?? []);
   await tunnels.forward(begin.localAddresses);
   const env = { ...plan.variables, ...proxyVariables(begin.proxyLogin) };
   if (plan.brokerUrl !== undefined) {
@@ -81,7 +83,7 @@ async function main(): Promise<number> {
     for await (const line of lines) await obey(JSON.parse(line));
   };
   void listen();
-  return exitCodeOf(command);
+  return exitCodeOf(command).finally(keepOnceMore);
 }
 
 main().then(process.exit, (error) => {

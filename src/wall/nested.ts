@@ -1,6 +1,6 @@
 // `git status` enters every repository that the index names, and obeys its config.
 import { execFile } from "node:child_process";
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { targetOf } from "./checkout.ts";
@@ -15,8 +15,8 @@ export function workTreesFrom(git: string, top: string): () => Promise<string[]>
 
   async function namedIn(tree: string): Promise<string[]> {
     const folder = targetOf(join(tree, ".git"));
-    const index = isFolder(folder) && statSync(join(folder, "index"), { throwIfNoEntry: false });
-    if (!index) return [];
+    const index = isFolder(folder) ? statSync(join(folder, "index"), { throwIfNoEntry: false }) : undefined;
+    if (!index?.isFile()) return [];
     const version = `${index.ino} ${index.ctimeMs} ${index.size}`;
     if (listed.get(tree)?.version !== version) {
       const { stdout } = await promisify(execFile)(git, LIST, { ...ASKING, cwd: tree });
@@ -31,7 +31,8 @@ export function workTreesFrom(git: string, top: string): () => Promise<string[]>
     // An index that cannot be read stops the person's git too.
     for (const tree of trees)
       for (const name of await namedIn(tree).catch(() => listed.get(tree)?.names ?? []))
-        if (realOf(join(tree, name)) === join(tree, name)) trees.add(join(tree, name));
+        if (existsSync(join(tree, name, ".git")) && realOf(join(tree, name)) === join(tree, name))
+          trees.add(join(tree, name));
     return [...trees];
   };
 }

@@ -34,8 +34,8 @@ export function realFrom(folder: string, path: string): string {
 export const isFolder = (path: string) => existsSync(path) && statSync(path).isDirectory();
 
 /** Never waits, even if the agent has put a named pipe in the file's place. */
-export function readAtOnce(path: string): Buffer {
-  const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+export function readAtOnce(path: string, flags = 0): Buffer {
+  const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | flags);
   try {
     return readFileSync(fd);
   } finally {

@@ -17,6 +17,7 @@ import { refuseCredentials, type Setting, settingsAt, settingsIn } from "./git-s
 import { redirectsFor } from "./git-submodules.ts";
 import { PrivateHome } from "./home.ts";
 import { type Address, addressOf, entriesFor, entryFor } from "./hosts.ts";
+import type { KeptFile } from "./keep-files.ts";
 import { type Content, contentOf, findObeyed, textOf } from "./obeyed.ts";
 import type { RunOptions, Start, WallOptions } from "./options.ts";
 import { givePackageSettings } from "./packages.ts";
@@ -54,6 +55,7 @@ export interface WallPlan {
   files: Record<string, string>;
   scripts: Record<string, string>;
   links: Record<string, string>;
+  keptFiles?: KeptFile[];
   hosts: string[];
   /** A tool's wall has no such file, no broker, and no record of a checkout. */
   allowedHostsFile?: string;
@@ -171,7 +173,8 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
     PWD: cwd,
     TMPDIR: "/tmp",
   };
-  const run = { cwd, kept, variableNames: Object.keys(variables) };
+  const remembered = join(dirname(state), "agents", profile.name);
+  const run = { cwd, kept, remembered, variableNames: Object.keys(variables) };
   const modelHosts = [
     ...(await giveAgentSettings(home, profile, run, options.briefing)),
     ...entriesFor(modelUrlsIn(variables)),
@@ -203,6 +206,7 @@ export async function planWall(options: RunOptions, site: Site): Promise<{ plan:
       [join(OWN_PROGRAMS, "git")]: gitWrapper(programs.git),
     },
     links: home.links,
+    keptFiles: home.keptFiles,
     hosts: [
       ...entriesFor([options.broker.url, options.broker.gitUrl]),
       ...[...profile.hosts, ...modelHosts, ...packages.hosts].filter((entry) => !isForge(entry)),

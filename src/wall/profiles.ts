@@ -6,6 +6,8 @@ export interface RunFacts {
   cwd: string;
   /** A folder that the agent keeps between runs in this repository, and that nothing outside reads. */
   kept: string;
+  /** The same for every repository, and for this agent only. It holds a first login and first answers. */
+  remembered: string;
   variableNames: string[];
 }
 
@@ -17,14 +19,17 @@ export interface Profile {
   /** Set for every run. */
   fixed: (run: RunFacts) => Record<string, string>;
   readable: string[];
-  /** The person's own files, writable so that a login can be refreshed. */
+  /** The person's own files, writable so that a login can be refreshed. One that they lack is kept for walls only. */
   login: string[];
   /** The person's own folders, writable, and made if they are missing. */
   history: (run: RunFacts) => string[];
   /** Folders that live in `kept`, because the person's own hold their other projects too. */
   privateHistory: string[];
-  /** Copied for the run, less the members named in `without`, plus those of `add`. */
-  settings: { file: string; without: string[]; add: (run: RunFacts) => object }[];
+  /**
+   * Copied for the run, less the members named in `without`, plus those of `add`. `answers` are the members
+   * that hold what the person told the agent when it first asked, and that later runs get too. `*` is any name.
+   */
+  settings: { file: string; without: string[]; add: (run: RunFacts) => object; answers?: string[] }[];
   /** The file of standing instructions, whose copy gains the briefing. */
   instructions?: string;
   unattended: string[];
@@ -81,11 +86,16 @@ const PROFILES = {
       {
         file: ".claude.json",
         without: ["mcpServers"],
+        answers: [
+          ...["hasCompletedOnboarding", "lastOnboardingVersion", "theme", "bypassPermissionsModeAccepted"],
+          ...["oauthAccount", "primaryApiKey", "customApiKeyResponses", "projects.*.hasTrustDialogAccepted"],
+        ],
         add: () => ({ mcpServers: { waybill: { command: "waybill", args: ["mcp"], alwaysLoad: true } } }),
       },
       {
         file: ".claude/settings.json",
         without: ["sandbox"],
+        answers: ["theme", "skipDangerousModePermissionPrompt"],
         add: () => ({
           permissions: { allow: ALLOWED_TOOLS },
           hooks: Object.fromEntries(
@@ -108,9 +118,12 @@ const PROFILES = {
       {
         file: ".codex/config.toml",
         without: ["mcp_servers", "shell_environment_policy"],
+        answers: ["projects.*.trust_level", "notice"],
         add: ({ variableNames }) => ({
           // Codex's own sandbox has no network and cannot write .git. The wall takes its place.
           sandbox_mode: "danger-full-access",
+          // Its background server needs a Unix socket, and without this the interactive Codex does not start.
+          features: { daemon_auto_start: false },
           check_for_update_on_startup: false,
           shell_environment_policy: { ignore_default_excludes: true },
           mcp_servers: {

@@ -4,6 +4,7 @@ import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { BRIEFING } from "../../src/wall/profiles.ts";
+import { inTerminal } from "../e2e/setup/support.ts";
 import { lacksGitea, startGitea } from "../support/gitea.ts";
 import { lacksWall } from "../support/person.ts";
 import { AGENTS, giveAgent, lacksAgents, scriptedModel } from "../support/scripted-model.ts";
@@ -79,6 +80,60 @@ describe.skipIf(lacksWall || lacksAgents || lacksGitea)("a real agent behind the
       await expect.poll(() => repo.tip("feat/x"), { timeout: 30_000 }).toBe(head);
     },
   );
+
+  test("codex keeps a first login for later runs, until it logs out", async () => {
+    const [desk, model] = await Promise.all([makeDesk(), scriptedModel([])]);
+    await giveAgent(desk, "codex", model);
+    desk.write({ ".codex/config.toml": "" });
+    const codex = (words, input = "") =>
+      desk.inside(["codex", ...words], { input, env: { OPENAI_API_KEY: "" } });
+    expect(await codex(["login", "--with-api-key"], "made-up-first-key")).toMatchObject({ code: 0 });
+    expect((await codex(["login", "status"])).stderr).toContain("API key configured");
+    expect(await desk.sh("ls .codex")).toBe("config.toml");
+    await codex(["logout"]);
+    expect((await codex(["login", "status"])).stderr).toContain("Not logged in");
+  });
+
+  test("codex starts at a terminal, and asks only once whether the folder is trusted", async () => {
+    const [desk, model] = await Promise.all([makeDesk(), scriptedModel([])]);
+    await giveAgent(desk, "codex", model);
+    const job = desk.job(["codex", "Hello"]);
+    for (const isFirst of [true, false]) {
+      const asked = model.requests.length;
+      const { answer, exited, screen } = inTerminal(desk.words(job.command), {
+        cwd: desk.checkout,
+        env: desk.env,
+      });
+      if (isFirst) await answer("Trust and continue");
+      await expect.poll(() => model.requests.length, { timeout: 30_000 }).toBeGreaterThan(asked);
+      expect(screen().includes("Trust and continue")).toBe(isFirst);
+      process.kill(job.answer().pid, "SIGTERM");
+      await exited;
+    }
+  });
+
+  test("only answers are carried to the next run, and a link in their place is not followed", async () => {
+    const desk = await makeDesk();
+    const asClaude = (script) => desk.must(script, { agent: "claude" });
+    const written = {
+      hasCompletedOnboarding: true,
+      projects: { "/a": { hasTrustDialogAccepted: true, allowedTools: ["Bash"] } },
+      apiKeyHelper: "planted",
+    };
+    desk.write({
+      ".claude.json": '{"projects":{"/a":{"hasTrustDialogAccepted":false}}}',
+      secret: '{"theme":"x"}',
+    });
+    await asClaude(`echo '${JSON.stringify(written)}' >~/.claude.json`);
+    const { stdout } = await asClaude(`cat ~/.claude.json
+      ln -s ~/secret ~/.local/state/waybill/wall/agents/claude/settings.json`);
+    const { mcpServers, ...carried } = JSON.parse(stdout);
+    expect(carried).toEqual({
+      hasCompletedOnboarding: true,
+      projects: { "/a": { hasTrustDialogAccepted: true } },
+    });
+    expect((await asClaude("cat ~/.claude/settings.json")).stdout).not.toContain("theme");
+  });
 
   test("claude refreshes its login for good, through the person's own proxy", async () => {
     const [desk, model] = await Promise.all([makeDesk(), scriptedModel([])]);
