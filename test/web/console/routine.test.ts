@@ -7,7 +7,7 @@ test.skipIf(lacksBrowser)(
   "a review opens with its flags, and one passkey signature lets routine pushes land",
   async () => {
     const world = await makeWorld();
-    const page = await signIn(world, { enrol: true });
+    const page = await signIn(world, { enrol: true, onlyRsa: true });
     const work = await world.handoff("task", "--pushes", "3");
     await world.push(work, { "src/<b>/go.mod": "module a\n" });
     await visit(page, "review?key=task");
@@ -21,6 +21,7 @@ test.skipIf(lacksBrowser)(
     expect((await world.push(work, { "src/a.js": "1" })).stderr).toContain("Landed");
 
     await world.editRegistry(({ agents: { owner } }) => {
+      expect(owner.keys[1].alg).toBe("RS256");
       owner.keys = owner.keys.filter(({ webauthn }) => !webauthn);
     });
     expect((await world.push(work, { "src/a.js": "2" })).stderr).toContain("Staged");

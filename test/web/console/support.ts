@@ -28,9 +28,19 @@ export async function newPage({ inBrowser = undefined, onPrompt = () => {}, ...o
   return page;
 }
 
+/** Runs in the page. Its authenticator then takes RS256 if that is offered, and nothing else, as some on Windows do. */
+function makeOnlyRsaKeys() {
+  const create = navigator.credentials.create.bind(navigator.credentials);
+  navigator.credentials.create = ({ publicKey }) => {
+    const pubKeyCredParams = publicKey.pubKeyCredParams.filter(({ alg }) => alg === -257);
+    return create({ publicKey: { ...publicKey, pubKeyCredParams } });
+  };
+}
+
 /** The console as a person reaches it: by the link that the command prints. */
-export async function signIn(world, { name = "owner", enrol = false, ...options } = {}) {
+export async function signIn(world, { name = "owner", enrol = false, onlyRsa = false, ...options } = {}) {
   const page = await newPage(options);
+  if (onlyRsa) await page.addInitScript(makeOnlyRsaKeys);
   await page.goto((await world.must(name, "console", ...(enrol ? ["--enrol"] : []))).url);
   if (enrol) {
     await press(page, "Enrol a passkey");
