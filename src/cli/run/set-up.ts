@@ -24,6 +24,7 @@ import type { CheckoutSurvey } from "../../wall/index.ts";
 import { hasTerminal } from "../confirm.ts";
 import { passphraseFor } from "../enrolment.ts";
 import { type CredentialOptions, settleCredential } from "./credential.ts";
+import { offerDesktop } from "./desktop.ts";
 import { meetForge } from "./forge.ts";
 import { oneAtATime } from "./lock.ts";
 import { AGENT, makeHome, PERSON } from "./new-home.ts";
@@ -219,6 +220,7 @@ async function fillIn(dir: string, survey: CheckoutSurvey, options: CredentialOp
 
   if (!liveGrantOf(standing)) {
     await meetForge(home, name, survey, options);
+    await offerDesktop(standing);
     await grantWork(standing, name, survey, options);
   }
   if (!existsSync(loginFile("human"))) saveLogin({ ...readIdentity(standing.personFile), url: person.url });

@@ -1,8 +1,7 @@
-import { execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import * as z from "zod/mini";
@@ -23,7 +22,7 @@ export const lacksBus = lacks(
   ["/usr/bin/dbus-daemon", "/usr/bin/gdbus", "/usr/lib/python3/dist-packages/dbusmock"].every(existsSync),
 );
 
-function start(program, args, env = {}) {
+function start([program, ...args], { env = {} } = {}) {
   const child = spawn(program, args, { env, stdio: ["ignore", "pipe", "ignore"] });
   onTestFinished(() => void child.kill("SIGKILL"));
   return child;
@@ -43,7 +42,7 @@ export async function startNtfy() {
     "auth-tokens": [`person:${NTFY_TOKEN}`],
   };
   writeFileSync(join(dir, "server.yml"), JSON.stringify(config));
-  start(NTFY, ["serve", "--config", join(dir, "server.yml")]);
+  start([NTFY, "serve", "--config", join(dir, "server.yml")]);
   const url = `http://127.0.0.1:${port}`;
   await eventually(() => fetch(`${url}/v1/health`).catch(() => false));
   async function messagesAt(topicUrl) {
@@ -56,23 +55,19 @@ export async function startNtfy() {
 }
 
 /** A real session bus of its own, on which python-dbusmock is the notification service. `calls` is its log. */
-export async function startDesktop() {
-  const address = `unix:path=${join(tempFolder(), "bus")}`;
-  const bus = start("/usr/bin/dbus-daemon", ["--session", `--address=${address}`, "--print-address"]);
+export async function startDesktop(socket = join(tempFolder(), "bus"), run = start) {
+  const env = { DBUS_SESSION_BUS_ADDRESS: `unix:path=${socket}` };
+  const bus = run(["/usr/bin/dbus-daemon", "--session", `--address=unix:path=${socket}`, "--print-address"]);
   await once(bus.stdout, "data");
-  const env = { DBUS_SESSION_BUS_ADDRESS: address };
-  const service = start(
-    "/usr/bin/python3",
-    ["-u", "-m", "dbusmock", "--session", "-t", "notification_daemon"],
-    env,
-  );
+  const service = run("/usr/bin/python3 -u -m dbusmock --session -t notification_daemon".split(" "), { env });
   const desktop = { env, calls: "" };
-  createInterface({ input: service.stdout }).on("line", (line) => {
-    desktop.calls += `${line}\n`;
+  service.stdout.setEncoding("utf8").on("data", (text) => {
+    desktop.calls += text;
   });
-  execFileSync("/usr/bin/gdbus", ["wait", "--session", "--timeout", "30", "org.freedesktop.Notifications"], {
-    env,
-  });
+  await once(
+    run("/usr/bin/gdbus wait --session --timeout 30 org.freedesktop.Notifications".split(" "), { env }),
+    "exit",
+  );
   return desktop;
 }
 
