@@ -1,5 +1,6 @@
 // What a walled command can do at the broker.
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { passFor } from "../../src/api/claim-pass.ts";
 import { ENDPOINTS } from "../../src/api/endpoints.ts";
@@ -75,21 +76,23 @@ test("a pass opens its own handoff and no other, until the claim has another hol
 });
 
 test.skipIf(lacksWall)(
-  "a walled command has neither its identity's token nor its key, and can still ask",
+  "a walled command has neither its identity's token nor its key, and can still ask and read what it is shown",
   async () => {
     const world = await makeWorld();
     const { token, key } = identityOf(world);
     await sendPush(world, "mine");
     await sendPush(world, "other");
     const script = `grep -q Blue || exec waybill ask --as "$WAYBILL_IDENTITY" "$WAYBILL_KEY" "Which colour?"
-    mkdir -p src; echo Blue > src/a; waybill show other 2>&1; waybill claim other 2>&1
-    (env; cat "$WAYBILL_IDENTITY") | grep -c -e "\${0#x}" -e "\${1#x}"; true`;
+    mkdir -p src; cp ~/colour src/a || exit; waybill show other 2>&1; waybill claim other 2>&1
+    (env; cat "$WAYBILL_IDENTITY" ${world.identityOf("builder")} 2>&1) | grep -c -e "\${0#x}" -e "\${1#x}"; true`;
     const halves = [token, key.private_key].map((secret) => `x${secret.slice(-20)}`);
-    const work = () =>
-      world.run("builder", ["work", "--once", "--", "sh", "-c", script, ...halves], {
+    const work = (...read) =>
+      world.run("builder", ["work", "--once", ...read, "--", "sh", "-c", script, ...halves], {
         env: { ...GIT_ENV, HOME: world.dir },
       });
-    const ended = work();
+    expect((await work("--read", world.dir)).stderr).toContain("name the files or folders in it");
+    writeFileSync(join(world.dir, "colour"), "Blue\n");
+    const ended = work("--read", join(world.dir, "colour"), "--read", world.identityOf("builder"));
     await eventually(async () => (await world.show("mine")).question);
     await world.must("owner", "answer", "mine", "Blue");
     await eventually(async () => (await world.show("mine")).staged?.[0]);

@@ -65,6 +65,7 @@ export const spec: CommandSpec = {
         "where clones are made (default: Waybill's state folder, or for a command, here)",
       )
       .option("--env <name>", "pass this variable on; repeats", collect)
+      .option("--read <path>", "a file or folder of yours that it may read behind the wall; repeats", collect)
       .option("--runs <n>", "runs for one handoff, before its sender is asked", wholeNumber(1, 100), 3)
       .option(
         "--timeout <duration>",

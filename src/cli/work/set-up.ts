@@ -1,7 +1,7 @@
 // From the words of `waybill work` to a worker. Whatever can be found wrong is, before anything is claimed.
 import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, delimiter, dirname, join, resolve } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { git } from "../../client/git.ts";
 import { argumentsFor, isAgentName, namesMode } from "../../integrations/worker/agents.ts";
 import { withoutCredentials } from "../../integrations/worker/environment.ts";
@@ -15,7 +15,7 @@ import { stateFolder } from "../../node/state-folder.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable, printableLines } from "../../protocol/printable.ts";
 import { HOUR, MINUTE, SECOND } from "../../protocol/time.ts";
-import { realOf } from "../../wall/paths.ts";
+import { isWithin, realOf } from "../../wall/paths.ts";
 import { profileFor } from "../../wall/profiles.ts";
 import { findProgram, findPrograms, missingPrograms } from "../../wall/programs.ts";
 import { type ConnectionOptions, connect } from "../connect.ts";
@@ -30,6 +30,7 @@ export interface WorkOptions extends ConnectionOptions {
   once?: boolean;
   dir?: string;
   env?: string[];
+  read?: string[];
   wall: boolean;
   parallel: number;
   runs: number;
@@ -67,6 +68,14 @@ function programOf(word: string): string {
     return program;
   const cause = word.includes("/") ? "there is no such program" : "it is not on your PATH";
   throw new WaybillError("command_failed", `cannot run ${word}: ${cause}`);
+}
+
+/** The wall would leave these out with no word. */
+function readable(given: string, folder: string): string {
+  if (!existsSync(given)) throw badOption(`--read: there is no ${given}`);
+  if ([homedir(), join(folder, WORK_FOLDER)].some((inner) => isWithin(realOf(inner), realOf(given))))
+    throw badOption(`--read: ${given} holds your home folder or the clones; name the files or folders in it`);
+  return resolve(given);
 }
 
 function makeFolder(dir: string): string {
@@ -165,6 +174,8 @@ export function workerFor(
   const hasOwnFolder = isNamed && options.dir === undefined;
   // A plain name, since opencode cannot start in a folder that has a % in its path.
   const ownFolder = join(stateFolder(), "work", builtinCrypto.sha256(`${name}@${broker}`).slice(0, 12));
+  const folder = makeFolder(hasOwnFolder ? ownFolder : resolve(options.dir ?? "."));
+  const shown = (options.read ?? []).map((path) => readable(path, folder));
   const givenMs = options.timeout ? Math.min(options.timeout * SECOND, LONGEST_MS) : undefined;
   const log = (line: string) => void process.stderr.write(`waybill: ${printableLines(line)}\n`);
   if (!wall && exposed !== undefined) log(`there is no wall, so the command can read ${exposed}`);
@@ -175,7 +186,8 @@ export function workerFor(
     agent,
     command: [program, ...(agent ? argumentsFor(agent, args, profile.unattended) : args)],
     env: wall ? Object.fromEntries(Object.entries(env).filter(goesInside)) : env,
-    folder: makeFolder(hasOwnFolder ? ownFolder : resolve(options.dir ?? ".")),
+    folder,
+    shown: [...[program, ...args].filter((each) => isAbsolute(each)), ...shown],
     tidies: hasOwnFolder,
     parallel: options.parallel,
     maxRuns: options.runs,

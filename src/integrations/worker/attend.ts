@@ -12,6 +12,9 @@ import { GRACE_MS } from "./run.ts";
 import type { Runner } from "./runner-process.ts";
 import type { Worker, WorkerJob } from "./worker.ts";
 
+const HIDDEN_FILES =
+  "It ran behind a wall, which hides the home folder. If it needs a file there, start the worker with --read PATH.";
+
 /** The worker's own word that its command fails, as opposed to a question that needs an answer. */
 export const failingQuestionOf = ({ question }: OperationView) =>
   question?.text.startsWith(FAILING_QUESTION) ? question.id : undefined;
@@ -133,7 +136,8 @@ export async function attendRun(
   // A model that is out of reach may be behind the wall, which says what it blocked when it comes down.
   await runner.close();
   const blocked = runner.blockedHosts.length > 0 && `The wall blocked: ${runner.blockedHosts.join(", ")}`;
-  const next = afterIdleFailure(worker, notes, linesOf(described, blocked));
+  const hidden = worker.wall && !worker.agent && HIDDEN_FILES;
+  const next = afterIdleFailure(worker, notes, linesOf(described, blocked, hidden));
   const isNews = !notes.failing || words !== notes.words;
   return isNews
     ? { ...next, words: words ?? notes.words, account: words || usage ? account : undefined }

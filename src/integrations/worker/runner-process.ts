@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, lstatSync, mkdirSync, rmSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { passFor } from "../../api/claim-pass.ts";
 import type { Brief } from "../../api/views.ts";
@@ -130,7 +130,7 @@ export class Runner {
   }
 
   async #behind({ hidden, allowedHostsFile, allowFlags }: WorkerWall, brief: Brief): Promise<number> {
-    const { client, folder, command, log } = this.#worker;
+    const { client, folder, command, shown, log } = this.#worker;
     const { key, token, dir } = this.#job;
     const { runBehindWall } = await import("../../wall/index.ts");
     const { exitCode, blockedHosts } = await runBehindWall({
@@ -148,7 +148,7 @@ export class Runner {
       command: RUNNER,
       agent: command[0],
       briefing: WORKER_BRIEFING,
-      shown: command.filter((word) => isAbsolute(word)),
+      shown,
       onPipes: (pipes) => this.#connect(pipes),
     });
     for (const host of blockedHosts)

@@ -20,6 +20,8 @@ export interface Worker {
   /** Present if the command is a known agent's, with the flags that make it report in JSON. */
   agent: AgentName | undefined;
   wall: WorkerWall | undefined;
+  /** The person's files that the command can read behind the wall. */
+  shown: string[];
   /** Behind a wall, what is added to the wall's own variables. With none, the command's whole environment. */
   env: Record<string, string>;
   parallel: number;
