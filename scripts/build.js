@@ -13,7 +13,9 @@ const BUNDLED = ["commander", "zod", "kysely", "@opentelemetry/api"];
 
 const isOurs = (id) => /^[./\0]/.test(id);
 const isOneOf = (names, id) => names.some((name) => `${id}/`.startsWith(`${name}/`));
-const isBundled = (id) => isOurs(id) || isOneOf(BUNDLED, id);
+/** Each is a default export of an ES module, which the bundle's `require` would not find. */
+const GRAMMAR = /^refractor\/(?!core$)/;
+const isBundled = (id) => isOurs(id) || isOneOf(BUNDLED, id) || GRAMMAR.test(id);
 const commands = readdirSync("src/cli/commands").map((file) => [
   `commands/${basename(file, ".ts")}`,
   `src/cli/commands/${file}`,
@@ -80,5 +82,6 @@ for (const site of sites) await buildSite(site);
 const licences = [...BUNDLED, ...SANDBOX].map(
   (name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, "utf8")}`,
 );
+licences.push(`refractor\n\n${readFileSync("node_modules/refractor/license", "utf8")}`);
 writeFileSync("dist/bin/LICENSES.txt", licences.join("\n\n"));
 chmodSync("dist/bin/waybill.cjs", 0o755);

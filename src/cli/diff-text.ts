@@ -12,14 +12,13 @@ import {
   sinceWhen,
 } from "../api/review-views.ts";
 import { isDeletion, quoted } from "../api/wording.ts";
-import { printable, printableLines } from "../protocol/printable.ts";
+import { printable } from "../protocol/printable.ts";
 import { paint } from "./output.ts";
+import { describePatch, type Screen } from "./patch-text.ts";
 
-const LINE_COLOURS = { "+": "green", "-": "red", "@": "cyan" } as const;
-
-function describeLine(line: string): string {
-  const colour = LINE_COLOURS[line[0] as keyof typeof LINE_COLOURS];
-  return `    ${colour ? paint(colour, line) : line}`;
+export interface Showing extends Screen {
+  /** Lock files too, and the lines that this person has read before. */
+  showsAll?: boolean | undefined;
 }
 
 function headingOf(file: ChangedFileView): string {
@@ -32,14 +31,11 @@ function headingOf(file: ChangedFileView): string {
   return `  ${paint("bold", printable(path))} ${status}${from}, +${additions} -${deletions}${flagged}`;
 }
 
-function describeFile(file: ChangedFileView, showsAll: boolean): string {
+function describeFile(file: ChangedFileView, showing: Showing): string {
   if (file.patch === "") return headingOf(file);
-  if (isFolded(file) && !showsAll)
+  if (isFolded(file) && !showing.showsAll)
     return `${headingOf(file)}\n    A lock file, folded: waybill review --all shows it.`;
-  return [
-    headingOf(file),
-    ...printableLines(file.patch.replace(/\n$/, "")).split("\n").map(describeLine),
-  ].join("\n");
+  return `${headingOf(file)}\n${describePatch(file, showing)}`;
 }
 
 function describeLfs(files: readonly LfsFile[] = []): string[] {
@@ -70,12 +66,12 @@ const isSame = (a: ChangedFileView[] | undefined, b: ChangedFileView[]) =>
   JSON.stringify(a) === JSON.stringify(b);
 
 /** Somebody who has decided on an earlier version gets what is new, and only the names of the rest, unless `showsAll`. */
-export function describePush(proposal: ProposalView, push: PushDescription, showsAll: boolean): string[] {
+export function describePush(proposal: ProposalView, push: PushDescription, showing: Showing): string[] {
   const { base, commits, overall, conflicts, landing, replaced, since, lfs } = push;
   const { last_look, approval } = proposal;
   const lands = landingOf(push);
-  const isBrief = since !== undefined && hasReadEarlier(proposal) && !showsAll;
-  const whole = (file: ChangedFileView) => describeFile(file, showsAll);
+  const isBrief = since !== undefined && hasReadEarlier(proposal) && !showing.showsAll;
+  const whole = (file: ChangedFileView) => describeFile(file, showing);
   const draw = isBrief ? headingOf : whole;
   const section = (heading: string, comparison: Comparison, each = draw) => [
     title(heading),

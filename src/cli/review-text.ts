@@ -6,10 +6,10 @@ import { describeReasons, isDeletion, quoted } from "../api/wording.ts";
 import { printable } from "../protocol/printable.ts";
 import { describeBrief } from "./answers.ts";
 import { describeCall } from "./call-review.ts";
-import { describePush } from "./diff-text.ts";
+import { describePush, type Showing } from "./diff-text.ts";
 import { paint } from "./output.ts";
 
-function describeEffect(proposal: ProposalView, showsAll: boolean): string[] {
+function describeEffect(proposal: ProposalView, showing: Showing): string[] {
   const { description } = proposal;
   const pins = proposal.approval.params;
   const { remote, branch, tag, commit, expected_old } = pins;
@@ -22,7 +22,7 @@ function describeEffect(proposal: ProposalView, showsAll: boolean): string[] {
         : description.replaced
           ? `Force ${commit} onto ${remote}:${branch}, in place of ${expected_old}`
           : `Push ${commit} to ${remote}:${branch}, ${tip}`;
-      return [...describePush(proposal, description, showsAll), headline(act)];
+      return [...describePush(proposal, description, showing), headline(act)];
     }
     case "tag":
       return [
@@ -42,7 +42,7 @@ function describeEffect(proposal: ProposalView, showsAll: boolean): string[] {
     case "merge": {
       const { repository, number, url, method, title, body } = description;
       return [
-        ...describePush(proposal, description, showsAll),
+        ...describePush(proposal, description, showing),
         headline(
           `Merge pull request ${number} of ${repository} by ${method}: ${branch} at ${pins.head}, into ${pins.base} at ${pins.base_tip}`,
         ),
@@ -64,7 +64,7 @@ function describeEffect(proposal: ProposalView, showsAll: boolean): string[] {
   }
 }
 
-function describeProposal(proposal: ProposalView, key: string, showsAll: boolean): string {
+function describeProposal(proposal: ProposalView, key: string, showing: Showing): string {
   const { lacks, flags, findings, quorum } = proposal;
   const dependencies = lacks.filter(({ code }) => code.startsWith("dependency_"));
   const names = [...(findings.length > 0 ? ["secret"] : []), ...flags.map(({ name }) => name)];
@@ -74,7 +74,7 @@ function describeProposal(proposal: ProposalView, key: string, showsAll: boolean
   )?.message;
   const signed = quorum.approved_by.length > 0 ? `, and has that of ${quorum.approved_by.join(", ")}` : "";
   return [
-    ...describeEffect(proposal, showsAll),
+    ...describeEffect(proposal, showing),
     // A long diff has pushed the opening off the screen by the time that the question is asked.
     ...(names.length > 0 ? [paint("yellow", printable(`Flagged above: ${names.join(", ")}`))] : []),
     ...(cause ? [printable(`Its grant does not let it land unreviewed: ${cause}.`)] : []),
@@ -96,7 +96,7 @@ function describeFlags({ flags, findings }: Review["proposals"][number]): string
 }
 
 /** Everything that an approver is asked to stand behind. None of it can act on the terminal. */
-export function describeReview(review: Review, showsAll = false): string {
+export function describeReview(review: Review, showing: Showing): string {
   const { key, from, to, brief, proposals, outcome, last_words, sent_back = [] } = review;
   const parts = [`${paint("bold", printable(key))}, from ${printable(from)} to ${printable(to)}`];
   const flags = proposals.flatMap(describeFlags);
@@ -106,7 +106,7 @@ export function describeReview(review: Review, showsAll = false): string {
   if (brief) parts.push(describeBrief(brief));
   if (last_words) parts.push(`\n${describeLastWords(to, last_words)}`);
   parts.push(...sent_back.map(({ by, text }) => `\n${printable(by)} sent it back:\n${quoted(text)}`));
-  parts.push(...proposals.map((proposal) => describeProposal(proposal, key, showsAll)));
+  parts.push(...proposals.map((proposal) => describeProposal(proposal, key, showing)));
   if (outcome) {
     parts.push(
       `\n${printable(to)} reports ${outcome.no_change ? "that nothing needed changing" : "the work complete"}.`,

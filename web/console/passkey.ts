@@ -31,6 +31,11 @@ const digestOf = (text: string) => crypto.subtle.digest("SHA-256", new TextEncod
 const credentialsOf = (passkeys: Passkey[]) =>
   passkeys.map(({ credential_id }) => ({ id: credential_id, type: "public-key" as const }));
 
+const USED_HERE = "waybill.passkey-used";
+
+/** No browser tells a page whether it holds a passkey, so this is the best that is known before the prompt. */
+export const wasPasskeyUsedHere = () => localStorage.getItem(USED_HERE) !== null;
+
 export const hasAllPowers = ({ may }: Passkey) => PASSKEY_POWERS.every((power) => may.includes(power));
 
 export const passkeysThatMay = ({ passkeys }: Session, power: PasskeyPower) =>
@@ -56,6 +61,7 @@ async function prompt(text: string, passkeys: Passkey[]) {
       userVerification: "required",
     },
   });
+  localStorage.setItem(USED_HERE, "yes");
   return {
     credential_id: id,
     sig: toWireSignature(response.signature),
@@ -86,6 +92,7 @@ export async function enrolPasskey(session: Session, challenge: string): Promise
       attestation: "none",
     },
   });
+  localStorage.setItem(USED_HERE, "yes");
   return call("enrol", {
     credential_id: id,
     client_data_json: response.clientDataJSON,

@@ -21,6 +21,7 @@ import type { CommandSpec } from "../command.ts";
 import { answered, hasTerminal } from "../confirm.ts";
 import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish, say } from "../output.ts";
+import { screenOfOutput } from "../patch-text.ts";
 import { describeReview } from "../review-text.ts";
 import {
   assertMayGoRoutine,
@@ -170,7 +171,7 @@ async function finishUnread(
 async function approveOne(client: Client, key: string, options: ApproveFlags): Promise<void> {
   const review = await client.call("review", { key });
   if (review.decision === "REJECT") return finishUnread(client, key, review, options);
-  if (!options.json) say(`${describeReview(review)}\n`);
+  if (!options.json) say(`${describeReview(review, await screenOfOutput())}\n`);
   if (options.andRoutine) assertMayGoRoutine(review);
   const { option, value } = pinOf(review);
   if (PINS.some((name) => options[name] !== undefined)) {

@@ -3,6 +3,7 @@ import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish } from "../output.ts";
+import { screenOfOutput } from "../patch-text.ts";
 import { describeReview } from "../review-text.ts";
 
 export const spec: CommandSpec = {
@@ -24,8 +25,9 @@ export const spec: CommandSpec = {
           key,
           context: options.context,
         });
+        const showing = { ...(await screenOfOutput()), showsAll: options.all };
         if (review.decision === "REJECT") finishRefused(options, review);
-        else finish(options, review, () => describeReview(review, options.all));
+        else finish(options, review, () => describeReview(review, showing));
       },
     );
   },

@@ -51,6 +51,9 @@ describe.skipIf(lacksBrowser)("reading a push", () => {
       /line30 .*\+b\(\);/s,
     );
 
+    const coloured = await world.run("owner", ["review", "k"], { env: { FORCE_COLOR: "1" } });
+    expect(coloured.stdout, coloured.stderr).toContain("\u001b[35mconst");
+
     await world.restart();
     await page.reload();
     await sees(page, "You sent it back: One thing");

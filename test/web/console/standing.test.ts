@@ -31,6 +31,10 @@ describe.skipIf(lacksBrowser)("an open review follows what others do", () => {
     await world.push(work, { "src/b.js": "b();\n" });
     await visit(page, "review?key=k");
     await sees(page, "b();");
+    expect(await page.getByText("If this device lacks your passkey").count()).toBe(0);
+    await page.evaluate('localStorage.removeItem("waybill.passkey-used")');
+    await page.reload();
+    await sees(page, "If this device lacks your passkey");
     await world.must("reviewer", "deny", "k", "--comment", "src/b.js:1:Not b: c");
     await sees(page, "reviewer sent this back");
     expect((await world.show("k")).notice.text).toBe("src/b.js:1\nNot b: c");

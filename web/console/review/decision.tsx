@@ -11,7 +11,7 @@ import { call, type Output } from "../api.ts";
 import { useDraft } from "../drafts.ts";
 import { Reply } from "../parts/reply.tsx";
 import { Notice, Setback } from "../parts/states.tsx";
-import { passkeysThatMay } from "../passkey.ts";
+import { passkeysThatMay, wasPasskeyUsedHere } from "../passkey.ts";
 import { refresh } from "../queries.ts";
 import { type Answer, approveAll } from "./approve.ts";
 import { CommentList, useComments } from "./comments.tsx";
@@ -29,8 +29,7 @@ interface Props {
   again(): void;
 }
 
-const WAY_TO_A_PASSKEY =
-  "enrol a passkey on this device with `waybill console --enrol`. Or run `waybill approve KEY`.";
+const WAY_TO_A_PASSKEY = "enrol one with `waybill console --enrol`. Or run `waybill approve KEY`.";
 
 /** Said before anybody is asked for a passkey. */
 function obstacleTo(review: Review, { name, passkeys }: Props["session"]): string | undefined {
@@ -38,10 +37,11 @@ function obstacleTo(review: Review, { name, passkeys }: Props["session"]): strin
     ({ quorum: { needed, approved_by }, findings }) =>
       approved_by.includes(name) && approved_by.length < needed && findings.length === 0,
   );
-  if (hasSigned && !review.outcome) return "You have approved this. It waits for somebody else.";
+  if (hasSigned && review.proposals.length > 0 && !review.outcome)
+    return "You have approved this. It waits for somebody else.";
   return (
     whyNotApprover(review, name) ??
-    (passkeys.length === 0 ? `To approve here, ${WAY_TO_A_PASSKEY}` : undefined)
+    (passkeys.length === 0 ? `Approving here takes a passkey: ${WAY_TO_A_PASSKEY}` : undefined)
   );
 }
 
@@ -142,9 +142,9 @@ export function Decision({ review, session, now, isOutOfTouch, again }: Props) {
       {denial && <SentBack answer={denial} />}
       {standing === "open" && <Setback of={deny} />}
       {standing === "open" && (isOutOfTouch || !isUnknown) && <Setback of={approve} />}
-      {standing === "open" && approve.error?.name === "NotAllowedError" && (
+      {mayApprove && !obstacle && (approve.error?.name === "NotAllowedError" || !wasPasskeyUsedHere()) && (
         <p>
-          <Hint id={key}>{`If your passkey is elsewhere, ${WAY_TO_A_PASSKEY}`}</Hint>
+          <Hint id={key}>{`If this device lacks your passkey, ${WAY_TO_A_PASSKEY}`}</Hint>
         </p>
       )}
       {isInDoubt && !isBusy && standing === "open" && (

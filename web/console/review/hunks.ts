@@ -1,6 +1,6 @@
 // A patch as the page draws it: its hunks, the unchanged lines between them, and the marks within each line.
 import { type ChangeData, type HunkData, type HunkTokens, markEdits, tokenize } from "react-diff-view";
-import { colouringOf } from "./syntax.ts";
+import { type Token, tokenizerFor } from "../../../src/client/syntax.ts";
 
 /** Colouring, and marking the changed words, take time with the size of a patch and the length of a line. */
 const MARKED_UP_TO = { characters: 40_000, line: 1000 };
@@ -11,6 +11,17 @@ const oldLineOf = (change: ChangeData) =>
   change.type === "normal" ? change.oldLineNumber : change.lineNumber;
 export const newLineOf = (change: ChangeData) =>
   change.type === "normal" ? change.newLineNumber : change.lineNumber;
+
+function nodeOf(token: Token): object {
+  if (typeof token === "string") return { type: "text", value: token };
+  return { type: "syntax", kind: token.type, children: [token.content].flat().map(nodeOf) };
+}
+
+function colouringOf(path: string) {
+  const tokenizer = tokenizerFor(path);
+  const refractor = { highlight: (text: string) => tokenizer?.(text).map(nodeOf) } as never;
+  return tokenizer ? { highlight: true as const, refractor, language: path } : {};
+}
 
 /** As if the hunk were a whole file, so that a comment which it leaves open colours no other. */
 function tokensOfHunk(hunk: HunkData, path: string): HunkTokens {

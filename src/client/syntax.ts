@@ -1,3 +1,4 @@
+// Syntax colours for a review, in the console and in a terminal.
 import bash from "refractor/bash";
 import c from "refractor/c";
 import { refractor } from "refractor/core";
@@ -41,25 +42,14 @@ const ALIASES = {
 };
 refractor.alias(ALIASES);
 
-type Token = string | { type: string; content: Token | Token[] };
-
-function nodeOf(token: Token): object {
-  if (typeof token === "string") return { type: "text", value: token };
-  return { type: "syntax", kind: token.type, children: [token.content].flat().map(nodeOf) };
-}
+export type Token = string | { type: string; content: Token | Token[] };
 
 // The library's own `highlight` decodes entities through `innerHTML`, which the console's policy forbids.
-const prism = refractor as unknown as {
-  tokenize(text: string, grammar: unknown): Token[];
-};
-const highlighter = {
-  highlight: (text: string, language: string) =>
-    prism.tokenize(text, refractor.languages[language]).map(nodeOf),
-};
+const prism = refractor as unknown as { tokenize(text: string, grammar: unknown): Token[] };
 
-/** The options that have `tokenize` colour this file, if its language is known. */
-export function colouringOf(path: string) {
+/** Cuts text into tokens, if the language of this file is known. */
+export function tokenizerFor(path: string): ((text: string) => Token[]) | undefined {
   const language = path.toLowerCase().split(/[./]/).at(-1) ?? "";
-  const isKnown = refractor.listLanguages().includes(language);
-  return isKnown ? { highlight: true as const, refractor: highlighter as never, language } : {};
+  if (!refractor.listLanguages().includes(language)) return undefined;
+  return (text) => prism.tokenize(text, refractor.languages[language]);
 }
