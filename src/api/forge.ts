@@ -136,6 +136,8 @@ export const WORDS = {
     title: z.optional(title),
     body: z.optional(body),
     base: z.optional(branch),
+    /** False marks it as ready for review. It goes with no other change. */
+    draft: flag,
   }),
   comment: z.strictObject({ number, body: body.check(z.regex(/\S/, "expected some text")) }),
   merge: z.strictObject({
@@ -219,7 +221,7 @@ export const FORGE = {
   ),
   editPullRequest: endpoint(
     "POST /v1/forge/pulls/edit",
-    "Propose to change a pull request's title, body or base",
+    "Propose to change a pull request's title, body or base, or whether it is a draft",
     z.strictObject({ ...WORDS.edit.shape, ...write }),
     effectAnswerSchema,
   ),

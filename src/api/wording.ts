@@ -55,6 +55,7 @@ const OBSTACLES = {
   cancelled: "whose checks were cancelled",
   checks: "whose checks are running",
   draft: "which is a draft",
+  partly_read: "some of whose checks or comments cannot be passed on: see waybill feedback",
   unreadable: "which the broker cannot read: see waybill remote check",
 };
 

@@ -193,8 +193,15 @@ export function forgeTools({ key: _, ...holder }: HeldClaim): Tool<ForgeDesk>[] 
     }),
     tool({
       name: "pr_edit",
-      description: "Propose to change a pull request's title, body or base.",
-      input: z.strictObject({ ...one, title: maybeText, body: maybeText, base: maybeText }),
+      description:
+        "Propose to change a pull request's title, body or base. `draft: false`, alone, marks it as ready.",
+      input: z.strictObject({
+        ...one,
+        title: maybeText,
+        body: maybeText,
+        base: maybeText,
+        draft: z.optional(z.boolean()),
+      }),
       run: async (desk: ForgeDesk, input) =>
         effect(desk, await desk.call("editPullRequest", await scoped(desk, input, true))),
     }),

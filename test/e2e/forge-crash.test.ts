@@ -4,7 +4,7 @@ import { hubWorld } from "../support/effect-worlds.ts";
 import { killAtEachStep } from "../support/faults.ts";
 import { git } from "../support/git.ts";
 
-test("a comment is posted and a pull request merged exactly once, wherever the broker is killed", {
+test("a comment is posted, and a pull request edited and merged, exactly once, wherever the broker is killed", {
   timeout: 600_000,
 }, async () => {
   const { world, hub } = await hubWorld({ send_deadline: "1s" });
@@ -37,31 +37,42 @@ test("a comment is posted and a pull request merged exactly once, wherever the b
     const pull = hub.add(hub.pulls, { branch, base: "main", title: name });
     const { number } = pull;
     const [comments, merges] = [new RegExp(`^POST /issues/${number}/`), new RegExp(`^PUT /pulls/${number}/`)];
+    const edits = new RegExp(`^PATCH /pulls/${number}$`);
     const parts = [
       { ask: () => builder.call("comment", { number, body: name }), hasHappened: () => writes(comments) > 0 },
+      {
+        ask: () => builder.call("editPullRequest", { number, body: name }),
+        hasHappened: () => writes(edits) > 0,
+        isDone: ({ brief }) =>
+          brief.effects.some(({ action, state }) => /^edit/.test(action) && state === "executed"),
+      },
       {
         ask: () => builder.call("mergePullRequest", { number, method: "squash" }),
         hasHappened: () => writes(merges) > 0,
       },
     ];
-    for (const part of parts) part.key = (await part.ask()).key;
+    for (const part of parts.slice(0, 2)) part.key = (await part.ask()).key;
+    parts[2].key = parts[1].key;
 
     /** Settles what is unknown as an operator would, by looking at the forge. */
     async function advance() {
-      for (const { key, ask, hasHappened } of parts) {
-        const { state, staged } = await world.show(key);
+      for (const { key, ask, hasHappened, isDone = ({ state }) => state === "verified" } of parts) {
+        const shown = await world.show(key);
+        if (isDone(shown)) continue;
+        const { state, staged } = shown;
         if (state === "uncertain")
           await owner.call("reconcile", { key, finding: hasHappened() ? "executed" : "not_executed" });
-        else if (state !== "verified" && !staged) await ask();
-        const review = state !== "verified" && (await owner.call("review", { key }));
-        if (review?.decision === "REVIEW") await approveReview(owner, review);
-        if ((await world.stateOf(key)) !== "verified") return false;
+        else if (!staged) await ask();
+        const review = await owner.call("review", { key });
+        if (review.decision === "REVIEW") await approveReview(owner, review);
+        if (!isDone(await world.show(key))) return false;
       }
       return true;
     }
     return {
       advance,
-      check: () => expect([writes(comments), writes(merges), pull.state], name).toEqual([1, 1, "closed"]),
+      check: () =>
+        expect([...[comments, edits, merges].map(writes), pull.state], name).toEqual([1, 1, 1, "closed"]),
     };
   }
   expect(await killAtEachStep(world, begin, { KILL_AT_LEDGER: "1" })).toBeGreaterThan(10);

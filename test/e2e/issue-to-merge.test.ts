@@ -1,5 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { approveReview } from "../../src/client/index.ts";
+import { UnknownWriter } from "../../src/connectors/forge/forge.ts";
+import { GITEA } from "../../src/connectors/forge/gitea.ts";
+import { tryPermissions } from "../../src/connectors/forge/permissions.ts";
 import { forgeWorld, fromIssueToMerge, restAs } from "../support/forge-story.ts";
 import { lacksGitea, startGitea } from "../support/gitea.ts";
 import { codesOf, eventually } from "../support/world.ts";
@@ -136,6 +139,57 @@ describe.skipIf(lacksGitea)("a real Gitea, with main protected", () => {
     expect(codesOf(await approve(staged))).toBeDefined();
     expect([await world.stateOf(second.key), await repo.tip("agent/two")]).toEqual(["verified", undefined]);
     expect((await person.call("wait", { key: second.key })).result).toBe("done");
+
+    // A new title leaves a draft a draft, and an edit that is refused changes nothing.
+    const draft = await open("agent/draft", true);
+    const edit = (changes) => agent.call("editPullRequest", { number: draft.number, ...changes });
+    const shown = () => reviewer("GET", `/pulls/${draft.number}`);
+    expect(codesOf(await edit({ title: "Lost", base: "nowhere" }))).toEqual(["base_missing"]);
+    for (const [changes, after] of [
+      [{ title: "Better" }, { title: "WIP: Better", draft: true }],
+      [{ draft: false }, { title: "Better", draft: false }],
+    ]) {
+      if ((await edit(changes)).result === "kept") await approve(await read(draft.key));
+      expect(await shown()).toMatchObject(after);
+    }
+  });
+
+  test("only those who can write count as writers, and an account that only reads is found out", async () => {
+    await gitea.api("POST", "/orgs", { username: "company" });
+    await gitea.api("POST", "/orgs/company/repos", { name: "teams" });
+    async function team(name, level, member) {
+      const units_map = { "repo.code": level, "repo.issues": level, "repo.pulls": level };
+      const made = { name, permission: "read", includes_all_repositories: true, units_map };
+      const { id } = await gitea.api("POST", "/orgs/company/teams", made);
+      await gitea.api("PUT", `/teams/${id}/members/${member}`);
+      return id;
+    }
+    const forgeFor = (token) =>
+      GITEA.open({ api: `${gitea.url}/api/v1`, owner: "company", repo: "teams", token: async () => token });
+    const verdictsOf = (token) =>
+      Promise.all(
+        ["owner", "reviewer", "stranger"].map((login) =>
+          forgeFor(token)
+            .canWrite(login)
+            .catch((error) => (error instanceof UnknownWriter ? "unknown" : error)),
+        ),
+      );
+    await gitea.api("PUT", "/repos/company/teams/collaborators/bot", { permission: "write" });
+    const writers = await team("writers", "write", "reviewer");
+    expect(await verdictsOf(tokens.bot)).toEqual([true, true, false]);
+
+    // Gitea lets this team's members be assigned an issue.
+    await team("readers", "read", "stranger");
+    expect((await verdictsOf(tokens.bot)).slice(1)).toEqual(["unknown", "unknown"]);
+    await gitea.api("PUT", `/teams/${writers}/members/bot`);
+    expect(await verdictsOf(tokens.bot)).toEqual([true, true, "unknown"]);
+    expect(await verdictsOf(gitea.token)).toEqual([true, true, false]);
+
+    const missingFor = async (name) => (await tryPermissions(forgeFor(tokens[name]))).missing;
+    expect([await missingFor("reviewer"), await missingFor("stranger")]).toEqual([
+      [],
+      [expect.stringMatching(/^Write/)],
+    ]);
   });
 });
 

@@ -74,6 +74,8 @@ export async function startGitHub(token, { bare = undefined, isValidated = false
     } = pull;
     return {
       ...asIssue(pull),
+      user: { login: pull.author ?? "owner" },
+      node_id: `PR_${pull.number}`,
       ...{ draft, merged_at, auto_merge, merge_commit_sha: pull.merge_commit_sha ?? null },
       head: { ref: branch, sha: commit, repo: pull.isFork ? { id: 2 } : REPO },
       base: { ref: base, sha: (isWhole && (await tipOf(base))) || "b".repeat(40), repo: REPO },
@@ -206,9 +208,13 @@ export async function startGitHub(token, { bare = undefined, isValidated = false
     const { pathname, searchParams: query } = new URL(request.url, hub.url);
     const [, owner = "", repo, path = pathname] = /^\/repos\/([^/]+)\/([^/]+)(.*)$/.exec(pathname) ?? [];
     const body = JSON.parse((await text(request)) || "{}");
-    hub.calls.push(Object.assign(call, { method, repo, path, at: now() }));
+    hub.calls.push(Object.assign(call, { method, repo, path, query, at: now() }));
     if (headers.authorization !== `token ${token}`) return [401, { message: "Bad credentials" }];
     if (pathname === "/meta") return [200, { verifiable_password_authentication: true }];
+    if (pathname === "/graphql" && !hub.next) {
+      hub.change(body.variables.id.slice("PR_".length), { draft: body.query.includes("ToDraft") });
+      return [200, { data: {} }];
+    }
     const matchOf = (name) => new RegExp(`^${name.replace(/\{\w+\}/, "([^/]+)")}$`).exec(`${method} ${path}`);
     const name = Object.keys(routes).find(matchOf);
     const given = (method !== "GET" && hub.next) || hub.answers[name ?? `${method} ${path}`];

@@ -4,6 +4,7 @@ import { EffectRefusal, type Watched } from "../../connectors/connector.ts";
 import { leaseCursor } from "../../decide/admin/cursors.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
 import { isFollowing, type Operation } from "../../decide/core/operation.ts";
+import { isSeeking, SOUGHT } from "../../decide/core/sought.ts";
 import { type Look, recordLook } from "../../decide/work/following.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { SECOND } from "../../protocol/time.ts";
@@ -13,20 +14,26 @@ import { entriesIn } from "../queries/paging.ts";
 const ROUND_MS = SECOND / 2;
 const LEASE_MS = 30 * SECOND;
 
-function watchedOf(operation: Operation | undefined): Watched | undefined {
-  if (!operation || !isFollowing(operation)) return undefined;
-  return { ...operation.followed, key: operation.key, lastLanding: operation.executed?.at(-1)?.receipt ?? 0 };
+function watchedOf({ connectors }: Broker, operation: Operation | undefined): Watched | undefined {
+  if (!operation) return undefined;
+  const { key, terms, history } = operation;
+  const { receipt: lastLanding = 0, pins = {} } = operation.executed?.at(-1) ?? {};
+  if (isFollowing(operation)) return { ...operation.followed, key, lastLanding };
+  const type = isSeeking(operation) && terms?.onRequest?.find((each) => connectors.get(each)?.following);
+  const memo = { begun: String(history.attempt.delegated?.time) };
+  return type ? { type, pins, memo, since: SOUGHT, heard: [], key, lastLanding } : undefined;
 }
 
-const record = (broker: Broker, { key, since }: Watched, look: Look) =>
-  decide(broker, recordLook, { key, since, look });
+const record = (broker: Broker, { key, type, pins, since }: Watched, look: Look) =>
+  decide(broker, recordLook, { key, of: { type, pins, since }, look });
 
 /** Ends the work now if what it follows has ended since the last look, so that nothing is done for it after that. */
 export async function lookForEnd(broker: Broker, key: string): Promise<void> {
-  const watched = watchedOf(await broker.ledger.get("operation", key));
+  const watched = watchedOf(broker, await broker.ledger.get("operation", key));
   try {
     const look = watched && (await broker.connectors.get(watched.type)?.following?.endOf(watched));
-    if (watched && look?.end) await record(broker, watched, look);
+    if (watched && (look?.end || (look?.link && watched.since === SOUGHT)))
+      await record(broker, watched, look);
   } catch (error) {
     if (!(error instanceof EffectRefusal)) throw error;
   }
@@ -103,7 +110,7 @@ export class Follower {
     const all = [...this.#known.values()].filter((each) => each !== undefined);
     for (const key of unknown) this.#known.set(key, undefined);
     for (const operation of unknown.length > 0 ? await ledger.getMany("operation", unknown) : []) {
-      const watched = watchedOf(operation);
+      const watched = watchedOf(this.#broker, operation);
       if (watched) all.push(watched);
       // Unless a commit has come in between.
       if (watched && this.#known.has(watched.key)) this.#known.set(watched.key, watched);

@@ -151,7 +151,7 @@ export async function feedback(
     const number = operation.followed?.link?.number;
     const pull = number
       ? await forge.pullRequest(number)
-      : ((await findOpened(forge, opened.pins, opened.memo?.mark)) ??
+      : ((await findOpened(forge, opened.pins, opened.memo)) ??
         (await forge.pullRequestsFrom(branch, "recent"))[0]);
     if (!pull) throw none;
     return await readFeedback(forge, pull);

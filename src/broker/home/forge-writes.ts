@@ -137,8 +137,8 @@ async function targetOf(scope: Scope, input: Parameters<typeof numberMeant>[1]) 
 export const editPullRequest = (request: Request, input: InputOf<"editPullRequest">) =>
   write(request, input, async (scope) => {
     const { number, branch } = await targetOf(scope, input);
-    const { title, body, base } = input;
-    return { type: PULL_REQUEST_EDIT, name: "edit", branch, words: { number, title, body, base } };
+    const { title, body, base, draft } = input;
+    return { type: PULL_REQUEST_EDIT, name: "edit", branch, words: { number, title, body, base, draft } };
   });
 
 export const mergePullRequest = (request: Request, input: InputOf<"mergePullRequest">) =>

@@ -10,6 +10,7 @@ import {
   badOption,
   comment,
   type Dialect,
+  type ForgeFlags,
   remark,
   type Session,
   wordsIn,
@@ -82,6 +83,15 @@ async function edit(session: Session, flags: TextFlags, named?: string): Promise
   await session.finishEffect(flags, await session.client.call("editPullRequest", asked));
 }
 
+async function ready(
+  session: Session,
+  flags: ForgeFlags & { undo?: boolean },
+  named?: string,
+): Promise<void> {
+  const asked = { ...(await session.pullRequest(named)), draft: flags.undo === true };
+  session.finishEffect(flags, await session.client.call("editPullRequest", asked));
+}
+
 interface MergeFlags extends BodyFlags, Partial<Record<MergeMethod, boolean>> {
   subject?: string;
   matchHeadCommit?: string;
@@ -135,6 +145,8 @@ export function definePullRequest(parent: Command, dialect: Dialect): void {
     dialect,
     async (session, flags: BodyFlags, named) => comment(session, flags, await session.pullRequest(named)),
   );
+  const readying = aboutOne(parent, "ready", "propose to mark a draft as ready for review");
+  acting(readying.option("--undo", "make it a draft again"), dialect, ready);
   const merging = aboutOne(parent, "merge", "propose to merge it, which a person approves")
     .option("-m, --merge", "with a merge commit")
     .option("-s, --squash", "as one commit")

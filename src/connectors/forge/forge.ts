@@ -4,11 +4,16 @@ import type { ForgeAccess, ForgeAnswer, Partly } from "./api.ts";
 /** A comment as the forge gives it, before anybody has asked who its author is. */
 export type PostedComment = Omit<Comment, "by_writer">;
 
+/** The forge does not say whether this one person can write. */
+export class UnknownWriter extends Error {}
+
 export interface Permission {
   /** As the forge's settings page has it. */
   name: string;
   /** A request that needs it. A write has no content, so it is turned down either way, and only the status differs. */
   route: string;
+  /** For one that shows in the answer, and not in its status. */
+  isLackingIn?(answer: unknown): boolean;
 }
 
 export interface Shortfall {
@@ -48,6 +53,7 @@ export interface Forge {
   comments(number: number, since?: string): Promise<Partly<PostedComment>>;
   /** The reviews that have been handed in, and their comments on lines. */
   reviews(number: number): Promise<Partly<PostedComment>>;
+  /** It may reject with `UnknownWriter`. */
   canWrite(login: string): Promise<boolean>;
   checks(commit: string): Promise<Partly<Check>>;
   /** Undefined for a check that keeps no log here. */
@@ -59,6 +65,10 @@ export interface Forge {
 
   open(request: PullRequestText & { branch: string; base: string; draft: boolean }): Promise<ForgeAnswer>;
   edit(number: number, changes: Partial<PullRequestText & { base: string }>): Promise<ForgeAnswer>;
+  /** A forge has one of these two. Here a draft is known by its title. */
+  titleAs?(title: string, isDraft: boolean): string;
+  /** Here it is a request of its own, which this gets ready. */
+  draftChange?(number: number, isDraft: boolean): Promise<() => Promise<ForgeAnswer>>;
   comment(number: number, body: string): Promise<ForgeAnswer>;
   /** The forge itself refuses it unless `commit` is the head. */
   merge(number: number, how: PullRequestText & { commit: string; method: MergeMethod }): Promise<ForgeAnswer>;

@@ -1,6 +1,8 @@
+import { fitTitle } from "../../api/forge.ts";
 import { refuseEffect } from "../request.ts";
 import { askForge, type ForgeAccess, firstOf, gather, probe, readOne, readPages, unreadable } from "./api.ts";
 import type { Forge, ForgeKind, PostedComment } from "./forge.ts";
+import { canWriteAtGitea } from "./gitea-writers.ts";
 import {
   type RawComment,
   type RawIssue,
@@ -23,6 +25,15 @@ const VERDICTS: Record<string, string | undefined> = {
   COMMENT: "COMMENTED",
 };
 
+/** The two that Gitea knows unless it is set up otherwise. */
+const DRAFT_PREFIX = /^(?:WIP:|\[WIP\])\s*/i;
+
+function titleAs(title: string, isDraft: boolean): string {
+  if (!isDraft) return title.replace(DRAFT_PREFIX, "");
+  return DRAFT_PREFIX.test(title) ? title : fitTitle(`WIP: ${title}`, "").title;
+}
+
+type RawRepository = { permissions?: { push?: boolean } };
 type RawReview = RawComment & {
   state: string;
   submitted_at: string;
@@ -72,6 +83,12 @@ function openGitea(access: ForgeAccess): Forge {
     hourlyBudget: 10_000,
     permissions: [
       { name: "repository: Read and Write", route: "GET " },
+      {
+        // Gitea lets a reader begin a push, and open a pull request.
+        name: "Write, for the token's account under the repository's Collaborators",
+        route: "GET ",
+        isLackingIn: (repository) => (repository as RawRepository | null)?.permissions?.push === false,
+      },
       { name: "repository: Read and Write", route: "POST /pulls" },
       { name: "issue: Read and Write", route: "POST /issues" },
     ],
@@ -107,16 +124,7 @@ function openGitea(access: ForgeAccess): Forge {
         ),
       }),
     reviews: (number) => gather({ reviews: reviewsOf(number) }),
-    async canWrite(login) {
-      const route = `GET /collaborators/${encodeURIComponent(login)}/permission`;
-      const answer = await askForge<{ permission: string }>(access, route);
-      if (answer.ok) return ["write", "admin", "owner"].includes(answer.data.permission);
-      if (answer.status === 404) return false;
-      if (answer.status !== 403) throw unreadable(access, answer);
-      // Only an administrator may ask that. Anybody may ask who can be given the repository's issues.
-      const isListed = (users: { login: string }[]) => users.some((user) => user.login === login);
-      return (await readOne(access, "/assignees", isListed)) === true;
-    },
+    canWrite: (login) => canWriteAtGitea(access, login),
     checks: (commit) => gather({ statuses: statusesOf(commit) }),
     log: async () => undefined,
     commitOfRun: async () => undefined,
@@ -138,8 +146,14 @@ function openGitea(access: ForgeAccess): Forge {
     },
 
     open: ({ branch, base, title, body, draft }) =>
-      askForge(access, "POST /pulls", { head: branch, base, title: draft ? `WIP: ${title}` : title, body }),
+      askForge(access, "POST /pulls", {
+        head: branch,
+        base,
+        title: draft ? titleAs(title, true) : title,
+        body,
+      }),
     edit: (number, changes) => askForge(access, `PATCH /pulls/${number}`, changes),
+    titleAs,
     comment: (number, body) => askForge(access, `POST /issues/${number}/comments`, { body }),
     merge: (number, { commit, method, title, body }) =>
       askForge(access, `POST /pulls/${number}/merge`, {

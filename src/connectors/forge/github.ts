@@ -1,6 +1,15 @@
 import type { Check } from "../../api/forge.ts";
 import { refuseEffect } from "../request.ts";
-import { askForge, type ForgeAccess, firstOf, gather, probe, readOne, readPages } from "./api.ts";
+import {
+  askForge,
+  type ForgeAccess,
+  type ForgeAnswer,
+  firstOf,
+  gather,
+  probe,
+  readOne,
+  readPages,
+} from "./api.ts";
 import type { Forge, ForgeKind, PostedComment } from "./forge.ts";
 import {
   outcomeOf,
@@ -62,6 +71,29 @@ function fromCheckRun(raw: RawCheckRun): Check {
     job: isJob ? raw.id : undefined,
     started_at: raw.started_at ?? undefined,
     completed_at: raw.completed_at ?? undefined,
+  };
+}
+
+/** For what only GraphQL can do to a pull request. It reports a failure under status 200. */
+async function mutate(access: ForgeAccess, mutation: string, id: string): Promise<ForgeAnswer> {
+  const query = `mutation($id: ID!) { ${mutation}(input: { pullRequestId: $id }) { clientMutationId } }`;
+  const answer = await askForge<{ errors?: { type?: string; message?: string }[] } | undefined>(
+    { ...access, api: access.api.replace(/\/v3\/*$/, "") },
+    "POST /graphql",
+    { query, variables: { id } },
+    { isAtRoot: true },
+  );
+  const error = answer.ok ? answer.data?.errors?.[0] : undefined;
+  if (!error) return answer;
+  // Any other may have come after the change was made.
+  const isDefinite = /^(FORBIDDEN|NOT_FOUND|UNPROCESSABLE|INSUFFICIENT_SCOPES|RATE_LIMITED)$/.test(
+    error.type ?? "",
+  );
+  return {
+    ok: false,
+    status: isDefinite ? 422 : 502,
+    message: String(error.message).slice(0, 500).toWellFormed(),
+    wasSent: true,
   };
 }
 
@@ -185,6 +217,12 @@ function openGitHub(access: ForgeAccess): Forge {
 
     open: ({ branch, ...request }) => askForge(access, "POST /pulls", { head: branch, ...request }),
     edit: (number, changes) => askForge(access, `PATCH /pulls/${number}`, changes),
+    async draftChange(number, isDraft) {
+      const id = await readOne(access, `/pulls/${number}`, (raw: { node_id: string }) => raw.node_id);
+      if (!id) throw refuseEffect("pull_request_missing", `there is no pull request ${number}`);
+      return () =>
+        mutate(access, isDraft ? "convertPullRequestToDraft" : "markPullRequestReadyForReview", id);
+    },
     comment: (number, body) => askForge(access, `POST /issues/${number}/comments`, { body }),
     merge: (number, { commit, method, title, body }) =>
       askForge(access, `PUT /pulls/${number}/merge`, {

@@ -23,7 +23,7 @@ export interface Memory {
 
 /** Its number is not known if the answer to its opening was lost. */
 export async function pullRequestOf(forge: Forge, { link, pins, memo }: Watched): Promise<PullRequest> {
-  const number = link?.number ?? (Number(pins.number) || (await findOpened(forge, pins, memo?.mark))?.number);
+  const number = link?.number ?? (Number(pins.number) || (await findOpened(forge, pins, memo))?.number);
   if (number === undefined) throw refuseEffect("pull_request_missing", `${pins.branch} has no pull request`);
   return requirePullRequest(forge, number);
 }
@@ -84,7 +84,7 @@ export async function lookAt(
 
   const isNew = (id: string) => !watched.heard.includes(id);
   const idOf = ({ name }: Check) => `check:${digestOf([commit, name]).slice(0, 16)}`;
-  const checks = (await forge.checks(commit)).items;
+  const { items: checks, unread: unreadChecks } = await forge.checks(commit);
   const failed = checks.filter(({ outcome }) => outcome === "fail");
   const fresh = await withLogs(
     forge,
@@ -100,8 +100,9 @@ export async function lookAt(
   }
 
   let stamp = watched.stamp;
+  let isUnheard = false;
   if (updated_at !== stamp) {
-    const { items } = await readComments(forge, number, {
+    const { items, unread } = await readComments(forge, number, {
       withReviews: true,
       since: stamp,
       // An approval asks nothing of the agent.
@@ -111,7 +112,9 @@ export async function lookAt(
     news.push(
       ...items.filter(({ by_writer }) => by_writer).map((each) => ({ id: each.id, text: ofComment(each) })),
     );
-    if (isSettled) stamp = updated_at;
+    // What could not be read is asked for again, and so comes once the token is mended.
+    isUnheard = unread.length > 0;
+    if (isSettled && !isUnheard) stamp = updated_at;
   }
 
   const obstacles = {
@@ -120,6 +123,7 @@ export async function lookAt(
     cancelled: checks.some(({ outcome }) => outcome === "cancelled"),
     checks: checks.some(({ outcome }) => outcome === "pending"),
     draft: pull.draft,
+    partly_read: isUnheard || unreadChecks.length > 0,
   };
   return { ...endOf(pull), obstacle: Object.entries(obstacles).find(([, holds]) => holds)?.[0], news, stamp };
 }

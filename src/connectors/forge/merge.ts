@@ -7,6 +7,7 @@ import { requireRemote } from "../git/connector.ts";
 import { shortId } from "../git/refs.ts";
 import type { GitRemote } from "../git/remote-types.ts";
 import { paramsPayload, refuseEffect } from "../request.ts";
+import { issuesClosedBy } from "./closing.ts";
 import { compare } from "./compare.ts";
 import { repositoryOf } from "./forges.ts";
 import {
@@ -53,17 +54,30 @@ async function inspect(remotes: ForgeRemotes, proposed: Proposed): Promise<Inspe
   const remote = String(planned.remote);
   const [git, forge] = [requireRemote(remotes.git, remote), await forgeOf(remotes, remote)];
   const pull = await openPullRequest(forge, number, planned.branch);
+  if (pull.draft)
+    throw refuseEffect(
+      "request_rejected",
+      `pull request ${number} is a draft; first run: waybill pr ready ${number}`,
+    );
+  // A person would be shown a merge that leaves that push out, or that it outdates by landing.
+  const waiting = proposed.staged?.find(({ pins }) => pins.remote === remote && pins.branch === pull.branch);
+  if (waiting)
+    throw refuseEffect(
+      "merge_outdated",
+      `a push to ${pull.branch} is staged, and has to land first: waybill wait ${waiting.key}`,
+    );
   const ends = await endsOf(git, pull);
   assertUnmoved(pull, { head: words.commit, ...pinned }, ends);
 
   const usual = method === "rebase" ? { title: "", body: "" } : fitTitle(`${pull.title} (#${number})`, "");
   const message = { title: words.title ?? usual.title, body: words.body ?? usual.body };
   const repository = repositoryOf(forge);
-  const message_sha256 = digestOf({ ...message, repository });
+  const closes = issuesClosedBy([pull.title, pull.body, message.title, message.body], repository);
+  const message_sha256 = digestOf({ ...message, closes, repository });
   if ((pinned.message_sha256 ?? message_sha256) !== message_sha256)
     throw refuseEffect(
       "merge_outdated",
-      `the title of pull request ${number} has changed, and with it the merge's message`,
+      `the text of pull request ${number} has changed, and with it the merge's message or the issues that it closes`,
     );
   const { findings, flags } = await inspectText(remotes, proposed, {
     subject: message.title,
@@ -74,11 +88,12 @@ async function inspect(remotes: ForgeRemotes, proposed: Proposed): Promise<Inspe
   assertUnmoved(pull, ends, { ...ends, base_tip: baseTip });
   if (review.conflicts.length > 0)
     throw refuseEffect("request_rejected", `it conflicts with ${pull.base} in: ${listed(review.conflicts)}`);
+  const closing = closes.length > 0 ? `, and its text closes or reopens ${listed(closes)}` : "";
   return {
     pins: { remote, branch: pull.branch, number: String(number), ...ends, method, message_sha256 },
     paths,
     findings,
-    flags: [personFlag("merge", `merges pull request ${number} into ${pull.base}`), ...flags],
+    flags: [personFlag("merge", `merges pull request ${number} into ${pull.base}${closing}`), ...flags],
     observed: { commits: review.commits.length },
     payload: () => paramsPayload(words),
     describe: async () => ({
@@ -100,13 +115,14 @@ export function mergeConnector(remotes: ForgeRemotes): Connector {
   return {
     ...atForge(remotes, PULL_REQUEST_MERGE, ["remote", "branch"]),
     bearing: "ends",
+    mayComeAfter: GIT_PUSH,
     countsAs: GIT_PUSH,
     grantPins: { remote: "remote", branches: "branch" },
     pinning: { target: ["remote", "branch", "number", "base"], state: ["head", "base_tip"] },
     inspect: (proposed) => inspect(remotes, proposed),
-    async hasLanded({ remote, number, head }) {
+    async hasLanded({ remote, number, head, base }) {
       const pull = await (await forgeOf(remotes, remote)).pullRequest(Number(number));
-      return pull?.state === "merged" && pull.commit === head;
+      return pull?.state === "merged" && pull.commit === head && pull.base === base;
     },
     // A pull request is merged only once.
     isSafeToRepeat: () => true,

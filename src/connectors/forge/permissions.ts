@@ -7,8 +7,9 @@ export async function tryPermissions({ access, permissions, pushPermissions }: F
   const missing = new Set<string>();
   let scopes: string | undefined;
   // One after another, as GitHub asks.
-  for (const { name, route } of permissions) {
+  for (const { name, route, isLackingIn } of permissions) {
     const answer = await askForge(access, route);
+    if (answer.ok && isLackingIn?.(answer.data)) missing.add(name);
     if (answer.ok) scopes ??= answer.headers["x-oauth-scopes"]?.toString();
     else if (answer.status === 403 && answer.retryAfterMs === undefined) missing.add(name);
     // A private repository is hidden from a token that may not read it. Any other 404 is a part that is switched off.

@@ -25,17 +25,15 @@ import {
   sendOnce,
 } from "./writing.ts";
 
-/** The one that is open for this branch and base, or else the one that was opened with this mark. */
+/** The one that was opened with this mark. For the plan's, and not for an agent's words, any will do that is open. */
 export async function findOpened(
   forge: Forge,
   { branch = "", base }: Pins,
-  mark?: string,
+  { mark, worded }: Pins = {},
 ): Promise<PullRequest | undefined> {
   const pulls = await forge.pullRequestsFrom(branch, "recent");
-  return (
-    pulls.find((pull) => pull.state === "open" && pull.base === base) ??
-    pulls.find(({ body }) => mark !== undefined && body.includes(mark))
-  );
+  const open = worded ? undefined : pulls.find((pull) => pull.state === "open" && pull.base === base);
+  return open ?? pulls.find(({ body }) => mark !== undefined && body.includes(mark));
 }
 
 /** The plan's, or else the default branch. */
@@ -77,20 +75,25 @@ async function inspect(remotes: ForgeRemotes, proposed: Proposed): Promise<Inspe
   if (!text.title) throw refuseEffect("params_invalid", "a pull request needs a title");
 
   const forge = await forgeOf(remotes, remote);
-  const [tips, { findings, flags }, open] = await Promise.all([
+  const [tips, { findings, flags }, earlier] = await Promise.all([
     git.tips([branch, base]),
     inspectText(remotes, proposed, text),
-    hasWords ? forge.pullRequestsFrom(branch, "open") : [],
+    hasWords ? forge.pullRequestsFrom(branch, "recent") : [],
   ]);
   if (!tips.has(base))
     throw refuseEffect("base_missing", `the upstream has no branch ${base} to serve as the base`);
-  const existing = open.find((pull) => pull.base === base);
+  const existing = earlier.find((pull) => pull.state === "open" && pull.base === base);
   if (existing)
     throw refuseEffect(
       "pull_request_exists",
       `pull request ${existing.number} is open for ${branch}: ${existing.url}`,
     );
   if (base !== usualBase) flags.push(personFlag("other_base", `is against ${base}, and not ${usualBase}`));
+  // Whoever closed it has said no.
+  if (earlier[0]?.state === "closed")
+    flags.push(
+      personFlag("closed_before", `follows pull request ${earlier[0].number}, which was closed unmerged`),
+    );
 
   const mark = markFor(proposed);
   const request = { head: branch, base, title: text.title, body: marked(text.body, mark) };
@@ -99,7 +102,7 @@ async function inspect(remotes: ForgeRemotes, proposed: Proposed): Promise<Inspe
   const isPushStaged = proposed.staged?.some(({ pins }) => pins.remote === remote && pins.branch === branch);
   return {
     pins: assertPinsHold(proposed, { remote, branch, base, request_sha256: digestOf(shown) }),
-    memo: { mark },
+    memo: { mark, ...(hasWords && { worded: "yes" }) },
     paths: [],
     findings,
     flags,
@@ -144,8 +147,12 @@ export function pullRequestConnector(remotes: ForgeRemotes): Connector {
         : lack("must be for a branch that the handoff pushes");
     },
     inspect: (proposed) => inspect(remotes, proposed),
-    hasLanded: async (pins, { mark }) =>
-      (await findOpened(await forgeOf(remotes, pins.remote), pins, mark)) !== undefined,
+    hasLanded: async (pins, memo) =>
+      (await findOpened(await forgeOf(remotes, pins.remote), pins, memo)) !== undefined,
+    async isCurrent({ remote, branch = "" }) {
+      const pulls = await (await forgeOf(remotes, remote)).pullRequestsFrom(branch, "recent");
+      return pulls.some(({ state }) => state === "open") || pulls[0]?.state === "merged";
+    },
     // A forge keeps one open for a branch and base.
     isSafeToRepeat: () => true,
   };

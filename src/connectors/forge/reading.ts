@@ -3,7 +3,7 @@ import type { Check, Comment, Feedback, PullRequest } from "../../api/forge.ts";
 import { MINUTE } from "../../protocol/time.ts";
 import { EffectRefusal } from "../connector.ts";
 import type { Partly } from "./api.ts";
-import type { Forge, PostedComment } from "./forge.ts";
+import { type Forge, type PostedComment, UnknownWriter } from "./forge.ts";
 import { repositoryOf } from "./forges.ts";
 
 const MAX_LOGS = 5;
@@ -12,13 +12,18 @@ const MAX_AUTHORS = 5000;
 /** Somebody who loses the right to write is still heard for this long. */
 const AUTHOR_KEPT_MS = 5 * MINUTE;
 
-const writers = new Map<string, { canWrite: boolean; until: number }>();
+const writers = new Map<string, { canWrite: boolean | UnknownWriter; until: number }>();
 
-async function canWrite(forge: Forge, login: string): Promise<boolean> {
+function ifUnknown(error: unknown): UnknownWriter {
+  if (error instanceof UnknownWriter) return error;
+  throw error;
+}
+
+async function canWrite(forge: Forge, login: string): Promise<boolean | UnknownWriter> {
   const id = JSON.stringify([forge.access.api, repositoryOf(forge), login]);
   const kept = writers.get(id);
   if (kept && kept.until > performance.now()) return kept.canWrite;
-  const answer = /^\w[\w.[\]-]*$/.test(login) && (await forge.canWrite(login));
+  const answer = /^\w[\w.[\]-]*$/.test(login) && (await forge.canWrite(login).catch(ifUnknown));
   if (writers.size >= MAX_AUTHORS) writers.clear();
   writers.set(id, { canWrite: answer, until: performance.now() + AUTHOR_KEPT_MS });
   return answer;
@@ -26,6 +31,12 @@ async function canWrite(forge: Forge, login: string): Promise<boolean> {
 
 const isRefusedRead = (error: unknown): error is EffectRefusal =>
   error instanceof EffectRefusal && error.reason.code === "forge_read_refused";
+
+export const isKnownWriter = (forge: Forge, login: string) =>
+  canWrite(forge, login).then(
+    (answer) => answer === true,
+    (error) => (isRefusedRead(error) ? false : Promise.reject(error)),
+  );
 
 /** Oldest first. `isWanted` spares the question of who wrote the others. */
 export async function readComments(
@@ -50,7 +61,10 @@ export async function readComments(
   for (const comment of posted) {
     let by_writer = false;
     try {
-      by_writer = mayAsk && (await canWrite(forge, comment.author));
+      const answer = mayAsk && (await canWrite(forge, comment.author));
+      if (answer instanceof UnknownWriter)
+        unread.add(`${comment.author} counts as a stranger. ${answer.message}`);
+      by_writer = answer === true;
     } catch (error) {
       if (!isRefusedRead(error)) throw error;
       mayAsk = false;

@@ -6,6 +6,7 @@ import { requireRemote } from "../git/connector.ts";
 import type { Forge } from "./forge.ts";
 import { findForge, noForge } from "./forges.ts";
 import { endOf, lookAt, type Memory, pullRequestOf } from "./look.ts";
+import { findSought, isSoughtBy, isUnlinked } from "./sought.ts";
 import { type ForgeRemotes, forgeOf } from "./writing.ts";
 
 const SHORTEST_PAUSE_MS = 2 * SECOND;
@@ -76,11 +77,15 @@ export function watchPullRequests(remotes: ForgeRemotes, clock = Date.now): Foll
   }
 
   /** Reads as far back as the list before it did, or at first, as the oldest look. */
-  async function list(forge: Forge, all: Watched[], since: string | undefined): Promise<string | undefined> {
+  async function list(forge: Forge, all: Watched[], since: string | undefined, { report }: Round) {
+    const seeking = all.filter(isUnlinked);
     const byNumber = new Map(all.map((watched) => [watched.link?.number, paceOf(watched)]));
     const [oldest = since] = since ? [] : all.flatMap(({ stamp }) => stamp ?? []).sort();
     let [newest, count]: [string | undefined, number] = [undefined, 0];
-    for await (const { number, state, updated_at } of forge.pullRequests("all", "updated")) {
+    for await (const pull of forge.pullRequests("all", "updated")) {
+      const { number, state, updated_at } = pull;
+      for (const watched of seeking)
+        if (await isSoughtBy(forge, watched, pull)) await report(watched, endOf(pull));
       newest ??= updated_at;
       const pace = byNumber.get(number);
       if (pace && (state !== "open" || (pace.listed ?? updated_at) !== updated_at))
@@ -119,10 +124,11 @@ export function watchPullRequests(remotes: ForgeRemotes, clock = Date.now): Foll
     if (!last || Math.abs(clock() - last.at) >= LIST_EVERY_MS * remoteCount) {
       // Looks leave the budget near nothing, and must not crowd the list out.
       if (budget.leftAt(clock()) < -forge.hourlyBudget / 50) return;
-      lists.set(remote, { at: clock(), newest: await list(forge, all, last?.newest) });
+      lists.set(remote, { at: clock(), newest: await list(forge, all, last?.newest, round) });
     }
     const now = clock();
     const due = all
+      .filter((watched) => !isUnlinked(watched))
       .map((watched) => ({ watched, urgency: urgencyOf(paceOf(watched), now) }))
       .filter(({ urgency }) => urgency > 0)
       .sort((a, b) => b.urgency - a.urgency);
@@ -143,7 +149,8 @@ export function watchPullRequests(remotes: ForgeRemotes, clock = Date.now): Foll
     try {
       await attend(remote, all, round, remoteCount);
     } catch (error) {
-      if (last?.fault !== String(error)) round.complain(error);
+      // A remote that is only pushed to need not have a forge.
+      if (last?.fault !== String(error) && !all.every(isUnlinked)) round.complain(error);
       lists.set(remote, { ...last, at: clock(), fault: String(error) });
       if (isLasting(error))
         for (const watched of all) await round.report(watched, { obstacle: "unreadable" });
@@ -153,8 +160,11 @@ export function watchPullRequests(remotes: ForgeRemotes, clock = Date.now): Foll
   }
 
   return {
-    endOf: async (watched) =>
-      endOf(await pullRequestOf(await forgeOf(remotes, watched.pins.remote), watched)),
+    async endOf(watched) {
+      const forge = await forgeOf(remotes, watched.pins.remote);
+      const pull = await (isUnlinked(watched) ? findSought : pullRequestOf)(forge, watched);
+      return pull ? endOf(pull) : {};
+    },
     async round(all, round) {
       const keys = new Set(all.map(({ key }) => key));
       for (const key of paces.keys()) if (!keys.has(key)) paces.delete(key);

@@ -8,7 +8,7 @@ import type { Finding, Flag } from "../../api/review.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import type { Params } from "../../protocol/packet.ts";
 import type { Policy } from "../../protocol/policy.ts";
-import { type Reason, type ReasonCode, reason } from "../../protocol/reasons.ts";
+import { listed, type Reason, type ReasonCode, reason } from "../../protocol/reasons.ts";
 import { parseWith } from "../../protocol/schema.ts";
 import { isText, type JsonObject } from "../../protocol/values.ts";
 import {
@@ -24,8 +24,9 @@ import type { Remotes } from "../git/connector.ts";
 import { inspectAside } from "../inspection-threads.ts";
 import { readParams, refuseEffect } from "../request.ts";
 import type { ForgeAnswer } from "./api.ts";
+import { issuesClosedBy } from "./closing.ts";
 import type { Forge } from "./forge.ts";
-import { type ForgeRemote, mayBeAtForge, noForge, requireForge } from "./forges.ts";
+import { type ForgeRemote, mayBeAtForge, noForge, repositoryOf, requireForge } from "./forges.ts";
 
 /** The operator's remotes, as they are now. */
 export interface ForgeRemotes {
@@ -99,8 +100,19 @@ export const markFor = ({ id }: Proposed) => `<!-- waybill:${hash("sha256", id).
 
 export const markIn = (text: string) => /(?:^|\n)(<!-- waybill:[0-9a-f]{32} -->)$/.exec(text.trimEnd())?.[1];
 
-export const marked = (text: string, mark: string | undefined) =>
-  mark === undefined || markIn(text) === mark ? text : `${text}\n\n${mark}`.trimStart();
+/** Any mark in an agent's words is taken out, so that it cannot make one thing pass for another, or for its own. */
+export function marked(words: string, mark: string | undefined): string {
+  const bare = words.replace(/(?:\r?\n){0,2}<!-- waybill:[0-9a-f]{32} -->/g, "\n");
+  const text = bare === words ? words : bare.trimEnd();
+  return mark === undefined ? text : `${text}\n\n${mark}`.trimStart();
+}
+
+/** Also inside code and quotations, since bots read the raw text. */
+export const summonsIn = (text: string) =>
+  /(?<![a-z\d])(?:@|&(?:#0{0,6}64|#x0{0,6}40|commat);)[a-z\d][\w/-]{0,60}|^(?:[^\S\r\n\u2028\u2029]|>)*\/[a-z][\w-]{0,60}/im
+    .exec(text)?.[0]
+    .trim()
+    .slice(-80);
 
 export const personFlag = (name: string, message: string): Flag => ({ name, message, needs_person: true });
 
@@ -123,10 +135,16 @@ export async function inspectText(
   const scanned = isScanned
     ? await inspectAside(agent, "scanning the text for secrets", "findSecrets", windows)
     : [];
-  // Also inside code and quotations, since bots read the raw text.
-  const summons = texts
-    .map(({ text }) => /(?<![a-z\d])@[a-z\d][\w/-]{0,60}|^[ \t>]{0,80}\/[a-z][\w-]{0,60}/im.exec(text)?.[0])
-    .find(Boolean);
+  // As they will be sent, since taking a mark out begins a line.
+  const written = texts.map(({ text }) => marked(text, undefined));
+  const summons = written.map(summonsIn).find(Boolean);
+  const repository = repositoryOf(await forgeOf(remotes, planned.remote));
+  const elsewhere = issuesClosedBy(written, repository).filter((issue) => !issue.startsWith("#"));
+  const flags = [
+    summons && personFlag("mention", `holds a mention or a command, which a bot may act on: ${summons}`),
+    elsewhere[0] &&
+      personFlag("other_repository", `names issues of another repository to be closed: ${listed(elsewhere)}`),
+  ];
   return {
     findings: scanned
       .flatMap(({ secrets }, index) =>
@@ -137,9 +155,7 @@ export async function inspectText(
         })),
       )
       .slice(0, 100),
-    flags: summons
-      ? [personFlag("mention", `holds a mention or a command, which a bot may act on: ${summons.trim()}`)]
-      : [],
+    flags: flags.flatMap((flag) => flag || []),
   };
 }
 

@@ -5,6 +5,7 @@ import { parseTime } from "../../protocol/time.ts";
 import { distinct } from "../../protocol/values.ts";
 import { isFollowing, isOpen, lapsesAt, type Operation, stagesToReview } from "./operation.ts";
 import type { Grant, Kind, Records } from "./records.ts";
+import { isSeeking } from "./sought.ts";
 
 const rank = (state: OperationState) => String(STATES.indexOf(state));
 const END_OF_TIME = 1e14;
@@ -39,7 +40,7 @@ export function operationTerms(operation: Operation): string[] {
   if (operation.review || stagesToReview(operation).length > 0)
     found.push(term("review", ordinal(status.since)));
   if (operation.intent) found.push(term("intent"));
-  if (isFollowing(operation)) found.push(term("following"));
+  if (isFollowing(operation) || isSeeking(operation)) found.push(term("following"));
   const sentFor = [operation.intent, ...(operation.abandoned ?? [])].flatMap((each) => each?.standsFor ?? []);
   found.push(...distinct(sentFor.map(({ key }) => term("sending", key))));
   found.push(

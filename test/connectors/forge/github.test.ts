@@ -92,6 +92,8 @@ describe.skipIf(lacksDescription)("at GitHub", () => {
     expect(hub.comments.map(({ body }) => body.split("\n")[0])).toEqual(["One", "Two"]);
 
     const merging = { branch, method: "squash", title: "Do A" };
+    expect((await agent.call("mergePullRequest", merging)).reasons[0].message).toContain("pr ready 1");
+    expect((await agent.call("editPullRequest", { branch, draft: false })).result).toBe("done");
     expect(await flagsOf(await agent.call("mergePullRequest", merging))).toEqual(["merge"]);
     hub.next = [405, { message: "At least 1 approving review is required" }];
     expect((await approve(opened.key)).reasons[0].message).toBe(
