@@ -70,9 +70,9 @@ export interface Alert {
 
 /** Those who can act are told, and reminded once. Then the operators are told. */
 export const ROUNDS = ["first", "reminder", "operator"] as const;
-export type Round = (typeof ROUNDS)[number];
+export type AlertRound = (typeof ROUNDS)[number];
 
-export type DueAlert = Alert & { round: Round };
+export type DueAlert = Alert & { round: AlertRound };
 
 const channelSchema = z.object({
   name: text,

@@ -10,7 +10,7 @@ import { type Assignment, extensionOf, pushesOf } from "./compose.ts";
 import { handoffIn } from "./send.ts";
 
 /** What tells one send from another. Other terms under the same key are refused, and never done as well. */
-export type Sending = Pick<Assignment, "to" | "purpose" | "push" | "tags" | "actions"> & {
+export type SendIdentity = Pick<Assignment, "to" | "purpose" | "push" | "tags" | "actions"> & {
   parent?: { key: string } | undefined;
 };
 
@@ -22,7 +22,7 @@ const keyOf = (bytes: Buffer) => `w-${bytes.toString("hex", 0, KEY_BYTES)}`;
 export const newKey = () => keyOf(randomBytes(KEY_BYTES));
 
 /** The same for the same send, so that a repeated command is still sent once. */
-export async function keyFor(client: Client, sending: Sending): Promise<string> {
+export async function keyFor(client: Client, sending: SendIdentity): Promise<string> {
   const { identity } = client;
   const wanted = fingerprint(identity.name, sending);
   // Default keys were once the purpose's words, and work that was sent so must not be sent again.
@@ -34,7 +34,7 @@ export async function keyFor(client: Client, sending: Sending): Promise<string> 
   return keyOf(createHmac("sha256", namingSecretOf(identity)).update(wanted).digest());
 }
 
-function fingerprint(from: string, { to, purpose, push, tags, actions = [], parent }: Sending): string {
+function fingerprint(from: string, { to, purpose, push, tags, actions = [], parent }: SendIdentity): string {
   return canonical({
     from,
     to,
@@ -46,7 +46,7 @@ function fingerprint(from: string, { to, purpose, push, tags, actions = [], pare
   });
 }
 
-function sendingOf(handoff: Handoff): Sending {
+function sendingOf(handoff: Handoff): SendIdentity {
   const target = pushesOf(handoff)[0]?.params;
   const { parent } = extensionOf(handoff);
   const builtIn = [GIT_PUSH, GITHUB_PULL_REQUEST, REPORT_TOOL];

@@ -2,7 +2,14 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { parse, stringify } from "smol-toml";
-import { type Launch, leftAlone, parsed, saveEdits, serverWords, textOfSettings } from "./connect-files.ts";
+import {
+  leftAlone,
+  parsed,
+  saveEdits,
+  serverWords,
+  textOfSettings,
+  type WaybillCommand,
+} from "./connect-files.ts";
 
 /** Our table and those under it, up to the comments of the next. It is edited as text, so the person's comments stay. */
 const OUR_TABLES =
@@ -16,7 +23,7 @@ function read(file: string, text: string) {
 }
 
 /** In the person's own settings, since Codex reads a project's only once that is trusted. */
-export function connectCodex(launch: Launch | undefined): string[] {
+export function connectCodex(launch: WaybillCommand | undefined): string[] {
   const file = join(process.env.CODEX_HOME || join(homedir(), ".codex"), "config.toml");
   const before = textOfSettings(file);
   const present = read(file, before);

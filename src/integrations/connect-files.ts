@@ -5,12 +5,12 @@ import { readText, writeDurably } from "../node/files.ts";
 import { messageOf, WaybillError } from "../protocol/errors.ts";
 
 /** How this machine starts Waybill as the agent. */
-export interface Launch {
+export interface WaybillCommand {
   program: [string, ...string[]];
   options: string[];
 }
 
-export const serverWords = ({ program, options }: Launch): Launch["program"] => [
+export const serverWords = ({ program, options }: WaybillCommand): WaybillCommand["program"] => [
   ...program,
   "mcp",
   ...options,

@@ -6,18 +6,18 @@ import { applyEdits, modify, type ParseError, parse, printParseErrorCode } from 
 import { isObject } from "../protocol/values.ts";
 import {
   type FileEdit,
-  type Launch,
   leftAlone,
   saveEdits,
   serverWords,
   textOfSettings,
+  type WaybillCommand,
 } from "./connect-files.ts";
 
 const edited = (text: string, path: string[], value: unknown) =>
   applyEdits(text, modify(text, path, value, { formattingOptions: { insertSpaces: true, tabSize: 2 } }));
 
 /** The person's comments and layout stay. */
-function editOf(file: string, launch: Launch | undefined): FileEdit {
+function editOf(file: string, launch: WaybillCommand | undefined): FileEdit {
   const before = textOfSettings(file);
   const errors: ParseError[] = [];
   const settings = parse(before, errors, { allowTrailingComma: true, allowEmptyContent: true }) ?? {};
@@ -44,7 +44,7 @@ function editOf(file: string, launch: Launch | undefined): FileEdit {
 }
 
 /** In the person's own settings, since a project's would be committed. opencode allows a server's tools unasked. */
-export function connectOpencode(launch: Launch | undefined): string[] {
+export function connectOpencode(launch: WaybillCommand | undefined): string[] {
   const folder = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "opencode");
   const [plain, commented] = [join(folder, "opencode.json"), join(folder, "opencode.jsonc")];
   const chosen = existsSync(commented) ? commented : plain;

@@ -40,7 +40,7 @@ export interface LinkTerms extends Trust {
 }
 
 /** A receipt that holds. */
-export interface Link {
+export interface VerifiedLink {
   head: Head;
   key: ChainKey;
   isSignatureChecked: boolean;
@@ -58,7 +58,7 @@ export function verifyLink(
   timeBefore: number,
   terms: LinkTerms,
   crypto: Crypto,
-): Link {
+): VerifiedLink {
   const read = readOrFault(line);
   const { seq, prev, broker, kid, next_key, kind, decision } = read.receipt;
   assertFollows(head, seq, prev);

@@ -7,9 +7,9 @@ import {
   BEFORE_ALL_TIME,
   ChainFault,
   type FaultCode,
-  type Link,
   type LinkTerms,
   shown,
+  type VerifiedLink,
   verifyLink,
 } from "./verify-link.ts";
 import type { Span } from "./verify-span.ts";
@@ -134,7 +134,7 @@ export class ChainVerifier {
     };
   }
 
-  #extend({ head, key, isSignatureChecked, nextKey, time }: Link): void {
+  #extend({ head, key, isSignatureChecked, nextKey, time }: VerifiedLink): void {
     while (this.#awaited[0]?.seq === head.seq) {
       // A checkpoint of the handover itself may come from either side of it.
       this.#assertHeld(this.#awaited[0], head, nextKey ? [key, nextKey] : this.#terms.keys);

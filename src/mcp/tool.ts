@@ -50,7 +50,7 @@ export interface Tool<D extends Desk = Desk> {
   run(desk: D, input: unknown, signal?: AbortSignal): Promise<Reply>;
 }
 
-interface Definition<D, Input> {
+interface McpToolDefinition<D, Input> {
   name: string;
   description: string;
   isReadOnly?: boolean;
@@ -58,7 +58,7 @@ interface Definition<D, Input> {
   run(desk: D, input: Input, signal: AbortSignal | undefined): Promise<Reply>;
 }
 
-export function tool<D extends Desk, Input>(definition: Definition<D, Input>): Tool<D> {
+export function tool<D extends Desk, Input>(definition: McpToolDefinition<D, Input>): Tool<D> {
   const { name, description, isReadOnly = false, input } = definition;
   const malformed = (fault: string) => new WaybillError("request_malformed", fault);
   const inputSchema = jsonSchemaOf(input);

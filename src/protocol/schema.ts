@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 
-type Issue = z.core.$ZodIssue;
+type SchemaIssue = z.core.$ZodIssue;
 
 /** The value as the schema's type, or the error that `fail` makes from a line naming the field and its fault. */
 export function parseWith<T>(schema: z.ZodMiniType<T>, value: unknown, fail: (fault: string) => Error): T {
@@ -11,7 +11,7 @@ export function parseWith<T>(schema: z.ZodMiniType<T>, value: unknown, fail: (fa
   throw fail(issues.slice(0, 3).map(describe).join("; "));
 }
 
-function describe(issue: Issue): string {
+function describe(issue: SchemaIssue): string {
   const fault = issue.message.replace(/^Invalid input: /, "").replace(/^./, (first) => first.toLowerCase());
   return issue.path.length > 0 ? `${issue.path.join(".")}: ${fault}` : fault;
 }

@@ -41,7 +41,7 @@ const PAGE_HEADERS = {
   "referrer-policy": "same-origin",
 };
 
-type Handlers = {
+type ConsoleHandlers = {
   [N in ConsoleName]: (
     request: Request,
     input: ConsoleInput<N>,
@@ -55,7 +55,7 @@ function requireSession({ session }: FastifyRequest): HeldConsoleToken {
   throw new WaybillError("not_permitted", "this is for a session of the console, and not for a bearer token");
 }
 
-function handlersFor(broker: Broker): Handlers {
+function handlersFor(broker: Broker): ConsoleHandlers {
   const search = new Search(broker.ledger);
   const trends = new TrendBook(broker.ledger);
   return {
@@ -79,7 +79,7 @@ function handlersFor(broker: Broker): Handlers {
 function addRoute<N extends ConsoleName>(
   app: FastifyInstance,
   broker: Broker,
-  handlers: Handlers,
+  handlers: ConsoleHandlers,
   name: N,
 ): void {
   const { method, path, input: schema }: Endpoint = CONSOLE[name];

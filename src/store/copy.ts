@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Head } from "../ledger/chain.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { isDatabaseUrl, isJsonLedger } from "./location.ts";
-import type { Database, HeadRow, Session } from "./sql/database.ts";
+import type { Database, HeadRow, SqlSession } from "./sql/database.ts";
 import { beginMigration } from "./sql/migrate.ts";
 import { connectTo, openDatabase } from "./sql/open.ts";
 import type { Tables } from "./sql/schema.ts";
@@ -114,7 +114,7 @@ async function copiedBefore(source: Database, target: Database): Promise<Head | 
 }
 
 /** The tables are made in the copy's own transaction, so a failure leaves nothing that could pass for a ledger. */
-async function beginFilling(target: Database): Promise<Session> {
+async function beginFilling(target: Database): Promise<SqlSession> {
   const session = await beginMigration(target);
   const [head] = await session.query<HeadRow>([target.statements.head()]);
   if (head?.version === 0 && head.moved_to === null) return session;
@@ -152,7 +152,7 @@ async function setMovedTo(source: Database, movedTo: string | null, successor: s
 
 async function copy(source: Database, target: Database, options: CopyOptions): Promise<Head> {
   const into = await beginFilling(target);
-  let view: Session | undefined;
+  let view: SqlSession | undefined;
   try {
     view = await source.snapshot();
     const [head] = await view.query<HeadRow>([source.statements.head()]);
@@ -180,7 +180,7 @@ type CopiedRow = Tables[(typeof TABLES)[number]["table"]];
 
 async function* pagesOf(
   source: Database,
-  view: Session,
+  view: SqlSession,
   { table, order, start, page }: (typeof TABLES)[number],
 ): AsyncGenerator<CopiedRow[]> {
   for (let after: unknown = start; after !== undefined; ) {

@@ -115,7 +115,7 @@ const isFound = (claim, patterns) =>
     rivalRanges(["to:builder"], patterns).some(({ from, to }) => from <= term && term < to),
   );
 
-test("the territory index never misses a rival", () => {
+test("the path index never misses a rival", () => {
   const stem = fc.constantFrom("", "src/", "d/".repeat(59), "x".repeat(118));
   const to = fc.constantFrom("builder", undefined);
   const property = fc.property(related, pattern, stem, to, ({ name, a, b }, other, stem, to) =>
@@ -132,7 +132,7 @@ test("the territory index never misses a rival", () => {
   fc.assert(property, runs(1000));
 });
 
-test("the territory index leaves out other folders, other receivers and ended claims", () => {
+test("the path index leaves out other folders, other receivers and ended claims", () => {
   expect(isFound({ to: "builder" }, ["src/a"])).toBe(true);
   expect(isFound({ to: "builder", owned_paths: ["docs/**"] }, ["src/**"])).toBe(false);
   expect(isFound({ to: "reviewer", owned_paths: ["src/**"] }, ["src/**"])).toBe(false);

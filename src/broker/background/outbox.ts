@@ -1,5 +1,5 @@
 // Reads the chain for one channel, three times over: at once, when a reminder is due, and when the operators' turn is.
-import { type DueAlert, ROUNDS, type Round } from "../../api/notify.ts";
+import { type AlertRound, type DueAlert, ROUNDS } from "../../api/notify.ts";
 import {
   type AlertFacts,
   alertsOf,
@@ -76,7 +76,7 @@ export async function readOutbox(
   const [told, passed, due] = [{ ...after }, { ...after }, { first: now, last: 0 }];
   let nextAt = Number.POSITIVE_INFINITY;
 
-  async function dueWith(receipt: BrokerReceipt, round: Round): Promise<DueAlert[]> {
+  async function dueWith(receipt: BrokerReceipt, round: AlertRound): Promise<DueAlert[]> {
     const key = receipt.handoff?.idempotency_key;
     const rows =
       key === undefined

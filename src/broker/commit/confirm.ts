@@ -10,7 +10,7 @@ import { type Reason, reason } from "../../protocol/reasons.ts";
 import { type Broker, decide } from "../context.ts";
 import { entriesIn } from "../queries/paging.ts";
 
-type Reading =
+type TargetReading =
   { seen: "landed" | "absent" } | { seen: "unreadable"; fault: Reason; retryAfterMs?: number | undefined };
 
 async function shows(broker: Broker, { type, pins, memo = {}, address }: Effect): Promise<boolean> {
@@ -68,7 +68,7 @@ export async function unseenNow(
 }
 
 /** Reads the target. If it shows an intent through another try that landed, that try is settled first. */
-export async function lookFor(broker: Broker, key: string, effect: Effect | Intent): Promise<Reading> {
+export async function lookFor(broker: Broker, key: string, effect: Effect | Intent): Promise<TargetReading> {
   try {
     if (!(await shows(broker, effect))) return { seen: "absent" };
     const landed = "id" in effect && (await tryThatLanded(broker, key, effect));
@@ -101,7 +101,7 @@ async function tryThatLanded(broker: Broker, key: string, seen: Intent): Promise
   return landed;
 }
 
-function observationOf(reading: Reading): Observation {
+function observationOf(reading: TargetReading): Observation {
   if (reading.seen === "landed") return { outcome: "landed" };
   return {
     outcome: "unseen",
@@ -109,7 +109,12 @@ function observationOf(reading: Reading): Observation {
   };
 }
 
-async function settleBy(broker: Broker, key: string, intent: Intent, reading: Reading): Promise<Reading> {
+async function settleBy(
+  broker: Broker,
+  key: string,
+  intent: Intent,
+  reading: TargetReading,
+): Promise<TargetReading> {
   await decide(broker, settle, { key, intent, observation: observationOf(reading) });
   return reading;
 }
@@ -148,7 +153,7 @@ export async function firstResult(
 }
 
 /** Reads the target for an intent whose outcome is not known. Nothing is ever sent again. */
-export async function lookAgain(broker: Broker, key: string, intent: Intent): Promise<Reading> {
+export async function lookAgain(broker: Broker, key: string, intent: Intent): Promise<TargetReading> {
   return settleBy(broker, key, intent, await lookFor(broker, key, intent));
 }
 

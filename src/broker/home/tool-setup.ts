@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { parametersOf } from "../../connectors/tool/command-line.ts";
 import { describeEnding, redactorFor } from "../../connectors/tool/launch.ts";
-import { type Listed, Session } from "../../connectors/tool/session.ts";
+import { type Listed, ToolSession } from "../../connectors/tool/session.ts";
 import {
   type Secrets,
   type ServerSettings,
@@ -99,7 +99,7 @@ export async function tryServer(home: Home, name: string, given: ServerSettings,
   await assertSound(home, name, settings);
   if (settings.kind === "command")
     return { settings, listed: await tryCommand(home, name, settings, secrets) };
-  const session = new Session(launchOf(home, name, settings, secrets, registries));
+  const session = new ToolSession(launchOf(home, name, settings, secrets, registries));
   try {
     await session.open(registries ? FIRST_START_MS : MINUTE / 2);
     const listed = await session.list(MINUTE / 2);

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { Argument } from "commander";
-import type { Launch } from "../../integrations/connect-files.ts";
+import type { WaybillCommand } from "../../integrations/connect-files.ts";
 import { findIdentityFile } from "../../node/identity.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
@@ -33,7 +33,7 @@ const RUNTIMES = {
 };
 
 /** The plain name outlasts an upgrade of Node, but only a lasting installation has it on the path. */
-function thisProgram(): Launch["program"] {
+function thisProgram(): WaybillCommand["program"] {
   const script = realpathSync(process.argv[1] ?? "");
   const found = (process.env.PATH ?? "")
     .split(delimiter)
@@ -44,7 +44,7 @@ function thisProgram(): Launch["program"] {
   return isInstalled ? ["waybill"] : [process.execPath, script];
 }
 
-async function launchFor(options: ConnectFlags): Promise<Launch> {
+async function launchFor(options: ConnectFlags): Promise<WaybillCommand> {
   const { requireAgent } = await import("../../mcp/local-tools.ts");
   requireAgent(connect(options, "agent"));
   const url = urlOf(options);

@@ -9,7 +9,7 @@ import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions, table } from "../output.ts";
 import { refuseInsideWall } from "../run/places.ts";
 import { acceptTools } from "../tool/accept.ts";
-import { addServerOptions, readSecrets, type ServerOptions, settingsFrom } from "../tool/options.ts";
+import { addServerOptions, readSecrets, settingsFrom, type ToolServerOptions } from "../tool/options.ts";
 
 type ToolFlags = HomeOptions & OutputOptions;
 
@@ -48,7 +48,7 @@ function describeServer(view: ReturnType<typeof viewOf>, hinted: readonly string
 async function keep(
   name: string,
   words: string[],
-  options: ToolFlags & ServerOptions,
+  options: ToolFlags & ToolServerOptions,
   isNew: boolean,
 ): Promise<void> {
   refuseInsideWall("tool");

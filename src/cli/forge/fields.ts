@@ -106,7 +106,7 @@ export const CHECK_FIELDS: Fields<Check> = {
 };
 
 /** The checks of one run, or those of a commit that belong to none. */
-export interface RunFacts {
+export interface CiRunFacts {
   commit: string;
   branch: string | undefined;
   checks: readonly Check[];
@@ -122,9 +122,9 @@ export function progressOf(checks: readonly Check[]): { status: string; conclusi
   };
 }
 
-const nameOf = ({ checks }: RunFacts) => checks.map(({ name }) => name).join(", ");
+const nameOf = ({ checks }: CiRunFacts) => checks.map(({ name }) => name).join(", ");
 
-export const RUN_FIELDS: Fields<RunFacts> = {
+export const RUN_FIELDS: Fields<CiRunFacts> = {
   databaseId: ({ checks }) =>
     checks.every(({ run }) => run === checks[0]?.run) ? checks[0]?.run : undefined,
   name: nameOf,

@@ -34,13 +34,13 @@ export function fieldsAsked<Item>(
 export const picked = <Item>(names: readonly string[], fields: Fields<Item>, item: Item) =>
   Object.fromEntries(names.map((name) => [name, fields[name]?.(item) ?? null]));
 
-export interface Reading {
+export interface ForgeReading {
   answer: { unread?: readonly string[] };
   fields(): unknown;
   text(): string;
 }
 
-export function print({ json, jq }: ForgeFlags, { answer, fields, text }: Reading): void {
+export function print({ json, jq }: ForgeFlags, { answer, fields, text }: ForgeReading): void {
   const prose = PROSE.filter((name) => typeof json === "string" && json.split(",").includes(name));
   remark(
     ...(answer.unread ?? []),

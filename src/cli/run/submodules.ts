@@ -45,14 +45,14 @@ async function addBeside(home: Home, remote: string, name: string, url: string):
   throw new Error(warning);
 }
 
-interface Consent {
+interface SubmoduleConsent {
   yes?: boolean | undefined;
   /** The remotes that the last grant for this repository included. */
   earlier?: readonly string[] | undefined;
 }
 
 /** Whoever wrote `.gitmodules` chose these, and the person's credential may reach far more than they mean to share. */
-async function mayOpen(urls: readonly string[], consent: Consent): Promise<boolean> {
+async function mayOpen(urls: readonly string[], consent: SubmoduleConsent): Promise<boolean> {
   if (consent.yes || !hasTerminal()) return consent.yes === true;
   tell("It names these repositories as submodules:", ...urls.map((url) => `  ${url}`));
   return confirmed("Let agents read them too?", consent);
@@ -63,7 +63,7 @@ export async function settleSubmodules(
   home: Home,
   remote: string,
   nameFor: (url: string) => string,
-  consent: Consent,
+  consent: SubmoduleConsent,
 ): Promise<string[]> {
   const remoteOf = (submodule: Submodule) =>
     withRemotes(

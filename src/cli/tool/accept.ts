@@ -7,7 +7,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { listed as joined } from "../../protocol/reasons.ts";
 import { answered, confirmed, hasTerminal } from "../confirm.ts";
-import type { ServerOptions } from "./options.ts";
+import type { ToolServerOptions } from "./options.ts";
 
 const summaryOf = ({ description }: Listed) => printable(/^.{0,70}/u.exec(description.trim())?.[0] ?? "");
 
@@ -56,7 +56,7 @@ export async function acceptTools(
   server: string,
   tools: readonly Listed[],
   before: readonly Definition[] | undefined,
-  options: ServerOptions & { isCommand: boolean },
+  options: ToolServerOptions & { isCommand: boolean },
 ): Promise<Definition[]> {
   const namesIn = (given: readonly string[] = []) =>
     given.map((name) => {

@@ -18,7 +18,7 @@ import { whyNeverGiven, whyNotPlainData } from "../../wall/tool-folders.ts";
 import { collect } from "../arguments.ts";
 import { readEnvFile } from "./env-file.ts";
 
-export interface ServerOptions {
+export interface ToolServerOptions {
   url?: string;
   command?: boolean;
   description?: string;
@@ -62,7 +62,7 @@ const BEARER = { authorization: "Bearer {TOKEN}" };
 export function readSecrets({
   envFile,
   credentialFile,
-}: ServerOptions): { secrets: Secrets; sources: string[] } | undefined {
+}: ToolServerOptions): { secrets: Secrets; sources: string[] } | undefined {
   const files = [envFile, credentialFile].filter((file) => file !== undefined);
   if (files.length === 0) return undefined;
   for (const file of files) {
@@ -83,7 +83,7 @@ function pairsIn(texts: string[] | undefined, shape: RegExp, fault: string) {
   return pairs && (Object.fromEntries(pairs) as Record<string, string>);
 }
 
-function headersFor(options: ServerOptions, secrets: Secrets, before: ServerSettings | undefined) {
+function headersFor(options: ToolServerOptions, secrets: Secrets, before: ServerSettings | undefined) {
   const given = pairsIn(options.header, /^([\w-]+):\s*([ -~]+)$/, "--header takes 'Name: value'");
   const named = Object.entries(given ?? before?.headers ?? {}).map(([name, value]) => [
     name.toLowerCase(),
@@ -146,7 +146,7 @@ function existing(paths: string[] | undefined): string[] | undefined {
   return paths?.map((path) => resolve(path));
 }
 
-function programSettings(words: string[], options: ServerOptions, before: ServerSettings | undefined) {
+function programSettings(words: string[], options: ToolServerOptions, before: ServerSettings | undefined) {
   const personsPath = (process.env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
   const isNew = words.length > 0;
   const command = isNew ? anchored(words, personsPath) : (before?.command ?? []);
@@ -192,7 +192,7 @@ const ONLY_FOR = {
 /** What the options leave unsaid stays as it was `before`. Its tools are still to be listed. */
 export function settingsFrom(
   words: string[],
-  options: ServerOptions,
+  options: ToolServerOptions,
   secrets: Secrets,
   before?: ServerSettings,
 ): ServerSettings {

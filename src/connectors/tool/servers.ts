@@ -7,7 +7,7 @@ import { EffectRefusal } from "../connector.ts";
 import { refuseEffect } from "../request.ts";
 import type { Launch } from "./launch.ts";
 import type { ToolResult } from "./output.ts";
-import type { Session } from "./session.ts";
+import type { ToolSession } from "./session.ts";
 import { type Definition, timeoutOf, wordingOf } from "./settings.ts";
 
 const START_MS = 25 * SECOND;
@@ -17,8 +17,8 @@ const LIST_LASTS_MS = 2 * SECOND;
 interface Running {
   launch: Launch;
   stamp: string;
-  opened: Promise<Session>;
-  session?: Session;
+  opened: Promise<ToolSession>;
+  session?: ToolSession;
   users: number;
   /** It takes no more calls, and is closed once those under way have ended. */
   isRetired?: boolean;
@@ -55,7 +55,7 @@ export class Servers {
     name: string,
     launch: Launch,
     onChange: OnChange,
-    send: (session: Session) => Promise<T>,
+    send: (session: ToolSession) => Promise<T>,
   ): Promise<T> {
     return this.#using(name, launch, async (session) => {
       await compare(session, launch, onChange);
@@ -88,7 +88,7 @@ export class Servers {
   async #using<T>(
     name: string,
     launch: Launch,
-    use: (session: Session) => Promise<T>,
+    use: (session: ToolSession) => Promise<T>,
     mayRetry = true,
   ): Promise<T> {
     const running = this.#runningFor(name, launch);
@@ -116,7 +116,7 @@ export class Servers {
     this.retire(name);
     const open = async () => {
       // Only a broker that has such a server loads the library.
-      const session = new (await import("./session.ts")).Session(launch);
+      const session = new (await import("./session.ts")).ToolSession(launch);
       running.session = session;
       await session.open(START_MS);
       return session;
@@ -128,7 +128,7 @@ export class Servers {
   }
 }
 
-async function compare(session: Session, { settings }: Launch, onChange: OnChange): Promise<void> {
+async function compare(session: ToolSession, { settings }: Launch, onChange: OnChange): Promise<void> {
   const listed = await session.list(Math.min(START_MS, timeoutOf(settings)));
   session.listedAt = performance.now();
   const wordings = new Set(listed.map(wordingOf));

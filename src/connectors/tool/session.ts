@@ -17,7 +17,7 @@ const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
 /** A tool as its server lists it. The hint is the server's own word, and decides nothing. */
 export type Listed = Omit<Definition, "is_read"> & { hintsRead: boolean };
 
-export class Session {
+export class ToolSession {
   isClosed = false;
   /** When the tools were last listed, unless the server has said since that they changed. */
   listedAt: number | undefined;

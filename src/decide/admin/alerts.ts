@@ -1,5 +1,5 @@
 // Who is told what, and when. An alert begins with a receipt, and counts only for as long as the work still waits.
-import type { Alert, AlertEffect, Round } from "../../api/notify.ts";
+import type { Alert, AlertEffect, AlertRound } from "../../api/notify.ts";
 import type { Pins } from "../../api/views.ts";
 import { TROUBLED_STATES } from "../../api/vocabulary.ts";
 import type { BrokerReceipt } from "../../lifecycle/announcement.ts";
@@ -10,7 +10,7 @@ import type { Channel } from "../core/channel.ts";
 import { type Effect, type Operation, principalOf, stagesToReview } from "../core/operation.ts";
 import type { Hold } from "../core/records.ts";
 
-type Receipt = BrokerReceipt & { of?: string };
+type AlertReceipt = BrokerReceipt & { of?: string };
 
 export interface Timing {
   remindAfterMs: number;
@@ -25,22 +25,22 @@ export interface AlertFacts {
   hold: Hold | undefined;
   /** The receipt's work as it is now, and its receipts before this one, newest first. */
   operation: Operation | undefined;
-  earlier: Receipt[];
+  earlier: AlertReceipt[];
   /** What people call the place that an effect's pins name. */
   placeOf(effect: Effect): string | undefined;
 }
 
-const asksForApproval = ({ decision, reasons }: Receipt) =>
+const asksForApproval = ({ decision, reasons }: AlertReceipt) =>
   decision === "staged" &&
   reasons.some(({ code }) => code === "approval_missing" || code === "quorum_not_met");
 
-const isTrouble = ({ status, decision, kind, events }: Receipt) =>
+const isTrouble = ({ status, decision, kind, events }: AlertReceipt) =>
   (status && TROUBLED_STATES.includes(status.state)) ||
   decision === "escalated" ||
   (kind === "effect" && events?.some(({ reason }) => reason?.startsWith("operator:")));
 
 /** Most receipts can be passed over on this alone, without reading their work. */
-export const mayBeginAlert = (receipt: Receipt) =>
+export const mayBeginAlert = (receipt: AlertReceipt) =>
   receipt.kind === "hold" ||
   receipt.decision === "asked" ||
   asksForApproval(receipt) ||
@@ -65,23 +65,27 @@ const approversOf = ({ awaits = "" }: { awaits?: string | undefined }) =>
   awaits.slice("approval:".length).split(",").filter(Boolean);
 
 /** A repeated push, and each approval towards a quorum, record the same stage again. */
-function stagedBy(receipt: Receipt, operation: Operation, { earlier }: AlertFacts) {
+function stagedBy(receipt: AlertReceipt, operation: Operation, { earlier }: AlertFacts) {
   const { fingerprint } = receipt.effect ?? {};
   const stage = stagesToReview(operation).find((each) => each.fingerprint === fingerprint);
-  const asksForStage = (each: Receipt | undefined) =>
+  const asksForStage = (each: AlertReceipt | undefined) =>
     stage && each && asksForApproval(each) && Date.parse(each.time) >= Math.trunc(stage.since);
   const before = earlier.find(({ kind, effect }) => kind === "effect" && effect?.fingerprint === fingerprint);
   return asksForStage(receipt) && !asksForStage(before) ? stage : undefined;
 }
 
-function askedBy(receipt: Receipt, { question }: Operation, { earlier }: AlertFacts): string | undefined {
-  const asksIt = (each: Receipt | undefined) =>
+function askedBy(
+  receipt: AlertReceipt,
+  { question }: Operation,
+  { earlier }: AlertFacts,
+): string | undefined {
+  const asksIt = (each: AlertReceipt | undefined) =>
     question && each?.decision === "asked" && each.of === question.to && each.seq >= (question.id ?? 0);
   const before = earlier.find(({ decision }) => decision === "asked");
   return asksIt(receipt) && !asksIt(before) ? question?.to : undefined;
 }
 
-function troubleIn(receipt: Receipt, operation: Operation, { operators }: AlertFacts) {
+function troubleIn(receipt: AlertReceipt, operation: Operation, { operators }: AlertFacts) {
   const { status, history, recovery, stages } = operation;
   const time = Date.parse(receipt.time);
   if (!isTrouble(receipt) || time < Math.trunc(status.since)) return undefined;
@@ -97,7 +101,7 @@ function troubleIn(receipt: Receipt, operation: Operation, { operators }: AlertF
 }
 
 /** What began to wait with this receipt, and still does. */
-export function alertsOf(receipt: Receipt, facts: AlertFacts): Alert[] {
+export function alertsOf(receipt: AlertReceipt, facts: AlertFacts): Alert[] {
   const { operation, hold, operators } = facts;
   const start = { receipt: receipt.seq, since: Date.parse(receipt.time) };
   if (hold?.receipt === receipt.seq)
@@ -122,12 +126,12 @@ export function alertsOf(receipt: Receipt, facts: AlertFacts): Alert[] {
 }
 
 /** An operator who could act from the start has had their reminder, and gets no third message. */
-export function isToldIn(round: Round, alert: Alert, { person, operators }: AlertFacts): boolean {
+export function isToldIn(round: AlertRound, alert: Alert, { person, operators }: AlertFacts): boolean {
   const canAct = alert.for.includes(person);
   return round === "operator" ? operators.includes(person) && !canAct : canAct;
 }
 
-export const delayOf = (round: Round, { remindAfterMs }: Timing) =>
+export const delayOf = (round: AlertRound, { remindAfterMs }: Timing) =>
   ({ first: 0, reminder: 1, operator: 2 })[round] * remindAfterMs;
 
 /** A burst is waited out, but not for more than this many `gatherMs`. Messages are as far apart. */

@@ -91,7 +91,7 @@ export const leaseChannel = rule((draft, { channel, holder }: { channel: Channel
   }),
 );
 
-export interface Sending {
+export interface ChannelSend {
   channel: Channel;
   holder: string;
   /** How far it has got, unless the message failed. */
@@ -101,7 +101,7 @@ export interface Sending {
 }
 
 /** Ends a lease. A message that was not taken is never passed over. */
-export const recordSending = rule((draft, { channel, holder, told, outcome }: Sending) =>
+export const recordSending = rule((draft, { channel, holder, told, outcome }: ChannelSend) =>
   update(draft, channel, (stored) => {
     const lease = stored.lease?.holder === holder ? undefined : stored.lease;
     if (outcome?.fault !== undefined) {

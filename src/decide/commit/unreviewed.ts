@@ -7,7 +7,7 @@ import { type Reason, reason } from "../../protocol/reasons.ts";
 import type { Draft } from "../core/draft.ts";
 import type { Move, Operation } from "../core/operation.ts";
 import { type Grant, type Line, ofAgent } from "../core/records.ts";
-import { type Content, repeatCause } from "../core/repeats.ts";
+import { type OneOffContent, repeatCause } from "../core/repeats.ts";
 
 const suspensionsOf = ({ to, terms }: Operation) => (terms?.arenas ?? []).map((arena) => ofAgent(to, arena));
 
@@ -27,7 +27,7 @@ export function reviewFault(
   operation: Operation,
   grant: Grant,
   move: Move | undefined,
-  { flags, oneOff }: { flags: readonly Flag[]; oneOff: Content | undefined },
+  { flags, oneOff }: { flags: readonly Flag[]; oneOff: OneOffContent | undefined },
 ): Reason | undefined {
   const [stopped] = suspensionsOf(operation).flatMap((id) => draft.get("suspension", id) ?? []);
   const { ticketless, routine } = grant.signed;

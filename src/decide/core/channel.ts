@@ -1,4 +1,4 @@
-import type { Destination, Round } from "../../api/notify.ts";
+import type { AlertRound, Destination } from "../../api/notify.ts";
 
 /** One way to tell one person. The chain is its outbox, so it keeps no messages. */
 export interface Channel {
@@ -11,7 +11,7 @@ export interface Channel {
   /** The receipt that added it. */
   receipt: number;
   /** The last receipt that each round is done with. */
-  told: Record<Round, number>;
+  told: Record<AlertRound, number>;
   /** One broker at a time sends. */
   lease?: { holder: string; until: number; clockSteps: number } | undefined;
   lastSentAt?: number | undefined;

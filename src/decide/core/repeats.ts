@@ -22,7 +22,7 @@ export const repeatFlag = ({ at, receipt }: NonNullable<Line["landed"]>): Flag =
   message: `repeats exactly what was done at ${formatTime(at)} (receipt ${receipt})`,
 });
 
-export type Content = { contentSha256?: string | undefined; values?: Params | undefined };
+export type OneOffContent = { contentSha256?: string | undefined; values?: Params | undefined };
 
 /**
  * An agent that missed an answer asks again, so a grant does not cover a repeat within the hour.
@@ -31,7 +31,7 @@ export type Content = { contentSha256?: string | undefined; values?: Params | un
 export function repeatCause(
   draft: Draft,
   { equal = {} }: GrantLimits = {},
-  { contentSha256, values = {} }: Content,
+  { contentSha256, values = {} }: OneOffContent,
 ) {
   const landed =
     contentSha256 === undefined ? undefined : draft.get("line", landingsOf(contentSha256))?.landed;

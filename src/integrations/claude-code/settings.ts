@@ -9,12 +9,12 @@ import { distinct } from "../../protocol/values.ts";
 import { ALLOWED_TOOLS, claudeHooks } from "../../wall/claude-hooks.ts";
 import {
   type FileEdit,
-  type Launch,
   leftAlone,
   parsed,
   saveEdits,
   serverWords,
   textOfSettings,
+  type WaybillCommand,
 } from "../connect-files.ts";
 import { repositoryOf } from "./ignore.ts";
 
@@ -33,7 +33,7 @@ type ClaudeSettings = z.infer<typeof fileSchema>;
 
 const OUR_HOOK = / hook claude-code( |$)/;
 
-function hooksFor({ program, options }: Launch) {
+function hooksFor({ program, options }: WaybillCommand) {
   const words = [...program, "hook", "claude-code", ...options];
   const command = words.map((word) => (/^--[a-z]+$/.test(word) ? word : shellWord(word))).join(" ");
   return claudeHooks(command);
@@ -42,7 +42,7 @@ function hooksFor({ program, options }: Launch) {
 const unlessEmpty = <T extends object>(value: T) => (Object.keys(value).length > 0 ? value : undefined);
 
 /** Everybody else's hooks stay as they are. With no launch, ours are only taken out. */
-function withHooks(settings: ClaudeSettings, launch: Launch | undefined): ClaudeSettings {
+function withHooks(settings: ClaudeSettings, launch: WaybillCommand | undefined): ClaudeSettings {
   const events = new Map(Object.entries(settings.hooks ?? {}));
   const isOurs = ({ command = "" }: z.infer<typeof hookSchema>) => OUR_HOOK.test(command);
   for (const [event, groups] of events) {
@@ -58,7 +58,7 @@ function withHooks(settings: ClaudeSettings, launch: Launch | undefined): Claude
   return { ...settings, hooks: unlessEmpty(Object.fromEntries(events)) };
 }
 
-function withServer(settings: ClaudeSettings, launch: Launch | undefined): ClaudeSettings {
+function withServer(settings: ClaudeSettings, launch: WaybillCommand | undefined): ClaudeSettings {
   const { waybill: present, ...others } = settings.mcpServers ?? {};
   if (present && !present.args?.includes("mcp")) {
     if (!launch) return settings;
@@ -75,7 +75,7 @@ function withServer(settings: ClaudeSettings, launch: Launch | undefined): Claud
 }
 
 /** With no launch they are taken out. An object that is left empty stays, since it may have been there before. */
-function withPermissions(settings: ClaudeSettings, launch: Launch | undefined): ClaudeSettings {
+function withPermissions(settings: ClaudeSettings, launch: WaybillCommand | undefined): ClaudeSettings {
   const edited = (present: string[] | undefined, ours: string[]) =>
     unlessEmpty(
       launch
@@ -96,7 +96,7 @@ function withPermissions(settings: ClaudeSettings, launch: Launch | undefined): 
 function withLocalServer(
   settings: ClaudeSettings,
   project: string,
-  launch: Launch | undefined,
+  launch: WaybillCommand | undefined,
 ): ClaudeSettings {
   const present = settings.projects?.[project];
   if (!launch && !present?.mcpServers?.waybill) return settings;
@@ -114,7 +114,10 @@ function editOf(file: string, edit: (settings: ClaudeSettings) => ClaudeSettings
 }
 
 /** Merges Waybill into a project's settings, or with no launch takes it out. Gives the files that changed. */
-export async function connectClaudeCode(launch: Launch | undefined, project: string): Promise<string[]> {
+export async function connectClaudeCode(
+  launch: WaybillCommand | undefined,
+  project: string,
+): Promise<string[]> {
   // They hold this machine's paths, and a guard that cannot start would block every command of somebody with no Waybill.
   const [shared, local] = [join(project, ".mcp.json"), join(project, ".claude", "settings.local.json")];
   const repository = await repositoryOf(project);

@@ -18,7 +18,7 @@ import { resolveInside } from "../../node/workspace.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { commitWork, unsentCommits, wakeIndex } from "./commit.ts";
-import type { AnswerTo, Denial, Orders, RunnerSetup } from "./orders.ts";
+import type { AnswerTo, DeniedCommit, Orders, RunnerSetup } from "./orders.ts";
 import { remoteOf, resultsFolderOf } from "./prompt.ts";
 import { assertNothingAside, fastForwardedHead } from "./unchanged.ts";
 
@@ -85,7 +85,12 @@ async function replacesLanded(dir: string, { effects }: Brief, branch: string): 
   );
 }
 
-async function propose(client: Client, { key, dir }: RunnerSetup, brief: Brief, denial: Denial | undefined) {
+async function propose(
+  client: Client,
+  { key, dir }: RunnerSetup,
+  brief: Brief,
+  denial: DeniedCommit | undefined,
+) {
   if (!isForPushing(brief)) return undefined;
   const head = (await unsentCommits(dir, brief)).at(-1)?.[0] ?? (await fastForwardedHead(dir, brief));
   if (head === undefined) return undefined;

@@ -21,7 +21,7 @@ export interface RunnerSetup {
 }
 
 /** A commit that a person sent back, which they are not asked to read again. */
-export interface Denial {
+export interface DeniedCommit {
   commit: string | undefined;
   text: string;
 }
@@ -35,7 +35,7 @@ export interface Orders {
   /** Whether the work tree holds something new. */
   look: object;
   commit: { brief: Brief };
-  handIn: { brief: Brief; denial: Denial | undefined; deniedTools: string | undefined };
+  handIn: { brief: Brief; denial: DeniedCommit | undefined; deniedTools: string | undefined };
 }
 
 const text = z.string().check(z.maxLength(2 ** 16));

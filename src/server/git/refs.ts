@@ -11,7 +11,7 @@ import type { Gateway, PushedRef } from "./gateway.ts";
 const MAX_REFS = 50;
 
 /** The broker's own failure, which says nothing of what became of the refs. */
-export interface Failure {
+export interface FailedAnswer {
   decision: "FAILED";
   code: string;
   message: string;
@@ -20,7 +20,7 @@ export interface Failure {
 /** One answer may be for all the refs of a push that could not be taken apart. */
 export interface RefAnswer {
   refs: string[];
-  answer: EffectAnswer | Failure;
+  answer: EffectAnswer | FailedAnswer;
 }
 
 function readCommand({ ref, old, new: id }: PushCommand): PushedRef | Reason {
@@ -49,7 +49,7 @@ const turnOf = (command: PushCommand) => (command.ref.startsWith(TAGS) ? 2 : Num
 export async function decideRefs(
   gateway: Gateway,
   push: PushRequest,
-  failureOf: (error: unknown) => Failure,
+  failureOf: (error: unknown) => FailedAnswer,
 ): Promise<RefAnswer[]> {
   const { commands, options } = push;
   const refuse = (fault: Reason) => gateway.refuse("effect", fault);

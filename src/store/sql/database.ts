@@ -10,7 +10,7 @@ export interface Queries {
 }
 
 /** An open transaction. It ends with one of its own two methods, whether or not that throws. */
-export interface Session extends Queries {
+export interface SqlSession extends Queries {
   /** Runs the statements and commits. `news` is told to other processes, where the database can. */
   commit(
     statements: readonly Statement[],
@@ -20,7 +20,7 @@ export interface Session extends Queries {
 }
 
 export interface Locked {
-  session: Session;
+  session: SqlSession;
   head: HeadRow | undefined;
   bodies?: Tables["waybill_records"][];
 }
@@ -36,8 +36,8 @@ export interface Database extends Queries, Pick<Store, "clock" | "pollMs" | "lis
   /** Takes the ledger's lock. Where that is a round trip, it brings the `bodies` of these records too. */
   lock(needed?: readonly string[]): Maybe<Locked>;
   /** Takes the lock under which tables are made, which needs none to exist. */
-  lockSchema(): Maybe<Session>;
+  lockSchema(): Maybe<SqlSession>;
   /** One consistent view, which holds up no writer. */
-  snapshot(): Maybe<Session>;
+  snapshot(): Maybe<SqlSession>;
   hasLedger(queries: Queries): Maybe<boolean>;
 }

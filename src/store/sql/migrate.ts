@@ -1,5 +1,5 @@
 import { WaybillError } from "../../protocol/errors.ts";
-import type { Database, HeadRow, Queries, Session } from "./database.ts";
+import type { Database, HeadRow, Queries, SqlSession } from "./database.ts";
 import { FORMAT, MIGRATIONS } from "./schema.ts";
 
 export function assertKnownFormat(database: Database, format: number): void {
@@ -18,7 +18,7 @@ export async function formatOf(database: Database, queries: Queries = database):
 }
 
 /** Takes the schema's lock and the head's, and brings the ledger to today's format. The caller commits. */
-export async function beginMigration(database: Database): Promise<Session> {
+export async function beginMigration(database: Database): Promise<SqlSession> {
   const { db } = database.statements;
   const session = await database.lockSchema();
   try {

@@ -4,7 +4,7 @@ import pg from "pg";
 import { WaybillError } from "../../protocol/errors.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { recordId, Unavailable } from "../store.ts";
-import type { Database, HeadRow, Locked, Queries, Session } from "./database.ts";
+import type { Database, HeadRow, Locked, Queries, SqlSession } from "./database.ts";
 import { describeUrl, listenOn, openPool, queryOn, translated } from "./postgres-connections.ts";
 import type { Tables } from "./schema.ts";
 import { type Statement, Statements } from "./statements.ts";
@@ -55,7 +55,7 @@ export async function openPostgres(url: string, connections = 8): Promise<Databa
   async function open<Row>(
     pool: pg.Pool,
     opening: readonly Statement[],
-  ): Promise<{ session: Session; rows: Row[] }> {
+  ): Promise<{ session: SqlSession; rows: Row[] }> {
     const client = await pool.connect().catch((error) => Promise.reject(translated(url, error)));
     let isOpen = true;
     // Closing the connection rolls back whatever it had begun.
@@ -77,7 +77,7 @@ export async function openPostgres(url: string, connections = 8): Promise<Databa
       end(false);
     }
     const rollback = () => (isOpen ? finish([plain("rollback")]).catch(() => {}) : undefined);
-    const session: Session = { query, rollback, commit: (list) => finish([...list, plain("commit")]) };
+    const session: SqlSession = { query, rollback, commit: (list) => finish([...list, plain("commit")]) };
     return { session, rows: await query<Row>(opening) };
   }
 
@@ -138,7 +138,7 @@ export async function openPostgres(url: string, connections = 8): Promise<Databa
 
   async function lock(needed: readonly string[] = []): Promise<Locked> {
     const { session, head, bodies } = await takeLock(needed);
-    const commit: Session["commit"] = async (list, news) => {
+    const commit: SqlSession["commit"] = async (list, news) => {
       const number = ++commits;
       const marks = statements.setBodies("waybill_records", new Map([[marker, String(number)]]));
       try {

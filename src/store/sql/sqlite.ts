@@ -5,7 +5,7 @@ import Sqlite from "better-sqlite3";
 import { causeOf } from "../../node/files.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { corrupt, LOCK_WAIT_MS, Unavailable } from "../store.ts";
-import type { Database, HeadRow, Session } from "./database.ts";
+import type { Database, HeadRow, SqlSession } from "./database.ts";
 import { type Statement, Statements } from "./statements.ts";
 
 const SETTINGS = [
@@ -89,7 +89,7 @@ export async function openSqlite(path: string, isReadOnly: boolean): Promise<Dat
   const run = <Row>(sql: string) => query<Row>([{ sql, parameters: [] }]);
   const rollback = () => void (connection.inTransaction && run("rollback"));
 
-  function begin(mode: "immediate" | "deferred"): Session {
+  function begin(mode: "immediate" | "deferred"): SqlSession {
     run(`begin ${mode}`);
     function commit(list: readonly Statement[]): void {
       try {

@@ -64,15 +64,15 @@ test.each([
   const scans = vi.spyOn(broker.ledger, "scan");
   const commands = vi.spyOn(broker.ledger, "submit");
   const waiting = next(25);
-  const siftings = () => commands.mock.calls.filter(([, command]) => command.keys).length;
-  await expect.poll(siftings).toBe(2);
+  const batchesTried = () => commands.mock.calls.filter(([, command]) => command.keys).length;
+  await expect.poll(batchesTried).toBe(2);
   await owner.call("report", { key: "unrelated", event: "delegated", to: "owner" });
   await expect.poll(() => looks.mock.calls.length).toBe(1);
   scans.mockClear();
   await owner.call("report", { key: "unrelated", event: "accepted" });
   await expect.poll(() => looks.mock.calls.length).toBe(2);
   expect(scans).not.toHaveBeenCalled();
-  expect(siftings()).toBe(2);
+  expect(batchesTried()).toBe(2);
   await free(scene);
   expect((await waiting).key).toBe(key);
 });

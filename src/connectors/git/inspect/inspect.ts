@@ -15,9 +15,9 @@ import { type RebuiltPack, rebuildPack } from "./rebuilt-pack.ts";
 import { findOthers, readDropped } from "./replaced.ts";
 import { type ScanResult, scanCommits } from "./scan.ts";
 import type { StartingTips } from "./starting-tips.ts";
-import { changesOfMerge, type Ends, noteEventualChanges } from "./touched-paths.ts";
+import { changesOfMerge, noteEventualChanges, type PushEnds } from "./touched-paths.ts";
 
-export interface PushInspection {
+export interface InspectedCommits {
   /** Oldest first. */
   newCommits: string[];
   replaced: Replaced | undefined;
@@ -42,7 +42,7 @@ export interface Push {
 }
 
 /** A deletion is judged as a rewrite back to the base, which drops all that the branch has of its own. */
-export function endsOf({ commit }: PushTarget, { old, base }: StartingTips): Ends {
+export function endsOf({ commit }: PushTarget, { old, base }: StartingTips): PushEnds {
   return {
     commit: commit === ZERO_ID ? (base?.commit ?? old ?? commit) : commit,
     old,
@@ -51,12 +51,12 @@ export function endsOf({ commit }: PushTarget, { old, base }: StartingTips): End
 }
 
 /** Selects the new commits. */
-export function revisionsOf({ commit, old, base }: Ends): string[] {
+export function revisionsOf({ commit, old, base }: PushEnds): string[] {
   return [commit, ...[old, base].flatMap((id) => (id === null ? [] : [`^${id}`]))];
 }
 
 /** The usual push costs few processes here, side by side. */
-export async function inspectPush(push: Push): Promise<PushInspection> {
+export async function inspectPush(push: Push): Promise<InspectedCommits> {
   const { repository, limits } = push;
   const ends = endsOf(push.target, push.tips);
   const reader = new ChangeReader(repository, limits);

@@ -3,7 +3,7 @@ import { MAX_OTHERS, othersOn } from "../own-branch.ts";
 import type { PushTarget, Replaced } from "../remote-types.ts";
 import type { Repository } from "../repository.ts";
 import type { ChangeReader } from "./changes.ts";
-import { changesOfMerge, type Ends } from "./touched-paths.ts";
+import { changesOfMerge, type PushEnds } from "./touched-paths.ts";
 
 const not = (...ids: (string | null)[]) => ids.flatMap((id) => (id === null ? [] : [`^${id}`]));
 
@@ -11,7 +11,7 @@ const not = (...ids: (string | null)[]) => ids.flatMap((id) => (id === null ? []
 export async function findOthers(
   repository: Repository,
   { own }: PushTarget,
-  { old, base }: Ends,
+  { old, base }: PushEnds,
 ): Promise<string[] | undefined> {
   if (old === null) return [];
   if (!own || own.leftAt === old) return othersOn(own, []);
@@ -31,7 +31,7 @@ export async function findOthers(
 export async function readDropped(
   repository: Repository,
   reader: ChangeReader,
-  { commit, old, base }: Ends & { old: string },
+  { commit, old, base }: PushEnds & { old: string },
   others: readonly string[],
 ): Promise<Pick<Replaced, "dropped" | "oldestDropped">> {
   const commits = await reader.commits([old, ...not(commit, base)]);

@@ -9,7 +9,7 @@ import { revisionsOf } from "./inspect.ts";
 import { mergeAutomatically } from "./merge.ts";
 import { addPatches, type Room, toChangedFile } from "./patches.ts";
 import { changesWithRenames, mayHoldRename } from "./renames.ts";
-import { type Ends, eventualMerge } from "./touched-paths.ts";
+import { eventualMerge, type PushEnds } from "./touched-paths.ts";
 import { broughtUpTo, forkOf, takeInEarlier } from "./versions.ts";
 
 /** Characters of patch for each view of the whole, and as many again for all the commits together. */
@@ -19,14 +19,14 @@ const MAX_MESSAGE_CHARACTERS = 2 ** 14;
 interface Reviewing {
   repository: Repository;
   limits: GitLimits;
-  ends: Ends;
+  ends: PushEnds;
   /** Git's option for the lines of context. */
   unified: string;
 }
 
 export async function reviewPush(
   repository: Repository,
-  ends: Ends,
+  ends: PushEnds,
   { newCommits, isBehindBase, replaced }: PushInspection,
   limits: GitLimits,
   { earlier, context = 3 }: ReviewOptions,

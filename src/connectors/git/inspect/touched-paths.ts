@@ -5,7 +5,7 @@ import type { Repository } from "../repository.ts";
 import type { ChangeReader, Commit, FileChange } from "./changes.ts";
 import { type AutomaticMerge, mergeAutomatically } from "./merge.ts";
 
-export interface Ends {
+export interface PushEnds {
   commit: string;
   old: string | null;
   base: string | null;
@@ -32,7 +32,7 @@ export async function changesOfMerge(
 export async function noteEventualChanges(
   repository: Repository,
   reader: ChangeReader,
-  { commit, old, base }: Ends,
+  { commit, old, base }: PushEnds,
 ): Promise<void> {
   const [before, after] = await Promise.all([
     eventualMerge(repository, base, old ?? base ?? EMPTY_TREE),

@@ -8,12 +8,12 @@ import type { GitLimits } from "../remote-types.ts";
 import type { Repository } from "../repository.ts";
 import { takeIn } from "./intake.ts";
 import { mergeAutomatically } from "./merge.ts";
-import type { Ends } from "./touched-paths.ts";
+import type { PushEnds } from "./touched-paths.ts";
 
 const LONGEST_TEXT = 2 ** 21;
 
 /** The latest commit of the base that `commit` holds. */
-export async function forkOf(repository: Repository, { commit, base }: Ends): Promise<string | null> {
+export async function forkOf(repository: Repository, { commit, base }: PushEnds): Promise<string | null> {
   if (base === null) return null;
   const { stdout } = await outputOf(repository.start(["merge-base", base, commit], { answers: [1] }));
   return stdout.trim() || null;
@@ -42,7 +42,7 @@ export async function takeInEarlier(
 ): Promise<boolean> {
   const reader = new ByteReader(payload);
   for (let file = await nextHeading(reader); file; file = await nextHeading(reader))
-    for await (const _passedOver of piecesOf(reader, file.size, 2 ** 18));
+    for await (const _skipped of piecesOf(reader, file.size, 2 ** 18));
   return (await takeIn(repository, reader.rest(), limits)).missing === undefined;
 }
 

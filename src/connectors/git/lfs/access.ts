@@ -15,7 +15,7 @@ export const linkSchema = z.object({
   href: z.string(),
   header: z.nullish(z.record(z.string(), z.string())),
 });
-export type Link = z.infer<typeof linkSchema>;
+export type LfsLink = z.infer<typeof linkSchema>;
 
 export interface LfsAccess {
   url: string;
@@ -26,7 +26,7 @@ export interface LfsAccess {
 /** Undici sets these by the request itself. */
 const FRAMING_HEADERS = /^(host|connection|content-length|transfer-encoding|expect|keep-alive|upgrade)$/;
 
-const inLowerCase = (headers: Link["header"]) =>
+const inLowerCase = (headers: LfsLink["header"]) =>
   Object.entries(headers ?? {}).map(([name, value]) => [name.toLowerCase(), value] as const);
 
 export async function lfsAccess(remote: GitRemoteOptions, operation: LfsOperation): Promise<LfsAccess> {
@@ -42,7 +42,7 @@ export async function lfsAccess(remote: GitRemoteOptions, operation: LfsOperatio
  * The credential goes to the server that it is for, and to no other. Gitea copies it into its answer as a header
  * for whatever host the answer names, so that copy is left out.
  */
-export function follow({ url, headers, scrub }: LfsAccess, { href, header }: Link) {
+export function follow({ url, headers, scrub }: LfsAccess, { href, header }: LfsLink) {
   const [home, target] = [new URL(url), URL.parse(href)];
   if (!target || ![home.protocol, "https:"].includes(target.protocol))
     throw new Error(`it names an address that is not ${home.protocol === "http:" ? "http(s)" : "https"}`);

@@ -12,8 +12,8 @@ import {
   follow,
   jsonIn,
   type LfsAccess,
+  type LfsLink,
   type LfsOperation,
-  type Link,
   lfsAccess,
   linkSchema,
 } from "./access.ts";
@@ -63,11 +63,11 @@ function refusalFor(status: number, cause: string, retryAfterMs?: number): Effec
 
 export function openHttpStore(remote: GitRemoteOptions): LfsStore {
   /** A client asks about a hundred objects, and then for each. These spare the upstream a question for each. */
-  const links = new Map<string, { access: LfsAccess; link: Link; until: number }>();
+  const links = new Map<string, { access: LfsAccess; link: LfsLink; until: number }>();
 
   async function call<T>(
     access: LfsAccess,
-    to: Link,
+    to: LfsLink,
     { headers, ...outgoing }: Pick<Outgoing, "method" | "headers" | "body">,
     read: (answer: HttpAnswer) => Promise<T>,
   ): Promise<T> {
@@ -95,7 +95,7 @@ export function openHttpStore(remote: GitRemoteOptions): LfsStore {
     }
   }
 
-  const post = (access: LfsAccess, to: Link, body: object) =>
+  const post = (access: LfsAccess, to: LfsLink, body: object) =>
     call(
       access,
       to,
