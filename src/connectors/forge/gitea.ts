@@ -34,13 +34,13 @@ function titleAs(title: string, isDraft: boolean): string {
 }
 
 type RawRepository = { permissions?: { push?: boolean } };
-type RawReview = RawComment & {
+type GiteaReview = RawComment & {
   state: string;
   submitted_at: string;
   dismissed: boolean;
   comments_count: number;
 };
-type RawLineComment = RawComment & { path: string; position: number; original_position: number };
+type GiteaLineComment = RawComment & { path: string; position: number; original_position: number };
 
 /** Once its branch is deleted, `ref` is the pull request's own, and only `label` has the name. */
 const fromPull = (raw: RawPullRequest) => ({ ...toPullRequest(raw), branch: raw.head.label });
@@ -60,19 +60,23 @@ function openGitea(access: ForgeAccess): Forge {
   }
 
   async function* reviewsOf(number: number): AsyncGenerator<PostedComment> {
-    for await (const raw of byTotal<RawReview>(`/pulls/${number}/reviews`)) {
+    for await (const raw of byTotal<GiteaReview>(`/pulls/${number}/reviews`)) {
       // Any other is a draft, or a request for a review.
       const verdict = VERDICTS[raw.state];
       if (!verdict) continue;
       const review = toComment("review", { ...raw, created_at: raw.submitted_at });
       yield { ...review, verdict: raw.dismissed ? "DISMISSED" : verdict };
       if (raw.comments_count === 0) continue;
-      yield* readPages(access, `/pulls/${number}/reviews/${raw.id}/comments`, {}, (page: RawLineComment[]) =>
-        page.map((each) => ({
-          ...toComment("line", each),
-          path: each.path,
-          line: each.position || each.original_position || undefined,
-        })),
+      yield* readPages(
+        access,
+        `/pulls/${number}/reviews/${raw.id}/comments`,
+        {},
+        (page: GiteaLineComment[]) =>
+          page.map((each) => ({
+            ...toComment("line", each),
+            path: each.path,
+            line: each.position || each.original_position || undefined,
+          })),
       );
     }
   }

@@ -18,7 +18,7 @@ const LOOKS_AT_ONCE = 10;
 /** Shares of the hourly budget. The rest is for the look that is under way when nothing is left. */
 const [SAVED, EARNED] = [0.1, 0.85];
 
-class Budget {
+class RequestBudget {
   #left: number;
   #at: number;
   readonly #hourly: number;
@@ -62,7 +62,7 @@ function urgencyOf({ activeAt, lookedAt, isChanged }: Pace, now: number): number
 
 export function watchPullRequests(remotes: ForgeRemotes, clock = Date.now): Following {
   const paces = new Map<string, Pace>();
-  const budgets = new Map<string, Budget>();
+  const budgets = new Map<string, RequestBudget>();
   const lists = new Map<string, { at: number; newest?: string | undefined; fault?: string }>();
   const busy = new Set<string>();
 
@@ -114,10 +114,10 @@ export function watchPullRequests(remotes: ForgeRemotes, clock = Date.now): Foll
   }
 
   async function attend(remote: string, all: Watched[], round: Round, remoteCount: number): Promise<void> {
-    let budget: Budget | undefined;
+    let budget: RequestBudget | undefined;
     const forge = await findForge(remotes.forge(remote), () => budget?.spend());
     if (!forge) throw new EffectRefusal(noForge(remote));
-    budget = budgets.get(forge.access.api) ?? new Budget(forge.hourlyBudget, clock());
+    budget = budgets.get(forge.access.api) ?? new RequestBudget(forge.hourlyBudget, clock());
     budgets.set(forge.access.api, budget);
 
     const last = lists.get(remote);
