@@ -33,19 +33,19 @@ const SYNTAX_COLOURS: [RegExp, Colour][] = [
   [/^(number|boolean|constant)$/, "yellow"],
 ];
 
-interface Line {
+interface PatchLine {
   sign: string;
   pieces: { text: string; colour: Colour | undefined }[];
 }
 
-function piecesOf(token: Token | Token[], colour?: Colour): Line["pieces"] {
+function piecesOf(token: Token | Token[], colour?: Colour): PatchLine["pieces"] {
   if (Array.isArray(token)) return token.flatMap((each) => piecesOf(each, colour));
   if (typeof token === "string") return [{ text: token, colour }];
   return piecesOf(token.content, SYNTAX_COLOURS.find(([kind]) => kind.test(token.type))?.[1] ?? colour);
 }
 
 /** Line by line, so that nothing which one line leaves open colours the next. A removed line is all red. */
-function linesOf(patch: string, tokenize: ((text: string) => Token[]) | undefined): Line[] {
+function linesOf(patch: string, tokenize: ((text: string) => Token[]) | undefined): PatchLine[] {
   return patch.split("\n").map((line) => {
     const [sign, text] = [line.slice(0, 1), line.slice(1)];
     const isColoured =
@@ -58,7 +58,7 @@ function linesOf(patch: string, tokenize: ((text: string) => Token[]) | undefine
 }
 
 /** `from` and `to` count characters of the text after the sign. */
-function drawn({ sign, pieces }: Line, from = 0, to = Infinity): string {
+function drawn({ sign, pieces }: PatchLine, from = 0, to = Infinity): string {
   const usual = SIGN_COLOURS[sign];
   const runs = [{ text: sign, colour: usual }];
   let at = 0;
@@ -73,8 +73,8 @@ function drawn({ sign, pieces }: Line, from = 0, to = Infinity): string {
 }
 
 /** A removed line stands beside the line that is added in its place. */
-function pairsOf(lines: Line[]): [Line | undefined, Line | undefined][] {
-  const pairs: [Line | undefined, Line | undefined][] = [];
+function pairsOf(lines: PatchLine[]): [PatchLine | undefined, PatchLine | undefined][] {
+  const pairs: [PatchLine | undefined, PatchLine | undefined][] = [];
   let unpaired = 0;
   for (const line of lines) {
     if (line.sign === "-") pairs.push([line, undefined]);
@@ -84,16 +84,16 @@ function pairsOf(lines: Line[]): [Line | undefined, Line | undefined][] {
   return pairs;
 }
 
-const lengthOf = (line: Line | undefined) =>
+const lengthOf = (line: PatchLine | undefined) =>
   line?.pieces.reduce((sum, { text }) => sum + text.length, 0) ?? 0;
 
 /** A long line goes on in the rows below, so nothing is cut. */
-function sideBySide(lines: Line[], columns: number): string[] {
+function sideBySide(lines: PatchLine[], columns: number): string[] {
   const width = Math.floor((columns - "    ".length - " │ ".length) / 2) - "+".length;
   return pairsOf(lines).flatMap(([old, now]) => {
     if (old && !"- ".includes(old.sign)) return drawn(old);
     const rows = Math.max(Math.ceil(Math.max(lengthOf(old), lengthOf(now)) / width), 1);
-    const cell = (line: Line | undefined, row: number) => {
+    const cell = (line: PatchLine | undefined, row: number) => {
       const left = Math.min(lengthOf(line) - row * width, width);
       return line && (row === 0 || left > 0)
         ? drawn(line, row * width, (row + 1) * width) + " ".repeat(width - left)

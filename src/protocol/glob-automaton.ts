@@ -1,7 +1,7 @@
 import type { Steps } from "./steps.ts";
 
 /** `*`, `**` or `**` with its slash; a character, by its code point; or a test for one character. */
-export type Token = string | number | ((code: number) => boolean);
+export type GlobToken = string | number | ((code: number) => boolean);
 
 const SLASH = 47;
 const ASCII = 128;
@@ -13,10 +13,10 @@ export const isNotSlash = (code: number) => code !== SLASH;
  * places that the text so far can reach are bits, so that 32 of them move on at once.
  */
 export function automatonOf(
-  tokens: readonly Token[],
+  tokens: readonly GlobToken[],
   steps: Steps,
 ): (text: string, start: number) => boolean {
-  const characters: Exclude<Token, string>[] = [];
+  const characters: Exclude<GlobToken, string>[] = [];
   const stars = new Map<number, string>();
   for (const token of tokens) {
     if (typeof token !== "string") characters.push(token);

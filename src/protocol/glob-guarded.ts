@@ -1,5 +1,5 @@
 import { foldCase, type Glob, globOf, isAscii, isWild, type Matcher, matcherOf, tokenOf } from "./glob.ts";
-import { isNotSlash, type Token } from "./glob-automaton.ts";
+import { type GlobToken, isNotSlash } from "./glob-automaton.ts";
 import { expandBraces } from "./glob-braces.ts";
 import { type Steps, unlimited } from "./steps.ts";
 import { distinct, own } from "./values.ts";
@@ -24,7 +24,7 @@ const CLASSES: Record<string, RegExp> = {
   xdigit: /[\da-f]/i,
 };
 
-function bracketsOf(text: string): Token {
+function bracketsOf(text: string): GlobToken {
   const isNegated = /^[!^]/.test(text);
   const members = [...text.slice(isNegated ? 1 : 0).matchAll(MEMBER)].map(
     ([, name, first = "", last = first]) => {
@@ -37,7 +37,7 @@ function bracketsOf(text: string): Token {
   return (code) => isNotSlash(code) && members.some((holds) => holds(code)) !== isNegated;
 }
 
-function shellTokensOf(text: string): Token[] {
+function shellTokensOf(text: string): GlobToken[] {
   return (text.match(SHELL_TOKEN) ?? []).map((token) => {
     if (token.length > 1 && token.startsWith("[")) return bracketsOf(token.slice(1, -1));
     return token.length > 1 && token.startsWith("\\") ? (token.codePointAt(1) as number) : tokenOf(token);

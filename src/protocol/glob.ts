@@ -1,4 +1,4 @@
-import { automatonOf, isNotSlash, type Token } from "./glob-automaton.ts";
+import { automatonOf, type GlobToken, isNotSlash } from "./glob-automaton.ts";
 import { type Steps, unlimited } from "./steps.ts";
 import { distinct } from "./values.ts";
 
@@ -10,7 +10,7 @@ export interface Glob {
   prefix: string;
   suffix: string;
   /** Reads what follows the prefix. */
-  tokensOf(text: string): Token[];
+  tokensOf(text: string): GlobToken[];
 }
 
 export function isWild(pattern: string): boolean {
@@ -31,7 +31,7 @@ function literalSuffix(pattern: string): string {
   return pattern.slice(stars > 0 && stars % 2 === 0 && pattern[end] === "/" ? end + 1 : end);
 }
 
-export function tokenOf(text: string): Token {
+export function tokenOf(text: string): GlobToken {
   if (text.startsWith("*")) return text;
   return text === "?" ? isNotSlash : (text.codePointAt(0) as number);
 }

@@ -109,7 +109,7 @@ function eventsFor(operation: NewOperation, entry: Entry, now: number): Lifecycl
 
 function heading(
   draft: Draft,
-  subject: Subject | undefined,
+  subject: ReceiptSubject | undefined,
   { kind, decision, actor, reasons, details }: Entry,
 ) {
   const terms = subject?.terms;
@@ -155,17 +155,17 @@ function nextTending({ recovery }: NewOperation, history: History, state: Operat
   return isWaitingOnStep ? Math.max(now, recovery.lastAt + limitMs(history, "verify_seconds")) : now;
 }
 
-type Subject = Pick<Operation, "key"> & Partial<Pick<Operation, "from" | "to" | "terms">>;
+type ReceiptSubject = Pick<Operation, "key"> & Partial<Pick<Operation, "from" | "to" | "terms">>;
 
 /** A receipt that changes no operation. */
-export function note(draft: Draft, subject: Subject | undefined, entry: Entry): number {
+export function note(draft: Draft, subject: ReceiptSubject | undefined, entry: Entry): number {
   return draft.receipt(heading(draft, subject, entry));
 }
 
 /** Refuses a request, changing nothing but the chain. */
 export function refuse(
   draft: Draft,
-  request: { kind: string; actor: string; subject?: Subject | undefined; details?: JsonObject },
+  request: { kind: string; actor: string; subject?: ReceiptSubject | undefined; details?: JsonObject },
   ...reasons: Reason[]
 ): RefusalAnswer {
   const { kind, actor, subject, details } = request;
