@@ -307,6 +307,7 @@ describe("a run token", () => {
     expect(await hook({ hook_event_name: "Stop" })).toMatchObject({ code: 0, stdout: "" });
     const guard = (command) => hook({ hook_event_name: "PreToolUse", tool_input: { command } });
     expect((await guard("git push origin agent/x")).stdout).toBe("");
+    await box.git("remote", "add", "elsewhere", join(box.dir, "elsewhere.git"));
     expect((await guard("git push elsewhere")).stdout).toContain("git push origin BRANCH");
   });
 });
