@@ -6,7 +6,6 @@ import { type Admission, type Admitted, admit, type Origin } from "../../decide/
 import { isStopped, settle } from "../../decide/commit/settle.ts";
 import { StaleCheck } from "../../decide/core/draft.ts";
 import type { Intent, Operation, Payload } from "../../decide/core/operation.ts";
-import { CONTROL } from "../../decide/core/records.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
@@ -112,15 +111,13 @@ export function startSendClock({ ledger }: Broker, sendMs: number): (intent: Int
 }
 
 function send(
-  { ledger }: Broker,
+  broker: Broker,
   key: string,
   inspected: Inspected,
   { intent, deadline }: Intended,
 ): Promise<SendResult> {
-  const hasStopped = async () =>
-    isStopped(await ledger.get("control", CONTROL), await ledger.get("operation", key), intent);
   return inspected
-    .execute(deadline, hasStopped)
+    .execute(deadline, () => decide(broker, isStopped, { key, id: intent.id }))
     .catch((error) => ({ outcome: "unknown", message: messageOf(error) }));
 }
 

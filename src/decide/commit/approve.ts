@@ -118,8 +118,11 @@ export const approve = requestRule((draft, { caller, key, checked, reviewed }: A
     }
     if (approvals.length >= MAX_APPROVALS)
       return deny(reason("limit_exceeded", `a handoff holds at most ${MAX_APPROVALS} approvals`));
-    if (lookedAt) endSuspension(draft, operation);
-    const wasDenied = lookedAt && terms.ticketless ? undefined : operation.wasDenied;
+    if (lookedAt) endSuspension(draft, operation, lookedAt);
+    const wasDenied =
+      lookedAt && lookedAt.type === terms.effects[0]?.type && terms.ticketless
+        ? undefined
+        : operation.wasDenied;
     return journal(draft, retried({ ...given, wasDenied }, draft.now + HANDOVER), {
       kind: "approval",
       decision: "approval_accepted",

@@ -15,8 +15,8 @@ import {
   type Operation,
   stageOf,
 } from "../core/operation.ts";
-import type { Control } from "../core/records.ts";
 import { noteLanding } from "../core/repeats.ts";
+import { revokedFault } from "../core/rights.ts";
 import { retried, unstaged, withFollowUp } from "../core/stages.ts";
 import { endSend, noteOwner, noteSeen, WATCH } from "../core/trail.ts";
 import { completion, endsWithItsEffects } from "../work/complete.ts";
@@ -84,14 +84,13 @@ export const settle = rule((draft, { key, intent: sent, observation, output }: S
   });
 });
 
-/** Whether somebody has stopped the work, or everything, since this intent was recorded. */
-export function isStopped(
-  control: Control | undefined,
-  operation: Operation | undefined,
-  { id }: Intent,
-): boolean {
-  return control?.hold !== undefined || operation?.intent?.id !== id || operation.intent.isStopped === true;
-}
+/** Whether somebody has stopped the work, its agent, its grant or everything, since this intent was recorded. */
+export const isStopped = rule((draft, { key, id }: { key: string; id: number }): boolean => {
+  const operation = draft.get("operation", key);
+  if (operation?.intent?.id !== id || operation.intent.isStopped || draft.control.hold) return true;
+  const { grant } = operation.intent;
+  return Boolean(revokedFault(draft, operation) || (grant && draft.get("grant", grant)?.revoked));
+});
 
 function settledBefore({ key, terms, executed = [] }: Operation, sent: Intent): EffectAnswer {
   const done = executed.find(({ action }) => action === sent.action);

@@ -5,7 +5,7 @@ import { FLAG_RULES } from "../../api/routine.ts";
 import { literalPrefix } from "../../protocol/glob.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import type { Draft } from "../core/draft.ts";
-import type { Move, Operation } from "../core/operation.ts";
+import type { Effect, Move, Operation } from "../core/operation.ts";
 import { type Grant, type Line, ofAgent } from "../core/records.ts";
 import { type OneOffContent, repeatCause } from "../core/repeats.ts";
 
@@ -16,9 +16,13 @@ export function suspend(draft: Draft, operation: Operation): void {
   for (const id of suspensionsOf(operation)) draft.put("suspension", id, { key: operation.key });
 }
 
-export function endSuspension(draft: Draft, operation: Operation): void {
-  for (const id of suspensionsOf(operation))
-    if (draft.get("suspension", id)) draft.put("suspension", id, null);
+/** It takes the approval of a move, or of the kind of effect that was stopped. That of a comment will not do. */
+export function endSuspension(draft: Draft, operation: Operation, { type, move }: Effect): void {
+  for (const id of suspensionsOf(operation)) {
+    const { key } = draft.get("suspension", id) ?? {};
+    if (key && (move || draft.get("operation", key)?.terms?.effects[0]?.type === type))
+      draft.put("suspension", id, null);
+  }
 }
 
 /** Why this grant does not spare the effect its review. */
