@@ -6,7 +6,7 @@ import { answerSchema } from "./views.ts";
 const text = z.string();
 const matching = (pattern: RegExp, expected: string) => text.check(z.regex(pattern, `expected ${expected}`));
 const webUrl = z
-  .url({ protocol: /^https?$/, error: "expected an address that starts with https:// or http://" })
+  .url({ protocol: /^https?$/, error: "expected one address, which starts with https:// or http://" })
   .check(z.maxLength(2000), z.regex(/^\S+$/, "expected one address"));
 
 export const CHANNEL_TYPES = ["desktop", "ntfy", "slack", "telegram", "webhook"] as const;

@@ -1,5 +1,6 @@
 // From the options of `waybill notify add` to a destination. Secrets come from a file or a prompt, never an argument.
 import { randomBytes } from "node:crypto";
+import { text } from "node:stream/consumers";
 import { type ChannelType, type Destination, destinationSchema } from "../api/notify.ts";
 import { readText } from "../node/files.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -31,7 +32,8 @@ const TAKES: Record<ChannelType, (keyof DestinationOptions)[]> = {
 
 const badOption = (message: string) => new WaybillError("bad_option", message);
 
-const secretIn = (file: string) => readText(file === "-" ? "/dev/stdin" : file, "the secret").trim();
+const secretIn = async (file: string) =>
+  (file === "-" ? await text(process.stdin) : readText(file, "the secret")).trim();
 
 async function secretFrom(options: DestinationOptions, option: "addressFile" | "tokenFile", what: string) {
   const file = options[option];
@@ -53,7 +55,7 @@ async function askWhichChat(bot: { url: string; token: string }): Promise<never>
 }
 
 function checked(destination: object): Destination {
-  const spelt = (fault: string) => fault.replace(/^url:/, "the address:").replace(/^(?!the )/, "the ");
+  const spelt = (fault: string) => `the ${fault.split("; ", 1)[0]?.replace(/^url:/, "address:")}`;
   return parseWith(destinationSchema, destination, (fault) => badOption(spelt(fault)));
 }
 
@@ -75,9 +77,10 @@ export async function destinationFor(
       const base = (server ?? "https://ntfy.sh").replace(/\/+$/, "");
       const made =
         addressFile === undefined ? `${base}/waybill-${randomBytes(12).toString("hex")}` : undefined;
-      const [, url, topic] = /^(.*\/\/.+\/)([^/]+)\/?$/s.exec(made ?? secretIn(String(addressFile))) ?? [];
+      const [, url, topic] =
+        /^(.*\/\/.+\/)([^/]+)\/?$/s.exec(made ?? (await secretIn(String(addressFile)))) ?? [];
       if (!url) throw badOption("the address: expected a topic's, such as https://ntfy.sh/TOPIC");
-      const token = tokenFile === undefined ? undefined : secretIn(tokenFile);
+      const token = tokenFile === undefined ? undefined : await secretIn(tokenFile);
       return { destination: checked({ type, url, topic, token }), made };
     }
     case "slack":
@@ -96,7 +99,10 @@ export async function destinationFor(
     case "webhook": {
       const url = await secretFrom(options, "addressFile", "the webhook's address");
       const made = tokenFile === undefined ? `whsec_${randomBytes(32).toString("base64")}` : undefined;
-      return { destination: checked({ type, url, secret: made ?? secretIn(String(tokenFile)) }), made };
+      return {
+        destination: checked({ type, url, secret: made ?? (await secretIn(String(tokenFile))) }),
+        made,
+      };
     }
   }
 }

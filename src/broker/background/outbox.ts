@@ -17,7 +17,7 @@ import { giveWay } from "../../node/give-way.ts";
 import type { Broker } from "../context.ts";
 
 const PAGE = 200;
-const MOST_IN_ROUND = 500;
+const MOST_IN_ROUND = 5000;
 /** How far back a repeat of the same request is looked for. */
 const LOOK_BACK = 30;
 

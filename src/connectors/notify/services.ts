@@ -5,6 +5,9 @@ import { describeAlert, linkTo, type Notification, plainText } from "../../api/a
 import type { Destination } from "../../api/notify.ts";
 import { formatTime, SECOND } from "../../protocol/time.ts";
 
+/** A body that is too large would be refused for ever. */
+const MOST_ITEMS = 200;
+
 export type Service = Exclude<Destination, { type: "desktop" }>;
 
 export interface Post {
@@ -48,7 +51,7 @@ function webhookPost(
 ): Post {
   const { title, link, alerts } = notification;
   const now = new Date();
-  const items = alerts.map((alert) => ({
+  const items = alerts.slice(0, MOST_ITEMS).map((alert) => ({
     need: alert.need,
     round: alert.round,
     receipt: alert.receipt,
@@ -60,9 +63,9 @@ function webhookPost(
     type: alerts.length > 0 ? "notification.waiting" : "notification.test",
     timestamp: now.toISOString(),
     text: `${title}\n${plainText(notification)}`,
-    data: { person, url: link, items },
+    data: { person, url: link, count: alerts.length, items },
   });
-  const told = items.map(({ need, round, receipt, since }) => [need, round, receipt, since]);
+  const told = alerts.map(({ need, round, receipt, since }) => [need, round, receipt, since]);
   const id = `msg_${hash("sha256", told.length > 0 ? JSON.stringify([person, told]) : randomUUID()).slice(0, 32)}`;
   const headers = {
     "webhook-id": id,

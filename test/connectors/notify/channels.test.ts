@@ -66,7 +66,9 @@ test.skipIf(lacksNtfy || lacksBus)(
     const [{ subscribe }, { secret }] = await Promise.all([
       add("ntfy", "--server", ntfy.url, "--token-file", fileWith(world, "ntfy", NTFY_TOKEN)),
       add("webhook", "--address-file", fileWith(world, "hook", `${hook.url}/planted-path`)),
-      add("slack", "--address-file", fileWith(world, "slack", `${slack.url}/services/planted-path`)),
+      world.run("owner", ["notify", "add", "slack", "--address-file", "-"], {
+        input: `${slack.url}/planted-path\r\n`,
+      }),
       add(...bot, "--chat", "42"),
       add("desktop"),
     ]);
