@@ -97,7 +97,9 @@ export function Patch({ id, path, text, isSplit, context }: Props) {
               {hidden < Infinity ? `Expand ${counted(hidden, "unchanged line")}` : "Expand the lines below"}
             </button>
           )}{" "}
-          <Text>{next?.content}</Text>
+          <span className={mayOpen ? "on-wide" : undefined}>
+            <Text>{next?.content}</Text>
+          </span>
         </span>
       </Decoration>
     );
