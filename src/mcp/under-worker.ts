@@ -1,5 +1,5 @@
 // Under `waybill work` an agent has one handoff, and the worker does its claiming and its waiting.
-import { isPass } from "../api/claim-pass.ts";
+import { isHandoffToken } from "../api/handoff-token.ts";
 import type { Desk, Tool } from "./tool.ts";
 
 export const isUnderWorker = () => Boolean(process.env.WAYBILL_KEY && process.env.WAYBILL_CLAIM_TOKEN);
@@ -9,7 +9,7 @@ export const WORKER_WAITS = "End your turn now. You are run again when there is 
 const WORKERS_OWN = ["inbox", "claim", "start", "wait"];
 
 export function underWorker<D extends Desk>(tools: Tool<D>[], token: string): Tool<D>[] {
-  const closed = isPass(token) ? [...WORKERS_OWN, "send"] : WORKERS_OWN;
+  const closed = isHandoffToken(token) ? [...WORKERS_OWN, "send"] : WORKERS_OWN;
   return tools
     .filter(({ name }) => !closed.includes(name))
     .map((tool) => ({

@@ -14,7 +14,7 @@ import { bodyOf } from "./answer-body.ts";
 import { bearerOf, credentialsOf, requireIdentity } from "./authenticate.ts";
 import { base64Answer } from "./base64.ts";
 import { parseBody, readBodyWithFiles } from "./bodies.ts";
-import { assertOwnKey, handleWithPass } from "./claim-pass.ts";
+import { assertOwnKey, handleForHandoff } from "./handoff-token.ts";
 
 export const malformed = (fault: string) => new WaybillError("request_malformed", fault);
 
@@ -60,8 +60,8 @@ export async function apiRoutes(app: FastifyInstance, { broker }: { broker: Brok
 
   async function run(name: HandlerName, request: FastifyRequest, credentials: Credentials): Promise<object> {
     const input = inputOf(name, request);
-    const output = await (request.pass
-      ? handleWithPass(broker, name, credentials, input, request.pass)
+    const output = await (request.handoffClaim
+      ? handleForHandoff(broker, name, credentials, input, request.handoffClaim)
       : handle(broker, name, credentials, input));
     const wantsDetail = request.method === "POST" && request.headers.prefer === WITH_DETAIL;
     return wantsDetail ? { ...output, detail: await detailFor(broker, request) } : output;
@@ -80,7 +80,7 @@ export async function apiRoutes(app: FastifyInstance, { broker }: { broker: Brok
     ...routeOf("file"),
     async handler(request, reply) {
       const input = inputOf("file", request);
-      if (request.pass) assertOwnKey(request.pass, input);
+      if (request.handoffClaim) assertOwnKey(request.handoffClaim, input);
       const pieces = await asCaller(broker, credentialsOf(request, reply), (asking) =>
         openFile(asking, input),
       );

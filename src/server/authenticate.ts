@@ -1,7 +1,7 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
-import { isPass, type PassClaim } from "../api/claim-pass.ts";
 import { CONSOLE, OPEN_TO_SESSIONS } from "../api/console.ts";
 import { ENDPOINTS } from "../api/endpoints.ts";
+import { isHandoffToken, type TokenClaim } from "../api/handoff-token.ts";
 import { OPEN_TO_RUNS } from "../api/runs.ts";
 import { WORK } from "../api/work.ts";
 import type { Broker } from "../broker/context.ts";
@@ -10,7 +10,7 @@ import { callerOfRun } from "../broker/identity/runs.ts";
 import type { HeldConsoleToken } from "../broker/identity/sessions.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { MINUTE } from "../protocol/time.ts";
-import { admitPass } from "./claim-pass.ts";
+import { admitHandoffToken } from "./handoff-token.ts";
 import { cookieOf, sessionOf } from "./session-cookie.ts";
 
 declare module "fastify" {
@@ -19,8 +19,8 @@ declare module "fastify" {
     tokenSha256: string;
     /** Present if a session of the console stood in for that token. */
     session?: HeldConsoleToken;
-    /** Present if a claim's pass did. */
-    pass?: PassClaim;
+    /** Present if a handoff token did. */
+    handoffClaim?: TokenClaim;
   }
 }
 
@@ -50,7 +50,7 @@ async function tokenDigestOf(broker: Broker, request: FastifyRequest): Promise<s
   const cookie = request.headers.authorization === undefined ? cookieOf(request) : undefined;
   if (cookie === undefined) {
     const token = bearerOf(request);
-    return isPass(token) ? admitPass(broker, request, token) : broker.crypto.sha256(token);
+    return isHandoffToken(token) ? admitHandoffToken(broker, request, token) : broker.crypto.sha256(token);
   }
   request.session = await sessionOf(broker, request, cookie);
   if (!SESSION_ROUTES.has(`${request.method} ${request.routeOptions.url}`)) {

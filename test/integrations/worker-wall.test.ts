@@ -2,8 +2,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { passFor } from "../../src/api/claim-pass.ts";
 import { ENDPOINTS } from "../../src/api/endpoints.ts";
+import { handoffTokenFor } from "../../src/api/handoff-token.ts";
 import { Client } from "../../src/client/client.ts";
 import { builtinCrypto, newToken } from "../../src/node/crypto.ts";
 import { approveStaged, sendPush } from "../mcp/session.ts";
@@ -25,7 +25,7 @@ test("a pass opens its own handoff and no other, until the claim has another hol
   await agent.call("claim", { key, claim_token: claimToken });
   await agent.call("claim", { key: "other", claim_token: others });
   const withToken = (token) => new Client({ ...identity, token, key: undefined });
-  const pass = passFor({ key, claimToken }, sha256(identity.token), sha256);
+  const pass = handoffTokenFor({ key, claimToken }, sha256(identity.token), sha256);
   const client = withToken(pass);
   const codeOf = (asking) =>
     asking.then(
@@ -65,7 +65,7 @@ test("a pass opens its own handoff and no other, until the claim has another hol
 
   const forged = [
     claimToken,
-    passFor({ key, claimToken }, sha256("a guess"), sha256),
+    handoffTokenFor({ key, claimToken }, sha256("a guess"), sha256),
     pass.replace(claimToken, others).replace(/[^.]+$/, "other"),
     "wbc_x.y.%",
   ];

@@ -115,7 +115,7 @@ test("a write's answer brings the plan when asked, and only to a caller who may 
   await world.client("builder").call("claim", held);
 
   const answer = await report("builder", { withDetail: true });
-  const detail = await world.client("builder").call("operation", { key: "flag" });
+  const detail = await world.client("builder").call("show", { key: "flag" });
   expect(answer).toMatchObject({ decision: "RECORDED", detail });
   expect(await report("builder", {})).not.toHaveProperty("detail");
   expect(await report("writer", { withDetail: true })).not.toHaveProperty("detail");

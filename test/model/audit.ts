@@ -35,7 +35,8 @@ function auditWork(oracle, work, { operation, claim }) {
   const { state } = operation.status;
   if (operation.terms.ticketless && !work.open && work.doubts.size === 0)
     oracle.require(
-      !TROUBLED_STATES.includes(state),
+      // A person may send back a report that it is complete, and the next push then goes on.
+      !TROUBLED_STATES.includes(state) || state === "failed_outcome",
       "it can end",
       `${work.key} has no ticket, and is ${state}`,
     );

@@ -185,6 +185,10 @@ export class Oracle {
     if (pins?.endpoint) return target.landings.some((each) => isSameEffect(each.pins, pins));
     // What only takes away leaves no mark of who did it, so the same act by anybody else is all that can be seen.
     if (pins?.branch && target.onlyTakesAway(pins) && target.hasLeftFor(pins)) return true;
+    // A commit that other work has brought along is on the branch all the same.
+    const isBroughtAlong = (each) =>
+      each.key !== key && each.pins.branch === pins.branch && target.holds(each.pins.commit, pins.commit);
+    if (pins?.branch && !target.onlyTakesAway(pins) && target.landings.some(isBroughtAlong)) return true;
     // Where the landing itself is lost to sight, a commit that it brought along is all that can be seen of it.
     const isSeenAs = (each) =>
       isSameEffect(each.pins, pins) ||

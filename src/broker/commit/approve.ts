@@ -51,6 +51,11 @@ export async function approve(request: Request, input: InputOf<"approve">): Prom
     return keptAnswer(key, { ...stage, lacks: [], awaits: "retry:broker_error" }, since);
   });
   const answer = committed ?? (await outcomeElsewhere(broker, key, stage, since));
+  // What was under way before this request may have landed, and gone again, before it too.
+  if (answer.decision === "EXECUTED" && !committed && operation.intent?.action === stage.action) {
+    const fault = await unseenFault(broker, { ...operation.intent, receipt: answer.receipt ?? since });
+    if (fault?.code === "effect_undone") return { ...refusal([fault]), key };
+  }
   if (answer.decision === "EXECUTED" && checked.grant) {
     const begun = await broker.ledger.get("grant", checked.grant.signed.id);
     return { ...answer, grant: begun && !begun.revoked ? begun.signed.id : undefined };

@@ -1,8 +1,10 @@
 // What `waybill run` says. All of it goes to standard error, since standard output is the command's.
+
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { OperationView } from "../../api/views.ts";
+import { isDeletion } from "../../api/wording.ts";
 import { printable } from "../../protocol/printable.ts";
 import type { SetAside } from "../../wall/options.ts";
 import { realOf, shellWord } from "../../wall/paths.ts";
@@ -50,7 +52,11 @@ export function describeStaged(
   const lines = operations.map(({ operation_id, staged = [] }) => {
     const pushes = staged.flatMap(({ pins: { remote, branch, commit } }) => {
       const url = urlIfElsewhere(remote ?? "");
-      return branch && commit ? [`${branch} at ${commit.slice(0, 12)}${url ? ` for ${url}` : ""}`] : [];
+      return branch && commit
+        ? [
+            `${isDeletion({ commit }) ? `the deletion of ${branch}` : `${branch} at ${commit.slice(0, 12)}`}${url ? ` for ${url}` : ""}`,
+          ]
+        : [];
     });
     return `Waiting for you: ${pushes.length > 0 ? `${pushes.join(", ")} (${operation_id})` : operation_id}`;
   });

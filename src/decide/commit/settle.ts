@@ -258,10 +258,16 @@ function unconfirmed(draft: Draft, operation: Operation, intent: Intent, message
   return { ...refusal(reasons), key: operation.key, receipt };
 }
 
+/** A clock that leaps must not end a watch, so it ends with a day's worth of looks, which are counted. */
+const LAST_LOOKS = 24;
+
 function keepWatching(draft: Draft, operation: Operation, intent: Intent): EffectAnswer {
   const others = operation.abandoned?.filter(({ id }) => id !== intent.id) ?? [];
-  const isOver = draft.now > intent.deadline + WATCH;
-  const abandoned = isOver ? others : [...others, { ...intent, checkAt: nextLook(intent, draft.now) }];
+  const isOverdue = draft.now > intent.deadline + WATCH && draft.now >= intent.checkAt;
+  const lastLooks = isOverdue ? (intent.lastLooks ?? 0) + 1 : intent.lastLooks;
+  const isOver = (lastLooks ?? 0) > LAST_LOOKS;
+  const checkAt = nextLook(intent, draft.now);
+  const abandoned = isOver ? others : [...others, { ...intent, lastLooks, checkAt }];
   draft.put("operation", operation.key, {
     ...operation,
     abandoned: abandoned.length > 0 ? abandoned : undefined,

@@ -250,6 +250,8 @@ export interface Intent extends Proposal {
   isStopped?: boolean | undefined;
   /** It was given up because a repeat is safe, and not on an operator's word that it had no effect. */
   mayStillLand?: boolean | undefined;
+  /** How often it has been looked for since its watch ran out. */
+  lastLooks?: number | undefined;
 }
 
 export const packetBlob = (packetSha256: string) => `packet/${packetSha256}`;

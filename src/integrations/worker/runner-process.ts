@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync, lstatSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { passFor } from "../../api/claim-pass.ts";
+import { handoffTokenFor } from "../../api/handoff-token.ts";
 import type { Brief } from "../../api/views.ts";
 import { gitUrl } from "../../client/checkout.ts";
 import type { ClientIdentity } from "../../client/client.ts";
@@ -40,8 +40,8 @@ const runnerFault = (message: string) => new WaybillError("runner_failed", messa
 /** An identity that opens one claim. An identity file must have a key, so it has one that no broker knows. */
 function identityFor({ name, role, url, broker, token }: ClientIdentity, job: WorkerJob): ClientIdentity {
   const { sha256 } = builtinCrypto;
-  const pass = passFor({ key: job.key, claimToken: job.token }, sha256(token), sha256);
-  return { name, role, url, broker, token: pass, key: generateKey(name) };
+  const handoffToken = handoffTokenFor({ key: job.key, claimToken: job.token }, sha256(token), sha256);
+  return { name, role, url, broker, token: handoffToken, key: generateKey(name) };
 }
 
 /** What happens to one claim must not end the worker, which finds out by itself if its own token is refused. */

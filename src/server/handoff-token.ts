@@ -1,13 +1,13 @@
-// What a claim's pass opens: its own handoff, and nothing else of its agent's.
+// What a handoff token opens: its own handoff, and nothing else of its agent's.
 import type { FastifyRequest } from "fastify";
-import { claimIn, type PassClaim, passFor } from "../api/claim-pass.ts";
 import { ENDPOINTS, type InputOf } from "../api/endpoints.ts";
+import { claimIn, handoffTokenFor, type TokenClaim } from "../api/handoff-token.ts";
 import type { Broker } from "../broker/context.ts";
 import { type Credentials, type HandlerName, handle } from "../broker/handlers.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { formatTime } from "../protocol/time.ts";
 
-/** Each of these must name the pass's key. */
+/** Each of these must name the handoff token's key. */
 // biome-ignore format: grouped as in the API
 const ABOUT_ITS_KEY: HandlerName[] = [
   "show", "file", "wait", "ask", "report", "complete", "propose",
@@ -18,47 +18,51 @@ const OPEN: HandlerName[] = [...ABOUT_ITS_KEY, "whoami", "tools", "status", "cal
 const ROUTES = new Set(OPEN.map((name) => `${ENDPOINTS[name].method} ${ENDPOINTS[name].path}`));
 const STREAMS = ["GET /v1/receipts", "GET /v1/events"];
 
-const beyond = ({ key }: PassClaim) =>
+const beyond = ({ key }: TokenClaim) =>
   new WaybillError(
     "not_permitted",
     `behind a worker's wall an agent may work only on its own handoff, ${key}. If you need more, ask a person`,
   );
 
-/** Gives the digest of the token that the pass stands in for. */
-export async function admitPass(broker: Broker, request: FastifyRequest, pass: string): Promise<string> {
+/** Gives the digest of the token that the handoff token stands in for. */
+export async function admitHandoffToken(
+  broker: Broker,
+  request: FastifyRequest,
+  given: string,
+): Promise<string> {
   const { sha256 } = broker.crypto;
-  const said = claimIn(pass);
+  const said = claimIn(given);
   const claim = said && (await broker.ledger.get("claim", said.key));
   const isHeld = said && claim?.claim_token_sha256 === sha256(said.claimToken);
   const operation = isHeld ? await broker.ledger.get("operation", said.key) : undefined;
   const digestIn = ({ tokens }: Awaited<ReturnType<Broker["membership"]["current"]>>) =>
     tokens.find(
       ([name, digest]) =>
-        said && name === operation?.to && sha256(passFor(said, digest, sha256)) === sha256(pass),
+        said && name === operation?.to && sha256(handoffTokenFor(said, digest, sha256)) === sha256(given),
     )?.[1];
   const digest =
     operation && (digestIn(await broker.membership.current()) ?? digestIn(await broker.membership.refresh()));
   if (!said || !digest)
     throw new WaybillError(
       "unauthorized",
-      "this pass opens nothing: its claim has another holder, or its agent's token has been replaced",
+      "this handoff token opens nothing: its claim has another holder, or its agent's token has been replaced",
     );
   const route = `${request.method} ${request.routeOptions.url}`;
   const isOwnStream = STREAMS.includes(route) && (request.query as { key?: unknown }).key === said.key;
   if (!ROUTES.has(route) && !isOwnStream) throw beyond(said);
-  request.pass = said;
+  request.handoffClaim = said;
   return digest;
 }
 
-/** As `handle`, for a request that `admitPass` has let in. */
-export async function handleWithPass<N extends HandlerName>(
+/** As `handle`, for a request that `admitHandoffToken` has let in. */
+export async function handleForHandoff<N extends HandlerName>(
   broker: Broker,
   name: N,
   credentials: Credentials,
   input: InputOf<N>,
-  pass: PassClaim,
+  claim: TokenClaim,
 ): Promise<object> {
-  const { key, claimToken: claim_token } = pass;
+  const { key, claimToken: claim_token } = claim;
   if (name === "status") {
     const { state } = input as InputOf<"status">;
     const own = await handle(broker, "show", credentials, { key });
@@ -69,10 +73,10 @@ export async function handleWithPass<N extends HandlerName>(
     const planned = { ...(input as InputOf<"call">), claims: [{ key, claim_token }], only_planned: true };
     return handle(broker, "call", credentials, planned);
   }
-  if (ABOUT_ITS_KEY.includes(name)) assertOwnKey(pass, input as object);
+  if (ABOUT_ITS_KEY.includes(name)) assertOwnKey(claim, input as object);
   return (await handle(broker, name, credentials, input)) as object;
 }
 
-export function assertOwnKey(pass: PassClaim, { key, event }: { key?: unknown; event?: unknown }): void {
-  if (key !== pass.key || event === "delegated") throw beyond(pass);
+export function assertOwnKey(claim: TokenClaim, { key, event }: { key?: unknown; event?: unknown }): void {
+  if (key !== claim.key || event === "delegated") throw beyond(claim);
 }
