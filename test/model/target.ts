@@ -153,7 +153,7 @@ export class Target {
     this.address++;
     for (const branch of this.#tips.keys()) this.delete(branch);
     this.tags.clear();
-    this.loseDelayed(({ pins }) => pins.tag);
+    this.loseDelayed(({ pins }) => pins.tag || pins.branch);
     for (const landing of this.landings) landing.isUndone ||= landing.pins.tag !== undefined;
   }
 
