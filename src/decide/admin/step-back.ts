@@ -169,6 +169,7 @@ function withTimesMoved(operation: Operation, step: ClockStep): Operation {
     abandoned: abandoned?.map((each) => ({
       ...each,
       deadline: past(each.deadline),
+      lastLooks: undefined,
       checkAt: due(each.checkAt),
     })),
     verification: verification && { ...verification, dueAt: due(verification.dueAt) },
