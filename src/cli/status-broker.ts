@@ -41,7 +41,7 @@ function withNextCommand(operation: OperationView): OperationView {
   if (question)
     return {
       ...row,
-      summary: `${summary}: ${question.text.slice(0, 200)}`,
+      summary: `${summary}: ${question.text.slice(0, 200).replace(/\s*\n\s*/g, " ")}`,
       response: "Reply with `waybill answer KEY TEXT`.",
     };
   if (/^(approval|review):/.test(awaited) && purpose !== undefined)
