@@ -136,7 +136,10 @@ async function endEverything(world) {
       !waybill.parent && !waybill.grant && depends_on.every((key) => oracle.works.get(key)?.isVerified);
     if (isFree && random.chance(0.7)) {
       await finish(world, work);
-      oracle.require(work.isVerified, "it can end", `${work.key} cannot be finished`);
+      // No other tag may follow one that was given up and can still land.
+      const mayTagLand =
+        !work.executed.has("tag") && work.attempts.some(({ pins, wasRefused }) => pins.tag && !wasRefused);
+      oracle.require(work.isVerified || mayTagLand, "it can end", `${work.key} cannot be finished`);
       oracle.reach("finished at the end");
     } else {
       await toItsEnd(world, world.call("owner", "cancel", { key: work.key }));
