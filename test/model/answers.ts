@@ -74,7 +74,9 @@ export class Answers {
     const { name } = request;
     const code = answer.reasons?.[0]?.code;
     if (answer.result) oracle.reach(`${name} ${answer.result}`);
-    if (answer.result === "refused") this.refused(request, code ?? "settled");
+    // An approval that is handed in again may have had its effect, which this answer says has gone since.
+    const isAboutThePast = name === "approve" && code === "effect_undone";
+    if (answer.result === "refused" && !isAboutThePast) this.refused(request, code ?? "settled");
     if (STOPS.includes(name)) checkStop(oracle, request, answer);
     else if (answer.decision === "STAGED") checkKept(oracle, request, answer);
     else if (answer.decision === "EXECUTED") checkDone(oracle, request, answer);

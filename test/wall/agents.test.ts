@@ -100,12 +100,17 @@ describe.skipIf(lacksWall || lacksAgents || lacksGitea)("a real agent behind the
     const job = desk.job(["codex", "Hello"]);
     for (const isFirst of [true, false]) {
       const asked = model.requests.length;
-      const { answer, exited, screen } = inTerminal(desk.words(job.command), {
+      const { answer, exited, pressEnter, screen } = inTerminal(desk.words(job.command), {
         cwd: desk.checkout,
         env: desk.env,
       });
       if (isFirst) await answer("Trust and continue");
-      await expect.poll(() => model.requests.length, { timeout: 30_000 }).toBeGreaterThan(asked);
+      function requestsSoFar() {
+        // A key that comes just as the question is drawn can go unheard.
+        if (isFirst) pressEnter();
+        return model.requests.length;
+      }
+      await expect.poll(requestsSoFar, { timeout: 60_000, interval: 500 }).toBeGreaterThan(asked);
       expect(screen().includes("Trust and continue")).toBe(isFirst);
       process.kill(job.answer().pid, "SIGTERM");
       await exited;

@@ -48,7 +48,7 @@ async function run(given: string[]): Promise<void> {
 export const spec: CommandSpec = {
   group: "agent",
   summary: "pr, issue and ci under the names and exit codes of gh; inside the wall, gh is this",
-  examples: ["waybill gh run view --log-failed"],
+  examples: ["waybill gh issue view 12"],
   define(command) {
     command
       .argument("[words...]", "as they would follow gh")

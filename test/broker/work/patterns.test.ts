@@ -41,7 +41,7 @@ test("a quorum's paths are read in the same way, and the largest quorum counts",
     { approvers: 3, paths: ["*.{pem,key}"] },
   ];
   const needed = (...paths) =>
-    inTurns(quorumFor({ name: "push", tool: "git_push" }, paths, [mergePolicy([{ quorums }], true)]));
+    inTurns(quorumFor([{ name: "push", tool: "git_push" }], paths, [mergePolicy([{ quorums }], true)]));
   expect([await needed("a"), await needed("src/a"), await needed("src/a", "b/c.key")]).toEqual([0, 2, 3]);
 });
 

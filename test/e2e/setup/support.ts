@@ -102,6 +102,7 @@ export function inTerminal(command, options) {
   });
   return {
     exited: once(child, "close").then(([code]) => code),
+    pressEnter: () => child.stdin.write("\r"),
     screen: () => stripVTControlCharacters(raw),
     async answer(question, keys = "") {
       const unanswered = () => stripVTControlCharacters(raw.slice(answeredUpTo));

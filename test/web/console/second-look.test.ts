@@ -121,9 +121,10 @@ describe.skipIf(lacksBrowser)("reading a push", () => {
     await press(page, "Expand 67 unchanged lines");
     const line53 = 'const line53 = "&lt;";';
     expect(await rowOf("line53")).toEqual(["53", line53, "54", line53]);
-    await page.keyboard.press("End");
+    // End and Home scroll by an animation, which swallows a key that comes during it.
+    await page.evaluate("scrollTo(0, document.documentElement.scrollHeight)");
     await first.waitFor({ state: "detached" });
-    await page.keyboard.press("Home");
+    await page.evaluate("scrollTo(0, 0)");
     await sees(page, "Expand 47 unchanged lines");
 
     await page.waitForFunction("scrollY === 0");
