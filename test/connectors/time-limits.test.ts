@@ -34,11 +34,15 @@ test("a pattern with a lookahead works, and is stopped by name at the time limit
   expect((await propose("Please refund")).code).toBe(3);
 });
 
-test("a megabyte of URLs with passwords is refused for its secrets", async () => {
+test("a megabyte of URLs with passwords is scanned, and kept for a person", async () => {
   const world = await makeWorld();
   const work = await world.handoff("urls", "--approve");
   const urls = Array.from({ length: 40_000 }, (_, index) => `http://ab:pw${index}z@h.io\n`).join("");
-  expect((await world.push(work, { "src/urls.txt": urls })).stderr).toContain("secret_found");
+  expect((await world.push(work, { "src/urls.txt": urls })).stderr).toContain("staged");
+  const { proposals } = await world.client("owner").call("review", { key: "urls" });
+  expect(proposals[0].flags).toContainEqual(
+    expect.objectContaining({ name: "doubtful_secret", needs_person: true }),
+  );
 });
 
 test("a linear pattern matches what JavaScript's does", () => {

@@ -138,7 +138,10 @@ async function endEverything(world) {
       await finish(world, work);
       // No other tag may follow one that was given up and can still land.
       const mayTagLand =
-        !work.executed.has("tag") && work.attempts.some(({ pins, wasRefused }) => pins.tag && !wasRefused);
+        !work.executed.has("tag") &&
+        familyOf(oracle, work)
+          .flatMap(({ attempts }) => attempts)
+          .some(({ pins, wasRefused }) => pins.tag && !wasRefused);
       oracle.require(work.isVerified || mayTagLand, "it can end", `${work.key} cannot be finished`);
       oracle.reach("finished at the end");
     } else {

@@ -10,6 +10,8 @@ import { runModel, STEPS_PER_RUN } from "./run.ts";
 const { MODEL_SEED, MODEL_STEPS } = process.env;
 const FIRST_SEED = Number(MODEL_SEED ?? 1);
 const MOST_RUNS = 20;
+/** A second landing with no ticket takes a long life, which stops and restores seldom leave it. */
+const NO_TICKET = { firstPush: 6, grant: 3, push: 2, cancel: 0.2, restore: 0.2, revokeGrant: 0.2, hold: 0.3 };
 const TIMEOUT = MODEL_STEPS ? 0 : 300_000;
 
 /** A model that never gets to these proves nothing about them. */
@@ -88,7 +90,8 @@ test(
     // Any change to the broker shifts the interleavings, so a rare case gets a few more runs to turn up in.
     const mayGoOn = (run) => !MODEL_STEPS && run < MOST_RUNS && unreached().length > 0;
     for (let run = 0; run * STEPS_PER_RUN < steps || mayGoOn(run); run++) {
-      const { reached } = await runModel({ seed: FIRST_SEED + run });
+      const emphasis = !MODEL_STEPS && run % 2 === 1 ? NO_TICKET : undefined;
+      const { reached } = await runModel({ seed: FIRST_SEED + run, emphasis });
       for (const [situation, count] of Object.entries(reached))
         total[situation] = (total[situation] ?? 0) + count;
     }
