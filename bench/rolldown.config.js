@@ -9,11 +9,11 @@ const benchmark = {
   output: { dir: here("../build/bench"), format: "esm", cleanDir: true },
 };
 
-/** The library looks for its threads in a folder `node` beside its own. */
-const threads = {
+/** The library looks for its threads in folders beside its own. */
+const thread = (folder, name) => ({
   ...benchmark,
-  input: here("../src/node/verify-worker.ts"),
-  output: { ...benchmark.output, dir: here("../build/node") },
-};
+  input: here(`../src/${folder}/${name}.ts`),
+  output: { ...benchmark.output, dir: here(`../build/${folder}`) },
+});
 
-export default [benchmark, threads];
+export default [benchmark, thread("node", "verify-worker"), thread("connectors", "inspection-worker")];

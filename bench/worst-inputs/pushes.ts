@@ -20,7 +20,7 @@ async function passwords(bench: Bench): Promise<void> {
   const scene = await withRepository(bench);
   const clone = await scene.clone("urls");
   await commit(clone, [["src/urls.txt", times(45_000, (index) => `http://ab:pw${index}z@h.io\n`).join("")]]);
-  await scene.watch("A push of 1 MB of URLs with passwords", () => expectPush(clone, /secret_found/));
+  await scene.watch("A push of 1 MB of URLs with passwords", () => expectPush(clone, /may hold a secret/));
 }
 
 async function globs(
