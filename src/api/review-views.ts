@@ -21,9 +21,15 @@ const VERDICTS = { sent_back: "sent it back", approved: "approved it" };
 export const sinceWhen = ({ verdict }: NonNullable<ProposalView["last_look"]>) =>
   `you ${verdict ? VERDICTS[verdict] : "last opened it"}`;
 
+/** What the branch held then was not shown. If it has lost some of that, both versions hold lines that nobody has read. */
+export const hasTipMoved = ({ last_look, approval }: ProposalView) =>
+  last_look?.pins.expected_old !== approval.params.expected_old;
+
 /** Only somebody who read a version to the point of deciding is spared the rest of it. */
-export const hasReadEarlier = ({ last_look }: ProposalView) =>
-  last_look?.was_opened === true && last_look.verdict !== undefined;
+export const hasReadEarlier = (proposal: ProposalView) =>
+  proposal.last_look?.was_opened === true &&
+  proposal.last_look.verdict !== undefined &&
+  !hasTipMoved(proposal);
 
 export const NOT_COMPARED =
   "The broker no longer has that version, so it cannot show what has changed since.";

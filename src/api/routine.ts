@@ -2,6 +2,7 @@
 import * as z from "zod/mini";
 import type { Approval } from "../protocol/packet.ts";
 import { DAY, formatTime } from "../protocol/time.ts";
+import { distinct } from "../protocol/values.ts";
 import type { Review } from "./review.ts";
 import type { Pins } from "./views.ts";
 import { BARRIER } from "./vocabulary.ts";
@@ -70,6 +71,16 @@ export const plansMorePushes = ({ from, brief, proposals }: Review) =>
 /** Whether the choice would spare its reviewer anything in this work. */
 export const isRoutineOffered = (review: Review) =>
   review.proposals.some(({ may_go_routine }) => may_go_routine) && plansMorePushes(review);
+
+/** Where the choice lets pushes land. It signs a grant for each push that waits, so several are all named. */
+export function routineBranchesOf({ proposals }: Review): string {
+  const places = distinct(
+    proposals
+      .filter(({ may_go_routine }) => may_go_routine)
+      .map(({ approval: { params } }) => `${params.remote}:${params.branch}`),
+  );
+  return places.length > 1 ? `each of ${places.join(" and ")}` : "this branch";
+}
 
 /** The bounds that an approval signs, as a grant has them. Undefined unless all are there and sound. */
 export function routineBoundsOf({ params }: Approval) {

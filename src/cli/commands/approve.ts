@@ -3,7 +3,7 @@ import { isBlank } from "../../api/line-comments.ts";
 import { overallResult, resultOf } from "../../api/result.ts";
 import type { Review } from "../../api/review.ts";
 import { termsRead, whyNotApprover } from "../../api/review-views.ts";
-import { isRoutineOffered, ROUTINE_DAYS, ROUTINE_USES } from "../../api/routine.ts";
+import { isRoutineOffered, ROUTINE_DAYS, ROUTINE_USES, routineBranchesOf } from "../../api/routine.ts";
 import type { OperationView, Pins, Recorded, RefusalAnswer } from "../../api/views.ts";
 import { describeEffectAnswer, howToWithdraw, isDeletion } from "../../api/wording.ts";
 import { approveReview } from "../../client/approve.ts";
@@ -100,7 +100,7 @@ async function decideAtTerminal(client: Client, review: Review, options: Approve
   const bounds = routineBoundsFrom({ ...options, andRoutine: true });
   const routine = {
     value: "routine",
-    label: `${approving}, and let routine pushes to this branch land`,
+    label: printable(`${approving}, and let routine pushes to ${routineBranchesOf(review)} land`),
     hint: bounds && describeBounds(bounds),
   };
   const obstacle = whyNotApprover(review, (await client.call("whoami", {})).name);

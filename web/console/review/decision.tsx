@@ -4,7 +4,7 @@ import { isBlank } from "../../../src/api/line-comments.ts";
 import { resultOf } from "../../../src/api/result.ts";
 import type { Review } from "../../../src/api/review.ts";
 import { termsRead, whyNotApprover } from "../../../src/api/review-views.ts";
-import { isRoutineOffered, ROUTINE_DAYS, ROUTINE_USES } from "../../../src/api/routine.ts";
+import { isRoutineOffered, ROUTINE_DAYS, ROUTINE_USES, routineBranchesOf } from "../../../src/api/routine.ts";
 import type { OperationDetail } from "../../../src/api/views.ts";
 import { Code, counted, Hint, Text } from "../../shared/text.tsx";
 import { call, type Output } from "../api.ts";
@@ -62,7 +62,7 @@ function Tick({ isOn, set, children }: { isOn: boolean; set(isOn: boolean): void
   return (
     <label className="tick">
       <input type="checkbox" checked={isOn} onChange={({ target }) => set(target.checked)} />
-      {children}
+      <Text>{children}</Text>
     </label>
   );
 }
@@ -198,7 +198,7 @@ export function Decision({ review, session, now, isOutOfTouch, again }: Props) {
       )}
       {offersRoutine && mayGrant && (
         <Tick isOn={isRoutine} set={setRoutine}>
-          {`And let routine pushes to this branch land: up to ${ROUTINE_USES} with no flag, for ${ROUTINE_DAYS} days`}
+          {`And let routine pushes to ${routineBranchesOf(left)} land: up to ${ROUTINE_USES} with no flag, for ${ROUTINE_DAYS} days`}
         </Tick>
       )}
       {mayApprove && comments.length > 0 && (

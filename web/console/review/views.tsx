@@ -2,6 +2,7 @@ import { type ReactNode, useId, useMemo, useState } from "react";
 import type { ChangedFileView } from "../../../src/api/review.ts";
 import {
   hasReadEarlier,
+  hasTipMoved,
   landingOf,
   NOT_COMPARED,
   omissionsOf,
@@ -69,7 +70,10 @@ function viewsOf(proposal: ProposalView, push: PushDescription): View[] {
       files: since.changes,
       commit,
       notes: [
-        `Only what is new to you. You approve all that lands: ${counted(lands.length, "file")}.`,
+        hasTipMoved(proposal)
+          ? "The branch has moved, so more than this may be new to you."
+          : "Only what is new to you.",
+        `You approve all that lands: ${counted(lands.length, "file")}.`,
         ...omissionsOf(push, since),
       ],
       ifEmpty: `No file has changed since ${sinceWhen(last_look)}`,
