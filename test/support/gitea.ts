@@ -115,6 +115,8 @@ export async function startGitea() {
       await git(work, "remote", "add", "origin", cloneUrl);
       await commitFiles(work, files, "Start the project");
       await withToken("push", "--quiet", "--set-upstream", "origin", "main");
+      // Gitea takes a first push in by a queue, and has no pull requests until then.
+      while ((await api("GET", `/repos/owner/${name}`)).empty) await sleep(50);
       const tip = async (branch) =>
         (await withToken("ls-remote", "origin", `refs/heads/${branch}`)).split("\t")[0] || undefined;
       return { url: cloneUrl, work, tip };

@@ -61,12 +61,14 @@ async function signed(
 }
 
 export async function whoami({ broker, caller, membership }: Request): Promise<OutputOf<"whoami">> {
+  // A step back of the clock changes the hold's id, and a resume must sign the present one.
+  const { hold } = await broker.membership.refresh();
   return {
     name: caller.name,
     role: roleOf(caller),
     broker: broker.home.settings.broker,
     registry_version: membership.version,
-    hold: membership.hold && holdId(membership.hold),
+    hold: hold && holdId(hold),
     restored_at: membership.restoredAt,
     public_url: broker.home.settings.public_url,
   };

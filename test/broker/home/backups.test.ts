@@ -38,7 +38,7 @@ test("a broker that starts after a restore has been settled does not hold it aga
   await world.must("owner", "send", "builder", "Lost");
   await world.broker.stop();
   const second = join(world.dir, "H2");
-  cpSync(world.home, second, { recursive: true });
+  cpSync(world.home, second, { recursive: true, filter: (path) => !path.endsWith(".tmp") });
 
   await world.must("owner", "restore", "backup", "--home", world.home);
   await world.start();
@@ -77,7 +77,7 @@ test("a broker that lacks the chain's key is not ready until it has it", async (
   const world = await makeWorld();
   world.configure({ database: join(world.home, "ledger.sqlite") });
   const second = join(world.dir, "H2");
-  cpSync(world.home, second, { recursive: true });
+  cpSync(world.home, second, { recursive: true, filter: (path) => !path.endsWith(".tmp") });
   const { url } = await serve(second);
   const headers = { authorization: `Bearer ${world.client("builder").identity.token}` };
   const isReady = async () => (await fetch(`${url}/readyz`, { headers })).ok;

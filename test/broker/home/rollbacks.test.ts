@@ -35,7 +35,7 @@ function defaultFolder(world) {
 
 async function copyHome(world) {
   await world.broker.stop();
-  cpSync(world.home, join(world.dir, "copy"), { recursive: true });
+  cpSync(world.home, join(world.dir, "copy"), { recursive: true, filter: (path) => !path.endsWith(".tmp") });
   await world.start();
 }
 
