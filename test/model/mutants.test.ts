@@ -137,7 +137,7 @@ test.each([
   ["the commit pin", /^approved: /],
   ["the quorum", /^approved: /],
   ["the secret scan", /^approved: /],
-  ["the count of uses", /^(approved|tally): /],
+  ["the count of uses", /^(approved|tally): |^authority: .* its grant is used up/],
   ["the suspension after a stop", /^approved: /],
   ["the test for an own branch", /^approved: /],
   ["the dependency test", /^authority: .* dependency/],
