@@ -13,6 +13,7 @@ import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts
 import { addCallGrant, addCallGrantOptions, type CallGrantOptions } from "../grant-calls.ts";
 import { finish, table } from "../output.ts";
 import { collectPaths } from "../path-option.ts";
+import { addPushOptions } from "../push-options.ts";
 
 interface GrantFlags extends CallGrantOptions {
   push?: Target;
@@ -154,13 +155,8 @@ export const spec: CommandSpec = {
       .option(
         "--ticketless",
         "the agent fetches, and its first push to a branch begins a handoff; implies --start",
-      )
-      .option("--no-lfs", "allow no new file in Git LFS")
-      .option(
-        "--no-submodules",
-        "let it fetch no submodule (default: those of the base that are remotes of the broker)",
-      )
-      .option("--no-rewrite", "allow no forced push to the agent's own branch, and no deletion of it")
+      );
+    addPushOptions(adding)
       .option(
         "--tags [glob]",
         "with --ticketless: the agent may ask for tags, each reviewed (default: any name)",

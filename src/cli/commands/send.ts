@@ -22,6 +22,7 @@ import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 import { addLimitOptions, type LimitOptions, limitsFrom } from "../limit-options.ts";
 import { collectPaths } from "../path-option.ts";
+import { addPushOptions } from "../push-options.ts";
 import { readTags } from "../tag-option.ts";
 
 interface SendFlags extends ConnectionOptions, LimitOptions {
@@ -203,13 +204,8 @@ export const spec: CommandSpec = {
         "--pushes <n>",
         "allow up to this many pushes, for fix-ups (default: 1; with --pr, 10)",
         wholeNumber(1, 100),
-      )
-      .option("--no-lfs", "allow no new file in Git LFS")
-      .option(
-        "--no-submodules",
-        "let it fetch no submodule (default: those of the base that are remotes of the broker)",
-      )
-      .option("--no-rewrite", "allow no forced push to the agent's own branch, and no deletion of it")
+      );
+    addPushOptions(command)
       .option(
         "--tag <glob>",
         "plan one tag with such a name, always reviewed; REMOTE:GLOB with no --push; repeats",
