@@ -1,5 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
-import { Component, type ReactNode, useEffect, useRef } from "react";
+import { useEffect, useRef } from "react";
+import { ErrorBoundary } from "../shared/boundary.tsx";
 import icon from "../shared/icon.svg";
 import { Text } from "../shared/text.tsx";
 import { isSignedOut, type Output } from "./api.ts";
@@ -10,7 +11,7 @@ import { Receipts } from "./pages/receipts.tsx";
 import { ReviewPage } from "./pages/review.tsx";
 import { SignedOut, SigningIn } from "./pages/sign-in.tsx";
 import { Trends } from "./pages/trends.tsx";
-import { Empty, Failure, Heading, Loaded } from "./parts/states.tsx";
+import { Empty, Heading, Loaded } from "./parts/states.tsx";
 import { liveQuery, useLedgerEvents } from "./queries.ts";
 import { type Params, to, useRoute } from "./route.ts";
 
@@ -38,19 +39,6 @@ function Page({ page, params, session }: Place) {
       </Empty>
     </>
   );
-}
-
-/** A page that cannot be drawn in full is not drawn at all, so nothing is approved from half a review. */
-class AllOrNothing extends Component<{ children: ReactNode }, { error?: unknown }> {
-  override state: { error?: unknown } = {};
-
-  static getDerivedStateFromError(error: unknown) {
-    return { error };
-  }
-
-  override render() {
-    return this.state.error ? <Failure error={this.state.error} /> : this.props.children;
-  }
 }
 
 function Shell(place: Place) {
@@ -91,9 +79,9 @@ function Shell(place: Place) {
         </nav>
       </header>
       <main ref={main} tabIndex={-1}>
-        <AllOrNothing key={subject}>
+        <ErrorBoundary key={subject} place={to(page, params)}>
           <Page {...place} />
-        </AllOrNothing>
+        </ErrorBoundary>
       </main>
     </>
   );

@@ -8,6 +8,7 @@ import "./styles/diff.css";
 import "./styles/trends.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
+import { ErrorBoundary } from "../shared/boundary.tsx";
 import { App } from "./app.tsx";
 import { queries } from "./queries.ts";
 
@@ -15,7 +16,9 @@ const root = document.getElementById("root");
 if (root) {
   createRoot(root).render(
     <QueryClientProvider client={queries}>
-      <App />
+      <ErrorBoundary>
+        <App />
+      </ErrorBoundary>
     </QueryClientProvider>,
   );
 }

@@ -1,4 +1,5 @@
 import { Activity, lazy, Suspense, useEffect, useRef, useSyncExternalStore } from "react";
+import { ErrorBoundary } from "../shared/boundary.tsx";
 import icon from "../shared/icon.svg";
 import { ChecksPage } from "./pages/checks.tsx";
 import { StatesPage } from "./pages/states.tsx";
@@ -78,9 +79,11 @@ export function App() {
         </hgroup>
         {PAGES.map((page) => (
           <Activity key={page.name} mode={page === current ? "visible" : "hidden"}>
-            <Suspense fallback={<p className="muted">Loading…</p>}>
-              <page.Page />
-            </Suspense>
+            <ErrorBoundary>
+              <Suspense fallback={<p className="muted">Loading…</p>}>
+                <page.Page />
+              </Suspense>
+            </ErrorBoundary>
           </Activity>
         ))}
       </main>
