@@ -31,7 +31,7 @@ export const commitHeader = (message: string, seconds: number, branch = "main") 
   `commit refs/heads/${branch}\ncommitter owner <owner@waybill.invalid> ${seconds} +0000\n${data(message)}`;
 
 /** For git fast-import: the first commit adds every file, and each later one changes one. */
-function* history(seeded: Seeded, { files, commits, branches = 0 }: Shape): Generator<string> {
+export function* history(seeded: Seeded, { files, commits, branches = 0 }: Shape): Generator<string> {
   const change = (file: number) => fileChange(seeded, file);
   for (let commit = 0; commit < commits; commit++)
     yield commitHeader(`Change ${commit}`, 1_700_000_000 + commit * 600) +
