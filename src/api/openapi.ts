@@ -3,7 +3,7 @@ import { ENROLMENT, RENEWAL } from "./admin.ts";
 import { type Endpoint, errorSchema } from "./endpoint.ts";
 import { ENDPOINTS } from "./endpoints.ts";
 import { refusalSchema } from "./views.ts";
-import { receiptQuerySchema } from "./work.ts";
+import { exportQuerySchema, receiptQuerySchema } from "./work.ts";
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -75,8 +75,8 @@ function operationOf(name: string, endpoint: Endpoint, definitions: Definitions)
   };
 }
 
-function streamOf(operationId: string, summary: string, mediaType: string) {
-  const query = jsonSchemaOf(receiptQuerySchema);
+function streamOf(operationId: string, summary: string, mediaType: string, input: Endpoint["input"]) {
+  const query = jsonSchemaOf(input);
   const content = { [mediaType]: { schema: { type: "string" } } };
   return {
     get: {
@@ -92,8 +92,13 @@ function streamOf(operationId: string, summary: string, mediaType: string) {
 export function openApiDocument(serverUrl: string) {
   const definitions = new Definitions();
   const paths: Record<string, object> = {
-    "/v1/receipts": streamOf("receipts", "Export the chain", "application/x-ndjson"),
-    "/v1/events": streamOf("events", "Follow receipts as they are written", "text/event-stream"),
+    "/v1/receipts": streamOf("receipts", "Export the chain", "application/x-ndjson", exportQuerySchema),
+    "/v1/events": streamOf(
+      "events",
+      "Follow receipts as they are written",
+      "text/event-stream",
+      receiptQuerySchema,
+    ),
   };
   for (const [name, endpoint] of Object.entries<Endpoint>(ENDPOINTS)) {
     const path = endpoint.path.replace(/:(\w+)/g, "{$1}");

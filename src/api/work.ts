@@ -311,3 +311,6 @@ export const receiptQuerySchema = z.strictObject({
   key: z.optional(key),
   after: z.optional(z.coerce.number().check(z.multipleOf(1), z.gte(0))),
 });
+
+/** With `extract`, which needs `key`, the first line is the broker's signed statement of the receipts that follow. */
+export const exportQuerySchema = z.extend(receiptQuerySchema, { extract: z.optional(z.literal("true")) });

@@ -1,11 +1,13 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { type Checkpoint, readCheckpoint } from "../ledger/checkpoint.ts";
 import { readTrust } from "../ledger/trust.ts";
 import type { ChainProblem, Verification } from "../ledger/verify.ts";
 import { readJson } from "../node/files.ts";
 import { verifyReceipts } from "../node/verify.ts";
+import { verifyExtract } from "../node/verify-extract.ts";
 import { printable } from "../protocol/printable.ts";
 import { EXIT } from "./command.ts";
+import { describeExtract } from "./extract-text.ts";
 import { finish, type OutputOptions, paint } from "./output.ts";
 import { withProgress } from "./progress.ts";
 
@@ -14,22 +16,45 @@ interface VerifyReceiptsOptions extends OutputOptions {
   broker?: string;
   checkpoint?: string;
   since?: string;
+  operation?: string;
 }
+
+const EXAMPLES = `
+Examples:
+  waybill receipts verify receipts.ndjson --key broker.pub.json
+  waybill receipts verify extract.ndjson --key broker.pub.json --operation fix-login`;
 
 export function defineVerify(command: Command): void {
   command
-    .description("check every link and signature of an exported chain, with no broker")
+    .description(
+      "check every link and signature of an exported chain, or one operation's extract, with no broker",
+    )
     .argument("<file>", "the receipts, one a line; - is standard input")
     .requiredOption("--key <file>", "the broker's first public key, or a registry that lists it")
     .option("--broker <name>", "which of a registry's entries signs the receipts")
     .option("--checkpoint <file>", "a signed head that the chain must hold; shows a cut or forked tail")
     .option("--since <file>", "a checkpoint that you have verified before; skips the signatures up to it")
-    .addHelpText("after", "\nExample:\n  waybill receipts verify receipts.ndjson --key broker.pub.json")
+    .addOption(
+      new Option(
+        "--operation <key>",
+        "the file is an extract of this operation, and not a whole chain",
+      ).conflicts(["checkpoint", "since"]),
+    )
+    .addHelpText("after", EXAMPLES)
     .action(verify);
 }
 
 async function verify(file: string, options: VerifyReceiptsOptions): Promise<void> {
   const trust = readTrust(readJson(options.key, "the trust file"), options.broker);
+  if (options.operation !== undefined) {
+    const extract = await verifyExtract(file, trust, options.operation);
+    return finish(
+      options,
+      extract,
+      () => describeExtract(extract),
+      extract.verified ? EXIT.done : EXIT.refused,
+    );
+  }
   const checkpoints = { checkpoint: checkpointAt(options.checkpoint), since: checkpointAt(options.since) };
   const result = await withProgress((report) =>
     verifyReceipts(file, trust, {

@@ -179,8 +179,10 @@ export class Client {
     return token;
   }
 
-  /** The chain as NDJSON, or one operation's part of it. */
-  receipts(query: { key?: string | undefined; after?: number | undefined } = {}): Promise<Readable> {
+  /** The chain as NDJSON, or one operation's part of it. With `extract`, that part can be verified by itself. */
+  receipts(
+    query: { key?: string | undefined; after?: number | undefined; extract?: true | undefined } = {},
+  ): Promise<Readable> {
     return this.transport.stream({ method: "GET", path: `/v1/receipts${queryOf(query)}` });
   }
 }

@@ -4,6 +4,7 @@ import { parseWith } from "../protocol/schema.ts";
 import { signedText } from "../protocol/signatures.ts";
 import { isAbsent } from "../protocol/values.ts";
 import type { Head } from "./chain.ts";
+import { EXTRACT_TYPE } from "./extract.ts";
 import { CLOCK_STEP } from "./receipt.ts";
 import { type ChainKey, chainKeySchema, type Trust } from "./trust.ts";
 import { type ReceiptLine, readReceiptLine, unsignedText } from "./verify-line.ts";
@@ -13,6 +14,11 @@ export type FaultCode =
   | "chain_cut"
   | "chain_forked"
   | "checkpoint_invalid"
+  | "extract_not_chain"
+  | "extract_malformed"
+  | "extract_unsigned"
+  | "extract_of_other_work"
+  | "extract_altered"
   | "receipt_unreadable"
   | "seq_unexpected"
   | "link_broken"
@@ -61,6 +67,10 @@ export function verifyLink(
 ): VerifiedLink {
   const read = readOrFault(line);
   const { seq, prev, broker, kid, next_key, kind, decision } = read.receipt;
+  if (seq === undefined && read.receipt.type === EXTRACT_TYPE) {
+    const cause = `this is an extract of the operation ${shown(read.receipt.key)}, and not a whole chain`;
+    throw new ChainFault("extract_not_chain", `${cause}; to verify it, add --operation with that key`);
+  }
   assertFollows(head, seq, prev);
   if (broker !== terms.broker) {
     throw new ChainFault("broker_untrusted", `its broker is ${shown(broker)}, not ${shown(terms.broker)}`);
@@ -85,7 +95,7 @@ export function verifyLink(
   };
 }
 
-function readOrFault(line: string): ReceiptLine {
+export function readOrFault(line: string): ReceiptLine {
   try {
     return readReceiptLine(line);
   } catch (error) {

@@ -12,6 +12,7 @@ export const DOMAINS = {
   receipt: "synthe/effect-receipt/v1",
   effect: "synthe/prepared-effect/v1",
   checkpoint: "waybill/checkpoint/v1",
+  extract: "waybill/extract/v1",
   statement: "waybill/statement/v1",
   approvals: "waybill/approvals/v1",
   signIn: "waybill/sign-in/v1",

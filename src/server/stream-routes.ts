@@ -1,10 +1,11 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance } from "fastify";
-import { receiptQuerySchema } from "../api/work.ts";
+import { exportQuerySchema, receiptQuerySchema } from "../api/work.ts";
 import { type Broker, type Request, requireVisible } from "../broker/context.ts";
 import { asCaller, type Credentials } from "../broker/handlers.ts";
 import { assertSeesAll } from "../broker/identity/admin.ts";
 import { keyMeant } from "../broker/queries/branch-keys.ts";
+import { extractStatement } from "../broker/queries/extract.ts";
 import type { BrokerReceipt } from "../lifecycle/announcement.ts";
 import { parseWith } from "../protocol/schema.ts";
 import { SECOND } from "../protocol/time.ts";
@@ -24,7 +25,9 @@ async function* exported(
   { ledger }: Broker,
   { key, after }: ReceiptRange,
   head: number,
+  statement?: string,
 ): AsyncGenerator<string> {
+  if (statement !== undefined) yield `${statement}\n`;
   for (let seq = after; seq < head; ) {
     const rows = await ledger.receipts({ key, after: seq, before: head + 1, limit: PAGE });
     if (rows.length > 0) yield `${rows.map(({ line }) => line).join("\n")}\n`;
@@ -66,16 +69,21 @@ export async function streamRoutes(app: FastifyInstance, { broker }: { broker: B
   const options = { onRequest: requireIdentity(broker) };
 
   app.get("/v1/receipts", options, async (request, reply) => {
-    const { key: name, after = 0 } = parseWith(receiptQuerySchema, request.query, malformed);
+    const { key: name, after = 0, extract } = parseWith(exportQuerySchema, request.query, malformed);
+    if (extract && (name === undefined || after > 0))
+      throw malformed(
+        "an extract holds all the receipts of one operation, so it needs key and takes no after",
+      );
     const key = await asCaller(broker, credentialsOf(request, reply), async (asking) =>
       name === undefined
         ? void assertSeesAll(asking, "the whole chain")
         : (await requireVisible(asking, await keyMeant(asking, name, { orEnded: true }))).key,
     );
-    const { seq } = await broker.ledger.head();
+    const statement = extract && key !== undefined ? await extractStatement(broker, key) : undefined;
+    const seq = statement?.through ?? (await broker.ledger.head()).seq;
     return reply
       .type("application/x-ndjson")
-      .send(Readable.from(exported(broker, { key, after }, seq), { objectMode: false }));
+      .send(Readable.from(exported(broker, { key, after }, seq, statement?.line), { objectMode: false }));
   });
 
   app.get("/v1/events", options, async (request, reply) => {

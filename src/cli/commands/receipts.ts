@@ -8,7 +8,9 @@ import { defineVerify } from "../receipts-verify.ts";
 
 async function exportReceipts(options: ConnectionOptions & { key?: string; after?: number }): Promise<void> {
   const client = connect(options, "human", "agent");
-  const receipts = await client.receipts({ key: options.key, after: options.after });
+  const { key, after } = options;
+  const extract = (key !== undefined && after === undefined) || undefined;
+  const receipts = await client.receipts({ key, after, extract });
   // A file or a pipe gets the signed bytes. A terminal gets the same values, which verify too.
   const escaping = output().isTTY ? [printableJsonStream()] : [];
   await pipeline([receipts, ...escaping, output()], { end: false }).catch((error) =>
@@ -21,6 +23,7 @@ export const spec: CommandSpec = {
   summary: "export the signed chain of receipts, or verify one with no broker",
   examples: [
     "waybill receipts export > receipts.ndjson",
+    "waybill receipts export --key fix-login > extract.ndjson",
     "waybill receipts checkpoint > checkpoint.json",
     "waybill receipts verify receipts.ndjson --key broker.pub.json",
   ],
@@ -28,10 +31,13 @@ export const spec: CommandSpec = {
     const exporting = command
       .command("export")
       .description("print the chain, a receipt a line")
-      .option("--key <key>", "only one operation's receipts, which do not verify by themselves")
+      .option(
+        "--key <key>",
+        "an extract: one operation's receipts, after a line in which the broker signs for them",
+      )
       .option(
         "--after <seq>",
-        "only later receipts, to append to an earlier export",
+        "only later receipts, to append to an earlier export; with --key they cannot be verified",
         wholeNumber(0, Number.MAX_SAFE_INTEGER),
       );
     addBrokerOptions(exporting).action(exportReceipts);
