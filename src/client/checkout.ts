@@ -17,6 +17,7 @@ import {
   unlink,
 } from "./broker-link.ts";
 import type { Client } from "./client.ts";
+import { copyClonePack } from "./clone-pack.ts";
 import { saveFiles } from "./files.ts";
 import { git } from "./git.ts";
 import { GitConfig } from "./git-config.ts";
@@ -107,6 +108,7 @@ export async function checkOut(
 
   // All that needs the broker comes first: a clone can be tried again only until it has a commit checked out.
   await waitForMirror(url, token, onProgress);
+  if (isNew) await copyClonePack(dir, config, url, token);
   await git(dir, ["fetch", "--quiet", "--prune", "--no-auto-gc", remote]);
   const files = join(folders.own, slot.files);
   await saveFiles(client, brief.key, brief.files, files, { replace: true });

@@ -35,6 +35,9 @@ const bounds = new AsyncLocalStorage<GitBounds>();
 /** For work that nobody watches: each git that it runs is ended, with its hooks, when its time is up or the signal comes. */
 export const withBoundedGit = <T>(given: GitBounds, work: () => Promise<T>) => bounds.run(given, work);
 
+/** The signal of the bounds in force, for a download that takes git's place. */
+export const stopSignal = () => bounds.getStore()?.signal;
+
 /** A failure is a result. It throws only if bounds have ended the call. */
 export async function tryGit(
   dir: string,

@@ -194,6 +194,8 @@ export interface GitRemote {
   ensureMirror(): Promise<void>;
   /** How far the fetch from the upstream has got, while there is one. */
   mirrorProgress(): string | undefined;
+  /** The body of `GET clone-pack`, if there is a pack for a new clone to start from. */
+  clonePack(): Promise<Readable | undefined>;
   /** The body of `GET info/refs?service=git-upload-pack`, given the `Git-Protocol` header. */
   advertiseFetch(protocol: string | undefined): Promise<Readable>;
   /** The body of `POST git-upload-pack`. With `opensForge`, the head of a pull request can be fetched too. */

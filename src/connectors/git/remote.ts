@@ -1,6 +1,7 @@
 import { join, resolve } from "node:path";
 import { distinct } from "../../protocol/values.ts";
 import { prepareToScan } from "../inspection-threads.ts";
+import { ClonePacks } from "./cache/clone-pack.ts";
 import { Mirror } from "./cache/mirror.ts";
 import { Scratch } from "./cache/scratch.ts";
 import { digestFiles } from "./inspect/file-digests.ts";
@@ -29,6 +30,7 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
   const scratch = new Scratch(join(cache, "quarantine"));
   const mirror = new Mirror(join(cache, "mirror.git"), upstream, scratch, options.log);
   const reception = new Reception({ upstream, mirror, scratch, limits: options.limits, ancestry: new Set() });
+  const clonePacks = new ClonePacks(join(cache, "clone-packs"), mirror, scratch, options.log);
   const pullHeads = new PullHeads(upstream, mirror, scratch);
   let synced: RefListing | undefined;
 
@@ -82,6 +84,8 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
 
     mirrorProgress: () => mirror.progress,
 
+    clonePack: () => clonePacks.open(),
+
     advertiseFetch: refusing(async (protocol) => {
       prepareToScan();
       synced = new RefListing(await mirror.sync());
@@ -119,7 +123,7 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
     }),
 
     async close() {
-      await Promise.all([upstream.close(), mirror.close()]);
+      await Promise.all([upstream.close(), mirror.close(), clonePacks.close()]);
       await scratch.close();
     },
   };

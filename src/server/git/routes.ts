@@ -133,6 +133,11 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
     return reply.type("application/x-ndjson").send(Readable.from(news, { objectMode: false }));
   });
 
+  route("GET", "clone-pack", async (gateway, request, reply) => {
+    const body = await untimed(request, gateway.readable().clonePack());
+    return reply.type("application/octet-stream").send(body ?? Buffer.alloc(0));
+  });
+
   route("GET", "submodules", async (gateway, request, reply) => {
     // This one is read by Waybill's client, and not by git.
     return untimed(request, listSubmodules(broker, gateway)).then(
