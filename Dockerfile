@@ -1,9 +1,7 @@
-# The full image has the compiler that SQLite needs where it has no prebuilt binary.
-FROM node:22-bookworm AS build
+FROM node:22-bookworm-slim AS build
 WORKDIR /opt/waybill
 COPY . .
-# Installing also builds.
-RUN npm ci && npm prune --omit=dev --ignore-scripts
+RUN npm ci --ignore-scripts && npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:22-bookworm-slim
 RUN apt-get update \

@@ -8,10 +8,8 @@ const run = (command, ...args) => execFileSync(command, args, { stdio: ["ignore"
 const filesUnder = (folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name));
 
 if (modified("node_modules/.package-lock.json") < modified("package-lock.json")) {
-  console.error(
-    "Installing dependencies. SQLite compiles for a minute or two where it has no prebuilt binary.",
-  );
-  run("npm", "ci");
+  console.error("Installing dependencies.");
+  run("npm", "ci", "--ignore-scripts");
 }
 
 const sources = ["package.json", "scripts/build.js", ...filesUnder("src"), ...filesUnder("web")];

@@ -1,6 +1,6 @@
 // Hand-ins as large as the limit allows, and larger.
 import assert from "node:assert/strict";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { encodeFiles, fetchFile } from "../../src/client/index.ts";
 import type { Bench } from "../support/bench.ts";
 import { expectDecision, times } from "../support/measure.ts";
@@ -20,8 +20,8 @@ async function expectKept({ owner }: Scene, { key }: Held, content: Buffer): Pro
 }
 
 function storedBytes({ home }: Scene): number {
-  const ledger = new Sqlite(home.path(home.settings.database), { readonly: true });
-  const bytes = ledger.prepare("select total(length(body)) from waybill_blobs").pluck().get();
+  const ledger = new DatabaseSync(home.path(home.settings.database), { readOnly: true });
+  const { bytes } = ledger.prepare("select total(length(body)) as bytes from waybill_blobs").get();
   ledger.close();
   return Number(bytes);
 }

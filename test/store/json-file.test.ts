@@ -42,7 +42,7 @@ test("a missing file is an error if it may not be created", async () => {
 test("it loads no SQLite", async () => {
   const script = `
     await (await openSequencer(location)).submit(count);
-    console.log(process.report.getReport().sharedObjects.some((path) => path.includes("better_sqlite3")));`;
+    console.log(process.report.getReport().sharedObjects.some((path) => path.includes("photostructure+sqlite")));`;
   expect((await start(await place("json"), script).ended).lines).toEqual(["false"]);
   expect((await start(await place("sqlite"), script).ended).lines).toEqual(["true"]);
 });

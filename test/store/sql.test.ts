@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { describe, expect, test, vi } from "vitest";
 import { runSql } from "../support/postgres.ts";
 import {
@@ -22,10 +22,16 @@ import {
   verify,
 } from "./support.ts";
 
+function runSqlite(file, sql) {
+  const database = new DatabaseSync(file, { timeout: 60_000 });
+  database.exec(sql);
+  database.close();
+}
+
 describe.each(SQL_STORES)("%s", (store) => {
   async function edit(location, sql) {
     if (store === "postgres") await runSql(location, sql);
-    else new Sqlite(location).exec(sql).close();
+    else runSqlite(location, sql);
   }
   async function filled() {
     const location = await place(store);
@@ -144,14 +150,15 @@ describe("a SQLite file", () => {
   });
 
   test.each([
-    ["one byte", "\n"],
-    ["JSON", '{"k": {}}'],
-    ["another program's tables", new Sqlite().exec("create table notes (text)").serialize()],
-  ])("that holds %s is refused untouched", async (_name, content) => {
+    ["one byte", (file) => writeFileSync(file, "\n")],
+    ["JSON", (file) => writeFileSync(file, '{"k": {}}')],
+    ["another program's tables", (file) => runSqlite(file, "create table notes (text)")],
+  ])("that holds %s is refused untouched", async (_name, write) => {
     const file = await place("sqlite");
-    writeFileSync(file, content);
+    write(file);
+    const content = readFileSync(file);
     await failing(open(file), "ledger_corrupt");
-    expect(readFileSync(file)).toEqual(Buffer.from(content));
+    expect(readFileSync(file)).toEqual(content);
   });
 
   test("that cannot grow fails the whole batch, and the next starts from what is durable", async () => {

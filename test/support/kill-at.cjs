@@ -1,7 +1,7 @@
 // Preloaded into a broker, which then dies at its KILL_AT-th step after SIGUSR2.
 // A step is the moment before or after a commit of the ledger, or, without KILL_AT_LEDGER, before a git process.
 const childProcess = require("node:child_process");
-const Sqlite = require("better-sqlite3");
+const driver = require("@photostructure/sqlite");
 
 let remaining = Number.POSITIVE_INFINITY;
 process.on("SIGUSR2", () => {
@@ -13,15 +13,22 @@ function step() {
   if (--remaining === 0) process.kill(process.pid, "SIGKILL");
 }
 
-const statement = Object.getPrototypeOf(new Sqlite(":memory:").prepare("select 1"));
-const { run } = statement;
-statement.run = function (...parameters) {
-  if (this.source !== "commit") return run.apply(this, parameters);
-  step();
-  const result = run.apply(this, parameters);
-  step();
-  return result;
-};
+// The driver's methods cannot be replaced in place, so the broker is given a class of its own.
+class DatabaseSync extends driver.DatabaseSync {
+  prepare(sql) {
+    const statement = super.prepare(sql);
+    if (sql !== "commit") return statement;
+    const commit = statement.run.bind(statement);
+    return Object.defineProperty(statement, "run", {
+      value() {
+        step();
+        commit();
+        step();
+      },
+    });
+  }
+}
+require.cache[require.resolve("@photostructure/sqlite")].exports = { ...driver, DatabaseSync };
 
 const { spawn } = childProcess;
 childProcess.spawn = (...args) => {

@@ -2,20 +2,11 @@ import { createHash } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { lockFile } from "../../store/file-lock.ts";
+import { tryLock } from "../../store/file-lock.ts";
 import { realOf } from "../../wall/paths.ts";
 import { backgroundFolder } from "./background.ts";
 
 const LOOK_MS = 50;
-
-function tryLock(file: string): (() => void) | undefined {
-  try {
-    return lockFile(file, 0);
-  } catch (error) {
-    if ((error as { code?: string }).code === "SQLITE_BUSY") return undefined;
-    throw error;
-  }
-}
 
 /** Lets one command at a time do a job on a home, which need not exist yet. A killed holder blocks nobody. */
 export async function oneAtATime<T>(

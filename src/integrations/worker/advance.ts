@@ -11,11 +11,12 @@ import { WORK_FOLDER, workFolderOf } from "../../mcp/workplace.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
 import { explain } from "../../protocol/reasons.ts";
 import { SECOND } from "../../protocol/time.ts";
+import { tryLock } from "../../store/file-lock.ts";
 import { heldWork } from "../held.ts";
 import { afterIdleFailure, attendRun, failingQuestionOf, withdrawFailing } from "./attend.ts";
 import { FAILING_QUESTION, type Failing, isRetryDue, pauseAfter } from "./failing.ts";
 import { afterNews, callsForRun, isReceivers, newsIn, whatIsPending } from "./news.ts";
-import { lastWorkedAt, type RunNotes, readNotes, saveNotes, tryLock } from "./notes.ts";
+import { lastWorkedAt, type RunNotes, readNotes, saveNotes } from "./notes.ts";
 import { FATAL_CODES, Runner } from "./runner-process.ts";
 import type { Worker, WorkerJob } from "./worker.ts";
 

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { InputOf } from "../../api/endpoints.ts";
 import { WORK_FOLDER, workFolderOf } from "../../mcp/workplace.ts";
 import { readJson, writeJson } from "../../node/files.ts";
-import { lockFile } from "../../store/file-lock.ts";
+import { tryLock } from "../../store/file-lock.ts";
 import type { Failing } from "./failing.ts";
 
 /** What a restarted worker must know of a claim. It is saved before each step. */
@@ -50,16 +50,6 @@ export const notedKeys = (folder: string) =>
   readdirSync(join(folder, WORK_FOLDER))
     .filter((name) => name.endsWith(".json"))
     .flatMap((name) => notesIn(join(folder, WORK_FOLDER, name))?.key ?? []);
-
-/** Gives the function that releases the lock, or undefined if somebody has it. A killed worker's locks are free. */
-export function tryLock(file: string): (() => void) | undefined {
-  try {
-    return lockFile(file, 0);
-  } catch (error) {
-    if ((error as { code?: string }).code === "SQLITE_BUSY") return undefined;
-    throw error;
-  }
-}
 
 /** Workers may share a folder, and whoever has this lock works on the claim. */
 export const lockClaim = (folder: string, key: string) => tryLock(`${workFolderOf(folder, key)}.lock`);

@@ -1,11 +1,12 @@
 import { closeSync, existsSync, openSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import Sqlite from "better-sqlite3";
 import { causeOf } from "../../node/files.ts";
 import { messageOf, WaybillError } from "../../protocol/errors.ts";
+import { failureOf } from "../sqlite-driver.ts";
 import { corrupt, LOCK_WAIT_MS, Unavailable } from "../store.ts";
 import type { Database, HeadRow, SqlSession } from "./database.ts";
+import { SCHEMA, SqliteConnection } from "./sqlite-connection.ts";
 import { type Statement, Statements } from "./statements.ts";
 
 const SETTINGS = [
@@ -13,17 +14,15 @@ const SETTINGS = [
   "synchronous = FULL",
   // On macOS a plain fsync stops at the drive's cache.
   "fullfsync = ON",
+  "checkpoint_fullfsync = ON",
   `journal_size_limit = ${64 * 2 ** 20}`,
 ];
 
-const codeOf = (error: unknown) => (error instanceof Sqlite.SqliteError ? error.code : "");
-
 function translated(path: string, error: unknown): unknown {
-  const code = codeOf(error);
-  if (/^SQLITE_(NOTADB|CORRUPT)/.test(code)) return corrupt(path, messageOf(error));
-  if (code.startsWith("SQLITE_BUSY"))
-    return new Unavailable(`another process has held the lock on ${path} too long`);
-  if (/^SQLITE_(FULL|IOERR|READONLY|CANTOPEN|PERM)/.test(code)) {
+  const failure = failureOf(error);
+  if (failure === "corrupt") return corrupt(path, messageOf(error));
+  if (failure === "busy") return new Unavailable(`another process has held the lock on ${path} too long`);
+  if (failure === "unwritable") {
     return new WaybillError("ledger_unwritable", `cannot write the ledger ${path}: ${messageOf(error)}`, {
       cause: error,
     });
@@ -31,33 +30,29 @@ function translated(path: string, error: unknown): unknown {
   return error;
 }
 
-/** The driver's native part is missing where npm ran no install script, and fits only the Node that it was built for. */
-const NOT_BUILT = /Could not locate the bindings file|NODE_MODULE_VERSION/;
-
-function connect(path: string, isReadOnly: boolean): Sqlite.Database {
+function connect(path: string, isReadOnly: boolean): SqliteConnection {
   // SQLite takes a file of one byte for an empty database, and would write over it.
   if (existsSync(path) && statSync(path).size === 1) throw corrupt(path, "file is not a database");
   try {
     // SQLite would make the file readable by all.
     if (!existsSync(path)) closeSync(openSync(path, "a", 0o600));
     // A read-only connection would leave behind the log that it makes. Its transactions write nothing anyway.
-    const readonly = isReadOnly && existsSync(`${path}-wal`);
-    return new Sqlite(resolve(path), { readonly, timeout: LOCK_WAIT_MS });
+    return new SqliteConnection(resolve(path), isReadOnly && existsSync(`${path}-wal`));
   } catch (cause) {
-    const why = NOT_BUILT.test(messageOf(cause))
-      ? `SQLite is not built for Node ${process.versions.node}; run npm rebuild better-sqlite3 where Waybill is installed`
-      : causeOf(cause);
-    throw new WaybillError("ledger_unwritable", `cannot open the ledger ${path}: ${why}`, { cause });
+    if (failureOf(cause)) throw translated(path, cause);
+    throw new WaybillError("ledger_unwritable", `cannot open the ledger ${path}: ${causeOf(cause)}`, {
+      cause,
+    });
   }
 }
 
 /** The first switch to WAL fails at once if another process is making it, whatever the busy timeout. */
-async function switchToWal(connection: Sqlite.Database): Promise<void> {
+async function switchToWal(connection: SqliteConnection): Promise<void> {
   for (const giveUpAt = performance.now() + LOCK_WAIT_MS; ; await sleep(5 + Math.random() * 20)) {
     try {
-      return void connection.pragma("journal_mode = WAL");
+      return connection.pragma("journal_mode = WAL");
     } catch (error) {
-      if (!codeOf(error).startsWith("SQLITE_BUSY") || performance.now() > giveUpAt) throw error;
+      if (failureOf(error) !== "busy" || performance.now() > giveUpAt) throw error;
     }
   }
 }
@@ -69,25 +64,17 @@ async function switchToWal(connection: Sqlite.Database): Promise<void> {
 export async function openSqlite(path: string, isReadOnly: boolean): Promise<Database> {
   const connection = connect(path, isReadOnly);
   const statements = new Statements("sqlite");
-  const prepared = new Map<string, Sqlite.Statement>();
 
   function query<Row>(list: readonly Statement[]): Row[] {
-    const rows: Row[] = [];
     try {
-      for (const { sql, parameters } of list) {
-        const statement = prepared.get(sql) ?? connection.prepare(sql);
-        prepared.set(sql, statement);
-        if (!statement.reader) statement.run(parameters);
-        else for (const row of statement.all(parameters)) rows.push(row as Row);
-      }
+      return connection.query(list);
     } catch (error) {
       throw translated(path, error);
     }
-    return rows;
   }
 
   const run = <Row>(sql: string) => query<Row>([{ sql, parameters: [] }]);
-  const rollback = () => void (connection.inTransaction && run("rollback"));
+  const rollback = () => void (connection.isInTransaction && run("rollback"));
 
   function begin(mode: "immediate" | "deferred"): SqlSession {
     run(`begin ${mode}`);
@@ -103,7 +90,7 @@ export async function openSqlite(path: string, isReadOnly: boolean): Promise<Dat
   }
 
   function hasLedger(): boolean {
-    const tables = run<{ name: string }>("select name from sqlite_master where type = 'table'");
+    const tables = run<{ name: string }>(`select name from ${SCHEMA}.sqlite_master where type = 'table'`);
     if (tables.length === 0 || tables.some(({ name }) => name === "waybill_head")) return tables.length > 0;
     throw corrupt(path, "it is a database of something else");
   }
@@ -136,6 +123,6 @@ export async function openSqlite(path: string, isReadOnly: boolean): Promise<Dat
     lockSchema: () => begin("immediate"),
     snapshot: () => begin("deferred"),
     pollMs: 100,
-    close: () => void connection.close(),
+    close: () => connection.close(),
   };
 }

@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { request } from "node:http";
 import { join } from "node:path";
-import Database from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, onTestFinished, test } from "vitest";
 import { git, tryGit } from "../../support/git.ts";
 import { codesOf, eventually, makeWorld } from "../../support/world.ts";
 
 function blobBytes(world) {
-  const ledger = new Database(join(world.home, "ledger.sqlite"), { readonly: true });
+  const ledger = new DatabaseSync(join(world.home, "ledger.sqlite"), { readOnly: true });
   const sizes = ledger.prepare("select * from waybill_blobs").all().flatMap(Object.values);
   ledger.close();
   return sizes.reduce((sum, each) => sum + each.length, 0);

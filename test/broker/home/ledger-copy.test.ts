@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { BIN } from "../../support/cli.ts";
@@ -13,7 +13,7 @@ test.runIf(hasPostgres)("a move that is killed says to run it again, and that fi
   const [world, url] = [await makeWorld(), await newDatabase()];
   const copy = ["ledger", "copy", world.home, url];
   const settings = readFileSync(join(world.home, "waybill.json"));
-  const source = new Sqlite(join(world.home, "ledger.sqlite"));
+  const source = new DatabaseSync(join(world.home, "ledger.sqlite"), { timeout: 60_000 });
   onTestFinished(() => void source.close());
 
   // The copy waits for the source's lock, and is then left waiting at the target, with the source stopped.

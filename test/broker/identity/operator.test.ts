@@ -1,6 +1,6 @@
 import { chmodSync, copyFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { builtinCrypto } from "../../../src/node/crypto.ts";
 import { canonical } from "../../../src/protocol/canonical.ts";
@@ -195,13 +195,12 @@ test("the broker will not extend a chain that was edited and relinked, and the v
   const world = await makeWorld();
   for (const purpose of ["One", "Two"]) await world.must("owner", "send", "builder", purpose);
   await world.broker.stop();
-  const db = new Sqlite(join(world.home, "ledger.sqlite"));
+  const db = new DatabaseSync(join(world.home, "ledger.sqlite"));
   let prev = null;
   const lines = db
     .prepare("select line from waybill_receipts order by seq")
-    .pluck()
     .all()
-    .map((stored) => {
+    .map(({ line: stored }) => {
       const receipt = JSON.parse(stored);
       const line = canonical({ ...receipt, prev, actor: receipt.seq === 2 ? "builder" : receipt.actor });
       db.prepare("update waybill_receipts set line = ? where seq = ?").run(line, receipt.seq);

@@ -1,6 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { Home } from "../../../src/broker/home/home.ts";
 import { newToken } from "../../../src/node/crypto.ts";
@@ -243,10 +243,13 @@ test("a stored packet whose signature was changed cannot be claimed, nor claimed
   for (const key of ["held", "free"]) await world.must("owner", "send", "builder", "Do it", "--key", key);
   expect((await claim("held", token)).decision).toBe("ACCEPT");
 
-  const database = new Sqlite(new Home(world.home).ledgerLocation);
+  const database = new DatabaseSync(new Home(world.home).ledgerLocation, { timeout: 60_000 });
   const rows = database.prepare("select id, body from waybill_blobs where id like 'packet/%'").all();
   for (const [index, { id, body }] of rows.entries()) {
-    const swapped = { ...JSON.parse(body), signature: JSON.parse(rows[1 - index].body).signature };
+    const swapped = {
+      ...JSON.parse(Buffer.from(body)),
+      signature: JSON.parse(Buffer.from(rows[1 - index].body)).signature,
+    };
     database
       .prepare("update waybill_blobs set body = ? where id = ?")
       .run(Buffer.from(JSON.stringify(swapped)), id);

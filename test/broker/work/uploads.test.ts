@@ -7,7 +7,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { promisify } from "node:util";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { encodeFiles, fetchFile, sendHandoff } from "../../../src/client/index.ts";
@@ -26,7 +26,7 @@ async function claimed(world, key, to = "builder") {
 }
 
 function inLedger(world, use) {
-  const ledger = new Sqlite(join(world.home, "ledger.sqlite"));
+  const ledger = new DatabaseSync(join(world.home, "ledger.sqlite"), { timeout: 60_000 });
   try {
     return use(ledger);
   } finally {
@@ -35,8 +35,11 @@ function inLedger(world, use) {
 }
 
 const piecesIn = (world) =>
-  inLedger(world, (ledger) =>
-    ledger.prepare("select total(length(body)) from waybill_blobs where id like 'chunk/%'").pluck().get(),
+  inLedger(
+    world,
+    (ledger) =>
+      ledger.prepare("select total(length(body)) as bytes from waybill_blobs where id like 'chunk/%'").get()
+        .bytes,
   );
 
 const peakOf = ({ broker }) =>

@@ -73,14 +73,14 @@ test("its imports are typed, and run", async () => {
   expect(await run(process.execPath, ["use.mjs"])).toBe("REJECT function function function\n");
 });
 
-test("where SQLite was never built, one line says how to build it", async () => {
-  // Nearer than the built one, and as npm leaves it when it runs no install script.
+test("where SQLite has no binary for the system, one line says which systems have one", async () => {
+  // Nearer than the whole one.
   const bare = join(installed, "node_modules");
   onTestFinished(() => rmSync(bare, { recursive: true }));
-  for (const part of ["better-sqlite3/package.json", "better-sqlite3/lib", "bindings", "file-uri-to-path"])
+  for (const part of ["@photostructure/sqlite/package.json", "@photostructure/sqlite/dist", "node-gyp-build"])
     cpSync(join(ROOT, "node_modules", part), join(bare, part), { recursive: true });
   const check = ["check", "examples/packets/valid.json", "--ledger", join(project, "claims.db")];
   await expect(run(process.execPath, ["dist/bin/waybill.cjs", ...check], installed)).rejects.toThrow(
-    /SQLite is not built for Node [\d.]+; run npm rebuild better-sqlite3/,
+    /SQLite does not load on this system \(No native build.*glibc 2\.29 or later/,
   );
 });

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { describe, expect, test } from "vitest";
 import { accessibilityFaults, lacksBrowser, PHONE, scrollsSideways } from "../../support/browser.ts";
 import { makeWorld } from "../../support/world.ts";
@@ -125,8 +125,9 @@ describe.skipIf(lacksBrowser)("the console", () => {
     const page = await newPage();
     await page.goto(url);
     await sees(page, "No handoffs yet");
-    const ledger = new Database(
+    const ledger = new DatabaseSync(
       join(world.home, JSON.parse(readFileSync(join(world.home, "waybill.json"), "utf8")).database),
+      { timeout: 60_000 },
     );
     ledger.exec(
       "UPDATE waybill_receipts SET line = replace(line, 'link_issued', 'link_edited') WHERE seq = 2",
