@@ -1,9 +1,9 @@
-// npm run bench -- [group or suite...] [--seed N] [--scale F]
+// npm run bench -- [group or suite...] [--seed N] [--scale F] [--repository PATH]
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, cpus, devNull, loadavg, totalmem } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { Argument, InvalidArgumentError, program } from "commander";
 import { GROUPS, SUITES } from "./suites.ts";
 import type { Row } from "./support/bench.ts";
@@ -13,6 +13,7 @@ import { formatRow, HEADER, isMet } from "./table.ts";
 interface Options {
   seed: string;
   scale: number;
+  repository?: string;
 }
 
 /** Nothing else is inherited: NODE_EXTRA_CA_CERTS slows every start of Node, and a proxy would take loopback's traffic. */
@@ -28,13 +29,13 @@ function environmentIn(scratch: string): NodeJS.ProcessEnv {
   };
 }
 
-async function runSuite(name: string, { seed, scale }: Options) {
+async function runSuite(name: string, { seed, scale, repository }: Options) {
   // Beside the checkout, since the system's temporary folder may be in memory, where a flush costs nothing.
   mkdirSync(join(ROOT, "build"), { recursive: true });
   const scratch = mkdtempSync(join(ROOT, "build", `scratch-${name}-`));
   const rows: Row[] = [];
   const child = fork(join(import.meta.dirname, "run-suite.js"), [name, seed, String(scale), scratch], {
-    env: environmentIn(scratch),
+    env: { ...environmentIn(scratch), WAYBILL_BENCH_REPOSITORY: repository },
     serialization: "advanced",
   });
   child.on("message", (row: Row | null) => {
@@ -95,6 +96,11 @@ await program
     "under 1 shrinks sizes and samples; over 1 enlarges the large ledger",
     positiveNumber,
     1,
+  )
+  .option(
+    "--repository <path>",
+    "a git repository for the group large (default: 50,000 commits made from the seed)",
+    (path) => resolve(process.env.INIT_CWD ?? "", path),
   )
   .action(bench)
   .parseAsync();

@@ -24,6 +24,12 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
     "large-repository": async () => (await import("./growth/large-repository.ts")).largeRepositories,
     memory: async () => (await import("./growth/memory.ts")).memory,
   },
+  large: {
+    "small-clone": async () => (await import("./large/clones.ts")).smallClone,
+    "large-clone": async () => (await import("./large/clones.ts")).largeClone,
+    "many-clones": async () => (await import("./large/clones.ts")).manyClones,
+    "large-changes": async () => (await import("./large/changes.ts")).largeChanges,
+  },
   "worst-inputs": {
     idle: async () => (await import("./worst-inputs/idle.ts")).idleBroker,
     "worst-requests": async () => (await import("./worst-inputs/requests.ts")).worstRequests,
