@@ -6,6 +6,7 @@ import { answerSchema } from "./views.ts";
 const text = z.string();
 const nothing = z.strictObject({});
 const proof = proofSchema;
+const agent = z.optional(nameSchema);
 
 const publicKey = z.strictObject({
   kid: text.check(z.maxLength(128)),
@@ -38,6 +39,8 @@ export const ADMIN = {
       broker: text,
       registry_version: z.int(),
       hold: z.optional(text),
+      /** For an operator: each paused agent, with what `resume` takes as `hold`. */
+      pauses: z.optional(z.array(z.object({ agent: text, id: text }))),
       restored_at: z.optional(text),
       /** Where people reach the console, if the operator has said. */
       public_url: z.optional(text),
@@ -87,12 +90,17 @@ export const ADMIN = {
     z.strictObject({ retiring: text, proof }),
     answerSchema,
   ),
-  hold: endpoint("POST /v1/hold", "Stop all claims and effects", nothing, answerSchema),
+  hold: endpoint(
+    "POST /v1/hold",
+    "Stop all claims and effects, or those of one agent",
+    z.strictObject({ agent }),
+    answerSchema,
+  ),
   resume: endpoint(
     "POST /v1/resume",
-    "Lift a hold",
+    "Lift a hold, or end the pause of one agent",
     /** `hold` is as `whoami` gave it, or null for none, so that the proof lifts that hold and no later one. */
-    z.strictObject({ hold: z.nullable(text), registry_confirmed: z.boolean(), proof }),
+    z.strictObject({ agent, hold: z.nullable(text), registry_confirmed: z.boolean(), proof }),
     answerSchema,
   ),
   checkpoint: endpoint(

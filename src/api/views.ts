@@ -155,6 +155,10 @@ export const noticeSchema = z.object({
 });
 export type Notice = z.infer<typeof noticeSchema>;
 
+/** A hold on everything, or with `agent`, the pause of one agent. */
+export const holdSchema = z.object({ agent: maybeText, by: text, since: text });
+export type HoldView = z.infer<typeof holdSchema>;
+
 export const operationSchema = z.extend(statusSchema, {
   from: text,
   to: text,
@@ -174,6 +178,12 @@ export const operationSchema = z.extend(statusSchema, {
   notice: z.optional(noticeSchema),
   pull_request: z.optional(linkSchema),
   escalated: z.optional(z.boolean()),
+  /** The person whose grant let its agent start it. */
+  sponsor: maybeText,
+  /** The hold or the pause that stops it. */
+  held: z.optional(holdSchema),
+  /** It cannot go on, because its receiver has been revoked. */
+  receiver_revoked: z.optional(z.literal(true)),
 });
 export type OperationView = z.infer<typeof operationSchema>;
 

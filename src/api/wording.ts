@@ -78,15 +78,23 @@ export function describeWait(awaited: string): string {
     dependency: `${who} to complete`,
     landing: `the landing of what is staged under ${who}`,
     resume: `the end of the hold by ${who}`,
+    pause: `an operator to resume ${who}, which is paused`,
     retry: `another try after ${who}`,
     operator: `an operator's waybill resolve, after ${who}`,
   };
   return own(phrases, what) ?? (printable(awaited) || "its turn");
 }
 
-export function describeSummary({ state, summary, waiting_for = "" }: OperationView): string {
-  return state === "waiting" ? `waiting for ${describeWait(waiting_for)}` : summary;
+export function describeSummary(operation: OperationView): string {
+  const { state, summary, waiting_for = "", held, receiver_revoked } = operation;
+  if (state !== "waiting" || receiver_revoked) return summary;
+  const isAlsoPaused = held?.agent !== undefined && !waiting_for.startsWith("pause:");
+  return `waiting for ${describeWait(waiting_for)}${isAlsoPaused ? `; ${held.agent} is paused too` : ""}`;
 }
+
+/** The command that ends a hold, or an agent's pause. An agent's name needs no quoting. */
+export const resumeCommand = ({ agent }: { agent?: string | undefined }) =>
+  agent === undefined ? "waybill resume" : `waybill resume --agent ${agent}`;
 
 /** Somebody's words, set off so that they cannot pass for the program's. */
 export const quoted = (text: string) =>

@@ -11,6 +11,7 @@ import {
   answerSchema,
   detailSchema,
   effectAnswerSchema,
+  holdSchema,
   openEffectSchema,
   operationSchema,
   reasonsSchema,
@@ -212,7 +213,8 @@ export const WORK = {
   outgoing: endpoint(
     "GET /v1/outgoing",
     "List the effects that have been sent and not yet seen, and those that go out with no further decision",
-    z.strictObject({}),
+    /** With `agent`, only its work and what it has passed on. */
+    z.strictObject({ agent: z.optional(text) }),
     z.object({ in_flight: z.array(openEffectSchema), going_out: z.array(openEffectSchema) }),
   ),
   review: endpoint(
@@ -261,6 +263,8 @@ export const WORK = {
       /** Of the whole ledger, for people only. */
       counts: z.optional(z.partialRecord(z.enum(STATES), z.int())),
       hold: z.optional(z.object({ by: text, since: text, restored: z.boolean() })),
+      /** The paused agents. An agent is told only of its own pause. */
+      pauses: z.optional(z.array(holdSchema)),
       /** Trouble with checkpoints in the last week, for people only. */
       warnings: z.optional(z.array(text)),
     }),

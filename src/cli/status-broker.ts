@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { OutputOf } from "../api/endpoints.ts";
 import type { OperationView } from "../api/views.ts";
 import { type OperationState, STATES } from "../api/vocabulary.ts";
-import { describeSummary } from "../api/wording.ts";
+import { describeSummary, resumeCommand } from "../api/wording.ts";
 import type { Client } from "../client/client.ts";
 import { followReceipts } from "../client/waiting.ts";
 import { printable } from "../protocol/printable.ts";
@@ -37,7 +37,7 @@ function withNextCommand(operation: OperationView): OperationView {
   const { waiting_for: awaited = "", question, purpose, state } = operation;
   const summary = describeSummary(operation);
   const row = { ...operation, summary: [summary, purpose && `(${purpose})`].filter(Boolean).join(" ") };
-  if (state !== "waiting") return row;
+  if (state !== "waiting" || operation.receiver_revoked) return row;
   if (question)
     return {
       ...row,
@@ -51,7 +51,7 @@ function withNextCommand(operation: OperationView): OperationView {
     : row;
 }
 
-function describeBoard({ operations, now, counts, hold, warnings = [], next }: Board): string {
+function describeBoard({ operations, now, counts, hold, pauses = [], warnings = [], next }: Board): string {
   const tally = STATES.filter((state) => counts?.[state]).map((state) => `${counts?.[state]} ${state}`);
   return [
     hold &&
@@ -59,6 +59,12 @@ function describeBoard({ operations, now, counts, hold, warnings = [], next }: B
         "red",
         `The broker is on hold since ${hold.since}, ${hold.restored ? "after a restore" : `by ${printable(hold.by)}`}; waybill resume lifts it.`,
       ),
+    ...pauses.map((pause) =>
+      paint(
+        "red",
+        `${pause.by} paused ${pause.agent} at ${pause.since}; ${resumeCommand(pause)} lets it go on.`,
+      ),
+    ),
     ...warnings.map((warning) => paint("red", printable(warning))),
     statusTable(operations.map(withNextCommand), Date.parse(now)),
     next &&
@@ -74,7 +80,7 @@ async function watch(client: Client, options: BoardOptions): Promise<void> {
   let shown = "";
   async function draw(): Promise<void> {
     const board = await readBoard(client, options);
-    const content = JSON.stringify([board.operations, board.hold]);
+    const content = JSON.stringify([board.operations, board.hold, board.pauses]);
     if (isScreen) say(`\x1b[H\x1b[J${describeBoard(board)}`);
     else if (content !== shown) say(options.json ? JSON.stringify(board) : `${describeBoard(board)}\n`);
     shown = content;

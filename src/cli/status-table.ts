@@ -1,4 +1,4 @@
-import type { Status } from "../api/views.ts";
+import type { OperationView, Status } from "../api/views.ts";
 import { type OperationState, STATES, TROUBLED_STATES } from "../api/vocabulary.ts";
 import { keyArgument } from "../api/wording.ts";
 import { printable } from "../protocol/printable.ts";
@@ -6,7 +6,7 @@ import { formatDuration, parseTime } from "../protocol/time.ts";
 import { EXIT, type ExitCode } from "./command.ts";
 import { paint, table } from "./output.ts";
 
-type StatusRow = Status & { since?: string };
+type StatusRow = Status & Partial<Pick<OperationView, "since" | "held" | "receiver_revoked">>;
 
 const COLOURS: Record<OperationState, Parameters<typeof paint>[0]> = {
   uncertain: "magenta",
@@ -32,7 +32,8 @@ function ageOf({ since, evidence }: StatusRow, now: number): string {
 }
 
 function adviceFor(status: StatusRow): string {
-  if (!isTroubled(status) && status.state !== "waiting") return "";
+  const isStopped = status.held?.agent !== undefined || status.receiver_revoked;
+  if (!isTroubled(status) && status.state !== "waiting" && !isStopped) return "";
   return `\n    ${printable(status.response.replaceAll("KEY", () => keyArgument(status.operation_id)))}`;
 }
 

@@ -117,9 +117,17 @@ vi.mock("../../src/decide/core/rights.ts", async (original) => {
     mutation.without === "the end of what was signed before a restore"
       ? undefined
       : real.restoreFault(...args);
-  const holdFault = (draft) =>
-    mutation.without === "the test for a hold" ? undefined : real.holdFault(draft);
-  return { ...real, holdFault, restoreFault };
+  return { ...real, restoreFault };
+});
+
+vi.mock("../../src/decide/core/holds.ts", async (original) => {
+  const real = await original();
+  const holdOver = (draft, work) => {
+    if (mutation.without === "the test for a hold") return undefined;
+    if (mutation.without === "the test for a pause") return draft.control.hold;
+    return real.holdOver(draft, work);
+  };
+  return { ...real, holdOver };
 });
 
 afterEach(() => {

@@ -15,6 +15,7 @@ import { commitStage, followUp } from "../commit/propose.ts";
 import { type Broker, decide } from "../context.ts";
 import type { Membership } from "../identity/membership.ts";
 import { pagesIn } from "../queries/paging.ts";
+import { findHold } from "../queries/stops.ts";
 import { verifyOutcome } from "./verifiers.ts";
 
 const POLL_MS = 250;
@@ -101,11 +102,11 @@ export class Sweeper {
     });
   }
 
-  /** New rules, or the end of a hold, apply to work that was in trouble before. */
+  /** New rules, or the end of a hold or a pause, apply to work that was in trouble before. */
   async #reconsiderTrouble(): Promise<void> {
     const membership = await this.#broker.membership.current();
     const rules = membership.hold ? [] : this.#rules(membership);
-    const inForce = JSON.stringify(rules);
+    const inForce = JSON.stringify([rules, membership.pauses]);
     if (inForce !== this.#rulesInForce && rules.length > 0) {
       const ranges = RECOVERABLE_STATES.map((state) => INDEX.inState(state));
       await this.#forEach(ranges, ({ key }) => decide(this.#broker, tend, { key, rules }));
@@ -169,10 +170,11 @@ export class Sweeper {
     const membership = await broker.membership.current();
     if (isDue(status.changesAt) || isDue(tendAt) || isDue(lapsesAt(operation)))
       await decide(broker, tend, { key, rules: this.#rules(membership) });
+    const isHeld = membership.hold ?? (membership.pauses && (await findHold(broker, membership, operation)));
     if (broker.turns.isBusy(key)) return;
 
     const unseen = [...(intent ? [intent] : []), ...abandoned].find(({ checkAt }) => isDue(checkAt));
-    const stage = intent || membership.hold ? undefined : stages?.find(({ retryAt }) => isDue(retryAt));
+    const stage = intent || isHeld ? undefined : stages?.find(({ retryAt }) => isDue(retryAt));
     if (unseen)
       this.#launch(key, this.#laneOf("look", unseen), () =>
         this.#inTurn(key, () => lookAgain(broker, key, unseen)),
@@ -181,7 +183,7 @@ export class Sweeper {
       this.#launch(key, verifierLane(operation), () => verifyOutcome(broker, operation));
     else if (stage)
       this.#launch(key, this.#laneOf("commit", stage), () => commitStage(broker, key, stage.action));
-    else if (isDue(operation.followUpAt) && !intent && !membership.hold)
+    else if (isDue(operation.followUpAt) && !intent && !isHeld)
       this.#launch(key, this.#laneOf("follow up", stages?.[0] ?? operation.executed?.at(-1)), () =>
         followUp(broker, key),
       );

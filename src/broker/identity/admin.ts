@@ -4,8 +4,10 @@ import type { EndpointName, InputOf, OutputOf } from "../../api/endpoints.ts";
 import { withKeyReplaced, withMember } from "../../api/registry-edits.ts";
 import type { Answer } from "../../api/views.ts";
 import {
+  endPause,
   holdId,
   hold as holdRule,
+  pause,
   resume as resumeRule,
   rotateBrokerKey as rotateRule,
 } from "../../decide/admin/hold.ts";
@@ -62,13 +64,16 @@ async function signed(
 
 export async function whoami({ broker, caller, membership }: Request): Promise<OutputOf<"whoami">> {
   // A step back of the clock changes the hold's id, and a resume must sign the present one.
-  const { hold } = await broker.membership.refresh();
+  const { hold, pauses } = await broker.membership.refresh();
   return {
     name: caller.name,
     role: roleOf(caller),
     broker: broker.home.settings.broker,
     registry_version: membership.version,
     hold: hold && holdId(hold),
+    pauses: caller.isOperator
+      ? pauses?.map((each) => ({ agent: each.agent ?? "", id: holdId(each) }))
+      : undefined,
     restored_at: membership.restoredAt,
     public_url: broker.home.settings.public_url,
   };
@@ -184,19 +189,32 @@ export function join(
   });
 }
 
-export function hold({ broker, caller }: Request): Promise<Answer> {
-  return broker.ledger.submit(holdRule, { caller });
+const isAgent = ({ membership }: Request, name: string) =>
+  membership.registry.agents.get(name)?.isHuman === false;
+
+export function hold(request: Request, { agent }: InputOf<"hold">): Promise<Answer> {
+  const { broker, caller } = request;
+  return agent === undefined
+    ? broker.ledger.submit(holdRule, { caller })
+    : broker.ledger.submit(pause, { caller, agent, isAgent: isAgent(request, agent) });
+}
+
+/** Ends a hold or a pause, for a request whose signature has been checked. */
+export function lift(
+  request: Request,
+  input: Omit<InputOf<"resume">, "proof">,
+  signedWith: string,
+): Promise<Answer> {
+  const { broker, caller } = request;
+  const { agent } = input;
+  const resumption = { caller, signedWith, registryConfirmed: input.registry_confirmed, ends: input.hold };
+  return agent === undefined
+    ? broker.ledger.submit(resumeRule, resumption)
+    : broker.ledger.submit(endPause, { ...resumption, agent, isAgent: isAgent(request, agent) });
 }
 
 export function resume(request: Request, input: InputOf<"resume">): Promise<Answer> {
-  const { broker, caller } = request;
-  return signed(request, "resume", input, () =>
-    broker.ledger.submit(resumeRule, {
-      caller,
-      registryConfirmed: input.registry_confirmed,
-      ends: input.hold,
-    }),
-  );
+  return signed(request, "resume", input, () => lift(request, input, input.proof.kid));
 }
 
 export function rotateBrokerKey(request: Request, input: InputOf<"rotateBrokerKey">): Promise<Answer> {

@@ -21,6 +21,7 @@ export interface Membership extends RegistryVersion, Enrolments {
   registry: Registry;
   nameByToken: ReadonlyMap<string, string>;
   hold: Hold | undefined;
+  pauses: Hold[] | undefined;
   /** Present once the ledger has been restored. */
   restoredAt: string | undefined;
 }
@@ -53,9 +54,9 @@ export class MembershipCache {
 
   async #load(): Promise<Membership> {
     const control = await this.#ledger.get("control", CONTROL);
-    const { registryVersion: version = 0, hold } = control ?? {};
+    const { registryVersion: version = 0, hold, pauses } = control ?? {};
     const restoredAt = restoreMark(control);
-    if (this.#latest?.version === version) return { ...this.#latest, hold, restoredAt };
+    if (this.#latest?.version === version) return { ...this.#latest, hold, pauses, restoredAt };
     const stored = await this.#ledger.get("registry", String(version));
     if (!stored)
       throw new WaybillError("ledger_corrupt", "the ledger holds no registry, so it is not a broker's");
@@ -68,6 +69,7 @@ export class MembershipCache {
       registry: parseRegistry(document, FLOOR),
       nameByToken,
       hold,
+      pauses,
       restoredAt,
     };
     return this.#latest;

@@ -17,7 +17,8 @@ import { type Request, requireVisible } from "../context.ts";
 import { readStoredFile } from "../work/attachments.ts";
 import { entriesIn } from "./paging.ts";
 import { progressOf } from "./progress.ts";
-import { briefOf, viewOf } from "./views.ts";
+import { holdView, viewFor } from "./stops.ts";
+import { briefOf } from "./views.ts";
 
 const DEFAULT_PAGE = 50;
 const MAX_RELATIVES = 1000;
@@ -36,11 +37,12 @@ function startOf(after: string | undefined): IndexEntry | undefined {
 
 /** It reads on past what it does not keep, so a page is short only if it is the last. */
 async function pageOf(
-  { broker: { ledger }, caller }: Request,
+  request: Request,
   ranges: TermRange[],
   { limit = DEFAULT_PAGE, after }: Paging,
   keep: (operation: Operation) => boolean,
 ) {
+  const { ledger } = request.broker;
   const unread: IndexEntry[] = [];
   const kept: { entry: IndexEntry; operation: Operation }[] = [];
   async function read(): Promise<number> {
@@ -50,16 +52,15 @@ async function pageOf(
     );
     for (const [index, entry] of unread.splice(0).entries()) {
       const operation = operations[index];
-      if (operation && maySee(operation, caller) && keep(operation)) kept.push({ entry, operation });
+      if (operation && maySee(operation, request.caller) && keep(operation)) kept.push({ entry, operation });
     }
     return kept.length;
   }
   for await (const entry of entriesIn(ledger, ranges, limit + 1, startOf(after)))
     if (unread.push(entry) > limit && (await read()) > limit) break;
   const last = (await read()) > limit ? kept[limit - 1]?.entry : undefined;
-  const now = ledger.now();
   return {
-    operations: kept.slice(0, limit).map(({ operation }) => viewOf(operation, now)),
+    operations: await Promise.all(kept.slice(0, limit).map(({ operation }) => viewFor(request, operation))),
     next: last && `${last.term}|${last.key}`,
   };
 }
@@ -82,12 +83,13 @@ export async function status(request: Request, input: InputOf<"status">): Promis
   const ranges = STATES.filter((state) => wanted.includes(state)).map((state) => INDEX.inState(state, party));
   const isOfAgent = ({ from, to }: Operation) =>
     input.agent === undefined || [from, to].includes(input.agent);
-  const { hold } = await broker.membership.current();
+  const { hold, pauses } = await broker.membership.current();
   return {
     ...(await pageOf(request, ranges, input, isOfAgent)),
     now: formatTime(broker.ledger.now()),
     counts: seesAll ? ((await broker.ledger.get("tally", TALLY))?.states ?? {}) : undefined,
     hold: hold && { by: hold.by, since: formatTime(hold.since), restored: hold.restored !== undefined },
+    pauses: pauses?.filter(({ agent }) => seesAll || agent === caller.name).map(holdView),
     warnings: seesAll
       ? checkpointWarnings(await broker.ledger.get("control", CONTROL), broker.ledger.now())
       : undefined,
@@ -103,7 +105,7 @@ export async function show(request: Request, { key }: InputOf<"show">): Promise<
   const claim = await broker.ledger.get("claim", key);
   const handoff = terms && (await loadHandoff(broker, terms));
   return {
-    ...viewOf(operation, broker.ledger.now()),
+    ...(await viewFor(request, operation)),
     brief:
       terms && handoff && briefOf(operation, terms, handoff, membership.registry.policyFor(operation.to)),
     packet: terms && decodeText(await packetBytes(broker, terms)),

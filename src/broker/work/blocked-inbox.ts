@@ -1,3 +1,4 @@
+import { pauseOf } from "../../decide/core/holds.ts";
 import { INBOX_STATES, INDEX } from "../../decide/core/indexes.ts";
 import { CONTROL } from "../../decide/core/records.ts";
 import { findBlocked } from "../../decide/work/blocked-work.ts";
@@ -34,7 +35,8 @@ export class BlockedInbox {
     const { broker, caller } = this.#request;
     if (!(await this.#mayHaveMissedWork())) return;
     this.#isWholeInbox = false;
-    if ((await broker.membership.current()).hold) return;
+    const membership = await broker.membership.current();
+    if (membership.hold || pauseOf(membership, caller.name)) return;
     let isAllKnown = true;
     for await (const page of pagesIn(broker.ledger, INDEX.inboxOf(caller.name), INBOX_PAGE)) {
       const keys = page.map(({ key }) => key).filter((key) => !this.has(key));

@@ -3,6 +3,7 @@ import type { Callable } from "../../api/calls.ts";
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import { type Connector, EffectRefusal } from "../../connectors/connector.ts";
 import { paramsPayload } from "../../connectors/request.ts";
+import { pauseOf, reasonOfHold } from "../../decide/core/holds.ts";
 import { isExecuted, isOpen, stageOf } from "../../decide/core/operation.ts";
 import { notPermitted, tokenFault } from "../../decide/core/rights.ts";
 import { canonical } from "../../protocol/canonical.ts";
@@ -128,6 +129,9 @@ export async function call(request: Request, input: InputOf<"call">): Promise<Ou
   const { connector, callable } = offered;
   try {
     if (!callable.is_read || !connector.read) return await propose(request, offered, input);
+    // Reads go on during a hold, but not for an agent that somebody has singled out.
+    const paused = pauseOf(await request.broker.membership.refresh(), caller.name);
+    if (paused) return refusal([reasonOfHold(paused)]);
     return {
       decision: "READ",
       output: await connector.read(callable.target, input.params ?? {}, caller.name),

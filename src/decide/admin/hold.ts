@@ -1,6 +1,7 @@
 import type { Answer } from "../../api/views.ts";
 import { listed, reason } from "../../protocol/reasons.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
+import { pauseOf } from "../core/holds.ts";
 import { INDEX } from "../core/indexes.ts";
 import { note, refuse } from "../core/journal.ts";
 import { CONTROL, type Hold } from "../core/records.ts";
@@ -23,14 +24,49 @@ export const hold = requestRule((draft, { caller }: { caller: Caller }) => {
   return setHold(draft, { by: actor, since: draft.now }, { kind: "hold", decision: "held", actor });
 });
 
+function setPauses(draft: Draft, pauses: Hold[], entry: Parameters<typeof note>[2]): Answer {
+  draft.put("control", CONTROL, { ...draft.control, pauses: pauses.length > 0 ? pauses : undefined });
+  return { decision: "RECORDED", receipt: note(draft, undefined, entry) };
+}
+
+/** The same switch, for one agent's work and all that it passes on. `isAgent` is by the caller's registry. */
+export const pause = requestRule(
+  (draft, { caller, agent, isAgent }: { caller: Caller; agent: string; isAgent: boolean }) => {
+    const request = { kind: "pause", actor: caller.name, details: { agent } };
+    if (!caller.isOperator) return refuse(draft, request, notPermitted("an operator", "pause an agent"));
+    if (pauseOf(draft.control, agent)) return { decision: "UNCHANGED" };
+    if (!isAgent) return refuse(draft, request, noSuchAgent(agent));
+    const begun = { agent, by: caller.name, since: draft.now, receipt: draft.nextSeq };
+    return setPauses(draft, [...(draft.control.pauses ?? []), begun], { ...request, decision: "paused" });
+  },
+);
+
+/** A pause outlasts its agent's revocation, so that revoking an agent never lets out what it had passed on. */
+export const endPause = requestRule(
+  (draft, { caller, agent, isAgent, ends, signedWith }: Resumption & { agent: string; isAgent: boolean }) => {
+    const request = { kind: "pause", actor: caller.name, details: { agent, signed_with: signedWith } };
+    const paused = pauseOf(draft.control, agent);
+    if (!caller.isOperator) return refuse(draft, request, notPermitted("an operator", "resume"));
+    if (!paused) return isAgent ? { decision: "UNCHANGED" } : refuse(draft, request, noSuchAgent(agent));
+    if (ends !== holdId(paused))
+      return refuse(draft, request, reason("proof_invalid", "this pause began after the request was signed"));
+    const others = draft.control.pauses?.filter((each) => each.agent !== agent) ?? [];
+    return setPauses(draft, others, { ...request, decision: "resumed" });
+  },
+);
+
+const noSuchAgent = (name: string) => reason("no_such_agent", `the registry has no agent called ${name}`);
+
 interface Resumption {
   caller: Caller;
+  /** The kid of the key or passkey that signed the request. */
+  signedWith: string;
   registryConfirmed: boolean;
   /** The hold that the operator signed to end. Null says that they saw none. */
   ends: string | null;
 }
 
-export const resume = requestRule((draft, { caller, registryConfirmed, ends }: Resumption) => {
+export const resume = requestRule((draft, { caller, registryConfirmed, ends, signedWith }: Resumption) => {
   const request = { kind: "hold", actor: caller.name };
   const { hold, registryVersion } = draft.control;
   if (!caller.isOperator) return refuse(draft, request, notPermitted("an operator", "resume"));
@@ -49,7 +85,7 @@ export const resume = requestRule((draft, { caller, registryConfirmed, ends }: R
     if (unsettled.length > 0)
       return refuse(draft, request, ...unsettled.map((text) => reason("restore_unsettled", text)));
   }
-  const details = { registry_confirmed: hold.restored && registryVersion };
+  const details = { registry_confirmed: hold.restored && registryVersion, signed_with: signedWith };
   return setHold(draft, undefined, { ...request, decision: "resumed", details });
 });
 

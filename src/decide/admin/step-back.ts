@@ -51,6 +51,7 @@ function declare(draft: Draft, from: number): ClockStep {
   draft.put("control", CONTROL, {
     ...control,
     hold: hold && { ...hold, since: Math.min(hold.since, to) },
+    pauses: control.pauses?.map((pause) => ({ ...pause, since: Math.min(pause.since, to) })),
     wentBack: wentBack && { mark: wentBack.at, ...wentBack, at: Math.min(wentBack.at, to) },
   });
   movePasses(draft, step);

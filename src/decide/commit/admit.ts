@@ -161,7 +161,7 @@ function barrierFault(
       ? reason("effect_unconfirmed", `${intent.action} has been sent, and not yet seen`)
       : undefined) ??
     unresolvedFault(operation) ??
-    (stage ? undefined : holdFault(draft))
+    (stage ? undefined : holdFault(draft, operation))
   );
 }
 

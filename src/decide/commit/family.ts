@@ -27,11 +27,7 @@ export function ancestorFor(
   return { key, revision, actions: wider.map(({ name }) => name) };
 }
 
-/** Nearest first. */
-export function ancestorsOf(draft: Draft, { terms }: Pick<Operation, "terms">): Operation[] {
-  const parent = terms?.parent === undefined ? undefined : draft.get("operation", terms.parent);
-  return parent ? [parent, ...ancestorsOf(draft, parent)] : [];
-}
+export { ancestorsOf } from "../core/holds.ts";
 
 export function descendantsOf(draft: Draft, key: string): Operation[] {
   return draft.find(INDEX.childrenOf(key)).flatMap((childKey) => {

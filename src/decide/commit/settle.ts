@@ -6,6 +6,7 @@ import type { JsonObject } from "../../protocol/values.ts";
 import { type Draft, rule } from "../core/draft.ts";
 import { describe, effectOnly, isSameEffect } from "../core/effect.ts";
 import { linkOf, withFollowed } from "../core/followed.ts";
+import { holdOver } from "../core/holds.ts";
 import { journal } from "../core/journal.ts";
 import {
   type Effect,
@@ -87,7 +88,7 @@ export const settle = rule((draft, { key, intent: sent, observation, output }: S
 /** Whether somebody has stopped the work, its agent, its grant or everything, since this intent was recorded. */
 export const isStopped = rule((draft, { key, id }: { key: string; id: number }): boolean => {
   const operation = draft.get("operation", key);
-  if (operation?.intent?.id !== id || operation.intent.isStopped || draft.control.hold) return true;
+  if (operation?.intent?.id !== id || operation.intent.isStopped || holdOver(draft, operation)) return true;
   const { grant } = operation.intent;
   return Boolean(revokedFault(draft, operation) || (grant && draft.get("grant", grant)?.revoked));
 });

@@ -6,6 +6,7 @@ import { formatTime, HOUR, SECOND } from "../../protocol/time.ts";
 import { unmetDependencies } from "../core/attempts.ts";
 import type { Draft } from "../core/draft.ts";
 import { describe, effectOnly } from "../core/effect.ts";
+import { awaitedEndOf, holdOver, reasonOfHold } from "../core/holds.ts";
 import { type Entry, journal, stillKept } from "../core/journal.ts";
 import {
   type Effect,
@@ -18,7 +19,6 @@ import {
   unjudged,
 } from "../core/operation.ts";
 import { keptForReaders } from "../core/readings.ts";
-import { holdFault } from "../core/rights.ts";
 import {
   countStagedBytes,
   endsInRemoval,
@@ -67,8 +67,8 @@ export function waitBefore(
   }
 
   // It is due at once, and the sweeper leaves what is due alone until the hold ends.
-  const held = holdFault(draft);
-  return held && { lacks: [held], awaits: `resume:${draft.control.hold?.by}`, retryAt: draft.now };
+  const hold = holdOver(draft, operation);
+  return hold && { lacks: [reasonOfHold(hold)], awaits: awaitedEndOf(hold), retryAt: draft.now };
 }
 
 export function keptAnswer(

@@ -42,6 +42,8 @@ export interface Records {
   cursor: Cursor;
   /** By `channelId`. */
   channel: Channel;
+  /** By an agent's name: when it last made a request, to within a minute, and under which registry. */
+  seen: { at: number; registryVersion: number };
 }
 
 export const ofAgent = (agent: string, id: string) => JSON.stringify([agent, id]);
@@ -54,6 +56,8 @@ export interface Control {
   /** The key that the chain was last handed to. Absent until it has been. */
   chainKid?: string | undefined;
   hold?: Hold | undefined;
+  /** The holds on one agent each. Absent when there are none. */
+  pauses?: Hold[] | undefined;
   clockSteps?: ClockStep[] | undefined;
   /** When the ledger was last found to have gone back, and the digests of the checkpoints that have shown so. */
   wentBack?:
@@ -80,6 +84,8 @@ export interface CheckpointFault {
 }
 
 export interface Hold {
+  /** Present if it is a pause, which stops only this agent's work. */
+  agent?: string | undefined;
   by: string;
   since: number;
   /** The receipt that began it. */

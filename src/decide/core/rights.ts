@@ -4,6 +4,7 @@ import { type Reason, reason } from "../../protocol/reasons.ts";
 import { formatTime } from "../../protocol/time.ts";
 import type { Caller, Draft } from "./draft.ts";
 import { unsettledOf } from "./effect.ts";
+import { holdOver, reasonOfHold, type Work } from "./holds.ts";
 import { INDEX } from "./indexes.ts";
 import { isCancelled, type Operation } from "./operation.ts";
 import type { Control } from "./records.ts";
@@ -19,8 +20,9 @@ export const ticketlessClaimFault = ({ key, terms }: Operation) =>
     `${key} has no ticket, so its claim stays with its agent until it is completed or cancelled`,
   );
 
-export function holdFault({ control }: Draft): Reason | undefined {
-  return control.hold && reason("broker_on_hold", `${control.hold.by} put the broker on hold`);
+export function holdFault(draft: Draft, work: Work): Reason | undefined {
+  const hold = holdOver(draft, work);
+  return hold && reasonOfHold(hold);
 }
 
 /** What a signature must name to show that it was made since the ledger last went back. Undefined if it never has. */

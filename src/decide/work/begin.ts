@@ -182,7 +182,7 @@ function beginningFault(draft: Draft, { handoff, terms }: Beginning, latest: Ope
   const unresolved = latest && unresolvedFault(latest);
   return (
     sponsorFault(draft, terms.grant, { isNew: true }) ??
-    holdFault(draft) ??
+    holdFault(draft, handoff) ??
     (unresolved && { ...unresolved, message: `under ${latest.key}, ${unresolved.message}` }) ??
     (draft.get("operation", key) || draft.claim(key) ? reason("key_in_use", `${key} is taken`) : undefined)
   );

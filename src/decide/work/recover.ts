@@ -37,7 +37,7 @@ export const recover = requestRule(
   (draft, { caller, key, step }: { caller: Caller; key: string; step: RecoveryStep }) =>
     about(draft, { kind: "recovery", key, caller }, (operation, deny): Answer => {
       if (!caller.isOperator) return deny(notPermitted("an operator", "recover work"));
-      const barred = holdFault(draft) ?? unresolvedFault(operation);
+      const barred = holdFault(draft, operation) ?? unresolvedFault(operation);
       if (barred) return deny(barred);
       const fitting = fittingStep(patientOf(operation, draft.now));
       if ("obstacle" in fitting) return deny(reason("recovery_not_applicable", fitting.obstacle));
@@ -73,7 +73,7 @@ export const tend = rule((draft, { key, rules }: { key: string; rules: readonly 
       states.some((each) => each === state) && (receivers?.includes(operation.to) ?? true),
   );
   // Whatever bars a recovery for now ends with a receipt or a resume, after which the rules look again.
-  if (!standing || draft.control.hold || operation.intent || operation.verification) {
+  if (!standing || holdFault(draft, operation) || operation.intent || operation.verification) {
     if (tendAt !== undefined) draft.put("operation", key, { ...operation, tendAt: undefined });
     return;
   }

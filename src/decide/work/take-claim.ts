@@ -119,7 +119,7 @@ function obstaclesTo(
     return [
       reason("claim_token_spent", "the claim that this token held was released, or its holder revoked"),
     ];
-  const held = holdFault(draft);
+  const held = holdFault(draft, operation);
   if (held) return [held];
   if (!examination.handoff) return [];
   if (examination.findings.freshness?.length === 0 && terms.expiresAt <= draft.now) throw new StaleCheck();

@@ -5,6 +5,8 @@ export const BROKER_REASONS = {
   not_permitted: entry("blocked", "operator", "The caller has no right to do this.", "Run it as somebody who has the right, with `--as THEIR_IDENTITY`."),
   proof_invalid: entry("blocked", "operator", "The request needs the caller's signature on the present registry version, and lacks it.", "Run the command again with an identity whose key is in the registry."),
   broker_on_hold: entry("retryable", "operator", "The broker is on hold: it admits no claim and performs no effect.", "Lift the hold with `waybill resume`."),
+  agent_paused: entry("retryable", "operator", "An operator has paused the agent, or the agent that passed this work on. Nothing of its work is claimed or sent.", "Let it go on with `waybill resume --agent NAME`."),
+  no_such_agent: entry("invalid", "operator", "The registry has no agent of that name.", "See the names with `waybill agent list`."),
   restore_unsettled: entry("blocked", "operator", "The ledger went back in time, and what happened since is not settled.", "Run `waybill reconcile KEY` for each open handoff, check `waybill registry export`, then `waybill resume --registry-confirmed`."),
   registry_stale: entry("stale", "operator", "The file would undo changes to the registry that its author may not have seen.", "Run `waybill registry export` again, make your edit in that, and apply it."),
   invitation_invalid: entry("blocked", "operator", "The invitation is used or expired, or its name is taken.", "Make a new one with `waybill invite NAME`."),
