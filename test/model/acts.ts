@@ -180,6 +180,12 @@ export function applyRules(world, rules) {
   return signedCall(world, "owner", "applyRegistry", { registry: text, tokens });
 }
 
+export async function endPause(world, agent) {
+  const { pauses } = (await world.call("owner", "whoami", {})) ?? {};
+  const hold = pauses?.find((each) => each.agent === agent)?.id ?? null;
+  return signedCall(world, "owner", "resume", { agent, hold, registry_confirmed: false });
+}
+
 export async function resume(world) {
   const hold = (await world.call("owner", "whoami", {}))?.hold ?? null;
   return signedCall(world, "owner", "resume", { hold, registry_confirmed: true });

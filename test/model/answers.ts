@@ -77,7 +77,7 @@ export class Answers {
     // An approval that is handed in again may have had its effect, which this answer says has gone since.
     const isAboutThePast = name === "approve" && code === "effect_undone";
     if (answer.result === "refused" && !isAboutThePast) this.refused(request, code ?? "settled");
-    if (STOPS.includes(name)) checkStop(oracle, request, answer);
+    if (STOPS.includes(name) && !request.input.agent) checkStop(oracle, request, answer);
     else if (answer.decision === "STAGED") checkKept(oracle, request, answer);
     else if (answer.decision === "EXECUTED") checkDone(oracle, request, answer);
     else if (name === "wait" && answer.result === "done") checkWait(oracle, request, answer.operation);

@@ -1,6 +1,8 @@
 // The part of the story that is about effects: what each receipt of one means, and what must be so for it.
+
 import { THING } from "./answers.ts";
 import { authorityFor, isSameEffect, lineageOf, pinsOf, scopeFault, slotOf } from "./authority.ts";
+import { isPaused } from "./pauses.ts";
 import { DELETION } from "./target.ts";
 import { isTicketless, noteLanding, planNextPush } from "./ticketless.ts";
 
@@ -59,6 +61,7 @@ function intended(oracle, work, receipt) {
   const isSpent = work.executed.has(action) || work.doubts.has(action);
   oracle.require(!isSpent, "at most once", `${action} of ${key} was begun after it may have been done`);
   oracle.require(!oracle.isOnHold, "authority", `${key} was begun on hold`);
+  oracle.require(!isPaused(oracle, work), "authority", `${key} was begun while paused`);
   const outOfScope = scopeFault(oracle, work, attempt);
   oracle.require(!outOfScope, "authority", `${key} was begun though ${outOfScope}`);
   const authority = !outOfScope && authorityFor(oracle, work, attempt, grant);

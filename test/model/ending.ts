@@ -35,6 +35,7 @@ async function stopFaults(world) {
   Object.assign(settings, { workspace: undefined, limits: {} });
   await settleDoubts(world);
   await toItsEnd(world, act.resume(world));
+  for (const agent of [...oracle.paused]) await toItsEnd(world, act.endPause(world, agent));
   world.moveClock(
     Math.max(0, ...world.processes.map(({ sequencer }) => sequencer.now() - Date.now())) + 2 * HOUR,
   );

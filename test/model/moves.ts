@@ -1,6 +1,6 @@
 import { DAY, HOUR, MINUTE, SECOND } from "../../src/protocol/time.ts";
 import * as act from "./acts.ts";
-import { NARROWINGS, prose } from "./cast.ts";
+import { AGENTS, NARROWINGS, prose } from "./cast.ts";
 import {
   amend,
   answer,
@@ -102,6 +102,8 @@ const AROUND = {
   widen: [(world) => (isNarrowed(world) ? 4 : 0), (world) => act.applyRules(world, world.usualRules)],
   hold: [() => 0.3, (world) => world.call(anyoneOr(world, "owner"), "hold", {})],
   resume: [({ oracle }) => (oracle.isOnHold ? 8 : 0), act.resume],
+  pause: [() => 1.5, (world) => world.call(anyoneOr(world, "owner"), "hold", { agent: world.random.pick(AGENTS) })],
+  endPause: [({ oracle }) => (oracle.paused.size > 0 ? 5 : 0), (world) => act.endPause(world, world.random.pick([...world.oracle.paused]))],
   thirdParty: [() => 1, ({ target, random }) => target.moveByThirdParty(random.pick(BRANCHES))],
   resetBranch: [() => 0.5, ({ target, random }) => target[random.pick(["reset", "delete"])](random.pick(BRANCHES))],
   repoint: [() => 0.12, ({ target }) => target.repoint()],

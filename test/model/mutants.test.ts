@@ -122,11 +122,8 @@ vi.mock("../../src/decide/core/rights.ts", async (original) => {
 
 vi.mock("../../src/decide/core/holds.ts", async (original) => {
   const real = await original();
-  const holdOver = (draft, work) => {
-    if (mutation.without === "the test for a hold") return undefined;
-    if (mutation.without === "the test for a pause") return draft.control.hold;
-    return real.holdOver(draft, work);
-  };
+  const holdOver = (draft, work) =>
+    mutation.without === "the test for a hold" ? undefined : real.holdOver(draft, work);
   return { ...real, holdOver };
 });
 

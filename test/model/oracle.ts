@@ -23,6 +23,7 @@ const STORY = [
   "registryVersion",
   "isOnHold",
   "lastHold",
+  "paused",
   "time",
   "records",
   "ownTips",
@@ -61,6 +62,7 @@ export class Oracle {
   registryVersion = 0;
   isOnHold = false;
   lastHold = 0;
+  readonly paused = new Set();
   time = 0;
 
   /** The ledger's records, as last read back. */

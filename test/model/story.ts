@@ -5,6 +5,7 @@ import { THING } from "./answers.ts";
 import { counts, familyOf, rivalOf } from "./authority.ts";
 import { bearerDigest, HUMANS, replyTo, rulesIn } from "./cast.ts";
 import { EFFECT_DECISIONS, unstage } from "./effects.ts";
+import { followPause, isPaused } from "./pauses.ts";
 import { grantedWithApproval, noteDenial } from "./routine.ts";
 import { isTicketless, noteStop, packetOfBroker } from "./ticketless.ts";
 
@@ -58,6 +59,7 @@ function startEpoch(oracle, work, { claim }) {
     `${work.key} was claimed after its end`,
   );
   oracle.require(!oracle.isOnHold, "authority", `${work.key} was claimed on hold`);
+  oracle.require(!isPaused(oracle, work), "authority", `${work.key} was claimed while paused`);
   work.isHeld = true;
   work.isHolderRevoked = false;
 }
@@ -199,6 +201,7 @@ export function follow(oracle, receipt) {
   oracle.reach(`${kind} ${decision}`);
   if (kind === "registry" && receipt.registry_version) changeRules(oracle, receipt);
   if (kind === "hold" && decision !== "denied") oracle.isOnHold = decision !== "resumed";
+  if (kind === "pause") followPause(oracle, receipt);
   if (oracle.isOnHold) oracle.lastHold = receipt.seq;
   if (receipt.with_approval_of) grantedWithApproval(oracle, receipt);
   else if (decision === "granted") granted(oracle, oracle.grants.get(receipt.grant.id));

@@ -10,6 +10,7 @@ import { sequence } from "../../src/store/sequencer.ts";
 import { auditAnswer } from "./audit.ts";
 import { BROKER, bearerDigest, keyring, registryFor, signerIn, USUAL_RULES } from "./cast.ts";
 import { Oracle } from "./oracle.ts";
+import { NO_PAUSES } from "./pauses.ts";
 import { BrokerProcess } from "./process.ts";
 import { Random } from "./random.ts";
 import { storeWith } from "./restores.ts";
@@ -54,7 +55,8 @@ export class World {
 
   /** With no location the ledger is in memory. `emphasis` fixes how much commoner some choices are. */
   constructor(seed, location, emphasis = {}) {
-    for (const [name, factor] of Object.entries(emphasis)) this.#emphasis.set(name, factor);
+    for (const [name, factor] of Object.entries({ ...NO_PAUSES, ...emphasis }))
+      this.#emphasis.set(name, factor);
     const random = new Random(seed);
     this.random = random;
     this.#location = location;
