@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import type { OperationState } from "../api/vocabulary.ts";
 import { DEFAULT_LIMITS } from "../lifecycle/classify.ts";
-import type { Collected, Problem } from "../lifecycle/collector.ts";
+import type { Collected } from "../lifecycle/collector.ts";
+import { type Problem, problemsHeading, runsOf } from "../lifecycle/problems.ts";
 import { classifyEventFiles } from "../node/event-files.ts";
 import { readJson } from "../node/files.ts";
 import { printable } from "../protocol/printable.ts";
@@ -36,12 +37,14 @@ export function addFileOptions(command: Command): void {
 }
 
 function describeProblems(problems: readonly Problem[]): string {
-  const shown = problems
+  const runs = runsOf(problems);
+  const shown = runs
     .slice(0, PROBLEMS_SHOWN)
-    .map(({ file, line, message }) => printable(`  ${file}:${line}: ${message}`));
-  const rest = problems.length - shown.length;
-  const count = problems.length === 1 ? "1 line was" : `${problems.length} lines were`;
-  const heading = paint("red", `${count} not read, so these states may be wrong:`);
+    .map(({ file, line, lastLine, message }) =>
+      printable(`  ${file}:${line}${lastLine > line ? `-${lastLine}` : ""}: ${message}`),
+    );
+  const rest = runs.length - shown.length;
+  const heading = paint("red", `${problemsHeading(problems)}:`);
   return [heading, ...shown, ...(rest > 0 ? [`  and ${rest} more, which --json lists`] : [])].join("\n");
 }
 

@@ -1,5 +1,6 @@
 import { byCodePoint, canonical } from "../protocol/canonical.ts";
 import { JsonError, MAX_NESTING, parseJson } from "../protocol/json.ts";
+import { savedWrongly } from "../protocol/line-faults.ts";
 import { isObject, type JsonObject } from "../protocol/values.ts";
 
 /** A line's object, and the canonical text that is hashed. Nothing in it has been verified. */
@@ -30,6 +31,8 @@ function parseLine(line: string): unknown {
     return parseJson(line);
   } catch (error) {
     if (!(error instanceof JsonError)) throw error;
+    const cause = savedWrongly(line);
+    if (cause) throw unreadable(cause);
     const endsEarly = new RegExp(
       `^it is not valid JSON(?:: Unexpected end| at line 1, column ${line.length + 1}:)`,
     );

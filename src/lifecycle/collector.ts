@@ -5,7 +5,10 @@ import type { Registry } from "../protocol/registry.ts";
 import { arrange, compareText } from "./arrange.ts";
 import { foldReceipt } from "./chained.ts";
 import { type ChainEntry, readLine } from "./event-line.ts";
+import { EventText } from "./event-text.ts";
 import { foldEvents, type History, type TimedEvent } from "./history.ts";
+import type { Problem } from "./problems.ts";
+import { Spellings } from "./spellings.ts";
 import { statusOf } from "./status.ts";
 import { type Judge, judgeBy } from "./writers.ts";
 
@@ -17,13 +20,6 @@ export interface CollectorOptions {
   limits?: LifecycleLimits | undefined;
   /** Judges each event's writer. */
   registry?: Registry | undefined;
-}
-
-/** A line that could not be read. */
-export interface Problem {
-  file: string;
-  line: number;
-  message: string;
 }
 
 export interface Collected {
@@ -40,6 +36,7 @@ export class EventCollector {
   readonly #events = new Map<string, TimedEvent[]>();
   readonly #chains = new Map<string, ChainEntry[]>();
   readonly #problems: Problem[] = [];
+  readonly #spellings = new Spellings();
   #hasReceipts = false;
 
   constructor(options: CollectorOptions) {
@@ -51,11 +48,16 @@ export class EventCollector {
     const read = readLine(text);
     const until = this.#options.until ?? Number.POSITIVE_INFINITY;
     if (read.kind === "event") {
+      const message = this.#spellings.faultIn(read.operation, read.event, { file, line });
+      if (message) this.addProblem({ file, line, message });
       if (read.event.time <= until) append(this.#events, read.operation, read.event);
     } else if (read.kind === "bad") this.addProblem({ file, line, message: read.message });
     else if (read.kind !== "nothing") {
       this.#hasReceipts = true;
-      if (read.kind === "receipt") append(this.#chains, read.operation, read.entry);
+      if (read.kind !== "receipt") return;
+      append(this.#chains, read.operation, read.entry);
+      const message = this.#spellings.faultInKey(read.operation, { file, line, isReceipt: true });
+      if (message) this.addProblem({ file, line, message });
     }
   }
 
@@ -88,7 +90,9 @@ export class EventCollector {
 export function classifyTexts(texts: Record<string, string>, options: CollectorOptions): Collected {
   const collector = new EventCollector(options);
   for (const [file, text] of Object.entries(texts)) {
-    for (const [index, line] of text.split("\n").entries()) collector.add(line, file, index + 1);
+    const reader = new EventText(collector, file);
+    reader.write(text);
+    reader.endLine();
   }
   return collector.result();
 }

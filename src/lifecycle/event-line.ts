@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { EVENTS } from "../api/vocabulary.ts";
+import { savedWrongly } from "../protocol/line-faults.ts";
 import { lifecycleLimitsSchema } from "../protocol/policy.ts";
 import { keySchema } from "../protocol/scalars.ts";
 import { parseTime, SECOND } from "../protocol/time.ts";
@@ -33,7 +34,8 @@ class Fault {
 export function readLine(text: string): EventLine {
   // This takes a byte order mark too, which joined files have in their middle.
   const json = text.trim();
-  if (json === "") return { kind: "nothing" };
+  // A file in UTF-16 ends in half of its last line feed, which is no line of its own.
+  if (json === "" || json === "\0") return { kind: "nothing" };
   try {
     const record = parseRecord(json);
     if (record.seq !== undefined && record.sig !== undefined) return readReceipt(record);
@@ -48,11 +50,14 @@ export function readLine(text: string): EventLine {
 }
 
 function parseRecord(json: string): JsonObject {
-  if (!json.startsWith("{")) throw new Fault("it is not a JSON object; write one event to a line, in UTF-8");
+  if (!json.startsWith("{"))
+    throw new Fault(savedWrongly(json) ?? "it is not a JSON object; write one event to a line, in UTF-8");
   try {
     return JSON.parse(json);
   } catch {
-    throw new Fault("it is not valid JSON: it may be cut short, or have more after its one object");
+    throw new Fault(
+      savedWrongly(json) ?? "it is not valid JSON: it may be cut short, or have more after its one object",
+    );
   }
 }
 

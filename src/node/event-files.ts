@@ -1,5 +1,6 @@
 import { type Collected, type CollectorOptions, EventCollector } from "../lifecycle/collector.ts";
-import { LineError, readLines } from "./lines.ts";
+import { EventText, eventDecoder } from "../lifecycle/event-text.ts";
+import { chunksOf } from "./lines.ts";
 
 /** Classifies event files and exported receipts together. `-` is standard input. */
 export async function classifyEventFiles(
@@ -8,19 +9,12 @@ export async function classifyEventFiles(
 ): Promise<Collected> {
   const collector = new EventCollector(options);
   for (const file of new Set(files)) {
-    try {
-      // A write that was torn inside a character must cost one line only.
-      for await (const lines of readLines(file, "the events", { replacesBadBytes: true })) {
-        for (const { text, number } of lines) collector.add(text, file, number);
-      }
-    } catch (cause) {
-      if (!(cause instanceof LineError)) throw cause;
-      collector.addProblem({
-        file,
-        line: cause.line,
-        message: `${cause.fault}, so the file is read no further`,
-      });
+    const [text, decoder] = [new EventText(collector, file), eventDecoder()];
+    for await (const chunk of chunksOf(file, "the events")) {
+      if (!text.write(decoder.decode(chunk, { stream: true }))) break;
     }
+    text.write(decoder.decode());
+    text.endLine();
   }
   return collector.result();
 }

@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { WaybillError } from "../protocol/errors.ts";
+import { savedWrongly } from "../protocol/line-faults.ts";
 import { causeOf } from "./files.ts";
 
 export const MAX_LINE_BYTES = 8 * 2 ** 20;
@@ -34,18 +35,9 @@ export class LineError extends WaybillError {
   }
 }
 
-export interface LineOptions {
-  /** Bytes that are not UTF-8 are read as U+FFFD, and do not end the reading. */
-  replacesBadBytes?: boolean;
-}
-
 /** The lines that are not blank, in batches. `what` names the file's role in an error, such as "the events". */
-export async function* readLines(
-  source: LineSource,
-  what: string,
-  options?: LineOptions,
-): AsyncGenerator<TextLine[]> {
-  for await (const block of readBlocks(source, what, options)) yield linesOf(block);
+export async function* readLines(source: LineSource, what: string): AsyncGenerator<TextLine[]> {
+  for await (const block of readBlocks(source, what)) yield linesOf(block);
 }
 
 /** Trimming takes a carriage return and a byte order mark with it. */
@@ -57,14 +49,10 @@ export function linesOf({ firstLine, bytes }: LineBlock): TextLine[] {
     .filter(({ text }) => text !== "");
 }
 
-export async function* readBlocks(
-  source: LineSource,
-  what: string,
-  options?: LineOptions,
-): AsyncGenerator<LineBlock> {
+export async function* readBlocks(source: LineSource, what: string): AsyncGenerator<LineBlock> {
   let firstLine = 1;
   for await (const bytes of wholeLines(chunksOf(source, what))) {
-    const isText = options?.replacesBadBytes || isUtf8(bytes);
+    const isText = isUtf8(bytes);
     let line = firstLine;
     for (let start = 0; start < bytes.length; line++) {
       const end = bytes.indexOf(LINE_FEED, start) + 1 || bytes.length;
@@ -72,7 +60,7 @@ export async function* readBlocks(
       if (isTooLong || !(isText || isUtf8(bytes.subarray(start, end)))) {
         yield { firstLine, bytes: bytes.subarray(0, start) };
         const fault = isTooLong ? `it is over ${MAX_LINE_BYTES / 2 ** 20} MiB long` : "it is not UTF-8 text";
-        throw new LineError(what, line, fault);
+        throw new LineError(what, line, savedWrongly(bytes.toString("utf8", start, end)) ?? fault);
       }
       start = end;
     }
@@ -99,7 +87,7 @@ async function* wholeLines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Bu
   if (heldBytes > 0) yield Buffer.concat(held);
 }
 
-async function* chunksOf(source: LineSource, what: string): AsyncGenerator<Uint8Array> {
+export async function* chunksOf(source: LineSource, what: string): AsyncGenerator<Uint8Array> {
   if (typeof source !== "string") return yield* source;
   try {
     yield* source === "-" ? process.stdin : createReadStream(source, { highWaterMark: READ_BYTES });

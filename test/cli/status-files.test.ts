@@ -119,3 +119,56 @@ test.each([
   const { status: exit, stderr } = status(args);
   expect([exit, stderr.trim().split("\n")]).toEqual([1, [expect.stringContaining(message)]]);
 });
+
+const TWO = ndjson(story("0 delegated, 1 accepted"));
+
+test.each([
+  [
+    "UTF-16",
+    Buffer.from(`\ufeff${TWO.trim()}\n`, "utf16le"),
+    "saved:1-2: it is UTF-16 text; save the file as UTF-8",
+  ],
+  ["big-endian UTF-16", Buffer.from(`\ufeff${TWO}`, "utf16le").swap16(), "saved:1-2: it is UTF-16 text"],
+  [
+    "bare carriage returns",
+    TWO.replaceAll("\n", "\r"),
+    "saved:1: its lines end in a carriage return (CR) alone",
+  ],
+  ["9 MiB of them", `${TWO}\n`.replaceAll("\n", "\r").repeat(50_000), "saved:1: its lines end in a carriage"],
+  ["a line of 9 MiB", `\n${"x".repeat(9 * 2 ** 20)}\n${TWO}`, "saved:2: it is over 8 MiB long"],
+])("a file with %s is told so once", (_name, content, cause) => {
+  const { stdout, status: code } = status([saved("saved", content)]);
+  expect([code, stdout.split("\n").filter((line) => line.includes("saved:"))]).toEqual([
+    2,
+    [expect.stringContaining(cause)],
+  ]);
+});
+
+test.each(["operation_id", "handoff_id", "actor", "expected_artifact"])(
+  "two spellings of one %s are named",
+  (field) => {
+    const events = story("0 delegated, 1 accepted, 2 progress, 3 progress").map((event, index) => ({
+      ...event,
+      [field]: "caf\u00e9".normalize(index < 2 ? "NFC" : "NFD"),
+    }));
+    const { problems } = JSON.parse(status([saved("names", ndjson(events)), "--json"]).stdout);
+    const message = expect.stringMatching(
+      `^${field}: it looks the same as on line 1 of names.*NFD here, NFC there`,
+    );
+    expect(problems).toEqual([{ file: "names", line: 3, message }]);
+  },
+);
+
+test("the example shows eight tasks, of which four are in trouble", () => {
+  const example = join(import.meta.dirname, "../../examples/events.ndjson");
+  expect(statesOf(status([example, "--now", "2027-01-01T12:00:00Z", "--json"]))).toEqual({
+    "rotate-logs": "uncertain",
+    "weekly-digest": "failed_outcome",
+    "load-test": "stuck",
+    "nightly-audit": "orphaned",
+    "version-flag": "waiting",
+    "retry-budget": "working",
+    "fix-typo": "queued",
+    "release-notes": "verified",
+  });
+});

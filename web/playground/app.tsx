@@ -12,25 +12,25 @@ const PAGES = [
   {
     name: "Checks",
     title: "Check a handoff",
-    lead: "An agent gets its work as a signed packet: what to do, where, and with what authority. Seven checks decide whether it may start. Break one.",
+    lead: "A handoff is a task given to an agent. It travels as a signed file, the packet, which says what to do and what is allowed. Seven checks decide whether the agent may start. Pick an example or edit a file to make one fail.",
     Page: ChecksPage,
   },
   {
     name: "Race",
     title: "Race two agents",
-    lead: "Agents hold no credentials. They propose, and the broker performs exactly what a person approved, at most once.",
+    lead: "Agents have no password or key for the repository. Only Waybill's server, the broker, has one. An agent asks for a push, and the broker makes exactly the push that a person approved, at most once.",
     Page: RacePage,
   },
   {
     name: "Receipts",
     title: "Tamper with the receipts",
-    lead: "Every decision leaves a signed receipt that names the one before it. These are from the race. Try to rewrite its history.",
+    lead: "The broker signs a receipt for every decision. Each receipt holds a hash of the one before it, so together they form a chain. These are the receipts of the race. Try to change them without being caught.",
     Page: ReceiptsPage,
   },
   {
     name: "States",
     title: "See who is stuck",
-    lead: "The same records tell who is working, waiting, stuck, or reporting a success that never happened.",
+    lead: "Agents report events, such as accepting or completing a task. From those events or from receipts, Waybill works out which tasks are going well and which need a person.",
     Page: StatesPage,
   },
 ] as const;
@@ -45,6 +45,7 @@ function onHashChange(listener: () => void) {
 export function App() {
   const hash = useSyncExternalStore(onHashChange, () => location.hash);
   const current = PAGES.find((page) => linkTo(page) === hash) ?? PAGES[0];
+  const isAstray = hash !== "" && hash !== linkTo(current);
   const next = PAGES[PAGES.indexOf(current) + 1];
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(
@@ -71,6 +72,11 @@ export function App() {
         </nav>
       </header>
       <main>
+        {isAstray && (
+          <p className="notice astray" data-tone="warn" role="status">
+            The playground has no chapter at this address, so here is the first one.
+          </p>
+        )}
         <hgroup>
           <h1 ref={heading} tabIndex={-1}>
             {current.title}
@@ -89,7 +95,8 @@ export function App() {
       </main>
       <footer>
         <p className="muted">
-          Waybill's own rules and real signatures run in this page. Nothing that you give it leaves it.
+          This page runs Waybill's own rules, with real signatures. What you type or drop here stays in your
+          browser.
         </p>
         {next ? (
           <a className="button" href={linkTo(next)}>
@@ -97,7 +104,7 @@ export function App() {
           </a>
         ) : (
           <p>
-            Next, with real git: <code>waybill demo</code>
+            To see the same with real git, run <code>waybill demo</code> in a terminal.
           </p>
         )}
       </footer>

@@ -38,6 +38,12 @@ async function serve(options: PlaygroundFlags): Promise<void> {
   const { fastify } = await import("fastify");
   const { fastifyStatic } = await import("@fastify/static");
   const app = fastify().register(fastifyStatic, { root: siteFolder(), wildcard: false });
+  // A mistyped address leads to the playground. A script or a picture that is missing is still an error.
+  app.setNotFoundHandler(({ headers }, reply) =>
+    headers.accept?.includes("text/html")
+      ? reply.redirect("/")
+      : reply.code(404).send("There is no such file."),
+  );
   const url = await app.listen({ host: "127.0.0.1", port: options.port ?? 0 }).catch((cause) => {
     throw new WaybillError(
       "bad_option",

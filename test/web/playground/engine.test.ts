@@ -9,7 +9,8 @@ import { browserCrypto } from "../../../web/playground/engine/crypto.ts";
 import { check, signedAgain } from "../../../web/playground/engine/desk.ts";
 import { examplePacket, REGISTRY, WORKSPACE } from "../../../web/playground/engine/examples.ts";
 import { Race } from "../../../web/playground/engine/race.ts";
-import { isPossible, MOVES, STORY, sceneOf } from "../../../web/playground/engine/story.ts";
+import { isPossible, MOVES, STORY, sceneOf, storyReceipts } from "../../../web/playground/engine/story.ts";
+import { titleOf, UNNAMED } from "../../../web/playground/pages/receipt-words.ts";
 import { runs } from "../../protocol/runs.ts";
 import { codesOf } from "../../support/packets.ts";
 
@@ -92,6 +93,11 @@ test("free play never throws, and lands at most one commit, which the owner appr
   });
   await fc.assert(property, runs(15));
   expect(landings).toBeGreaterThan(0);
+});
+
+test("every receipt of the story has a title of its own", async () => {
+  const titles = (await storyReceipts()).map(titleOf);
+  expect([new Set(titles).size, titles.includes(UNNAMED)]).toEqual([titles.length, false]);
 });
 
 test("signing an example again changes no byte of it", () => {

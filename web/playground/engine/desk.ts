@@ -29,6 +29,8 @@ export interface Papers {
 export interface Checked {
   verdict: Verdict;
   findings: Findings;
+  /** Present if the packet could be read. */
+  key?: string;
   /** Present if a claim was recorded. */
   holding?: Holding;
 }
@@ -64,9 +66,9 @@ export async function check(ledger: Sequencer, papers: Papers, { claim = false }
   const earlier = new Set(reasonsIn(examination.findings).map(({ code }) => code));
   const duplicates =
     verdict.decision === "REJECT" ? verdict.reasons.filter(({ code }) => !earlier.has(code)) : [];
-  const checked = { verdict, findings: { ...examination.findings, duplicates } };
-  if (!claim || verdict.decision === "REJECT") return checked;
   const { idempotency_key: key, id: handoffId, trace_id: traceId } = examination.handoff;
+  const checked = { verdict, findings: { ...examination.findings, duplicates }, key };
+  if (!claim || verdict.decision === "REJECT") return checked;
   return {
     ...checked,
     holding: { key, handoffId, traceId, dependsOn: [], tokenSha256, tokenRequired: true },

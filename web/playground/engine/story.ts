@@ -22,18 +22,18 @@ const push = (racer: Racer, path: string) =>
   move(`Agent ${racer}`, `pushes a commit that changes ${path}`, (race) => race.push(racer, path));
 
 const movesOf = (racer: Racer) => ({
-  claim: move(`Agent ${racer}`, "claims the handoff", (race) => race.claim(racer)),
+  claim: move(`Agent ${racer}`, "claims the task", (race) => race.claim(racer)),
   push: push(racer, "src/cli.js"),
   stray: push(racer, ".github/workflows/ci.yml"),
 });
 
 export const MOVES = {
-  send: move("The planner", "sends a signed handoff to the builder", (race) => race.send()),
+  send: move("The planner", "sends a signed task to the builder agent", (race) => race.send()),
   A: movesOf("A"),
   B: movesOf("B"),
-  approve: move("The owner", "approves the staged commit, on this tip", (race) => race.approve()),
+  approve: move("The owner", "approves the commit that waits for review", (race) => race.approve()),
   checkAgain: move("The broker", "checks everything again", (race) => race.checkAgain()),
-  perform: move("The broker", "pushes once, and reads the branch back", (race) => race.perform()),
+  perform: move("The broker", "tries the approved push, and looks at the branch", (race) => race.perform()),
   interfere: move("The owner", "pushes to the branch directly", async ({ branch }) => {
     branch.commits.push(branch.write("owner", "README.md"));
     return undefined;
@@ -44,19 +44,19 @@ const bothClaim: Move = async (race) =>
   (await Promise.all([MOVES.A.claim(race), MOVES.B.claim(race)])).flat();
 
 export const OPENING =
-  "A planner has sent one task, and by mistake two copies of the builder have picked it up. Neither holds a credential.";
+  "A planner has sent one task to an agent called the builder. By mistake, two copies of that agent are running: A and B. An agent must claim a task before it may work on it.";
 
 /** Each step, and what it shows once it has run. */
 // biome-ignore format: a table reads best with a row to a line
 export const STORY: { title: string; move: Move; lesson: string }[] = [
-  { title: "Both agents claim at once", move: bothClaim, lesson: "Both asked in the same instant. The ledger decides one command at a time, so one key gets one claim." },
-  { title: "B pushes anyway", move: MOVES.B.push, lesson: "B ignored the refusal. It makes no difference: its only way to the branch is the broker, and it holds no claim." },
-  { title: "A strays out of scope", move: MOVES.A.stray, lesson: "Holding the claim is not enough. The handoff gave A only src/**, and the broker looks at the paths itself." },
-  { title: "A pushes its work", move: MOVES.A.push, lesson: "This one is in scope. The broker keeps it and waits for a person. The branch has not moved." },
-  { title: "The owner approves", move: MOVES.approve, lesson: "The owner's signature names this commit and this tip. It is good for nothing else." },
-  { title: "The broker checks again", move: MOVES.checkAgain, lesson: "Claim, policy, approval and tip still hold. The broker records its intent first, so that a crash cannot cause a second push." },
-  { title: "The broker pushes", move: MOVES.perform, lesson: "The broker pushed, and believed it only once it had read the branch back. The work is verified." },
-  { title: "B tries once more", move: MOVES.B.claim, lesson: "The key is spent for good. Two agents, one commit, and a signed receipt for every decision." },
+  { title: "Both agents claim at once", move: bothClaim, lesson: "Both agents asked at the same instant. The broker decides one request at a time, so only A got the claim." },
+  { title: "B pushes anyway", move: MOVES.B.push, lesson: "B ignored the refusal and pushed. Its only way to the branch is through the broker, which refused because B has no claim." },
+  { title: "A changes the wrong file", move: MOVES.A.stray, lesson: "A has the claim, but the task allows changes under src/ only. The broker saw which file the commit changes, and refused." },
+  { title: "A pushes its work", move: MOVES.A.push, lesson: "This commit stays within src/. The broker keeps it until a person has reviewed it, so the branch has not moved yet." },
+  { title: "The owner approves", move: MOVES.approve, lesson: "The owner signed an approval of this one commit, on the branch as it is now. It cannot be used for anything else." },
+  { title: "The broker checks again", move: MOVES.checkAgain, lesson: "The claim, the rules, the approval and the branch are all unchanged. The broker writes down that it is about to push, so that it will not push twice after a crash." },
+  { title: "The broker pushes", move: MOVES.perform, lesson: "The broker pushed, and then read the branch to see that the commit is really there. Only now does the task count as finished." },
+  { title: "B tries once more", move: MOVES.B.claim, lesson: "A finished task can never be claimed again. Two agents tried, one commit landed, and every decision has a signed receipt." },
 ];
 
 /** How things stand after a move. */

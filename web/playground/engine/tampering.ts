@@ -15,15 +15,18 @@ export const KEY_FILE = {
 
 /** A receipt as it is edited. Its line breaks are no part of what was signed. */
 export const spread = (line: string) => formatJson(JSON.parse(line));
-export const asLine = (text: string) => text.replace(/\n */g, " ");
+const asLine = (text: string) => text.replace(/\n */g, " ");
 
 export function checkpointOf(lines: string[]): Checkpoint {
   return signCheckpoint({ seq: lines.length, digest: crypto.sha256(lines.at(-1) ?? "") }, Date.now(), BROKER);
 }
 
-export function verify(receipts: string[], checkpoint: Checkpoint | undefined): Verification {
+/** The edited receipts as the file that is saved, in which half a character cannot be written. */
+export const fileOf = (texts: string[]) => `${texts.map(asLine).join("\n")}\n`.toWellFormed();
+
+export function verify(file: string, checkpoint: Checkpoint | undefined): Verification {
   const verifier = new ChainVerifier(readTrust(KEY_FILE), crypto, { checkpoint });
-  for (const text of receipts) verifier.add(asLine(text));
+  for (const line of file.split("\n")) verifier.add(line);
   return verifier.finish();
 }
 
@@ -60,17 +63,18 @@ function resealed(lines: string[], at: number): string[] {
 export const TAMPERINGS: Tampering[] = [
   {
     name: "Untouched",
-    lesson: "Pick a receipt and change any value in it.",
+    lesson: "Pick a receipt and change any value in it, or choose one of the tricks above.",
     apply: (lines) => ({ lines, at: placeOf(lines, "executed") }),
   },
   {
     name: "Change the approver",
-    lesson: "A signature covers every value in its receipt.",
+    lesson:
+      "The approver's name was changed. The signature covers every value in a receipt, so it no longer matches.",
     apply: otherApprover,
   },
   {
     name: "Hide a refusal",
-    lesson: "Receipts are numbered and linked, so a gap shows.",
+    lesson: "A receipt was removed. Receipts are numbered and linked, so the gap shows.",
     apply: (lines) => ({
       lines: lines.toSpliced(placeOf(lines, "denied"), 1),
       at: placeOf(lines, "denied"),
@@ -79,7 +83,8 @@ export const TAMPERINGS: Tampering[] = [
   },
   {
     name: "Forge a new chain",
-    lesson: "The forger mended every link, but lacks the broker's key.",
+    lesson:
+      "A forger changed a receipt and rebuilt every later link, but could not sign with the broker's key.",
     apply(lines) {
       const edited = otherApprover(lines);
       return { ...edited, lines: resealed(edited.lines, edited.at) };
@@ -88,7 +93,7 @@ export const TAMPERINGS: Tampering[] = [
   {
     name: "Cut off the end",
     lesson:
-      "A shorter chain is still a chain. Only a checkpoint kept elsewhere shows the cut: try without it.",
+      "The last receipts were removed, and the rest is still a valid chain. Only the checkpoint shows the cut. Turn it off to see.",
     apply: (lines) => ({
       lines: lines.slice(0, placeOf(lines, "intended")),
       at: placeOf(lines, "intended") - 1,

@@ -1,15 +1,13 @@
-import { useEffect, useState } from "react";
+import { startTransition, useActionState, useState } from "react";
 import { CHECKS } from "../../../src/checker/examine.ts";
-import type { Holding } from "../../../src/embedded/rules.ts";
 import { formatJson } from "../../../src/protocol/canonical.ts";
-import { memoryStore } from "../../../src/store/memory.ts";
-import { sequence } from "../../../src/store/sequencer.ts";
-import { Code, counted, sentence } from "../../shared/text.tsx";
-import { type Checked, check, complete, type Papers, release, signedAgain } from "../engine/desk.ts";
+import { Code, Hint, sentence } from "../../shared/text.tsx";
+import { type Checked, type Papers, signedAgain } from "../engine/desk.ts";
 import { examplePacket, REGISTRY, WORKSPACE } from "../engine/examples.ts";
+import { afterPress, newSitting, type Press, type Sitting } from "../engine/sitting.ts";
 import { Action, Choices } from "../parts/controls.tsx";
 import { Editor } from "../parts/editor.tsx";
-import { Reasons } from "../parts/reasons.tsx";
+import { meaningOf, Reasons } from "../parts/reasons.tsx";
 import { PRESETS, QUESTIONS } from "./presets.ts";
 
 const PACKET_FILE = "packet.json";
@@ -29,46 +27,31 @@ function papersIn({
   return { packet, registry, files };
 }
 
-const emptyLedger = () => sequence(memoryStore());
+const firstSitting = await newSitting(papersIn(textsOf("valid")));
 
 export function ChecksPage() {
   const [preset, setPreset] = useState(PRESETS[0]);
   const [texts, setTexts] = useState(() => textsOf("valid"));
   const [file, setFile] = useState(PACKET_FILE);
-  const [ledger, setLedger] = useState(emptyLedger);
-  const [held, setHeld] = useState<{ holding: Holding; step: "claimed" | "completed" | "released" }>();
-  const [checked, setChecked] = useState<Checked>();
+  // Presses and edits wait their turn, and nothing else changes what is shown.
+  const [sitting, dispatch] = useActionState(afterPress, firstSitting);
+  const { checked, held } = sitting;
 
-  useEffect(() => {
-    ledger.then((opened) => check(opened, papersIn(texts))).then(setChecked);
-  }, [ledger, texts]);
+  function press(what: Press["what"], given = texts) {
+    setTexts(given);
+    startTransition(() => dispatch({ what, papers: papersIn(given) }));
+  }
 
   function choose(name: string) {
     const chosen = PRESETS.find((each) => each.name === name);
     setPreset(chosen);
-    setTexts(textsOf(chosen?.file ?? "valid"));
     setFile(PACKET_FILE);
-    setLedger(emptyLedger());
-    setHeld(undefined);
+    press("reset", textsOf(chosen?.file ?? "valid"));
   }
 
-  async function claim() {
-    const result = await check(await ledger, papersIn(texts), { claim: true });
-    if (result.holding) setHeld({ holding: result.holding, step: "claimed" });
-    setChecked(result);
-  }
-
-  async function end(step: "completed" | "released") {
-    if (!held) return;
-    const answer = await (step === "completed" ? complete : release)(await ledger, held.holding);
-    if (answer.decision === "REJECT") return setChecked({ verdict: answer, findings: {} });
-    setHeld({ ...held, step });
-    setChecked(await check(await ledger, papersIn(texts)));
-  }
-
-  const edit = (name: string, text: string) => setTexts({ ...texts, [name]: text });
+  const edit = (name: string, text: string) => press("check", { ...texts, [name]: text });
   const sign = () => edit(PACKET_FILE, signedAgain(papersIn(texts).packet) ?? papersIn(texts).packet);
-  const isUnsigned = checked?.findings.identity?.some(({ code }) => code.startsWith("signature_"));
+  const isUnsigned = checked.findings.identity?.some(({ code }) => code.startsWith("signature_"));
   const isUntouched = preset && texts[PACKET_FILE] === examplePacket(preset.file);
   return (
     <div className="stack">
@@ -78,8 +61,9 @@ export function ChecksPage() {
         chosen={isUntouched ? preset.name : undefined}
         onChoose={choose}
       />
-      <div className="split">
-        <section className="card pane" aria-label="Files">
+      <div className="split judged subject-first">
+        <Summary {...sitting} />
+        <section className="card pane subject" aria-label="Files">
           <Choices
             label="File to edit"
             look="tabs"
@@ -97,7 +81,7 @@ export function ChecksPage() {
           <div className="bar">
             <p className="muted">
               {isUnsigned
-                ? "The sender did not sign this. Here you hold its key."
+                ? "The signature does not match. On this page you have the sender's key, so you can sign again."
                 : "Edit any file. The checks run as you type."}
             </p>
             <Action onClick={sign} isOff={!isUnsigned} isPrimary={isUnsigned}>
@@ -105,34 +89,33 @@ export function ChecksPage() {
             </Action>
           </div>
         </section>
-        <section className="stack" aria-label="Result">
-          {checked && <Summary {...checked} />}
+        <section className="stack findings" aria-label="Result">
           <div className="card bar">
             <p className="muted" role="status">
               {held ? (
                 <>
-                  <Code>{held.holding.key}</Code> is {held.step}.
+                  You have {held.step} the task <Code>{held.holding.key}</Code>.
                 </>
               ) : (
-                "One key, one claim. Try to claim it twice."
+                "An agent claims a task before it starts. Try to claim this one twice."
               )}
             </p>
             <div className="row">
-              <Action onClick={claim} isPrimary>
+              <Action onClick={() => press("claim")} isPrimary>
                 {held ? "Claim again" : "Claim"}
               </Action>
-              <Action onClick={() => end("completed")} isOff={held?.step !== "claimed"}>
+              <Action onClick={() => press("complete")} isOff={held?.step !== "claimed"}>
                 Complete
               </Action>
-              <Action onClick={() => end("released")} isOff={held?.step !== "claimed"}>
+              <Action onClick={() => press("release")} isOff={held?.step !== "claimed"}>
                 Release
               </Action>
             </div>
           </div>
-          {checked && <Lamps {...checked} />}
+          <Lamps checked={checked} />
           <details>
-            <summary>The verdict as JSON</summary>
-            <pre className="card">{checked && formatJson(checked.verdict)}</pre>
+            <summary>The answer as JSON</summary>
+            <pre className="card">{formatJson(sitting.answer)}</pre>
           </details>
         </section>
       </div>
@@ -140,27 +123,39 @@ export function ChecksPage() {
   );
 }
 
-function summaryOf({ verdict, findings, holding }: Checked): string {
-  if (verdict.decision === "ACCEPT")
-    return holding
-      ? "Claimed. The work is now this agent's alone."
-      : "All seven checks pass, so the work may be claimed.";
-  const failed = CHECKS.filter((name) => findings[name]?.length);
-  return failed.length > 0 ? `${counted(failed.length, "check")} failed: ${failed.join(", ")}.` : "";
-}
+// biome-ignore format: a table reads best with a row to a line
+const SUCCESSES = {
+  passed: ["Passed", "All seven checks pass, so an agent may claim this task."],
+  claimed: ["Claimed", "The task is now yours alone. Anybody else who claims it will be refused."],
+  completed: ["Completed", "The task is finished, and can never be claimed again."],
+  released: ["Released", "You gave the task up, so it can be claimed again."],
+};
 
-function Summary(checked: Checked) {
-  const { verdict, findings } = checked;
-  const ranNoCheck = Object.keys(findings).length === 0;
+function Summary({ result, answer, checked: { findings, key } }: Sitting) {
+  if (result !== "refused") {
+    const [title, meaning] = SUCCESSES[result];
+    return (
+      <p className="notice verdict" role="status" data-tone="good">
+        <strong>{title}</strong> {meaning}
+      </p>
+    );
+  }
+  const reasons = "reasons" in answer ? answer.reasons : [];
+  const failed = CHECKS.filter((name) => findings[name]?.length);
+  const names = new Intl.ListFormat("en-GB").format(failed);
   return (
-    <div className="notice verdict" role="status" data-tone={verdict.decision === "ACCEPT" ? "good" : "bad"}>
-      <strong>{verdict.decision}</strong> {summaryOf(checked)}
-      {ranNoCheck && verdict.decision === "REJECT" && <Reasons reasons={verdict.reasons} withAdvice />}
+    <div className="notice verdict" role="status" data-tone="bad">
+      <strong>Refused</strong>{" "}
+      {failed.length === 0 ? (
+        <Reasons reasons={reasons} id={key} />
+      ) : (
+        <Hint>{`The ${names} ${failed.length === 1 ? "check" : "checks"} failed. ${meaningOf(reasons[0]?.code ?? "")?.meaning ?? ""}`}</Hint>
+      )}
     </div>
   );
 }
 
-function Lamps({ findings }: Checked) {
+function Lamps({ checked: { findings, key: id } }: { checked: Checked }) {
   return (
     <ol className="card rows checks" aria-label="The seven checks">
       {CHECKS.map((name, index) => {
@@ -177,7 +172,7 @@ function Lamps({ findings }: Checked) {
               <strong>{sentence(name)}</strong> <span className="muted">{QUESTIONS[name]}</span>
             </p>
             <span className="badge">{outcome}</span>
-            {reasons && reasons.length > 0 && <Reasons reasons={reasons} withAdvice />}
+            {reasons && reasons.length > 0 && <Reasons reasons={reasons} id={id} />}
           </li>
         );
       })}

@@ -1,13 +1,13 @@
 import type { CHECKS } from "../../../src/checker/examine.ts";
 
 export const QUESTIONS: Record<(typeof CHECKS)[number], string> = {
-  structure: "Is every required field there?",
-  identity: "Did a known sender sign exactly this?",
-  duplicates: "Is its key free, with no claim on it?",
-  freshness: "Is it still in date?",
-  authority: "Is the plan within policy, and approved?",
-  artifacts: "Are its inputs the files that were pinned?",
-  evidence: "Is its evidence there, word for word?",
+  structure: "Does the packet have every required field?",
+  identity: "Did a known sender sign exactly this packet?",
+  duplicates: "Is the task unclaimed, unfinished and free to start?",
+  freshness: "Is there still time before the packet expires?",
+  authority: "Is the plan allowed, and approved where it needs to be?",
+  artifacts: "Are the input files unchanged since it was signed?",
+  evidence: "Does it quote its sources word for word?",
 };
 
 /** The packets in examples/, each with text from the line to look at. */
@@ -15,10 +15,10 @@ export const QUESTIONS: Record<(typeof CHECKS)[number], string> = {
 export const PRESETS: { name: string; file: string; mark?: string }[] = [
   { name: "Valid", file: "valid" },
   { name: "No purpose", file: "1-structure" },
-  { name: "Scope widened", file: "2-identity", mark: '"**"' },
+  { name: "Edited after signing", file: "2-identity", mark: '"**"' },
   { name: "Waits for itself", file: "3-duplicates", mark: '      "example-3-duplicates"' },
   { name: "Expired", file: "4-freshness", mark: '"expires_at"' },
   { name: "Unapproved push", file: "5-authority", mark: '"tool": "git_push"' },
-  { name: "Stale input", file: "6-artifacts", mark: '"task.md"' },
+  { name: "Changed input", file: "6-artifacts", mark: '"task.md"' },
   { name: "Misquoted", file: "7-evidence", mark: '"verbatim":' },
 ];

@@ -1,5 +1,5 @@
 import { type ReactNode, startTransition, use, useActionState } from "react";
-import { counted, spoken } from "../../shared/text.tsx";
+import { counted } from "../../shared/text.tsx";
 import { STATE_TONES, type Tone } from "../../shared/tones.ts";
 import { shortId } from "../engine/branch.ts";
 import { Race, type Racer } from "../engine/race.ts";
@@ -14,7 +14,7 @@ import {
   type Turn,
 } from "../engine/story.ts";
 import { Action } from "../parts/controls.tsx";
-import { Reasons } from "../parts/reasons.tsx";
+import { brokerStanding, outcomeOf, reasonsOf } from "./race-words.ts";
 
 interface Game {
   race: Race;
@@ -24,18 +24,6 @@ interface Game {
   /** How much of the story has been told. Undefined once the player has left it. */
   step: number | undefined;
 }
-
-const ANSWERS: Record<string, [Tone, string]> = {
-  RECORDED: ["info", "recorded"],
-  ACCEPT: ["good", "accepted"],
-  REJECT: ["bad", "refused"],
-  STAGED: ["warn", "staged"],
-  INTENDED: ["info", "intent recorded"],
-  EXECUTED: ["good", "landed"],
-};
-
-const outcomeOf = (answer: Turn["answer"]) =>
-  ANSWERS[answer?.decision ?? ""] ?? ["plain", answer?.decision.toLowerCase() ?? "done"];
 
 async function after(
   { race, log }: Pick<Game, "race" | "log">,
@@ -81,7 +69,7 @@ export function RacePage() {
     >
       {offer("Claim", MOVES[racer].claim)}
       {offer("Push", MOVES[racer].push)}
-      {offer("Push out of scope", MOVES[racer].stray)}
+      {offer("Push outside src/", MOVES[racer].stray)}
     </Player>
   );
   return (
@@ -95,17 +83,11 @@ export function RacePage() {
             ? "Make any move in any order, and try to land something that the owner did not approve."
             : (STORY[step - 1]?.lesson ?? OPENING)}
         </p>
-        <div className="row latest" aria-hidden="true">
-          {log.at(-1)?.map(({ who, answer }) => (
-            <span key={who} className="badge" data-tone={outcomeOf(answer)[0]}>
-              {who}: {answer?.reasons?.[0]?.code ?? outcomeOf(answer)[1]}
-            </span>
-          ))}
-        </div>
         <Action isPrimary onClick={() => play()}>
           {coming ? `${coming.title} →` : "Start again"}
         </Action>
       </div>
+      <Latest turns={log.at(-1) ?? []} />
       <div className="players">
         {agent("A")}
         {agent("B")}
@@ -117,15 +99,28 @@ export function RacePage() {
           {offer("Approve", MOVES.approve)}
           {offer("Move the branch", MOVES.interfere)}
         </Player>
-        <Player name="Broker" tone={STATE_TONES[status.state]} standing={`work is ${spoken(status.state)}`}>
+        <Player name="Broker" tone={STATE_TONES[status.state]} standing={brokerStanding(scene)}>
           {offer("Check again", MOVES.checkAgain)}
-          {offer("Push upstream", MOVES.perform)}
+          {offer("Make the push", MOVES.perform)}
         </Player>
       </div>
       <div className="split wide-start">
         <Log log={log} receipts={scene.receipts.length} />
         <Upstream {...scene} />
       </div>
+    </div>
+  );
+}
+
+/** For a narrow screen, where the log is far below the buttons. */
+function Latest({ turns }: { turns: Turn[] }) {
+  return (
+    <div className="notice verdict latest" aria-hidden="true" data-tone={outcomeOf(turns.at(-1)?.answer)[0]}>
+      {turns.map(({ who, did, answer }) => (
+        <p key={who}>
+          {who} {did}: <b>{outcomeOf(answer)[1]}</b>. {reasonsOf(answer)[0]?.why}
+        </p>
+      ))}
     </div>
   );
 }
@@ -169,7 +164,15 @@ function Log({ log, receipts }: { log: Turn[][]; receipts: number }) {
                 <strong>{who}</strong> {did}
               </p>
               <span className="badge">{word}</span>
-              {answer?.reasons && <Reasons reasons={answer.reasons} />}
+              {answer?.reasons && (
+                <ul className="reasons">
+                  {reasonsOf(answer).map(({ code, why }) => (
+                    <li key={code}>
+                      {why} <code>{code}</code>
+                    </li>
+                  ))}
+                </ul>
+              )}
             </li>
           );
         })}
@@ -189,7 +192,8 @@ function Upstream({ commits, stage }: Scene) {
       <ol className="rows commits">
         {stage && (
           <li data-tone="warn" className="ghost">
-            <code>{shortId(stage.pins.commit ?? "")}</code> staged at the broker, not on the branch
+            <code>{shortId(stage.pins.commit ?? "")}</code> is kept by the broker, and is not on the branch
+            yet
           </li>
         )}
         {commits.toReversed().map(({ id, author, path }) => (
@@ -199,7 +203,7 @@ function Upstream({ commits, stage }: Scene) {
         ))}
       </ol>
       <p className="bar muted">
-        Git is simulated here. Claims, scope, approvals and receipts are the broker's own code.
+        Git is simulated here. The claims, checks, approvals and receipts come from the broker's real code.
       </p>
     </section>
   );

@@ -1,11 +1,12 @@
 import { use, useDeferredValue, useMemo, useState } from "react";
 import type { Verification } from "../../../src/ledger/verify.ts";
 import { formatJson } from "../../../src/protocol/canonical.ts";
-import { Code, counted, sentence, spoken, Text } from "../../shared/text.tsx";
+import { Code, counted, sentence, Text } from "../../shared/text.tsx";
 import { storyReceipts } from "../engine/story.ts";
-import { asLine, checkpointOf, KEY_FILE, spread, TAMPERINGS, verify } from "../engine/tampering.ts";
+import { checkpointOf, fileOf, KEY_FILE, spread, TAMPERINGS, verify } from "../engine/tampering.ts";
 import { Choices, Download } from "../parts/controls.tsx";
 import { Editor } from "../parts/editor.tsx";
+import { titleOf } from "./receipt-words.ts";
 
 const truth = storyReceipts().then((lines) => ({ lines, checkpoint: checkpointOf(lines) }));
 
@@ -20,9 +21,10 @@ export function ReceiptsPage() {
   const [chain, setChain] = useState(() => tampered(lines, TAMPERINGS[0]?.name));
   const [hasCheckpoint, setHasCheckpoint] = useState(true);
   const { texts, at, mark, tampering } = chain;
+  const command = `waybill receipts verify receipts.ndjson --key broker.pub.json${hasCheckpoint ? " --checkpoint checkpoint.json" : ""}`;
   const settled = useDeferredValue(texts);
   const verification = useMemo(
-    () => verify(settled, hasCheckpoint ? checkpoint : undefined),
+    () => verify(fileOf(settled), hasCheckpoint ? checkpoint : undefined),
     [settled, hasCheckpoint, checkpoint],
   );
   const brokenAt = (verification.problem?.line ?? Number.POSITIVE_INFINITY) - 1;
@@ -40,15 +42,15 @@ export function ReceiptsPage() {
         <section className="card" aria-label="The chain">
           <ol className="rows chain">
             {chain.lines.map((line, index) => {
-              const { seq, kind, decision, reasons } = JSON.parse(line);
+              const { seq } = JSON.parse(line);
               const isBlank = texts[index]?.trim() === "";
               const [tone, word] = isBlank
                 ? ["plain", "deleted"]
                 : index < brokenAt
-                  ? ["good", "holds"]
+                  ? ["good", "intact"]
                   : index === brokenAt
                     ? ["bad", "breaks here"]
-                    : ["plain", "not trusted"];
+                    : ["plain", "not checked"];
               return (
                 <li key={seq} data-tone={tone}>
                   <button
@@ -57,10 +59,7 @@ export function ReceiptsPage() {
                     onClick={() => setChain({ ...chain, at: index, mark: undefined })}
                   >
                     <span className="disc">{seq}</span>
-                    <span>
-                      <strong>{sentence(kind)}</strong> {spoken(decision).replace(`${kind} `, "")}{" "}
-                      <code className="muted">{reasons?.[0]?.code}</code>
-                    </span>
+                    <span>{titleOf(line)}</span>
                     <span className="badge">{word}</span>
                   </button>
                 </li>
@@ -73,7 +72,10 @@ export function ReceiptsPage() {
               checked={hasCheckpoint}
               onChange={(event) => setHasCheckpoint(event.target.checked)}
             />
-            Compare with a checkpoint kept elsewhere
+            <span>
+              Compare with a checkpoint. That is a signed note of the chain's last receipt, which you keep
+              somewhere else.
+            </span>
           </label>
         </section>
         <section className="card pane short" aria-label="The chosen receipt">
@@ -87,12 +89,14 @@ export function ReceiptsPage() {
         </section>
       </div>
       <div className="row">
-        <Download name="receipts.ndjson" text={`${texts.map(asLine).join("\n")}\n`} />
+        <Download name="receipts.ndjson" text={fileOf(texts)} />
         <Download name="broker.pub.json" text={`${formatJson(KEY_FILE)}\n`} />
-        <p className="muted">
-          Then: <code>waybill receipts verify receipts.ndjson --key broker.pub.json</code>
-        </p>
+        {hasCheckpoint && <Download name="checkpoint.json" text={`${formatJson(checkpoint)}\n`} />}
       </div>
+      <p className="muted command">
+        To get the same verdict in a terminal, save these files under these names, and run{" "}
+        <code>{command}</code>
+      </p>
     </div>
   );
 }
@@ -100,7 +104,6 @@ export function ReceiptsPage() {
 function Outcome({
   problem,
   signatures,
-  unchecked,
   checkpoints,
   lesson,
 }: Verification & { lesson: string | undefined }) {
@@ -109,17 +112,18 @@ function Outcome({
     <div className="notice verdict" role="status" data-tone={problem ? "bad" : isDoubtful ? "warn" : "good"}>
       {problem ? (
         <p>
-          <strong>Broken at receipt {problem.seq}</strong> <Code>{problem.code}</Code>{" "}
-          <Text>{problem.message}</Text>.
+          <strong>Broken at receipt {problem.seq}</strong> <Text>{`${sentence(problem.message)}.`}</Text>{" "}
+          <Code>{problem.code}</Code>
         </p>
       ) : (
         <p>
-          <strong>Verified</strong> {counted(signatures, "signature")} and every link hold.
-          {isDoubtful && ` Not checked: ${unchecked.map(({ message }) => message).join("; ")}.`}
+          <strong>Verified</strong> Every signature and link is intact, in {counted(signatures, "receipt")}.
+          {isDoubtful && " Without a checkpoint, nobody can tell whether receipts were cut from the end."}
         </p>
       )}
       <p className="muted">
-        {lesson ?? "Only the values count, not their order or spacing. Untouched starts over."}
+        {lesson ??
+          "Changing a value breaks the chain, but changing only spacing or order does not. Press Untouched to start again."}
       </p>
     </div>
   );

@@ -1,192 +1,146 @@
-import { type DragEvent, useDeferredValue, useMemo, useState } from "react";
-import type { Status } from "../../../src/api/views.ts";
-import { STATES } from "../../../src/api/vocabulary.ts";
-import { type Collected, classifyTexts } from "../../../src/lifecycle/collector.ts";
+import { useDeferredValue, useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
+import events from "../../../examples/events.ndjson?raw";
+import { classifyTexts } from "../../../src/lifecycle/collector.ts";
 import { messageOf } from "../../../src/protocol/errors.ts";
 import { formatTime, MINUTE } from "../../../src/protocol/time.ts";
-import { Code, counted, Hint, sentence, spoken, Text } from "../../shared/text.tsx";
-import { STATE_TONES } from "../../shared/tones.ts";
-import { Action } from "../parts/controls.tsx";
+import { Text } from "../../shared/text.tsx";
+import { type EventFile, openEventFiles } from "../engine/event-files.ts";
+import { Action, Choices } from "../parts/controls.tsx";
 import { Editor } from "../parts/editor.tsx";
-import events from "./events.ndjson?raw";
+import { Counts, Operations, Problems } from "../parts/operations.tsx";
 
-const MAX_MIB = 16;
 const MAX_EDITED = 200_000;
-const MAX_ROWS = 200;
-const MAX_PROBLEMS = 10;
 const REACH_MINUTES = 60;
 
-const SAMPLE = { name: "events.ndjson", text: events, at: Date.UTC(2027, 0, 1, 12), minutes: 0 };
+interface Source {
+  files: EventFile[];
+  /** The time at the middle of the slider, and how far it has been moved. */
+  at: number;
+  minutes: number;
+}
+
+const SAMPLE: Source = {
+  files: [{ name: "events.ndjson", text: events }],
+  at: Date.UTC(2027, 0, 1, 12),
+  minutes: 0,
+};
+
+function classified({ files, at, minutes }: Source) {
+  const now = at + minutes * MINUTE;
+  const texts = Object.fromEntries(files.map(({ name, text }) => [name, text]));
+  // As in `waybill status`, events count even if their clock is ahead, unless a time is asked for.
+  return classifyTexts(texts, { now, until: minutes === 0 ? undefined : now });
+}
+
+/** Takes files that are dropped anywhere on the page, which the browser would otherwise open in its place. */
+function useDroppedFiles(onFiles: (files: File[]) => void) {
+  const drop = useEffectEvent((event: DragEvent) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    if (event.type === "drop") onFiles([...event.dataTransfer.files]);
+  });
+  useEffect(() => {
+    const listening = new AbortController();
+    for (const type of ["dragover", "drop"] as const)
+      addEventListener(type, drop, { signal: listening.signal });
+    return () => listening.abort();
+  }, []);
+}
 
 export function StatesPage() {
   const [source, setSource] = useState(SAMPLE);
+  const [chosen, setChosen] = useState<string>();
   const [failure, setFailure] = useState<string>();
+  const latestChoice = useRef(0);
   const settled = useDeferredValue(source);
-  const collected = useMemo(() => {
-    const now = settled.at + settled.minutes * MINUTE;
-    // As in `waybill status`, events count even if their clock is ahead, unless a time is asked for.
-    return classifyTexts({ file: settled.text }, { now, until: settled.minutes === 0 ? undefined : now });
-  }, [settled]);
+  const collected = useMemo(() => classified(settled), [settled]);
+  const file = source.files.find(({ name }) => name === chosen) ?? source.files[0];
 
-  function show(next: typeof SAMPLE) {
+  function show(next: Source) {
+    latestChoice.current++;
     setSource(next);
     setFailure(undefined);
   }
 
-  async function open(file: File | undefined) {
-    if (!file) return;
+  async function open(files: File[]) {
+    if (files.length === 0) return;
+    const choice = ++latestChoice.current;
     try {
-      if (file.size > MAX_MIB * 2 ** 20)
-        throw new Error(`it is over ${MAX_MIB} MiB. Use waybill status FILE.`);
-      show({ name: file.name, text: await file.text(), at: Date.now(), minutes: 0 });
+      const opened = await openEventFiles(files);
+      if (choice === latestChoice.current) show({ files: opened, at: Date.now(), minutes: 0 });
     } catch (error) {
-      setFailure(`Cannot read ${file.name}: ${messageOf(error)}`);
+      if (choice === latestChoice.current) setFailure(messageOf(error));
     }
   }
+  useDroppedFiles(open);
 
-  function drop(event: DragEvent) {
-    if (event.dataTransfer.files.length === 0) return;
-    event.preventDefault();
-    open(event.dataTransfer.files[0]);
-  }
-
+  const edit = (text: string) =>
+    setSource({ ...source, files: source.files.map((each) => (each === file ? { ...each, text } : each)) });
   const time = `${formatTime(source.at + source.minutes * MINUTE)
     .slice(0, 16)
     .replace("T", " ")} UTC`;
   return (
-    <section
-      className="stack"
-      aria-label="States"
-      onDragOver={(event) => event.preventDefault()}
-      onDrop={drop}
-    >
-      <div className="split wide-start">
-        <div className="stack">
-          <label className="card bar clock">
-            <span>
-              Move the clock <strong>{time}</strong>
-            </span>
-            <input
-              type="range"
-              min={-REACH_MINUTES}
-              max={REACH_MINUTES}
-              value={source.minutes}
-              aria-valuetext={time}
-              onChange={(event) => setSource({ ...source, minutes: event.target.valueAsNumber })}
-            />
-          </label>
-          <Problems {...collected} />
-          <Operations {...collected} />
-        </div>
-        <div className="stack">
-          <label className="drop">
-            <input
-              className="visually-hidden"
-              type="file"
-              onChange={({ target }) =>
-                open(target.files?.[0]).then(() => {
-                  // So that the same file can be chosen again once it has grown.
-                  target.value = "";
-                })
-              }
-            />
-            <strong>Drop an NDJSON file here, or choose one</strong>
-            <span className="muted">Your agents' events, or exported receipts</span>
-          </label>
-          {failure && (
-            <p className="notice" data-tone="bad" role="alert">
-              <Text>{failure}</Text>
-            </p>
+    <section className="split wide-start judged" aria-label="States">
+      <Counts {...collected} />
+      <div className="stack findings">
+        <label className="card bar clock">
+          <span>
+            Move the clock <strong>{time}</strong>
+          </span>
+          <input
+            type="range"
+            min={-REACH_MINUTES}
+            max={REACH_MINUTES}
+            value={source.minutes}
+            aria-valuetext={time}
+            onChange={(event) => setSource({ ...source, minutes: event.target.valueAsNumber })}
+          />
+        </label>
+        <Problems {...collected} />
+        <Operations {...collected} />
+      </div>
+      <div className="stack subject">
+        <label className="drop">
+          <input
+            className="visually-hidden"
+            type="file"
+            multiple
+            onChange={({ target }) =>
+              open([...(target.files ?? [])]).then(() => {
+                // So that the same file can be chosen again once it has grown.
+                target.value = "";
+              })
+            }
+          />
+          <strong>Drop files here, or choose them</strong>
+          <span className="muted">Use your agents' event files, or receipts exported from a broker.</span>
+        </label>
+        {failure && (
+          <p className="notice" data-tone="bad" role="alert">
+            <Text>{failure}</Text>
+          </p>
+        )}
+        <div className="card pane unwrapped">
+          <Choices
+            label="File to edit"
+            look="tabs"
+            names={source.files.map(({ name }) => name)}
+            chosen={file?.name}
+            onChoose={setChosen}
+          />
+          {file && file.text.length <= MAX_EDITED ? (
+            <Editor key={file.name} label="Events" value={file.text} onChange={edit} />
+          ) : (
+            <p className="bar muted">This file is too long to edit here.</p>
           )}
-          <div className="card pane unwrapped">
-            <div className="bar">
-              <Code>{source.name}</Code>
-              <Action onClick={() => show(SAMPLE)} isOff={source === SAMPLE}>
-                Back to the sample
-              </Action>
-            </div>
-            {source.text.length > MAX_EDITED ? (
-              <p className="bar muted">This file is too long to edit here.</p>
-            ) : (
-              <Editor
-                label="Events"
-                value={source.text}
-                onChange={(text) => setSource({ ...source, text })}
-              />
-            )}
+          <div className="bar">
+            <p className="muted">Each line is one event. Try deleting one.</p>
+            <Action onClick={() => show(SAMPLE)} isOff={source === SAMPLE}>
+              Back to the example
+            </Action>
           </div>
         </div>
       </div>
     </section>
-  );
-}
-
-function Problems({ problems }: Collected) {
-  if (problems.length === 0) return null;
-  return (
-    <div className="notice" data-tone="bad" role="alert">
-      <strong>{counted(problems.length, "line")} could not be read, so these states may be wrong.</strong>
-      <ul className="reasons">
-        {problems.slice(0, MAX_PROBLEMS).map(({ line, message }) => (
-          <li key={line}>
-            Line {line}: <Text>{message}</Text>
-          </li>
-        ))}
-      </ul>
-    </div>
-  );
-}
-
-function Operations({ operations, unchecked }: Collected) {
-  if (operations.length === 0)
-    return (
-      <p className="card bar muted">
-        No operations as of this time. Move the clock forward, or add an event.
-      </p>
-    );
-  const counts = Map.groupBy(operations, ({ state }) => state);
-  return (
-    <div className="card">
-      <p className="bar counts" role="status">
-        <strong>{counted(operations.length, "operation")}</strong>
-        <span className="muted">
-          {STATES.flatMap((state) =>
-            counts.has(state) ? `${counts.get(state)?.length} ${spoken(state)}` : [],
-          ).join(", ")}
-        </span>
-      </p>
-      <ul className="rows operations" aria-label="Operations">
-        {operations.slice(0, MAX_ROWS).map((status) => (
-          <Operation key={status.operation_id} {...status} />
-        ))}
-      </ul>
-      {operations.length > MAX_ROWS && (
-        <p className="bar muted">These are the first {MAX_ROWS}, with what needs a person on top.</p>
-      )}
-      {unchecked.includes("signatures") && (
-        <p className="bar muted">The receipts' signatures were not checked here.</p>
-      )}
-    </div>
-  );
-}
-
-function Operation({ operation_id, state, summary, response }: Status) {
-  return (
-    <li data-tone={STATE_TONES[state]}>
-      <span className="badge">{spoken(state)}</span>
-      <div>
-        <p>
-          <strong>
-            <Text>{operation_id}</Text>
-          </strong>{" "}
-          <Text>{sentence(summary)}</Text>
-        </p>
-        {STATE_TONES[state] !== "plain" && state !== "verified" && (
-          <p className="muted">
-            <Hint id={operation_id}>{response}</Hint>
-          </p>
-        )}
-      </div>
-    </li>
   );
 }

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { Text } from "../../shared/text.tsx";
 
 interface ActionProps {
   children: ReactNode;
@@ -34,7 +35,7 @@ export function Choices({ label, names, chosen, onChoose, look = "chips" }: Choi
     <fieldset className={look} aria-label={label}>
       {names.map((name) => (
         <button key={name} type="button" aria-pressed={name === chosen} onClick={() => onChoose(name)}>
-          {name}
+          <Text>{name}</Text>
         </button>
       ))}
     </fieldset>
