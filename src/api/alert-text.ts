@@ -1,6 +1,6 @@
 // What a notification says. Each service gets the same plain text, and adds no markup to it.
 import { own } from "../protocol/values.ts";
-import * as types from "./effect-types.ts";
+import { EFFECT_NOUNS } from "./effect-types.ts";
 import type { AlertEffect, DueAlert } from "./notify.ts";
 
 const MOST_NAMED = 5;
@@ -34,17 +34,6 @@ export function inert(name: string): string {
   return `${isVersion ? kept : kept.replaceAll(".", "·")}${characters.length > LONGEST_NAME ? "…" : ""}`;
 }
 
-const NOUNS = {
-  [types.GIT_PUSH]: "push",
-  [types.GIT_TAG]: "tag",
-  [types.TOOL_CALL]: "call",
-  [types.HTTP_REQUEST]: "request",
-  [types.GITHUB_PULL_REQUEST]: "pull request",
-  [types.PULL_REQUEST_EDIT]: "edit of a pull request",
-  [types.PULL_REQUEST_MERGE]: "merge",
-  [types.FORGE_COMMENT]: "comment",
-};
-
 const counted = (count: number | undefined, noun: string) =>
   count ? [`${count} ${noun}${count === 1 ? "" : "s"}`] : [];
 
@@ -52,7 +41,7 @@ const placeOf = ({ place, ref }: AlertEffect) =>
   [ref, place].flatMap((name) => (name ? inert(name) : [])).join(" in ");
 
 function describeReview(effects: AlertEffect[], where: string): string {
-  const nouns = new Set(effects.map(({ type }) => own(NOUNS, type) ?? inert(type)));
+  const nouns = new Set(effects.map(({ type }) => own(EFFECT_NOUNS, type) ?? inert(type)));
   const { commits, files, added, deleted } = effects.find(({ size }) => size.files)?.size ?? {};
   const lines = added === undefined ? [] : [`+${added} −${deleted}`];
   const size = [...counted(commits, "commit"), ...counted(files, "file"), ...lines].join(", ");

@@ -11,3 +11,15 @@ export const FORGE_COMMENT = "forge_comment";
 
 /** What a handoff with `--pr` lets its agent ask for. */
 export const FORGE_EFFECTS = [GITHUB_PULL_REQUEST, PULL_REQUEST_EDIT, PULL_REQUEST_MERGE, FORGE_COMMENT];
+
+/** What a person calls each. */
+export const EFFECT_NOUNS: Record<string, string> = {
+  [GIT_PUSH]: "push",
+  [GIT_TAG]: "tag",
+  [TOOL_CALL]: "call",
+  [HTTP_REQUEST]: "request",
+  [GITHUB_PULL_REQUEST]: "pull request",
+  [PULL_REQUEST_EDIT]: "edit of a pull request",
+  [PULL_REQUEST_MERGE]: "merge",
+  [FORGE_COMMENT]: "comment",
+};

@@ -136,6 +136,6 @@ export function urlMadeBy(answer: EffectAnswer): string | undefined {
 }
 
 export function describeForgeAnswer(answer: EffectAnswer, review: string | undefined): string {
-  const text = describeEffectAnswer(answer, answer.key ?? "KEY");
+  const text = describeEffectAnswer(answer);
   return review ? `${text}\nA person reviews it at: ${review}` : text;
 }

@@ -54,7 +54,8 @@ function describeNews(
   const details = [
     text && quoted(text),
     ...describeOutput(effect),
-    reasons && describeReasons(reasons, key, advice),
+    reasons &&
+      describeReasons(reasons, { key, isTicketless: ticketless, remote: effect?.pins.remote }, advice),
   ].filter(Boolean);
   const asked = question === undefined ? [] : ["You asked:", quoted(question)];
   return [...asked, `${headline}${details.length > 0 ? ":" : "."}`, ...details].join("\n");

@@ -1,9 +1,11 @@
 import { formatJson } from "../protocol/canonical.ts";
 import { printable, printableLines } from "../protocol/printable.ts";
-import { explain, type Reason } from "../protocol/reasons.ts";
+import type { Reason } from "../protocol/reasons.ts";
 import { own } from "../protocol/values.ts";
 import { toolOutputText } from "./call-text.ts";
-import { FORGE_EFFECTS } from "./effect-types.ts";
+import { keyArgument } from "./commands.ts";
+import { EFFECT_NOUNS, FORGE_EFFECTS } from "./effect-types.ts";
+import { ACTOR_NAMES, nextSteps, type Situation, type Step } from "./next-steps.ts";
 import { type Result, resultOf } from "./result.ts";
 import type {
   EffectAnswer,
@@ -15,22 +17,25 @@ import type {
   RefusalAnswer,
 } from "./views.ts";
 
-/** A key as one argument of a pasted command, which neither the shell nor the option parser will act on. */
-export function keyArgument(key: string): string {
-  const word = /^[\w@%+:,./-]+$/.test(key) ? key : `'${key.replaceAll("'", String.raw`'\''`)}'`;
-  return key.startsWith("-") ? `-- ${word}` : word;
-}
+export { keyArgument };
+
+/** Most callers know only the key. */
+type Known = Situation | string | undefined;
+const situationIn = (known: Known): Situation => (typeof known === "object" ? known : { key: known });
+
+const describeStep = ({ who, text }: Step, index: number) =>
+  `    ${index === 0 ? "next" : "or"}${who === undefined ? "" : ` (${printable(who)})`}: ${printable(text)}`;
 
 /** Each reason with who acts next and how, as inert text. `advice` stands in for the codes' own hints. */
-export function describeReasons(reasons: readonly Reason[], key?: string, advice?: string): string {
-  const described = reasons.map(({ code, message }) => {
-    const entry = explain(code);
-    const hint =
-      advice ?? (key === undefined ? entry?.hint : entry?.hint.replace(/\bKEY\b/g, () => keyArgument(key)));
-    const next = entry && hint ? `\n    next (${entry.actor}): ${printable(hint)}` : "";
-    return `  ${printable(code)}: ${printable(message)}${next}`;
+export function describeReasons(reasons: readonly Reason[], known?: Known, advice?: string): string {
+  const lines = reasons.flatMap((each) => {
+    const steps =
+      advice === undefined
+        ? nextSteps(each, situationIn(known))
+        : [{ who: ACTOR_NAMES.receiver, text: advice }];
+    return [`  ${printable(each.code)}: ${printable(each.message)}`, ...steps.map(describeStep)];
   });
-  return described.join("\n");
+  return lines.join("\n");
 }
 
 /** Git spells the deletion of a branch as a push of forty zeros. */
@@ -75,7 +80,7 @@ export function describeWait(awaited: string): string {
     review: `review by ${who}`,
     merge: describeMergeWait(given),
     answer: `an answer from ${who}`,
-    dependency: `${who} to complete`,
+    dependency: own(EFFECT_NOUNS, given) ? `its ${EFFECT_NOUNS[given]} to land` : `${who} to complete`,
     landing: `the landing of what is staged under ${who}`,
     resume: `the end of the hold by ${who}`,
     pause: `an operator to resume ${who}, which is paused`,
@@ -141,16 +146,19 @@ export function describeSideEffects(answer: Pick<Recorded, "in_flight" | "landed
   ];
 }
 
-export function describeRefusal(answer: RefusalAnswer, key = answer.key): string {
+export function describeRefusal(answer: RefusalAnswer, known?: Known): string {
+  const situation = situationIn(known);
   return [
     `${RESULT_HEADLINES[resultOf(answer)]}:`,
-    describeReasons(answer.reasons, key),
+    describeReasons(answer.reasons, { ...situation, key: situation.key ?? answer.key }),
     ...describeOpen("What was staged before is still kept:", answer.still_kept),
   ].join("\n");
 }
 
-export function describeEffectAnswer(answer: EffectAnswer, key: string): string {
-  if (answer.decision === "REJECT") return describeRefusal(answer, key);
+export function describeEffectAnswer(answer: EffectAnswer, known?: Known): string {
+  if (answer.decision === "REJECT") return describeRefusal(answer, known);
+  const { remote } = answer.effect.pins;
+  const { key = answer.key, ...situation } = situationIn(known);
   const advice = answer.advice ? [printable(answer.advice)] : [];
   if (answer.decision === "EXECUTED")
     return [
@@ -164,7 +172,7 @@ export function describeEffectAnswer(answer: EffectAnswer, key: string): string 
     ...answer.reasons
       .filter(({ code }) => code === "review_required")
       .map(({ message }) => printable(`It needs a review, since ${message}.`)),
-    ...(faults.length > 0 ? [describeReasons(faults, key)] : []),
+    ...(faults.length > 0 ? [describeReasons(faults, { remote, ...situation, key })] : []),
     "Do not retry. It is kept, and the broker performs it once that has come.",
     `To hear how it ends: waybill wait ${printable(keyArgument(key))}`,
     howToWithdraw(key),

@@ -1,4 +1,5 @@
 import { foldedEffects } from "../api/brief.ts";
+import type { Situation } from "../api/next-steps.ts";
 import { type Decided, resultOf } from "../api/result.ts";
 import type { Answer, Brief, Recorded, RefusalAnswer } from "../api/views.ts";
 import { describeRefusal, describeSideEffects, keyArgument, quoted, shortCommit } from "../api/wording.ts";
@@ -15,9 +16,9 @@ export function finishDecided(options: OutputOptions, answer: Decided, text: () 
   finish(options, { ...answer, result }, text, EXIT[result]);
 }
 
-export function finishRefused(options: OutputOptions, answer: RefusalAnswer): void {
+export function finishRefused(options: OutputOptions, answer: RefusalAnswer, situation?: Situation): void {
   finishDecided(options, answer, () =>
-    describeRefusal(answer).replace(/^.*/, (headline) => paint("red", headline)),
+    describeRefusal(answer, situation).replace(/^.*/, (headline) => paint("red", headline)),
   );
 }
 
@@ -25,8 +26,9 @@ export function finishAnswer(
   options: OutputOptions,
   answer: Answer,
   done: (recorded: Recorded) => string,
+  situation?: Situation,
 ): void {
-  if (answer.decision === "REJECT") finishRefused(options, answer);
+  if (answer.decision === "REJECT") finishRefused(options, answer, situation);
   else finishDecided(options, answer, () => [done(answer), ...describeSideEffects(answer)].join("\n"));
 }
 

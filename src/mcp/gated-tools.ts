@@ -62,7 +62,8 @@ export class GatedTools {
       const claims = tool.is_read ? undefined : await claimsHeld(desk, (key) => desk.tokenFor({ key }));
       const answer = await desk.call("call", { name: tool.name, params, claims });
       if (answer.decision === "READ") return { read: answer.output };
-      if (answer.decision === "REJECT") return { ...refusalReply(answer), key: answer.key };
+      if (answer.decision === "REJECT")
+        return { ...refusalReply(answer, { tool: tool.name }), key: answer.key };
       const { decision, key } = answer;
       return { decision, key, result: resultOf(answer), text: describeEffectAnswer(answer, key) };
     } catch (error) {

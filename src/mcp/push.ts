@@ -10,9 +10,9 @@ const LONGEST_OUTPUT = 8000;
 const NO_CONNECTION = /^(fatal: (unable to access|the remote end hung up)|error: RPC failed)/m;
 
 /** The broker's words where git relayed any. Git refuses some pushes by itself, without asking. */
-function refusalIn(isOk: boolean, output: string): Pick<Reply, "text" | "codes"> {
+function refusalIn(key: string, isOk: boolean, output: string): Pick<Reply, "text" | "codes"> {
   const own = (code: ReasonCode, message: string) => ({
-    text: `Refused:\n${describeReasons([reason(code, message)])}`,
+    text: `Refused:\n${describeReasons([reason(code, message)], key)}`,
     codes: [code],
   });
   if (isOk) return own("no_change", "there is no new commit to push");
@@ -54,6 +54,6 @@ export async function pushHead(
   }
   return {
     operation,
-    reply: { decision: "REJECT", result: "refused", ...refusalIn(isOk, `${stdout}\n${stderr}`) },
+    reply: { decision: "REJECT", result: "refused", ...refusalIn(key, isOk, `${stdout}\n${stderr}`) },
   };
 }

@@ -5,6 +5,7 @@ import {
   ProtocolErrorCode,
   Server,
 } from "@modelcontextprotocol/server";
+import { withToolCalls } from "./as-tool-calls.ts";
 import { GatedTools } from "./gated-tools.ts";
 import { type Desk, isFailure, type Reply, type Tool } from "./tool.ts";
 
@@ -12,13 +13,16 @@ const INSTRUCTIONS = `Waybill stands between you and the systems that you change
 claim a handoff, do the work, propose its effects, and wait. If origin is the broker, git push needs no claim. The broker performs what a person approved. \
 Never push or merge by another way. STAGED is no failure and no success: call wait, and do not send it again. \
 The work is done only when its state is verified. Lines that start with "|" quote somebody else. \
-Where a hint names a command such as "waybill ask", use the tool of that name.`;
+A refusal says who can do what next. Pass a step that is for a person on to them, with its command.`;
 
-const resultFor = (reply: Reply): CallToolResult => ({
-  content: [{ type: "text", text: reply.text }],
-  structuredContent: { ...reply },
-  isError: isFailure(reply),
-});
+function resultFor(reply: Reply): CallToolResult {
+  const text = withToolCalls(reply.text);
+  return {
+    content: [{ type: "text", text }],
+    structuredContent: { ...reply, text },
+    isError: isFailure(reply),
+  };
+}
 
 /** Waybill's own tools, and after them the operator's. Each checks its own input, so every transport words a mistake alike. */
 export function mcpServer<D extends Desk>(tools: readonly Tool<D>[], desk: D): Server {

@@ -1,6 +1,7 @@
 import type * as z from "zod/mini";
 import type { ENROLMENT } from "../api/admin.ts";
 import type { EndpointName, InputOf, OutputOf } from "../api/endpoints.ts";
+import type { Situation } from "../api/next-steps.ts";
 import { type JsonSchema, jsonSchemaOf } from "../api/openapi.ts";
 import { type Result, resultOf } from "../api/result.ts";
 import type { Answer, OperationDetail, Recorded, RefusalAnswer } from "../api/views.ts";
@@ -117,8 +118,8 @@ export async function restated(desk: Desk, key: string, reply: Reply, answer: ob
   );
 }
 
-export function refusalReply(refusal: RefusalAnswer): Reply {
-  const text = describeEffectAnswer(refusal, refusal.key ?? "KEY");
+export function refusalReply(refusal: RefusalAnswer, situation?: Situation): Reply {
+  const text = describeEffectAnswer(refusal, situation);
   return { decision: "REJECT", result: resultOf(refusal), codes: codesOf(refusal.reasons), text };
 }
 

@@ -23,6 +23,15 @@ export function reason(code: ReasonCode, message: string, field?: string): Reaso
   return { state, code: field === undefined ? code : `${code}:${field}`, message };
 }
 
+/** Under a symbol, so that it stays out of JSON. It lasts only as long as the reason stays in the broker's memory. */
+const PATHS = Symbol("paths");
+
+/** Notes the paths that a reason is about, for the command that would allow them. */
+export const withPaths = (fault: Reason, paths: readonly string[]): Reason =>
+  Object.defineProperty(fault, PATHS, { value: paths });
+
+export const pathsOf = (fault: Reason & { [PATHS]?: readonly string[] }) => fault[PATHS];
+
 export function baseCode(code: string): string {
   return code.split(":", 1)[0] ?? code;
 }

@@ -27,7 +27,7 @@ test("the official client takes a handoff through a refusal, a denial and a rest
   await commitFiles(claim.folder, { "README.md": "out of scope" });
   const refusal = await first.call("propose", key);
   expect(refusal).toMatchObject({ isError: true, codes: ["path_outside_scope"] });
-  expect(refusal.text).toMatch(/next \(receiver\): Take it out.*Plan:/s);
+  expect(refusal.text).toMatch(/next \(the agent\): Take those files out.*Plan:/s);
 
   await git(claim.folder, "reset", "--hard", "HEAD^");
   writeFileSync(join(claim.folder, "src/flag.js"), "1");
@@ -96,7 +96,7 @@ test("mistakes are answers that say what to do, and a person's identity is refus
   for (const [name, input, words] of [
     ["report", { key: "x", event: "outcome_verified" }, /event: invalid option.*Correct the arguments/s],
     ["status", { key: "x" }, /Find the key with inbox/],
-    ["claim", {}, /nothing_to_claim.*next \(nobody\)/s],
+    ["claim", {}, /nothing_to_claim.*next: Wait for one with the claim tool/s],
   ]) {
     expect(await call(name, input)).toMatchObject({ isError: true, text: expect.stringMatching(words) });
   }

@@ -1,5 +1,7 @@
 // Which repository a request about a forge means, and whether its caller may use it.
+import { fillCommand, grantCommand } from "../../api/commands.ts";
 import { GIT_PUSH, PULL_REQUEST_EDIT } from "../../api/effect-types.ts";
+import { typeGranted } from "../../api/effects.ts";
 import type { ForgeScope } from "../../api/forge.ts";
 import type { RefusalAnswer } from "../../api/views.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
@@ -40,8 +42,16 @@ async function underGrants(request: Request, named: string | undefined): Promise
   if ("code" in standing) throw new EffectRefusal(standing);
   const grants = standing.filter(({ signed }) => opensForge(signed, { remote: signed.remote }));
   const [remote, other] = distinct(grants.map(({ signed }) => signed.remote));
-  if (remote === undefined)
-    throw refuseEffect("forge_not_granted", `no grant of ${request.caller.name} was made with --pr`);
+  if (remote === undefined) {
+    const present = standing.findLast(({ signed }) => typeGranted(signed) === GIT_PUSH)?.signed;
+    const command = present
+      ? grantCommand({ ...present, pull_requests: true })
+      : fillCommand("waybill grant AGENT --push REMOTE:GLOB --paths GLOB --ticketless --review --pr", {
+          AGENT: request.caller.name,
+        });
+    const cause = `no grant lets ${request.caller.name} use issues and pull requests`;
+    throw refuseEffect("forge_not_granted", `${cause}. A person signs one with \`${command}\``);
+  }
   if (other !== undefined) throw refuseEffect("params_invalid", `name the remote: ${remote} or ${other}`);
   return { remote, grants };
 }
@@ -81,7 +91,7 @@ async function underHandoff(request: Request, key: string, scope: ForgeScope): P
   );
   assertNoFault(
     !terms.onRequest?.includes(PULL_REQUEST_EDIT) &&
-      reason("forge_not_granted", `${key} was not signed to open issues and pull requests`),
+      reason("forge_not_granted", `${key} does not include issues and pull requests`),
   );
   return found;
 }

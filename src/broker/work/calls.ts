@@ -1,5 +1,6 @@
 // Calls by name. A read passes through. Any other call is proposed, in the handoff that plans it or in one of its own.
 import type { Callable } from "../../api/calls.ts";
+import { fillCommand } from "../../api/commands.ts";
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import { type Connector, EffectRefusal } from "../../connectors/connector.ts";
 import { paramsPayload } from "../../connectors/request.ts";
@@ -110,7 +111,9 @@ async function propose(
 
   const grants = await ticketlessGrants(request);
   if ("code" in grants) {
-    const lacking = reason("call_not_granted", `no handoff plans ${name}, and ${grants.message}`);
+    const values = { AGENT: request.caller.name, TOOL: name };
+    const remedy = `A person allows it with \`${fillCommand("waybill grant AGENT --tool TOOL --review", values)}\``;
+    const lacking = reason("call_not_granted", `no handoff plans ${name}, and ${grants.message}. ${remedy}`);
     throw planned.misfit ?? new EffectRefusal(lacking);
   }
   // Before its handoff is begun, so that a mistaken call leaves none behind.

@@ -5,7 +5,7 @@ import { claimsHeld, typedValue } from "../../client/calls.ts";
 import { formatJson } from "../../protocol/canonical.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable, printableLines } from "../../protocol/printable.ts";
-import { finishDecided } from "../answers.ts";
+import { finishDecided, pasteable } from "../answers.ts";
 import { type CommandSpec, EXIT } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
 import { finish, table } from "../output.ts";
@@ -49,7 +49,7 @@ async function call(
   if (key !== undefined && !claim_token)
     throw new WaybillError(
       "claim_token_required",
-      `this folder holds no claim of ${key}; run waybill claim first`,
+      `this folder holds no claim of ${key}; first run: waybill claim ${pasteable(key)}`,
     );
   const named = key !== undefined && claim_token ? [{ key, claim_token }] : undefined;
   const claims = tool?.is_read
@@ -57,7 +57,7 @@ async function call(
     : (named ?? (await claimsHeld(client, (each) => claimTokenFor(client, each))));
   const answer = await client.call("call", { name, params, claims, only_planned: named && true });
   if (answer.decision !== "READ")
-    return finishDecided(options, answer, () => describeEffectAnswer(answer, answer.key ?? "KEY"));
+    return finishDecided(options, answer, () => describeEffectAnswer(answer, { tool: name }));
   const text = () => printableLines(toolOutputText(answer.output) ?? "");
   finish(options, answer, text, answer.output.isError ? EXIT.refused : EXIT.done);
 }

@@ -1,3 +1,4 @@
+import { ACTOR_NAMES } from "../../api/next-steps.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { baseCode, explain, REASONS } from "../../protocol/reasons.ts";
 import type { CommandSpec } from "../command.ts";
@@ -6,12 +7,16 @@ import { finish, type OutputOptions, paint, table } from "../output.ts";
 function explainOne(code: string, options: OutputOptions): void {
   const entry = explain(code);
   if (!entry)
-    throw new WaybillError("unknown_code", `${code} is not a reason code; waybill explain lists them`);
+    throw new WaybillError(
+      "unknown_code",
+      `${code} is not a reason code; to list them, run: waybill explain`,
+    );
+  const who = ACTOR_NAMES[entry.actor];
   finish(options, { code: baseCode(code), ...entry }, () =>
     [
       `${paint("bold", baseCode(code))} (${entry.state})`,
       entry.meaning,
-      `Next (${entry.actor}): ${entry.hint}`,
+      `Next${who === undefined ? "" : ` (${who})`}: ${entry.hint}`,
     ].join("\n"),
   );
 }

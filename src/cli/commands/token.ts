@@ -51,7 +51,8 @@ async function open(agent: string, options: TokenFlags): Promise<void> {
   if (!grant)
     return finishRefused(
       options,
-      refusal([reason("ticket_required", `${agent} has no live grant for that`)]),
+      refusal([reason("ticket_required", `${agent} has no grant in force for work with no ticket`)]),
+      { agent, remote: options.remote },
     );
   const run = await openRunToken(client, { grant: grant.id, expires: options.expires });
   if ("decision" in run) return finishRefused(options, run);

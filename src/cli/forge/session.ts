@@ -140,16 +140,19 @@ export function acting<Flags extends ForgeFlags>(
     .showHelpAfterError()
     .action(async () => {
       const flags = command.opts<Flags>();
+      const situation = { isForgeCommand: true };
       const isForWaybill = !dialect.isGh && typeof flags.json !== "string";
       try {
         await run(await open(flags, dialect), flags, command.args[0]);
       } catch (error) {
         if (error instanceof Refused && isForWaybill)
           return finishDecided({ json: flags.json === true }, error.answer, () =>
-            describeRefusal(error.answer),
+            describeRefusal(error.answer, situation),
           );
         if (isForWaybill) throw error;
-        remark(error instanceof Refused ? describeRefusal(error.answer) : printable(messageOf(error)));
+        remark(
+          error instanceof Refused ? describeRefusal(error.answer, situation) : printable(messageOf(error)),
+        );
         const failure = error instanceof OutcomeUnknown ? EXIT.unknown : EXIT.couldNotRun;
         process.exitCode = error instanceof Refused ? dialect.failed : failure;
       }

@@ -6,7 +6,7 @@ import { anyGlobMatcher } from "../../protocol/glob.ts";
 import { guardedMatcher } from "../../protocol/glob-guarded.ts";
 import type { PlannedAction } from "../../protocol/packet.ts";
 import type { Policy } from "../../protocol/policy.ts";
-import { listed, type Reason, type ReasonCode, reason } from "../../protocol/reasons.ts";
+import { listed, type Reason, type ReasonCode, reason, withPaths } from "../../protocol/reasons.ts";
 import { mapInSlices, type Sliced } from "../../protocol/steps.ts";
 import { distinct } from "../../protocol/values.ts";
 
@@ -38,7 +38,7 @@ export function* pathFaults(
   ];
   return wordings.flatMap(([code, words]) => {
     const found = paths.filter((_, index) => codes[index] === code);
-    return found.length > 0 ? [reason(code, `${words} ${listed(found)}`)] : [];
+    return found.length > 0 ? [withPaths(reason(code, `${words} ${listed(found)}`), found)] : [];
   });
 }
 

@@ -138,6 +138,7 @@ export async function claimGateway(
     return git;
   };
   return {
+    situation: { remote },
     readable,
     terms: () => ({ git: planned(), agent: operation.to, remote, bases, mayUploadLfs, submodules }),
     opensForge: access.operation.terms?.onRequest?.includes(PULL_REQUEST_EDIT),

@@ -1,3 +1,4 @@
+import type { Situation } from "../../api/next-steps.ts";
 import type { EffectAnswer, RefusalAnswer } from "../../api/views.ts";
 import type { GitRemote, SpooledPack } from "../../connectors/git/remote-types.ts";
 import type { PushRequest } from "../../connectors/git/serve/receive-pack.ts";
@@ -21,6 +22,8 @@ export interface GitTerms {
 
 /** What one request's token opens of a remote. The first four throw an `EffectRefusal` if that is nothing. */
 export interface Gateway {
+  /** What is known of the caller before any work is named, for the commands that a refusal shows. */
+  situation: Situation;
   readable(): GitRemote;
   terms(): GitTerms;
   advertisePush(): Promise<Uint8Array>;

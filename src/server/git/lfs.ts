@@ -17,6 +17,7 @@ import { urlOf } from "../agent-routes.ts";
 import { malformed } from "../api-routes.ts";
 import { failureOf } from "../errors.ts";
 import type { Gateway } from "./gateway.ts";
+import { situationOf } from "./situation.ts";
 
 /** Git LFS asks about a hundred at a time. */
 const MOST_OBJECTS = 1000;
@@ -98,7 +99,8 @@ export async function lfsRoutes(
         if (!(error instanceof EffectRefusal)) throw error;
         const isUpload = method === "PUT" || batchSchema.safeParse(request.body).data?.operation === "upload";
         const { reasons, state, key } = await gateway.refuse(isUpload ? "effect" : "fetch", error.reason);
-        return fail(reply, state === "retryable" ? 502 : 403, `Refused:\n${describeReasons(reasons, key)}`);
+        const text = `Refused:\n${describeReasons(reasons, await situationOf(broker, gateway, key))}`;
+        return fail(reply, state === "retryable" ? 502 : 403, text);
       }
     }
     for (const root of roots) app.route({ method, url: `${root}/info/lfs/${path}`, onRequest, handler });

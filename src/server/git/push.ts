@@ -1,7 +1,7 @@
 import { GIT_TAG } from "../../api/effect-types.ts";
 import { resultOf } from "../../api/result.ts";
 import type { EffectAnswer } from "../../api/views.ts";
-import { describeEffectAnswer, describeRefusal, describeWait } from "../../api/wording.ts";
+import { describeEffectAnswer, describeWait } from "../../api/wording.ts";
 import { proposeEffect } from "../../broker/commit/propose.ts";
 import { stageOutcome } from "../../broker/commit/stage-outcome.ts";
 import type { Broker } from "../../broker/context.ts";
@@ -63,15 +63,15 @@ function refusalOf(answer: RefAnswer["answer"]): string | undefined {
     : answer.reasons[0]?.code;
 }
 
-function wordsOf(answer: RefAnswer["answer"]): string {
+function wordsOf({ answer, situation }: RefAnswer): string {
   if (answer.decision === "FAILED")
-    return `${answer.message}\nBefore pushing again, see where it stands with waybill show.`;
-  return answer.decision === "REJECT" ? describeRefusal(answer) : describeEffectAnswer(answer, answer.key);
+    return `${answer.message}\nBefore pushing again, see where it stands with \`waybill status\`.`;
+  return describeEffectAnswer(answer, situation);
 }
 
 export function lastWords(push: PushRequest, answers: readonly RefAnswer[]): Buffer {
-  const headed = ({ refs, answer }: RefAnswer) =>
-    answers.length > 1 ? `${refs.join(" ")}:\n${wordsOf(answer).replace(/^/gm, "  ")}` : wordsOf(answer);
+  const headed = (each: RefAnswer) =>
+    answers.length > 1 ? `${each.refs.join(" ")}:\n${wordsOf(each).replace(/^/gm, "  ")}` : wordsOf(each);
   return Buffer.concat([
     push.note(answers.map(headed).join("\n")),
     push.report(
@@ -88,7 +88,7 @@ export async function* awaitingEnd(
   signal: AbortSignal,
 ): AsyncGenerator<Uint8Array> {
   const ends: RefAnswer[] = [];
-  for (const { refs, answer } of answers) {
+  for (const { answer, ...asked } of answers) {
     let end: EffectAnswer | undefined;
     if (answer.decision === "STAGED") {
       const { key, effect, receipt, waiting_for } = answer;
@@ -101,7 +101,7 @@ export async function* awaitingEnd(
         if (!end) yield push.keepAlive();
       }
     }
-    ends.push({ refs, answer: end ?? answer });
+    ends.push({ ...asked, answer: end ?? answer });
   }
   yield lastWords(push, ends);
 }

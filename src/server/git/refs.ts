@@ -1,4 +1,5 @@
 // A push may name several refs. Each is an effect of its own, with an answer of its own.
+import type { Situation } from "../../api/next-steps.ts";
 import type { EffectAnswer } from "../../api/views.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
 import { HEADS, TAGS, ZERO_ID } from "../../connectors/git/refs.ts";
@@ -21,6 +22,8 @@ export interface FailedAnswer {
 export interface RefAnswer {
   refs: string[];
   answer: EffectAnswer | FailedAnswer;
+  pushed?: PushedRef | undefined;
+  situation?: Situation | undefined;
 }
 
 function readCommand({ ref, old, new: id }: PushCommand): PushedRef | Reason {
@@ -64,7 +67,11 @@ export async function decideRefs(
     for (const command of commands.toSorted((a, b) => turnOf(a) - turnOf(b))) {
       const pushed = readCommand(command);
       const deciding = "code" in pushed ? refuse(pushed) : gateway.decideRef(pushed, { options, pack });
-      answers.push({ refs: [command.ref], answer: await deciding.catch(failureOf) });
+      answers.push({
+        refs: [command.ref],
+        pushed: "code" in pushed ? undefined : pushed,
+        answer: await deciding.catch(failureOf),
+      });
     }
     await spooled?.discard();
     return answers;

@@ -18,6 +18,7 @@ import type { Gateway } from "./gateway.ts";
 import { lfsRoutes } from "./lfs.ts";
 import { awaitingEnd, lastWords } from "./push.ts";
 import { decideRefs } from "./refs.ts";
+import { situated, situationOf } from "./situation.ts";
 import { listSubmodules, submoduleGateway } from "./submodules.ts";
 import { ticketlessGateway } from "./ticketless.ts";
 
@@ -118,7 +119,7 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
         if (!(error instanceof EffectRefusal)) throw error;
         const kind = request.url.endsWith("git-receive-pack") ? "effect" : "fetch";
         const { reasons, state, key } = await gateway.refuse(kind, error.reason);
-        const text = `Refused:\n${describeReasons(reasons, key)}\n`;
+        const text = `Refused:\n${describeReasons(reasons, await situationOf(broker, gateway, key))}\n`;
         return reply
           .code(state === "retryable" ? 502 : 403)
           .type("text/plain")
@@ -171,11 +172,12 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
     reply.type("application/x-git-receive-pack-result");
     if (!push) return reply.send(Buffer.alloc(0));
     // Git hides the body of an error here, so even the broker's own failure goes as a refusal of the refs.
-    const answers = await decideRefs(gateway, push, (error) => ({
+    const decided = await decideRefs(gateway, push, (error) => ({
       ...failureOf(error, request),
       decision: "FAILED",
     }));
     await push.drain();
+    const answers = await situated(broker, gateway, decided, push.options.includes("wait"));
     const isStaged = answers.some(({ answer }) => answer.decision === "STAGED");
     if (!isStaged || !push.options.includes("wait")) return reply.send(lastWords(push, answers));
     return reply.send(

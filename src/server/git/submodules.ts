@@ -34,6 +34,7 @@ export async function submoduleGateway(broker: Broker, parent: Gateway, name: st
     throw new EffectRefusal(fault ?? readOnly);
   };
   return {
+    situation: { ...parent.situation, remote: name },
     refuse: parent.refuse,
     readable: () => (fault ? refuseWrite() : requireRemote(broker.remotes, name)),
     terms: refuseWrite,

@@ -31,7 +31,11 @@ export async function ticketlessGateway(
   tokenSha256: string,
 ): Promise<Gateway> {
   const credentials = { tokenSha256 };
-  const grants = await asCaller(broker, credentials, (request) => ticketlessGrants(request, remote));
+  const { caller, grants } = await asCaller(broker, credentials, async (request) => ({
+    caller: request.caller,
+    grants: await ticketlessGrants(request, remote),
+  }));
+  const grant = "code" in grants ? undefined : grants.at(-1)?.signed;
   function standing() {
     if ("code" in grants) throw new EffectRefusal(grants);
     const bases = distinct(grants.flatMap(({ signed }) => signed.base ?? []));
@@ -47,6 +51,7 @@ export async function ticketlessGateway(
   const refuse: Gateway["refuse"] = (kind, fault) =>
     asCaller(broker, credentials, (request) => refuseFor(request, kind, undefined, [fault]));
   return {
+    situation: { remote, grant, agent: caller.name, isTicketless: true, isRun: caller.run !== undefined },
     refuse,
     opensForge: !("code" in grants) && grants.some(({ signed }) => opensForge(signed, { remote })),
     readable: () => standing().git,
@@ -62,8 +67,7 @@ export async function ticketlessGateway(
       const opens = ({ signed }: Grant) =>
         opensOneOff(signed, broker.connectors.get(GIT_TAG), opening.target);
       if ("tag" in pushed && !grants.some(opens)) {
-        const lack = `no grant opens the tag ${pushed.tag}. A person signs one with waybill grant --ticketless --tags`;
-        return refuse("effect", reason("exceeds_grant", lack));
+        return refuse("effect", reason("exceeds_grant", `no grant allows the tag ${pushed.tag}`));
       }
       const found = await asCaller(broker, credentials, (request) => handoffFor(request, grants, opening));
       return "decision" in found
