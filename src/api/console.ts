@@ -3,6 +3,7 @@ import { PASSKEY_POWERS } from "../protocol/passkey.ts";
 import { keySchema, sha256Schema } from "../protocol/scalars.ts";
 import { roleSchema } from "./admin.ts";
 import { type Endpoint, endpoint, proofSchema } from "./endpoint.ts";
+import { trendsQuerySchema, trendsSchema } from "./trends.ts";
 import { answerSchema, operationSchema } from "./views.ts";
 
 const text = z.string();
@@ -24,19 +25,14 @@ const origin = upTo(256).check(
   ),
 );
 
-export const TREND_WINDOWS = ["24h", "7d", "30d"] as const;
-
-/** Milliseconds, each within 3% of the true figure. */
-const spread = z.nullable(z.object({ count, median: z.number(), p95: z.number() }));
-
-const trendsSchema = z.object({
-  /** Oldest first. Each counts the operations that entered such a state. */
-  periods: z.array(z.object({ start: text, verified: count, troubled: count, closed: count })),
-  /** The commonest first. */
-  refusals: z.array(z.object({ code: text, count })),
-  times: z.object({ accept: spread, approve: spread, verify: spread }),
+const chainSchema = z.object({
+  length: count,
+  verified: count,
+  digest: z.nullable(text),
+  /** When the latest check from the first receipt began. An edit since then may have gone unseen. */
+  checked_at: text,
+  problem: z.nullable(z.object({ code: text, seq: count, message: text })),
 });
-export type Trends = z.infer<typeof trendsSchema>;
 
 /** What the console asks of a broker beside the ordinary API. All of it is for people only. */
 export const CONSOLE = {
@@ -117,7 +113,7 @@ export const CONSOLE = {
     "List receipts, newest first",
     z.strictObject({
       key: z.optional(keySchema),
-      /** An actor, kind, decision or reason code. */
+      /** The starts of words that the receipt's row shows. */
       word: z.optional(upTo(200)),
       before: seq,
     }),
@@ -127,17 +123,18 @@ export const CONSOLE = {
     "GET /v1/console/chain",
     "Verify some more of the chain, and say how far it holds",
     nothing,
-    z.object({
-      length: count,
-      verified: count,
-      digest: z.nullable(text),
-      problem: z.nullable(z.object({ code: text, seq: count, message: text })),
-    }),
+    chainSchema,
+  ),
+  checkChain: endpoint(
+    "POST /v1/console/chain/check",
+    "Verify the chain again from its first receipt",
+    nothing,
+    chainSchema,
   ),
   trends: endpoint(
     "GET /v1/console/trends",
-    "Sum up outcomes, refusals and waiting times",
-    z.strictObject({ window: z.enum(TREND_WINDOWS) }),
+    "Sum up outcomes, refusals, waiting times and decisions",
+    trendsQuerySchema,
     trendsSchema,
   ),
 };

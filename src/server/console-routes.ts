@@ -9,9 +9,10 @@ import { asCaller } from "../broker/handlers.ts";
 import { assertSeesAll } from "../broker/identity/admin.ts";
 import { describeSession, enrol } from "../broker/identity/passkeys.ts";
 import { endSession, type HeldConsoleToken, link, listSessions } from "../broker/identity/sessions.ts";
-import { chainWatch, receiptPage } from "../broker/queries/chain-view.ts";
+import { ChainCheck } from "../broker/queries/chain-check.ts";
+import { receiptPage } from "../broker/queries/chain-view.ts";
 import { Search } from "../broker/queries/search.ts";
-import { TrendBook } from "../broker/queries/trends.ts";
+import { TrendBook } from "../broker/queries/trends/book.ts";
 import { endSessions } from "../decide/admin/sessions.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { parseWith } from "../protocol/schema.ts";
@@ -57,6 +58,7 @@ function requireSession({ session }: FastifyRequest): HeldConsoleToken {
 
 function handlersFor(broker: Broker): ConsoleHandlers {
   const search = new Search(broker.ledger);
+  const chain = new ChainCheck(broker);
   const trends = new TrendBook(broker.ledger);
   return {
     link: (request, input, { tokenSha256 }) => link(request, input, tokenSha256),
@@ -71,8 +73,10 @@ function handlersFor(broker: Broker): ConsoleHandlers {
     enrol: (request, input, http) => enrol(request, input, requireSession(http)),
     search: (_request, input) => search.find(input),
     receiptPage: (_request, input) => receiptPage(broker, input),
-    chain: chainWatch(broker),
-    trends: (_request, input) => trends.over(input),
+    chain: () => chain.status(),
+    checkChain: () => chain.again(),
+    trends: ({ membership: { registry } }, input) =>
+      trends.over(input, (name) => registry.agents.get(name)?.isHuman === false),
   };
 }
 

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { findInvitation } from "../../../src/broker/identity/admin.ts";
 import { findConsoleToken } from "../../../src/broker/identity/sessions.ts";
-import { TrendBook } from "../../../src/broker/queries/trends.ts";
+import { TrendBook } from "../../../src/broker/queries/trends/book.ts";
 import { signedApproval } from "../../../src/client/approve.ts";
 import { Client } from "../../../src/client/index.ts";
 import { classifyTexts } from "../../../src/lifecycle/collector.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { receiptPage } from "../../../src/broker/queries/chain-view.ts";
-import { TrendBook } from "../../../src/broker/queries/trends.ts";
+import { TrendBook } from "../../../src/broker/queries/trends/book.ts";
 import { DAY, formatTime, HOUR } from "../../../src/protocol/time.ts";
 
 const NOW = Date.parse("2030-01-31T12:30:00Z");
@@ -16,7 +16,14 @@ function chainOf(receipts) {
       const rows = receipts
         .map(({ ago = 0, ...members }, index) => ({
           seq: index + 1,
-          line: JSON.stringify({ seq: index + 1, time: formatTime(NOW - ago), reasons: [], ...members }),
+          line: JSON.stringify({
+            seq: index + 1,
+            time: formatTime(NOW - ago),
+            kind: "effect",
+            reasons: [],
+            handoff: { idempotency_key: `k${index}` },
+            ...members,
+          }),
         }))
         .filter(({ seq }) => seq > after && seq < before);
       const page = (newestFirst ? rows.reverse() : rows).slice(0, limit);
@@ -30,9 +37,9 @@ function chainOf(receipts) {
 test("trends count each receipt once, in its window, and read only what is new", async () => {
   const refused = (...codes) => ({ decision: "denied", reasons: codes.map((code) => ({ code })) });
   const receipts = [
-    { ago: 40 * DAY, status: { state: "verified" } },
-    { ago: 3 * DAY, status: { state: "verified" }, ...refused("old") },
-    { ago: 2 * HOUR, status: { state: "stuck" } },
+    { ago: 40 * DAY, status: { state: "verified", was: null } },
+    { ago: 3 * DAY, status: { state: "verified", was: null }, ...refused("old") },
+    { ago: 2 * HOUR, status: { state: "stuck", was: null } },
     { decision: "staged", reasons: [{ code: "approval_missing" }] },
     refused("missing_field:to", "missing_field:from", "expired"),
     refused("expired"),
@@ -52,18 +59,17 @@ test("trends count each receipt once, in its window, and read only what is new",
   ]);
   const { accept, approve, verify } = day.times;
   expect([accept.count, approve.count, verify]).toEqual([1000, 1, null]);
-  for (const ratio of [accept.median / 5000, accept.p95 / 9500, approve.median / 60_000]) {
-    expect(Math.abs(ratio - 1)).toBeLessThan(0.03);
-  }
+  expect([accept.median, accept.p95, approve.median]).toEqual([5000, 9500, 60_000]);
 
-  receipts.push({ status: { state: "closed" } });
+  receipts.push({ status: { state: "closed", was: null } });
   ledger.read = 0;
   expect((await book.over({ window: "24h" })).periods.at(-1).closed).toBe(1);
   expect(ledger.read).toBe(1);
 });
 
 test("trends read their window, however old the ledger and however long since they were last asked for", async () => {
-  const verifiedAt = (ago, length) => Array.from({ length }, () => ({ ago, status: { state: "verified" } }));
+  const verifiedAt = (ago, length) =>
+    Array.from({ length }, () => ({ ago, status: { state: "verified", was: null } }));
   const receipts = [...verifiedAt(40 * DAY, 2000), ...verifiedAt(3 * DAY, 300), ...verifiedAt(HOUR, 5)];
   const ledger = chainOf(receipts);
   const book = new TrendBook(ledger);
@@ -74,7 +80,7 @@ test("trends read their window, however old the ledger and however long since th
     expect(ledger.read).toBeLessThanOrEqual(unread + Math.ceil(Math.log2(receipts.length)));
   }
   await expectOnly("24h", 5, 5);
-  await expectOnly("7d", 305, 300);
+  await expectOnly("7d", 305, 305);
   await expectOnly("30d", 305, 0);
   receipts.push(...verifiedAt(-DAY, 500), ...verifiedAt(-10 * DAY, 2));
   ledger.now = () => NOW + 10 * DAY;

@@ -109,7 +109,7 @@ describe.skipIf(lacksBrowser)("the console", () => {
     await sees(page, "The broker is on hold");
 
     await visit(page, "receipts");
-    await page.getByLabel("Actor, kind, decision or code").fill("cancelled");
+    await page.getByLabel("Any word in a row").fill("cancelled");
     await expect
       .poll(() => page.locator(".receipt a").allTextContents(), { timeout: 30_000 })
       .toEqual(["job-100"]);

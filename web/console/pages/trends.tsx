@@ -1,55 +1,109 @@
-import { type Trends as Sums, TREND_WINDOWS } from "../../../src/api/console.ts";
+import { isTimeZone, type Trends as Sums, TREND_WINDOWS, type TrendWindow } from "../../../src/api/trends.ts";
 import { explain } from "../../../src/protocol/reasons.ts";
-import { formatDuration, MINUTE, SECOND } from "../../../src/protocol/time.ts";
-import { Code, Hint } from "../../shared/text.tsx";
+import { DAY, HOUR, MINUTE, SECOND } from "../../../src/protocol/time.ts";
+import { Code, counted, Hint } from "../../shared/text.tsx";
+import { Moment } from "../parts/facts.tsx";
 import { Heading, Loaded, Panel } from "../parts/states.tsx";
 import { useLive } from "../queries.ts";
 import { type Params, to } from "../route.ts";
 
-const WINDOW_LABELS = { "24h": "24 hours", "7d": "7 days", "30d": "30 days" };
+const WINDOW_LABELS: Record<TrendWindow, string> = { "24h": "24 hours", "7d": "7 days", "30d": "30 days" };
 const OUTCOMES = [
   { name: "verified", label: "verified", tone: "good" },
   { name: "troubled", label: "ran into trouble", tone: "bad" },
-  { name: "closed", label: "closed", tone: "plain" },
+  { name: "closed", label: "cancelled or rejected", tone: "plain" },
 ] as const;
-const PERIOD = new Intl.DateTimeFormat(undefined, {
+const STEPS = [
+  { name: "accept", noun: "acceptance", meaning: "From sending work until an agent takes it" },
+  { name: "approve", noun: "approval", meaning: "From proposing an effect until it is approved" },
+  { name: "verify", noun: "verdict", meaning: "From a report that work is done until its outcome is judged" },
+] as const;
+
+const { timeZone } = new Intl.DateTimeFormat().resolvedOptions();
+/** A browser that cannot tell where it is may name a zone that does not exist. */
+const ZONE = timeZone && isTimeZone(timeZone) ? timeZone : "UTC";
+const DAYS = new Intl.DateTimeFormat(undefined, {
+  timeZone: ZONE,
+  weekday: "short",
   month: "short",
   day: "numeric",
+});
+const HOURS = new Intl.DateTimeFormat(undefined, {
+  timeZone: ZONE,
+  weekday: "short",
   hour: "2-digit",
   minute: "2-digit",
   hourCycle: "h23",
 });
 
+/** It is rounded up, so that "within" stays true. */
 function duration(ms: number): string {
-  if (ms < SECOND) return `${ms}ms`;
-  return ms < MINUTE ? `${(ms / SECOND).toFixed(1)}s` : formatDuration(ms);
+  if (ms < SECOND) return `${ms} ms`;
+  if (ms < MINUTE) return `${Math.ceil(ms / 100) / 10} s`;
+  const [large, largeName, small, smallName] =
+    ms < HOUR ? [MINUTE, "min", SECOND, "s"] : ms < DAY ? [HOUR, "h", MINUTE, "min"] : [DAY, "d", HOUR, "h"];
+  const rounded = Math.ceil(ms / small) * small;
+  const rest = (rounded % large) / small;
+  return `${Math.floor(rounded / large)} ${largeName}${rest > 0 ? ` ${rest} ${smallName}` : ""}`;
 }
 
-function Times({ times }: Sums) {
+function Decisions({ decisions: { tasks, asked, none, one, more } }: Sums) {
+  const count = (amount: number) => amount.toLocaleString("en");
   return (
-    <div className="tiles">
-      {Object.entries(times).map(([step, spread]) => (
-        <Panel key={step} title={`Time to ${step}`}>
+    <Panel title="Decisions asked of people">
+      {tasks === 0 ? (
+        <p className="muted">No task finished in this period.</p>
+      ) : (
+        <>
           <p>
-            <strong className="figure">{spread ? duration(spread.median) : "–"}</strong>{" "}
-            {spread && <span className="muted">median</span>}
+            <strong className="figure">
+              {(asked / tasks).toLocaleString("en", { maximumSignificantDigits: 3 })}
+            </strong>{" "}
+            <span className="muted">for each finished task</span>
+          </p>
+          <p>
+            {counted(asked, "decision")} in {counted(tasks, "task")}
           </p>
           <p className="muted">
-            {spread
-              ? `95% within ${duration(spread.p95)} · ${spread.count.toLocaleString("en")} measured`
-              : "None in this period"}
+            {count(none)} asked for none, {count(one)} for one, and {count(more)} for more.
           </p>
-        </Panel>
-      ))}
-    </div>
+        </>
+      )}
+    </Panel>
   );
 }
 
-function Outcomes({ periods }: Sums) {
+function Times({ times }: Sums) {
+  return STEPS.map(({ name, noun, meaning }) => {
+    const spread = times[name];
+    return (
+      <Panel key={name} title={`Time to ${name}`}>
+        {spread ? (
+          <>
+            <p>
+              <strong className="figure">{duration(spread.median)}</strong>{" "}
+              <span className="muted">median</span>
+            </p>
+            <p>95% within {duration(spread.p95)}</p>
+            <p className="muted">
+              {meaning}, over {counted(spread.count, noun)}.
+            </p>
+          </>
+        ) : (
+          <p className="muted">No {noun} was timed in this period.</p>
+        )}
+      </Panel>
+    );
+  });
+}
+
+function Outcomes({ periods, from, until }: Sums) {
+  const isByHour = Date.parse(until) - Date.parse(from) <= DAY;
   const tallest = Math.max(...periods.map(({ verified, troubled, closed }) => verified + troubled + closed));
-  const labelOf = (index: number) => PERIOD.format(new Date(periods.at(index)?.start ?? 0));
+  const labelOf = (index: number) =>
+    (isByHour ? HOURS : DAYS).format(new Date(periods.at(index)?.start ?? 0));
   return (
-    <Panel title="Outcomes">
+    <Panel title={`Operations by ${isByHour ? "hour" : "day"}`}>
       <p className="legend">
         {OUTCOMES.map(({ name, label, tone }) => (
           <span key={name} data-tone={tone}>
@@ -110,9 +164,44 @@ function Refusals({ refusals }: Sums) {
   );
 }
 
+function Definitions() {
+  return (
+    <details className="card panel definitions">
+      <summary>How these figures are counted</summary>
+      <ul className="stack">
+        <li>
+          The period ends now and is exactly as long as its name says. So its first and last columns cover
+          only part of an hour or a day.
+        </li>
+        <li>
+          An operation counts once for each outcome, in the column in which it last had it. It runs into
+          trouble when it becomes stuck, orphaned or uncertain, or its outcome fails.
+        </li>
+        <li>
+          A finished task is an operation that was verified, cancelled or rejected in the period. Its
+          decisions are counted from its start: each review, each question for a person, and each time that it
+          was left to an operator. Effects that wait together are one review, however many people must sign.
+          Merging a pull request at the forge is not counted.
+        </li>
+        <li>
+          The median is the shortest measured time that at least half of the times did not exceed, and the 95%
+          figure is found in the same way. Both are rounded up.
+        </li>
+        <li>
+          Work that an agent began by itself with no ticket has no time to accept. An approval that was given
+          in advance has no time to approve.
+        </li>
+        <li>
+          A refusal counts once under each code that it names. Work that a person sent back counts as refused.
+        </li>
+      </ul>
+    </details>
+  );
+}
+
 export function Trends({ params }: { params: Params }) {
   const chosen = TREND_WINDOWS.find((each) => each === params.window) ?? "24h";
-  const trends = useLive("trends", { window: chosen });
+  const trends = useLive("trends", { window: chosen, zone: ZONE });
   return (
     <>
       <Heading title="Trends">
@@ -127,11 +216,19 @@ export function Trends({ params }: { params: Params }) {
       <Loaded query={trends}>
         {(sums) => (
           <>
-            <Times {...sums} />
+            <p className="muted">
+              From <Moment time={sums.from} /> until <Moment time={sums.until} />. Hours and days are those of{" "}
+              {sums.zone}.
+            </p>
+            <div className="tiles">
+              <Decisions {...sums} />
+              <Times {...sums} />
+            </div>
             <div className="split">
               <Outcomes {...sums} />
               <Refusals {...sums} />
             </div>
+            <Definitions />
           </>
         )}
       </Loaded>
