@@ -74,6 +74,8 @@ export class RemotePool {
   readonly #home: Home;
   readonly #log: Log;
   readonly #open = new Map<string, GitRemote>();
+  /** By name. Work that is under way may still use an earlier one. */
+  readonly #latest = new Map<string, GitRemote>();
 
   constructor(home: Home, log: Log) {
     this.#home = home;
@@ -83,7 +85,7 @@ export class RemotePool {
   readonly get = (name: string): ConfiguredRemote | undefined => {
     const { remotes, limits } = this.#home.settings;
     const remote = own(remotes, name);
-    if (!remote) return undefined;
+    if (!remote) return void this.#latest.get(name)?.hangUp();
     const { branches, approvers, scan_for_secrets: scanForSecrets, ...access } = remote;
     const id = builtinCrypto.sha256(JSON.stringify([name, access, limits])).slice(0, 16);
     // A change of limits or credentials keeps the mirror.
@@ -95,6 +97,8 @@ export class RemotePool {
         log: this.#logFor(name),
       });
     this.#open.set(id, git);
+    if (this.#latest.get(name) !== git) this.#latest.get(name)?.hangUp();
+    this.#latest.set(name, git);
     return { git, branches, approvers, scanForSecrets };
   };
 

@@ -202,5 +202,7 @@ export interface GitRemote {
   serveFetch(request: Readable, protocol: string | undefined, opensForge?: boolean): Promise<Readable>;
   /** The body of `GET info/refs?service=git-receive-pack`, for a push to one of these branches. */
   advertisePush(targets: readonly string[] | "any", bases: readonly string[]): Promise<Uint8Array>;
+  /** Ends a login that is being kept, once what is under way on it has finished. A later use logs in again. */
+  hangUp(): void;
   close(): Promise<void>;
 }

@@ -18,14 +18,21 @@ import { readSubmodules } from "./submodules.ts";
 import { openBinaryUpstream } from "./upstream/binary-upstream.ts";
 import { openHttpUpstream } from "./upstream/http-upstream.ts";
 import { RefListing } from "./upstream/ref-listing.ts";
+import { sshAddressOf } from "./upstream/ssh-address.ts";
+import { openSshUpstream } from "./upstream/ssh-upstream.ts";
+import type { Upstream } from "./upstream/upstream.ts";
 
 export { assertGitVersion } from "./version.ts";
 
+function openUpstream(options: GitRemoteOptions): Upstream {
+  if (/^https?:\/\//i.test(options.url)) return openHttpUpstream(options);
+  const address = sshAddressOf(options.url);
+  return address ? openSshUpstream(options, address) : openBinaryUpstream(options);
+}
+
 /** Touches neither git nor the network until it is used. */
 export function openGitRemote(options: GitRemoteOptions): GitRemote {
-  const upstream = /^https?:\/\//i.test(options.url)
-    ? openHttpUpstream(options)
-    : openBinaryUpstream(options);
+  const upstream = openUpstream(options);
   const cache = resolve(options.cacheDir);
   const scratch = new Scratch(join(cache, "quarantine"));
   const mirror = new Mirror(join(cache, "mirror.git"), upstream, scratch, options.log);
@@ -121,6 +128,8 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
       // With --follow-tags, git sends every tag that it is not told of.
       return pushAdvertisement(named, distinct(held), tagsOf(refs));
     }),
+
+    hangUp: () => upstream.hangUp?.(),
 
     async close() {
       await Promise.all([upstream.close(), mirror.close(), clonePacks.close()]);

@@ -20,7 +20,8 @@ export interface Route {
   signal?: AbortSignal;
 }
 
-let idle: { key: string; connection: Dispatcher; since: number }[] = [];
+/** `since` is by the monotonic clock, which stands still while the machine sleeps, and `wallSince` is not. */
+let idle: { key: string; connection: Dispatcher; since: number; wallSince: number }[] = [];
 /** By their certificates, since reading Node's roots holds up the broker for tens of milliseconds. */
 const contexts = new Map<string, SecureContext>();
 
@@ -35,7 +36,9 @@ export async function withConnection<T>(
   const key = JSON.stringify([url.origin, proxy, remote?.url, remote?.caFile, timeoutMs]);
   const latest = idle.findLast((kept) => kept.key === key);
   idle = idle.filter((kept) => kept !== latest);
-  const isFresh = latest && performance.now() - latest.since < maxIdleMs;
+  // After a sleep, the network may have forgotten a connection, and a request on it would wait in silence.
+  const isFresh =
+    latest && performance.now() - latest.since < maxIdleMs && Date.now() - latest.wallSince < KEEP_MS;
   if (!isFresh) drop(latest?.connection);
   const connection = isFresh
     ? latest.connection
@@ -50,7 +53,7 @@ export async function withConnection<T>(
   try {
     signal?.throwIfAborted();
     const result = await use(connection);
-    if (!signal?.aborted) idle.push({ key, connection, since: performance.now() });
+    if (!signal?.aborted) idle.push({ key, connection, since: performance.now(), wallSince: Date.now() });
     if (idle.length > KEPT_CONNECTIONS) drop(idle.shift()?.connection);
     return result;
   } catch (error) {

@@ -149,6 +149,8 @@ test.skipIf(lacksSshd)(
       "Host key verification failed",
     );
     const proposal = await proposed(setting);
+    // A login that is kept would outlive the listener.
+    setting.remote.hangUp();
     setting.sshd.kill();
     await once(setting.sshd, "exit");
     expect(await proposal.send()).toMatchObject(refusedWith("remote_unreachable", "Connection refused"));

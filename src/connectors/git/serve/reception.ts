@@ -24,6 +24,7 @@ export class Reception {
    */
   expectPush(listing: Promise<Refs>): boolean {
     this.#listing = new RefListing(listing);
+    this.#around.upstream.expectPush?.();
     prepareToScan();
     const end = () => this.#listingsUnderWay--;
     listing.then(end, end);
@@ -35,6 +36,7 @@ export class Reception {
     const begun = this.#listing;
     this.#listing = undefined;
     const pack = await readAhead(source);
+    upstream.expectPush?.();
     await mirror.health.checkChanges();
     // A pack builds on what the upstream has. Only one that can be read twice risks finding the mirror behind.
     if (pack.isHeld && mirror.isFilled()) {

@@ -1,6 +1,7 @@
-// Upstreams over ssh and by path, through the git binary.
+// An upstream through the git binary: one by path, and whatever ssh-upstream.ts leaves to git.
 import { setMaxListeners } from "node:events";
 import { devNull } from "node:os";
+import { resolve } from "node:path";
 import { messageOf } from "../../../protocol/errors.ts";
 import type { EffectRefusal, SendResult } from "../../connector.ts";
 import { GitError, type GitOptions, outputOf, startGit } from "../git-process.ts";
@@ -9,6 +10,7 @@ import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
 import { toLines } from "../repository.ts";
 import { withoutProgress } from "./progress.ts";
+import { inQuotes } from "./ssh-address.ts";
 import { assertInTime, refused, type Upstream, unknown } from "./upstream.ts";
 
 /** Git's last words when it never heard the upstream's greeting, and so sent nothing. */
@@ -17,7 +19,11 @@ const OTHER_HASH = /^fatal: the receiving end does not support this repository's
 /** After this, git only checks what it has received, and says nothing while it does. */
 const ALL_RECEIVED = /Receiving objects: 100% .*, done\./;
 
-export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
+/** `fetchEnvironment` says how a fetch runs ssh. */
+export function openBinaryUpstream(
+  options: GitRemoteOptions,
+  fetchEnvironment = async () => sshEnvironment(options),
+): Upstream {
   const { url } = options;
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
@@ -65,7 +71,12 @@ export function openBinaryUpstream(options: GitRemoteOptions): Upstream {
         isReceived ||= ALL_RECEIVED.test(text);
         onProgress?.(text);
       };
-      const watched = { ...transport, onStderr, mayBeSilent: () => isReceived };
+      const watched = {
+        ...transport,
+        env: await fetchEnvironment(),
+        onStderr,
+        mayBeSilent: () => isReceived,
+      };
       const args = ["fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--stdin", "--", url];
       const { stderr } = await outputOf(into.start(args, watched), toLines(wanted)).catch((error) =>
         Promise.reject(unreachable(error)),
@@ -118,31 +129,42 @@ function readPorcelain(stdout: string, ref: string, said: string): SendResult {
 const causeOf = (error: unknown) =>
   error instanceof GitError ? withoutProgress(error.stderr.replace(NO_CONTACT, "")) : messageOf(error);
 
-function unreachable(error: unknown): EffectRefusal {
-  const cause = causeOf(error);
+const unreachable = (error: unknown) => unreachableFor(causeOf(error));
+
+export function unreachableFor(cause: string): EffectRefusal {
   return /Permission denied \(/.test(cause)
     ? refuse("broker_credentials_missing", `the upstream does not take the broker's key: ${cause}`)
     : refuse("remote_unreachable", `cannot reach the upstream: ${cause}`);
 }
 
-export function sshEnvironment({ sshKeyFile, knownHostsFile }: GitRemoteOptions): NodeJS.ProcessEnv {
-  const file = (path: string) => `"${path.replace(/["\\]/g, "\\$&").replaceAll("%", "%%")}"`;
-  const settings = [
+/** Ssh's arguments. It takes the first value that it is given for a setting, so those in `first` overrule the rest. */
+export function sshOptions({ sshKeyFile, knownHostsFile }: GitRemoteOptions, first: string[] = []): string[] {
+  const file = (path: string) => `"${resolve(path).replace(/["\\]/g, "\\$&").replaceAll("%", "%%")}"`;
+  return [
+    ...first,
     "BatchMode=yes",
     "StrictHostKeyChecking=yes",
+    // A connection that the user's own settings share may have logged in with another key.
+    "ControlMaster=no",
+    "ControlPath=none",
     // Ends a dead connection while git is allowed to be silent.
     "ServerAliveInterval=60",
     ...(sshKeyFile ? [`IdentityFile=${file(sshKeyFile)}`, "IdentitiesOnly=yes"] : []),
     ...(knownHostsFile
       ? [`UserKnownHostsFile=${file(knownHostsFile)}`, `GlobalKnownHostsFile=${devNull}`]
       : []),
-  ];
+  ].flatMap((setting) => ["-o", setting]);
+}
+
+export const sshAgentOf = ({ sshKeyFile }: GitRemoteOptions): NodeJS.ProcessEnv => ({
+  SSH_AUTH_SOCK: sshKeyFile ? undefined : process.env.SSH_AUTH_SOCK,
+});
+
+export function sshEnvironment(options: GitRemoteOptions, first: string[] = []): NodeJS.ProcessEnv {
   return {
     // Git hands this to a shell.
-    GIT_SSH_COMMAND: ["ssh", ...settings.map((setting) => `-o '${setting.replaceAll("'", "'\\''")}'`)].join(
-      " ",
-    ),
+    GIT_SSH_COMMAND: ["ssh", ...sshOptions(options, first).map(inQuotes)].join(" "),
     GIT_SSH_VARIANT: "ssh",
-    SSH_AUTH_SOCK: sshKeyFile ? undefined : process.env.SSH_AUTH_SOCK,
+    ...sshAgentOf(options),
   };
 }

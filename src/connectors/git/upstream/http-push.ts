@@ -4,20 +4,18 @@ import { messageOf } from "../../../protocol/errors.ts";
 import type { ReasonCode } from "../../../protocol/reasons.ts";
 import type { SendResult } from "../../connector.ts";
 import { pauseLeft } from "../../outbound/request.ts";
-import { FLUSH, PktReader, pktSection } from "../pkt-line.ts";
-import { ZERO_ID } from "../refs.ts";
+import { FLUSH } from "../pkt-line.ts";
 import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
-import { type HttpCredential, readCredential } from "./http-credential.ts";
+import { readCredential } from "./http-credential.ts";
 import { type SmartHttpEndpoint, StatusError, toReadRefusal } from "./http-endpoint.ts";
+import { bytesToSend, readReport, swapCommand } from "./push-report.ts";
 import { lacksPermission } from "./rejection.ts";
-import { assertInTime, type RefUpdate, refused, unknown } from "./upstream.ts";
+import { assertInTime, type RefUpdate, unknown } from "./upstream.ts";
 
 const CHUNK_BYTES = 2 ** 18;
 /** A server that turns a larger request away may hang up before its reason can be read. */
 const PROBE_ABOVE_BYTES = 2 ** 16;
-const MAX_REPORT_BYTES = 2 ** 20;
-const KEPT_REMARK_CHARACTERS = 16_384;
 /** Statuses that say that the request was not acted on. A time-out or a gateway's error says no such thing. */
 const NOT_ACTED_ON: [statuses: number[], code: ReasonCode, meaning: string][] = [
   [[401], "broker_credentials_missing", "denies the broker access"],
@@ -30,15 +28,14 @@ export async function pushOverHttp(
   endpoint: SmartHttpEndpoint,
   update: RefUpdate,
 ): Promise<SendResult> {
-  const { ref, old, commit, isLate } = update;
+  const { ref, isLate } = update;
   assertInTime(isLate);
-  const command = pktSection([`${old ?? ZERO_ID} ${commit} ${ref}\0 report-status side-band-64k quiet`]);
+  const command = swapCommand(update);
   const startedAt = Date.now();
   const credential = await readCredential(remote);
   const call = { service: "git-receive-pack", credential } as const;
   const pack = await open(update.pack.file);
-  // The protocol allows no pack with a deletion.
-  const size = commit === ZERO_ID ? 0 : update.pack.bytes;
+  const size = bytesToSend(update);
   let hasStarted = false;
 
   function onSending(): void {
@@ -57,7 +54,7 @@ export async function pushOverHttp(
     const push = { ...call, headers, body: body(), onSending };
     // The report settles it. The upstream's hooks and housekeeping may hold the answer open for longer.
     const result = await new Promise<SendResult>((resolve, reject) => {
-      endpoint(push, (answer) => readReport(answer, ref, credential).then(resolve)).catch(reject);
+      endpoint(push, (answer) => readReport(answer, ref, credential.scrub).then(resolve)).catch(reject);
     });
     if (result.outcome === "refused" && lacksPermission(result.reason))
       await remote.afterDenial?.(403, startedAt);
@@ -88,20 +85,4 @@ function statusOf(error: unknown): number {
   if (error instanceof StatusError) return error.status;
   // Undici gives a proxy's demand for a login as an error, and not as an answer.
   return messageOf(error) === "Proxy Authentication Required (407)" ? 407 : 0;
-}
-
-async function readReport(answer: PktReader, ref: string, { scrub }: HttpCredential): Promise<SendResult> {
-  let remarks = "";
-  const report = new PktReader(
-    answer.data((text) => {
-      remarks = scrub(remarks + text).slice(-KEPT_REMARK_CHARACTERS);
-    }),
-  );
-  const [unpack = "", ...statuses] = await report.section(MAX_REPORT_BYTES);
-  if (unpack === "unpack ok" && statuses.includes(`ok ${ref}`)) return { outcome: "accepted" };
-  await report.drain();
-  const why = statuses.find((status) => status.startsWith(`ng ${ref} `))?.slice(`ng ${ref} `.length);
-  if (why === undefined) return unknown(`the upstream's report does not mention the branch. ${remarks}`);
-  const unpackFault = unpack === "unpack ok" ? "" : unpack;
-  return refused("push_rejected", scrub(`the upstream refused the push (${why}) ${unpackFault} ${remarks}`));
 }

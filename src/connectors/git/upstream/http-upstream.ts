@@ -1,19 +1,20 @@
 // Reading an http(s) upstream (gitprotocol-v2, gitprotocol-pack). Reads are safe to repeat; pushes are not.
 import { setMaxListeners } from "node:events";
 import { feed, GitError, type GitOptions, outputOf } from "../git-process.ts";
-import { DELIMITER, type PktReader, pktLine, pktSection } from "../pkt-line.ts";
-import { type Refs, sha256Refusal, toRefs } from "../refs.ts";
+import { type PktReader, pktLine, pktSection } from "../pkt-line.ts";
+import type { Refs } from "../refs.ts";
 import { refuse } from "../refusal.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
 import { type Repository, toLines } from "../repository.ts";
 import type { HttpCredential } from "./http-credential.ts";
 import { endpointOf, withCredential } from "./http-endpoint.ts";
 import { pushOverHttp } from "./http-push.ts";
+import { isVersion2, listingRequest, readGreeting, readListing, refsInGreeting } from "./listing.ts";
 import { withoutProgress } from "./progress.ts";
 import type { Upstream } from "./upstream.ts";
 
 const VERSION_2 = { "git-protocol": "version=2" };
-const MAX_LISTING_BYTES = 64 * 2 ** 20;
+const CONNECTION_LOST = ["UND_ERR_SOCKET", "ECONNRESET", "EPIPE"];
 const FETCH_CAPABILITIES = "multi_ack_detailed side-band-64k thin-pack ofs-delta";
 const CHECK_HISTORY = [
   "rev-list",
@@ -36,16 +37,11 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
     // It is asked again if it fails, so it can risk a connection of any age.
     const call = { service, credential, headers: VERSION_2, maxIdleMs: Infinity } as const;
     if (!speaksVersion2) {
-      const lines = await endpoint(call, readGreeting);
-      speaksVersion2 = lines[0] === "version 2";
-      if (!speaksVersion2)
-        return toRefs(lines, /[\0 ]symref=HEAD:([^ ]+)/.exec(lines[0] ?? "")?.[1], prefixes);
+      const greeting = await endpoint(call, readGreeting);
+      speaksVersion2 = isVersion2(greeting);
+      if (!speaksVersion2) return refsInGreeting(greeting, prefixes);
     }
-    const wishes = ["symrefs", ...["HEAD", ...prefixes].map((prefix) => `ref-prefix ${prefix}`)];
-    const body = Buffer.concat([pktLine("command=ls-refs\n"), DELIMITER, pktSection(wishes)]);
-    const lines = await endpoint({ ...call, body }, (answer) => answer.section(MAX_LISTING_BYTES));
-    const head = lines.find((line) => line.includes(" HEAD symref-target:"));
-    return toRefs(lines, head && /symref-target:([^ ]+)/.exec(head)?.[1], prefixes);
+    return endpoint({ ...call, body: listingRequest(prefixes) }, (answer) => readListing(answer, prefixes));
   }
 
   return {
@@ -55,10 +51,11 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
           try {
             return await list(prefixes, credential);
           } catch (error) {
-            // A kept connection may have gone stale, or the repository moved: start afresh, once.
-            speaksVersion2 = false;
-            const hasTimedOut = (error as NodeJS.ErrnoException).code === "UND_ERR_CONNECT_TIMEOUT";
-            if (isRetry || hasTimedOut) throw error;
+            // A kept connection may have gone stale, or the repository moved: try once more. Only a move needs
+            // the greeting again.
+            const { code = "" } = error as NodeJS.ErrnoException;
+            if (isRetry || !CONNECTION_LOST.includes(code)) speaksVersion2 = false;
+            if (isRetry || code === "UND_ERR_CONNECT_TIMEOUT") throw error;
           }
         }
       }),
@@ -92,13 +89,6 @@ export function openHttpUpstream(options: GitRemoteOptions): Upstream {
     push: (update) => pushOverHttp(options, endpoint, update),
     close: async () => closing.abort(new Error("the broker is stopping")),
   };
-}
-
-async function readGreeting(answer: PktReader): Promise<string[]> {
-  let lines = await answer.section(MAX_LISTING_BYTES);
-  if (lines[0]?.startsWith("# service=")) lines = await answer.section(MAX_LISTING_BYTES);
-  if (lines.some((line) => /(^|[\0 ])object-format=sha256/.test(line))) throw sha256Refusal();
-  return lines;
 }
 
 async function storePack(into: Repository, answer: PktReader, options: GitOptions): Promise<void> {

@@ -31,6 +31,10 @@ export interface Upstream {
     held: readonly string[],
     onProgress?: (text: string) => void,
   ): Promise<void>;
+  /** A push is likely to follow soon. This may get a connection ready, and it changes nothing at the upstream. */
+  expectPush?(): void;
+  /** Ends a login that is being kept, once what is under way on it has finished. */
+  hangUp?(): void;
   /** One compare-and-swap. It rejects only if nothing was sent. */
   push(update: RefUpdate): Promise<SendResult>;
   close(): Promise<void>;
