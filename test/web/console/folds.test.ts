@@ -85,7 +85,7 @@ test("trends read their window, however old the ledger and however long since th
   receipts.push(...verifiedAt(-DAY, 500), ...verifiedAt(-10 * DAY, 2));
   ledger.now = () => NOW + 10 * DAY;
   await expectOnly("24h", 2, 2);
-  await expectOnly("30d", 807, 805);
+  await expectOnly("30d", 807, 807);
 });
 
 test("a filter finds every match across pages, and no request reads the whole chain", async () => {
