@@ -13,9 +13,9 @@ export interface RoleOptions {
 
 export function addRoleOptions(command: Command): Command {
   return command
-    .option("--human", "a person, who sends and approves (default: an agent)")
-    .option("--operator", "a person who also runs the broker")
-    .option("--may-send", "an agent that may pass on work that it holds");
+    .option("--human", "make it a person, who can send and approve work (default: an agent)")
+    .option("--operator", "make it a person who can also administer the broker")
+    .option("--may-send", "let this agent pass on work that it holds to other agents");
 }
 
 export const roleFrom = ({ human, operator }: RoleOptions): Role =>

@@ -32,18 +32,22 @@ export function addCallGrantOptions(command: Command): Command {
   const forCalls = (flags: string, text: string) => new Option(flags, text).conflicts(ofPushes);
   return command
     .addOption(
-      forCalls("--tool <name>", "in place of --push: a tool or an endpoint, or a server for all its tools"),
+      forCalls(
+        "--tool <name>",
+        "allow calls instead of pushes: name a tool, an endpoint, or an MCP server for all its tools",
+      ),
     )
     .addOption(
       forCalls(
         "--where <name=value>",
-        "with --tool: an argument's exact value, or NAME:=JSON; repeats",
+        "with --tool: cover only calls in which this argument has this value (NAME:=JSON for one that is not text); can be repeated",
       ).argParser(paramArgument),
     )
     .addOption(
-      forCalls("--max <name=number>", "with --tool: an argument's maximum; repeats").argParser(
-        maximumArgument,
-      ),
+      forCalls(
+        "--max <name=number>",
+        "with --tool: cover only calls in which this argument is at most this number; can be repeated",
+      ).argParser(maximumArgument),
     );
 }
 

@@ -11,7 +11,10 @@ export interface HomeOptions {
 
 export function addHomeOption(command: Command): Command {
   const [own, ofService] = [join(homedir(), ".waybill"), serviceHomeOf(DEFAULT_NAME)];
-  const option = new Option("--home <dir>", "the broker's folder").env("WAYBILL_HOME");
+  const option = new Option(
+    "--home <dir>",
+    "the broker's home folder, which holds its settings, keys and ledger",
+  ).env("WAYBILL_HOME");
   return command.addOption(
     option.default(
       !existsSync(own) && existsSync(ofService) ? ofService : own,

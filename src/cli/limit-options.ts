@@ -10,9 +10,13 @@ export interface LimitOptions {
 
 export function addLimitOptions(command: Command): Command {
   return command
-    .option("--ack-limit <duration>", "the time allowed to accept", secondsArgument)
-    .option("--evidence-window <duration>", "the time allowed without progress", secondsArgument)
-    .option("--verify-limit <duration>", "the time allowed for a verdict", secondsArgument);
+    .option("--ack-limit <duration>", "how long the agent has to accept the work", secondsArgument)
+    .option(
+      "--evidence-window <duration>",
+      "how long the work may go without progress before it counts as stuck",
+      secondsArgument,
+    )
+    .option("--verify-limit <duration>", "how long the check of the result may take", secondsArgument);
 }
 
 export function limitsFrom({

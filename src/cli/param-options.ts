@@ -36,8 +36,12 @@ export function assertEachOnce(params: readonly Param[] = []): void {
 
 export const addParamOptions = (command: Command) =>
   command
-    .option("--param <name=text>", "a parameter, or NAME:=JSON; repeats", paramArgument)
-    .option("--params <file>", "the parameters, as a JSON object");
+    .option(
+      "--param <name=text>",
+      "a parameter; write NAME:=JSON for one that is not text; can be repeated",
+      paramArgument,
+    )
+    .option("--params <file>", "a file with the parameters, as a JSON object");
 
 /** `typed` gives the value that a text stands for. */
 export function paramsFrom(

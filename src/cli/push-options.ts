@@ -3,10 +3,13 @@ import type { Command } from "commander";
 /** What a handoff or a grant allows its pushes by default, and how to leave each out. */
 export function addPushOptions(command: Command): Command {
   return command
-    .option("--no-lfs", "allow no new file in Git LFS")
+    .option("--no-lfs", "do not let the agent add files through Git LFS")
     .option(
       "--no-submodules",
-      "let it fetch no submodule (default: those of the base that are remotes of the broker)",
+      "do not let the agent fetch submodules (by default it may fetch those of the base branch that are remotes of the broker)",
     )
-    .option("--no-rewrite", "allow no forced push to the agent's own branch, and no deletion of it");
+    .option(
+      "--no-rewrite",
+      "do not let the agent force-push to, or delete, a branch that the broker created for it",
+    );
 }

@@ -31,9 +31,15 @@ export function defineVerify(command: Command): void {
     )
     .argument("<file>", "the receipts, one a line; - is standard input")
     .requiredOption("--key <file>", "the broker's first public key, or a registry that lists it")
-    .option("--broker <name>", "which of a registry's entries signs the receipts")
-    .option("--checkpoint <file>", "a signed head that the chain must hold; shows a cut or forked tail")
-    .option("--since <file>", "a checkpoint that you have verified before; skips the signatures up to it")
+    .option("--broker <name>", "when --key is a registry: the name of the entry that signs the receipts")
+    .option(
+      "--checkpoint <file>",
+      "a checkpoint that the chain must contain, which shows whether its end was cut off or replaced",
+    )
+    .option(
+      "--since <file>",
+      "a checkpoint that you have verified before; the signatures up to it are not checked again",
+    )
     .addOption(
       new Option(
         "--operation <key>",

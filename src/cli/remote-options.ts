@@ -30,19 +30,26 @@ export function addRemoteOptions(command: Command): Command {
   return command
     .option(
       "--credential-file <[name=]file>",
-      "a remote's token, user:password or ssh key; it is copied into the home",
+      "a file with a remote's token, user:password or SSH key; the broker keeps a copy",
       collect,
     )
-    .option("--known-hosts-file <file>", "the host keys of ssh remotes")
-    .option("--ca-file <file>", "the certificate authority of https remotes")
-    .option("--github-app <app:installation>", "push as a GitHub App; the credential is its key", appArgument)
+    .option("--known-hosts-file <file>", "a known_hosts file with the host keys of SSH remotes")
+    .option("--ca-file <file>", "a file with the certificate authority that HTTPS remotes use")
+    .option(
+      "--github-app <app:installation>",
+      "push as a GitHub App, whose private key you give with --credential-file",
+      appArgument,
+    )
     .option(
       "--github-api <url>",
       "GitHub's API, if it is not at the usual place for the host",
       webUrlArgument,
     )
     .addOption(
-      new Option("--forge-api <url>", "the same for any forge, such as Gitea's /api/v1")
+      new Option(
+        "--forge-api <url>",
+        "the address of the API of GitHub or Gitea, if it is not at the usual place, such as Gitea's /api/v1",
+      )
         .argParser(webUrlArgument)
         .conflicts("githubApi"),
     );

@@ -30,9 +30,13 @@ export function addFileOptions(command: Command): void {
   const limit = (flag: string, purpose: string, seconds: number) =>
     command.option(`${flag} <duration>`, `for files: ${purpose} (default: ${seconds}s)`, secondsArgument);
   command.option("--now <time>", "for files: classify as of this time", timeArgument);
-  limit("--ack-limit", "the time allowed to accept", DEFAULT_LIMITS.ack_seconds);
-  limit("--evidence-window", "the time allowed without progress", DEFAULT_LIMITS.evidence_seconds);
-  limit("--verify-limit", "the time allowed for a verdict", DEFAULT_LIMITS.verify_seconds);
+  limit("--ack-limit", "how long the agent has to accept the work", DEFAULT_LIMITS.ack_seconds);
+  limit(
+    "--evidence-window",
+    "how long the work may go without progress before it counts as stuck",
+    DEFAULT_LIMITS.evidence_seconds,
+  );
+  limit("--verify-limit", "how long the check of the result may take", DEFAULT_LIMITS.verify_seconds);
   command.option("--registry <file>", "for files: judge each event's writer by this registry");
 }
 

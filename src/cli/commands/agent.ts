@@ -83,13 +83,15 @@ export const spec: CommandSpec = {
   define(command) {
     const adding = command
       .command("add <name>")
-      .description("make an identity; waybill invite keeps its key off this machine");
+      .description(
+        "make an identity file for an agent or a person; to keep their key off this machine, use waybill invite instead",
+      );
     addBrokerOptions(
       addRoleOptions(adding).option("--out <file>", "where to write it (default: NAME.json)"),
     ).action(add);
     const revoking = command
       .command("revoke <name>")
-      .description("remove an identity, with effect from the very next commit");
+      .description("remove an agent or a person, so that nothing more lands in their name");
     addBrokerOptions(revoking.option("--kid <kid>", "remove only this key")).action(revoke);
     addBrokerOptions(command.command("list").description("list who is in the registry")).action(list);
   },

@@ -49,7 +49,7 @@ function allow(host: string | undefined, options: HomeOptions & OutputOptions & 
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "let agents behind the wall reach a host; list and remove such hosts",
+  summary: "let sandboxed agents connect to a host, or list and remove allowed hosts",
   examples: [
     "waybill allow example.com",
     "waybill allow localhost:5432",
@@ -57,8 +57,10 @@ export const spec: CommandSpec = {
     "waybill allow --remove example.com",
   ],
   define(command) {
-    addHomeOption(command.argument("[host]", "HOST, *.DOMAIN or HOST:PORT; with none, list them"))
-      .option("--remove", "take it out again")
+    addHomeOption(
+      command.argument("[host]", "HOST, *.DOMAIN or HOST:PORT; leave it out to list the allowed hosts"),
+    )
+      .option("--remove", "stop allowing this host")
       .action(allow);
   },
 };

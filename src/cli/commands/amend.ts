@@ -76,7 +76,7 @@ async function amend(key: string, options: AmendFlags): Promise<void> {
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "change a handoff's terms, keeping its claim and what is done",
+  summary: "change the terms of work that you sent; the agent carries on with it",
   examples: [
     "waybill amend version-flag --add-paths README.md",
     "waybill amend version-flag --pushes 3 --expires 2d",
@@ -84,29 +84,51 @@ export const spec: CommandSpec = {
   define(command) {
     command
       .argument("<key>")
-      .option("--paths <glob>", "the paths, in place of the present ones; repeats", collectPaths)
-      .option("--add-paths <glob>", "paths beside the present ones; repeats", collectPaths)
-      .option("--base <branch>", "the base of the pushes and the pull request that are still to come")
-      .option("--pushes <n>", "pushes in all, counting those that are done", wholeNumber(1, 100))
+      .option("--paths <glob>", "replace the paths that the agent may change; can be repeated", collectPaths)
+      .option(
+        "--add-paths <glob>",
+        "add to the paths that the agent may change; can be repeated",
+        collectPaths,
+      )
+      .option(
+        "--base <branch>",
+        "change the base branch of the pushes and pull request that are still to come",
+      )
+      .option(
+        "--pushes <n>",
+        "the number of pushes allowed in all, counting those that have landed",
+        wholeNumber(1, 100),
+      )
       .option(
         "--pr",
-        "add a pull request for the branch, even once that is pushed, and follow it until it is merged",
+        "open a pull request for the branch, even if it has been pushed already, and follow it until it is merged",
       )
-      .option("--tag <glob>", "add one tag with such a name, as send --tag plans it; repeats", collect)
-      .option("--rewrite", "allow a forced push to the agent's own branch, and its deletion")
-      .option("--no-rewrite", "allow neither")
-      .option("--lfs", "allow new files in Git LFS")
-      .option("--no-lfs", "allow none")
-      .option("--submodules", "let it fetch the remotes that the base names as submodules now")
-      .option("--no-submodules", "let it fetch none")
-      .option("--expires <when>", "a duration from now, or a time")
+      .option(
+        "--tag <glob>",
+        "allow one tag whose name matches this pattern, which a person reviews; can be repeated",
+        collect,
+      )
+      .option("--rewrite", "let the agent force-push to, and delete, a branch that the broker created for it")
+      .option("--no-rewrite", "do not let the agent force-push to a branch or delete one")
+      .option("--lfs", "let the agent add files through Git LFS")
+      .option("--no-lfs", "do not let the agent add files through Git LFS")
+      .option(
+        "--submodules",
+        "let the agent fetch the base branch's present submodules, if they are remotes of the broker",
+      )
+      .option("--no-submodules", "do not let the agent fetch submodules")
+      .option("--expires <when>", "when the work expires: a duration from now, such as 2d, or a time")
       .option(
         "--after <key>",
-        "the dependencies, in place of the present ones; repeats",
+        "replace the list of work that must complete before this lands; can be repeated",
         (key, earlier: string[] | undefined) => collect(key, earlier || []),
       )
-      .option("--no-after", "drop every dependency")
-      .option("--input <path>", "pin a file of the repository as it is on the base now; repeats", collect);
+      .option("--no-after", "stop waiting for any other work")
+      .option(
+        "--input <path>",
+        "accept this file as it is on the base branch now, and refuse a push if it changes there; can be repeated",
+        collect,
+      );
     addBrokerOptions(command).action(amend);
   },
 };

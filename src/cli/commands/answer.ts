@@ -11,10 +11,10 @@ export const spec: CommandSpec = {
   define(command) {
     command
       .argument("<key>")
-      .argument("<text>", "it stays out of the chain")
+      .argument("<text>", "your words, which are not written into the receipts")
       .option(
         "--question <id>",
-        "the question that it answers, as waybill show numbers it",
+        "the number of the question that you are answering, which waybill show gives",
         wholeNumber(0, Number.MAX_SAFE_INTEGER),
       );
     addBrokerOptions(command).action(

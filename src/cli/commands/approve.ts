@@ -261,7 +261,7 @@ function approve(key: string | undefined, options: ApproveFlags): Promise<void> 
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "read the broker's own diff and sign for it; the broker then pushes",
+  summary: "review what an agent wants to do, and approve it or send it back",
   examples: [
     "waybill approve",
     "waybill approve version-flag",
@@ -270,22 +270,37 @@ export const spec: CommandSpec = {
   ],
   define(command) {
     command
-      .argument("[key]", "with none, go through all that waits or arrives, for one passphrase")
+      .argument(
+        "[key]",
+        "the work to review; leave it out to go through everything that waits, with one passphrase",
+      )
       .option("--commit <sha>", "approve without asking, if this is the commit that is staged")
       .option(
         "--completion <receipt>",
-        "confirm without asking, if this is the report of completion that waits",
+        "confirm that the work is complete without asking, if this receipt is the report that waits",
       )
-      .option("--digest <sha256>", "approve without asking, if this is the digest of all that is staged")
-      .option("--and-routine", "and let routine pushes to this branch land: those with no flag")
+      .option(
+        "--digest <sha256>",
+        "approve without asking, if this digest, which the review shows, matches everything that is staged",
+      )
+      .option(
+        "--and-routine",
+        "also let later pushes to this branch land with no review, if they are routine (the broker flags nothing in them)",
+      )
       .option(
         "--uses <n>",
-        `with --and-routine: how many (default: ${ROUTINE_USES})`,
+        `with --and-routine: how many pushes may land that way (default: ${ROUTINE_USES})`,
         wholeNumber(1, 1_000_000),
       )
-      .option("--expires <when>", `with --and-routine: a duration or a time (default: ${ROUTINE_DAYS}d)`)
-      .option("--override-secrets", "what the scanner found in that commit is no secret")
-      .option("--file <file>", "hand in a detached approval that was signed elsewhere");
+      .option(
+        "--expires <when>",
+        `with --and-routine: when that ends, as a duration or a time (default: ${ROUTINE_DAYS}d)`,
+      )
+      .option("--override-secrets", "confirm that what the secret scan found in this commit is not a secret")
+      .option(
+        "--file <file>",
+        "hand in an approval file that was made with waybill sign approval --detached",
+      );
     addBrokerOptions(command).action(approve);
   },
 };

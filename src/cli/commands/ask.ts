@@ -5,12 +5,12 @@ import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "ask a person a question, and record that you wait for them",
+  summary: "ask a person a question; the work then waits for their answer",
   examples: ['waybill ask version-flag "May I change README.md too?"'],
   define(command) {
     command
       .argument("<key>")
-      .argument("<text>", "it stays out of the chain")
+      .argument("<text>", "your words, which are not written into the receipts")
       .option("--to <name>", "whom to ask (default: the sender)");
     addBrokerOptions(command).action(
       async (key: string, text: string, options: ConnectionOptions & { to?: string }) => {

@@ -20,7 +20,7 @@ async function backup(dir: string, options: HomeOptions & OutputOptions): Promis
 
 export const spec: CommandSpec = {
   group: "operator",
-  summary: "copy the ledger, keys and settings, verifying the chain; safe while serving",
+  summary: "back up the ledger, keys and settings; the broker can keep running",
   examples: ["waybill backup backups/monday --home H"],
   define(command) {
     addHomeOption(command.argument("<dir>", "a new folder")).action(backup);

@@ -64,7 +64,7 @@ async function call(
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "call one of the operator's tools; with no name, list them",
+  summary: "call a tool that the operator has added, or list those tools",
   examples: [
     "waybill call",
     "waybill call mail__send --describe",
@@ -72,8 +72,11 @@ export const spec: CommandSpec = {
   ],
   define(command) {
     addParamOptions(command.argument("[tool]"))
-      .option("--describe", "show its description and its schema, and call nothing")
-      .option("--key <key>", "the handoff that plans it (default: any that this folder holds)");
+      .option("--describe", "show the tool's description and parameters, without calling it")
+      .option(
+        "--key <key>",
+        "the handoff that plans this call (default: any that was claimed from this folder)",
+      );
     addBrokerOptions(command).action(call);
   },
 };

@@ -5,12 +5,12 @@ import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "end work for good, with whatever was passed on from it",
+  summary: "cancel work for good, with any work that was passed on from it",
   examples: ["waybill cancel version-flag --reason superseded"],
   define(command) {
     command
-      .argument("<key>", "or a branch with one open handoff")
-      .option("--reason <text>", "a few words, which go into the chain");
+      .argument("<key>", "the work's key, or its branch if that has only one open handoff")
+      .option("--reason <text>", "a short reason, which is kept for good in the receipts");
     addBrokerOptions(command).action(
       async (key: string, options: ConnectionOptions & { reason?: string }) => {
         const answer = await connect(options, "human", "agent").call("cancel", {

@@ -25,7 +25,7 @@ function exitAsTheFormatDoes(command: Command): void {
 
 export const spec: CommandSpec = {
   group: "offline",
-  summary: "check a packet, and with --ledger claim it; prints the verdict as JSON",
+  summary: "check a signed handoff, or claim it in a ledger, and print the verdict as JSON",
   examples: [
     "waybill check examples/packets/valid.json --registry examples/registry.json --workspace examples/workspace",
     "waybill check packet.json --registry registry.json --workspace . --ledger claims.db",
@@ -35,17 +35,24 @@ export const spec: CommandSpec = {
     exitAsTheFormatDoes(command);
     command
       .argument("<packet>", "the packet's file")
-      .option("--registry <file>", "the agents, their keys and the receiver's policy", notEmpty)
-      .option("--workspace <dir>", "the folder that holds the pinned files", notEmpty)
-      .option("--ledger <file>", "where claims are kept: *.json, or else SQLite", notEmpty)
+      .option("--registry <file>", "a file with the agents, their keys and the receiver's policy", notEmpty)
+      .option("--workspace <dir>", "the folder that holds the files which the packet names", notEmpty)
+      .option(
+        "--ledger <file>",
+        "claim the handoff in this ledger: a *.json file, or SQLite for any other name",
+        notEmpty,
+      )
       .option("--dry-run", "read the ledger and record nothing")
       .option("--verify-evidence", "open the evidence's files even if the policy does not ask")
       .option("--as-receiver <agent>", "refuse a handoff that is addressed to anybody else")
       .option("--reserve-ttl-hours <hours>", "how long a claim may stay open (default: 24)", hoursArgument)
       .option("--complete", "mark the claim as done")
-      .option("--claim-token <token>", "with --complete: the token from the ACCEPT")
+      .option(
+        "--claim-token <token>",
+        "with --complete: the claim token that was printed when the packet was accepted",
+      )
       .option("--release", "free the key for another claim")
-      .option("--force", "with --release: even within the claim's limit")
+      .option("--force", "with --release: release it even if the claim has not run out of time")
       .option("--now <time>", "decide as of this time", timeArgument)
       .action(checkPacket);
   },

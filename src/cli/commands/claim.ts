@@ -36,18 +36,21 @@ async function claim(key: string | undefined, options: ClaimFlags): Promise<void
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "take a handoff, with a clone whose origin is the broker",
+  summary: "take work that was sent to you, and get a clone to do it in",
   examples: ["waybill claim version-flag --clone work", "waybill claim --next --wait --here"],
   define(command) {
     command
       .argument("[key]")
-      .option("--clone <dir>", "make a clone on the handoff's branch")
+      .option(
+        "--clone <dir>",
+        "make a clone in this folder, on the handoff's branch, that pushes through the broker",
+      )
       .addOption(new Option("--here", "use the checkout that you are in").conflicts("clone"))
       .option("--next", "take the next handoff that is free")
-      .option("--wait [duration]", "with --next, wait for one", secondsArgument)
+      .option("--wait [duration]", "with --next: wait until there is one", secondsArgument)
       .option(
         "--takeover",
-        "after a restart with nothing saved, fence out your old self and keep what it staged",
+        "take over your own claim after a restart that lost its token; the old token stops working, and what was staged is kept",
       );
     addBrokerOptions(command).action(claim);
   },

@@ -7,13 +7,13 @@ import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "report the work done, so that its outcome is verified",
+  summary: "report that the work is done, so that the broker checks its result",
   examples: ["waybill complete summary --attach summary.md", "waybill complete version-flag --no-change"],
   define(command) {
     command
       .argument("<key>")
-      .option("--attach <file>", "hand in a file; repeats", collect)
-      .option("--no-change", "nothing needed doing; the sender confirms that");
+      .option("--attach <file>", "hand in a file; can be repeated", collect)
+      .option("--no-change", "report that nothing needed doing, which the sender then confirms");
     addBrokerOptions(command).action(
       async (key: string, options: ConnectionOptions & { attach?: string[]; change: boolean }) => {
         const client = connect(options, "agent");

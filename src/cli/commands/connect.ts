@@ -77,8 +77,8 @@ export const spec: CommandSpec = {
   define(command) {
     command
       .addArgument(new Argument("<runtime>").choices(Object.keys(RUNTIMES)))
-      .option("--dir <dir>", "the project, for Claude Code", ".")
-      .option("--undo", "take them out, and leave the rest");
+      .option("--dir <dir>", "for Claude Code: the project's folder", ".")
+      .option("--undo", "remove Waybill's tools and hooks, and leave the other settings as they are");
     addBrokerOptions(command).action(connectRuntime);
   },
 };

@@ -115,12 +115,15 @@ export const spec: CommandSpec = {
   ],
   define(command) {
     const acts = [
-      new Option("--enrol", "enrol one passkey, which can sign in, approve and let routine pushes land"),
+      new Option(
+        "--enrol",
+        "make the link enrol a passkey, with which you can sign in and approve from a browser",
+      ),
       new Option("--sessions", "list where you are signed in"),
-      new Option("--end <id>", "end one of your sessions, or all"),
+      new Option("--end <id>", "sign out of the session with this id, or of every session with the word all"),
       new Option(
         "--public-url <url>",
-        "on the broker's machine: set the address for links and passkeys, or none",
+        "on the broker's machine: set the address that links and passkeys use, or remove it with the word none",
       ),
     ];
     for (const [at, act] of acts.entries())

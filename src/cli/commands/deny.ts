@@ -17,17 +17,17 @@ function withComment(given: string, earlier: LineComment[] = []): LineComment[] 
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "send work back to its agent, who keeps the claim; what was approved is withdrawn",
+  summary: "send work back to its agent with a reason, and withdraw its approvals",
   examples: [
     'waybill deny version-flag --reason "Print the version from package.json"',
     'waybill deny version-flag --comment "src/cli.js:12:Use the constant"',
   ],
   define(command) {
     command
-      .argument("<key>", "or a branch with one open handoff")
-      .option("--reason <text>", "for the agent; the chain gets only its digest")
-      .option("--comment <path:line:text>", "a comment on one line; repeat it for more", withComment)
-      .option("--commit <sha>", "only if this is the commit that is staged");
+      .argument("<key>", "the work's key, or its branch if that has only one open handoff")
+      .option("--reason <text>", "what the agent should change; the receipts keep only a digest of it")
+      .option("--comment <path:line:text>", "a comment on one line of a file; can be repeated", withComment)
+      .option("--commit <sha>", "send it back only if this is the commit that is staged");
     addBrokerOptions(command).action(
       async (
         key: string,

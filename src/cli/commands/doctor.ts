@@ -85,7 +85,7 @@ async function doctor(options: DoctorFlags): Promise<void> {
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "look for ways around the barrier, from inside the wall or as the user that runs it",
+  summary: "check whether an agent could get around the broker",
   examples: [
     "waybill doctor",
     "waybill run -- waybill doctor --remote URL",
@@ -93,18 +93,29 @@ export const spec: CommandSpec = {
   ],
   define(command) {
     command
-      .option("--remote <url>", "an upstream to ask if it would take a push; repeats", collect)
+      .option(
+        "--remote <url>",
+        "a repository to test, by asking whether it would take a direct push; can be repeated",
+        collect,
+      )
       .addOption(
         new Option("--home <dir>", "the broker's folder (default: ~/.waybill, else the service's)").env(
           "WAYBILL_HOME",
         ),
       )
-      .option("--no-wall", "judge this user, even in a checkout that waybill run knows")
+      .option(
+        "--no-wall",
+        "check what this OS user can do, and not the sandbox, even in a checkout that waybill run has set up",
+      )
       .option("--broker-elsewhere", "declare that the broker's home is on another machine or container")
-      .option("--person-home <dir>", "a person's home folder; repeats (default: every other user's)", collect)
+      .option(
+        "--person-home <dir>",
+        "a person's home folder; can be repeated (default: every other user's)",
+        collect,
+      )
       .option(
         "--engine-socket <path>",
-        "a container engine's socket; repeats (default: the usual ones)",
+        "a container engine's socket; can be repeated (default: the usual ones)",
         collect,
       );
     addBrokerOptions(command).action(doctor);

@@ -47,11 +47,11 @@ async function run(given: string[]): Promise<void> {
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "pr, issue and ci under the names and exit codes of gh; inside the wall, gh is this",
+  summary: "run the pr, issue and ci commands with the names and exit codes of gh",
   examples: ["waybill gh issue view 12"],
   define(command) {
     command
-      .argument("[words...]", "as they would follow gh")
+      .argument("[words...]", "the arguments that you would give to gh")
       .allowUnknownOption()
       .passThroughOptions()
       .action(run);

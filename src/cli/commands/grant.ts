@@ -132,7 +132,7 @@ async function revoke(id: string, options: ConnectionOptions): Promise<void> {
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "sign once for many small pushes or calls; list and revoke such grants",
+  summary: "allow an agent many pushes or calls with one signature, called a grant",
   examples: [
     "waybill grant builder --push 'origin:agent/**' --paths 'docs/**' --uses 20 --expires 7d",
     "waybill grant builder --push 'origin:agent/**' --paths '**' --start --review",
@@ -145,32 +145,42 @@ export const spec: CommandSpec = {
   define(command) {
     const adding = command
       .command("add <agent>", { isDefault: true })
-      .description("sign a grant; the word add can be left out")
-      .option("--push <remote:glob>", "the branches", targetArgument)
-      .option("--paths <glob>", "what a push may touch; repeats", collectPaths)
-      .option("--uses <n>", "how many pushes or calls", wholeNumber(1, 1_000_000), 20)
-      .option("--expires <when>", "a duration or a time", "7d")
-      .option("--pr", "the agent may read issues and pull requests, and open and edit its own")
-      .option("--start", "the agent may start handoffs of its own inside it")
+      .description("sign a grant (the word add can be left out)")
       .option(
-        "--ticketless",
-        "the agent fetches, and its first push to a branch begins a handoff; implies --start",
-      );
+        "--push <remote:glob>",
+        "the remote, and a pattern for the branches that the agent may push to",
+        targetArgument,
+      )
+      .option(
+        "--paths <glob>",
+        "a pattern for the files that a push may change; can be repeated",
+        collectPaths,
+      )
+      .option("--uses <n>", "how many pushes or calls it allows", wholeNumber(1, 1_000_000), 20)
+      .option("--expires <when>", "when it ends: a duration such as 7d, or a time", "7d")
+      .option("--pr", "let the agent read issues and pull requests, and open and edit its own pull requests")
+      .option("--start", "let the agent begin work of its own within these limits, with waybill start")
+      .option("--ticketless", "let the agent fetch and push without being sent any work; includes --start");
     addPushOptions(adding)
       .option(
         "--tags [glob]",
-        "with --ticketless: the agent may ask for tags, each reviewed (default: any name)",
+        "with --ticketless: let the agent push tags that match this pattern, each of which a person reviews (default: any name)",
       )
-      .option("--routine", "only pushes with no flag, to the agent's own branches")
-      .option("--review", "with --start or --tool: each is still staged for a person")
+      .option(
+        "--routine",
+        "skip the review only for routine pushes: those that the broker does not flag, to a branch that it created for the agent",
+      )
+      .option("--review", "with --start, --ticketless or --tool: a person still reviews every push or call")
       .option(
         "--base <branch>",
-        "with --start: what that work builds on (default: the remote's default branch)",
+        "with --start or --ticketless: the branch that the work starts from (default: the remote's default branch)",
       );
     addBrokerOptions(addCallGrantOptions(adding)).action(add);
-    addBrokerOptions(command.command("list").description("list the grants and their uses")).action(list);
     addBrokerOptions(
-      command.command("revoke <id>").description("end a grant, with effect from the very next commit"),
+      command.command("list").description("list the grants, and how much of each has been used"),
+    ).action(list);
+    addBrokerOptions(
+      command.command("revoke <id>").description("end a grant, so that nothing more lands under it"),
     ).action(revoke);
   },
 };

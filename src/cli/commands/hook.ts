@@ -25,7 +25,7 @@ async function hook(_runtime: string, options: ConnectionOptions): Promise<void>
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "answer a runtime's hook; waybill connect sets this up",
+  summary: "handle an event from an agent's hook; waybill connect sets this up",
   examples: ["waybill hook claude-code < event.json"],
   define(command) {
     // Declared here, since the module of the usual options loads the client.

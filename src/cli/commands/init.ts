@@ -94,15 +94,15 @@ export const spec: CommandSpec = {
   define(command) {
     addHomeOption(command).option(
       "--remote <name=url>",
-      "a repository that the broker pushes to; repeats",
+      "a repository that the broker pushes to; can be repeated",
       collect,
     );
     addRemoteOptions(command)
-      .option("--agent <name>", "an agent; repeats", collect)
-      .option("--human <name>", "a person; repeats, and the first is the operator", collect)
+      .option("--agent <name>", "an agent; can be repeated", collect)
+      .option("--human <name>", "a person, of whom the first is the operator; can be repeated", collect)
       .option("--database <url>", "keep the ledger in PostgreSQL (default: SQLite, in the home)")
       .option("--url <url>", "the broker's address, as the identities will know it", webUrlArgument)
-      .option("--yes", "ask nothing")
+      .option("--yes", "ask no questions")
       .action(init);
   },
 };

@@ -42,12 +42,12 @@ async function join(code: string, options: ConnectionOptions & { out?: string })
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "enrol with an invitation; your private key never leaves this machine",
+  summary: "join a broker with an invitation; your private key stays on this machine",
   examples: ["waybill join CODE --url https://broker.example.com"],
   define(command) {
     command
-      .argument("<code>", "from waybill invite")
-      .option("--out <file>", "where to keep the identity (default: as your login)");
+      .argument("<code>", "the code that waybill invite printed")
+      .option("--out <file>", "the file in which to save your identity (default: it is saved as your login)");
     addUrlOption(command).action(join);
   },
 };

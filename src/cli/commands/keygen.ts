@@ -47,10 +47,10 @@ export const spec: CommandSpec = {
   define(command) {
     command
       .argument("<agent>", "whose key it is")
-      .option("--out <file>", "a file that does not exist yet (default: AGENT.key.json)")
+      .option("--out <file>", "the file to write, which must not exist yet (default: AGENT.key.json)")
       .option("--kid <id>", "the key's id (default: AGENT-1)")
       .option("--human", "mark the entry as a person's, who may approve")
-      .option("--seal", "protect the key with a passphrase: a prompt, or WAYBILL_PASSPHRASE")
+      .option("--seal", "protect the key with a passphrase, from a prompt or from WAYBILL_PASSPHRASE")
       .action(keygen);
   },
 };

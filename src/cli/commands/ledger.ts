@@ -49,7 +49,7 @@ export const spec: CommandSpec = {
   define(command) {
     command
       .command("copy <from> <to>")
-      .description("from a home to a postgres:// URL, or from a *.json ledger to a home")
+      .description("copy a home's ledger to a postgres:// URL, or a *.json ledger's claims into a home")
       .action(copy);
   },
 };

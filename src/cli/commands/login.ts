@@ -18,7 +18,7 @@ function login(file: string, options: ConnectionOptions): void {
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "save an identity, so that later commands need no --as",
+  summary: "save an identity, so that later commands use it by default",
   examples: ["waybill login owner.json", "waybill login builder.json --url https://broker.example.com"],
   define(command) {
     addUrlOption(command.argument("<file>", "an identity file")).action(login);

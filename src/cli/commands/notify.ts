@@ -82,17 +82,20 @@ export const spec: CommandSpec = {
   define(command) {
     const adding = command
       .command("add")
-      .description("add a channel of your own")
+      .description("add a channel, which is a way for the broker to reach you")
       .addArgument(new Argument("<type>").choices(CHANNEL_TYPES))
       .allowExcessArguments()
-      .option("--name <name>", "for a second channel of a type (default: the type)")
+      .option(
+        "--name <name>",
+        "a name for the channel, needed for a second one of the same type (default: the type)",
+      )
       .option(
         "--address-file <file>",
-        "holds the address of a webhook, Slack's too, or of an ntfy topic; - is standard input",
+        "a file with the address of a webhook, a Slack webhook or an ntfy topic; - reads standard input",
       )
       .option(
         "--token-file <file>",
-        "holds a Telegram bot's token, an ntfy access token, or a webhook's whsec_ secret",
+        "a file with a Telegram bot's token, an ntfy access token, or a webhook's whsec_ secret",
       )
       .option("--chat <number>", "the Telegram chat; leave it out to see those that have written to the bot")
       .option("--server <url>", "your own ntfy or Telegram Bot API server");

@@ -9,7 +9,11 @@ export const spec: CommandSpec = {
   examples: ["waybill openapi --url https://waybill.example.com > openapi.json"],
   define(command) {
     command
-      .option("--url <url>", "the broker that it names", `http://127.0.0.1:${DEFAULT_PORT}`)
+      .option(
+        "--url <url>",
+        "the broker's address, to put in the document",
+        `http://127.0.0.1:${DEFAULT_PORT}`,
+      )
       .action(({ url }: { url: string }) => say(JSON.stringify(openApiDocument(url), null, 2)));
   },
 };

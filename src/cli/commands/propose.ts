@@ -22,10 +22,10 @@ async function propose(
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "propose a planned effect that is not a push",
+  summary: "ask the broker to perform a planned action other than a push",
   examples: ["waybill propose order-17 refund --param charge=ch_17 --param amount:=500"],
   define(command) {
-    command.argument("<key>").argument("<action>", "its name in the plan");
+    command.argument("<key>").argument("<action>", "the action's name in the plan, which waybill show gives");
     addBrokerOptions(addParamOptions(command)).action(propose);
   },
 };

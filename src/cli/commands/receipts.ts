@@ -30,7 +30,7 @@ export const spec: CommandSpec = {
   define(command) {
     const exporting = command
       .command("export")
-      .description("print the chain, a receipt a line")
+      .description("print the chain of receipts, one on each line")
       .option(
         "--key <key>",
         "an extract: one operation's receipts, after a line in which the broker signs for them",
@@ -42,7 +42,11 @@ export const spec: CommandSpec = {
       );
     addBrokerOptions(exporting).action(exportReceipts);
     addBrokerOptions(
-      command.command("checkpoint").description("print the chain's present head, signed"),
+      command
+        .command("checkpoint")
+        .description(
+          "print a signed checkpoint of the latest receipt, which later shows whether any were cut off",
+        ),
     ).action(async (options: ConnectionOptions) =>
       say(JSON.stringify(await connect(options, "human").call("checkpoint", {}), null, 2)),
     );

@@ -6,17 +6,18 @@ import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts
 
 export const spec: CommandSpec = {
   group: "operator",
-  summary: "settle an effect whose outcome is unknown, by reading its target",
+  summary: "find out whether a push or call with an unknown outcome took effect",
   examples: ["waybill reconcile version-flag", "waybill reconcile version-flag --not-executed"],
   define(command) {
     command
       .argument("<key>")
-      .option("--action <name>", "only this action of the plan")
-      .option("--executed", "where the broker cannot tell: you saw that it took effect")
+      .option("--action <name>", "settle only this action of the plan")
+      .option("--executed", "if the broker cannot tell: record that you saw it take effect")
       .addOption(
-        new Option("--not-executed", "where the broker cannot tell: you saw that it did not").conflicts(
-          "executed",
-        ),
+        new Option(
+          "--not-executed",
+          "if the broker cannot tell: record that you saw that it did not take effect",
+        ).conflicts("executed"),
       );
     addBrokerOptions(command).action(
       async (

@@ -100,7 +100,7 @@ export const spec: CommandSpec = {
     const allowing = command
       .command("allow-branches <glob>")
       .description("add a pattern to the policy's allowed_branches")
-      .option("--agent <name>", "and to this agent's own policy, if that limits branches too");
+      .option("--agent <name>", "also add it to this agent's own policy, if that limits branches too");
     addBrokerOptions(allowing).action(allowBranches);
     const applying = command
       .command("apply <file>")
@@ -108,10 +108,12 @@ export const spec: CommandSpec = {
     const defaulting = command
       .command("use-defaults")
       .description(
-        "review CI, code-owner and agents' instruction files, as a new home does, and stop forbidding them",
+        "have changes to CI, code-owner and agents' instruction files reviewed instead of forbidden, as a new home does",
       );
     for (const each of [applying, defaulting])
-      addBrokerOptions(each.option("--dry-run", "only show the difference").option("--yes", "do not ask"));
+      addBrokerOptions(
+        each.option("--dry-run", "only show the difference").option("--yes", "go ahead without asking"),
+      );
     applying.action(apply);
     defaulting.action(useDefaults);
   },

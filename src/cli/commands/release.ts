@@ -8,14 +8,15 @@ export const spec: CommandSpec = {
   summary: "take a claim from its holder, and deliver the work again",
   examples: ["waybill release version-flag --force"],
   define(command) {
-    command.argument("<key>").option("--force", "even if the claim is under a day old");
+    command.argument("<key>").option("--force", "release it even if the claim is less than a day old");
     addBrokerOptions(command).action(
       async (key: string, options: ConnectionOptions & { force?: boolean }) => {
         const answer = await connect(options, "human").call("release", { key, force: options.force });
         finishAnswer(
           options,
           answer,
-          () => `Released ${printable(key)}. Its holder is fenced out, and it can be claimed again.`,
+          () =>
+            `Released ${printable(key)}. Its holder's token no longer works, and it can be claimed again.`,
         );
       },
     );

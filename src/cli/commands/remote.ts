@@ -135,25 +135,45 @@ export const spec: CommandSpec = {
   define(command) {
     const adding = command
       .command("add <name> [url]")
-      .description("keep a remote and its credential in the home, and try them");
+      .description("add a repository and its credential, and check that the broker can push to it");
     addRemoteOptions(addHomeOption(adding))
-      .option("--branches <glob>", "narrow the branches that policy allows; repeats", collect)
-      .option("--approver <name>", "narrow who approves pushes to it; repeats", collect)
+      .option(
+        "--branches <glob>",
+        "allow pushes only to matching branches, among those that the policy allows; can be repeated",
+        collect,
+      )
+      .option(
+        "--approver <name>",
+        "let only this person, among the policy's approvers, approve pushes to it; can be repeated",
+        collect,
+      )
       .action(add);
     const setting = command
       .command("set <names...>")
-      .description("change credentials, API or approvers, once every change has been tried");
+      .description(
+        "change remotes' credentials, API address, branches or approvers; nothing changes unless all of it works",
+      );
     const replacing = (value: string, earlier: string[] | false | undefined) => collect(value, earlier || []);
     addRemoteOptions(addHomeOption(setting))
       .option("--shared", "also change every remote that has the same credential as these")
-      .option("--branches <glob>", "the branches, in place of the present ones; repeats", replacing)
-      .option("--no-branches", "leave the branches to policy")
-      .option("--approver <name>", "who approves, in place of the present ones; repeats", replacing)
-      .option("--no-approver", "leave who approves to policy")
+      .option(
+        "--branches <glob>",
+        "replace the patterns for the branches that may be pushed to; can be repeated",
+        replacing,
+      )
+      .option("--no-branches", "allow every branch that the policy allows")
+      .option(
+        "--approver <name>",
+        "replace the list of people who approve pushes to it; can be repeated",
+        replacing,
+      )
+      .option("--no-approver", "let anybody approve whom the policy allows to")
       .action(set);
-    addHomeOption(command.command("remove <name>").description("forget a remote and its credential")).action(
-      remove,
-    );
+    addHomeOption(
+      command
+        .command("remove <name>")
+        .description("remove a remote, and delete the broker's copy of its credential"),
+    ).action(remove);
     addHomeOption(command.command("list").description("list the remotes")).action(list);
     addHomeOption(
       command.command("check").description("try every permission that the broker needs at each remote"),

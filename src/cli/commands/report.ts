@@ -63,7 +63,7 @@ async function report(key: string, event: EventName, options: ReportFlags): Prom
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "write a lifecycle event, for work with or without a packet",
+  summary: "report what has happened to a piece of work, such as progress or a wait",
   examples: [
     "waybill report version-flag progress",
     "waybill report version-flag waiting --reason ci:nightly",
@@ -74,15 +74,24 @@ export const spec: CommandSpec = {
     command
       .argument("<key>")
       .addArgument(new Argument("<event>").choices(EVENTS))
-      .option("--reason <text>", "a few words, which go into the chain; for waiting, what for")
-      .option("--attempt <id>", "the handoff_id (default: the present attempt)")
-      .option("--expect <ref>", "the expected artifact: a file, test:NAME, http:NAME or review")
-      .option("--trace <id>", "the trace that has the details")
-      .option("--to <name>", "for delegated: the receiver")
-      .option("--idempotent", "for delegated: it is safe to deliver again");
+      .option(
+        "--reason <text>",
+        "a short reason, which is kept for good in the receipts; for waiting, say what the work waits for",
+      )
+      .option(
+        "--attempt <id>",
+        "the attempt that the event is about, by its handoff_id (default: the present attempt)",
+      )
+      .option(
+        "--expect <ref>",
+        "the result that shows that the work is done: a file's path, test:NAME, http:NAME or review",
+      )
+      .option("--trace <id>", "the id of a trace that has the details")
+      .option("--to <name>", "with the event delegated: who is to do the work")
+      .option("--idempotent", "with the event delegated: the work is safe to deliver a second time");
     addLimitOptions(command)
-      .option("--file <file>", "append to an event file instead, with no broker")
-      .option("--actor <name>", "for --file: who writes it");
+      .option("--file <file>", "append the event to this file, instead of sending it to a broker")
+      .option("--actor <name>", "with --file: who is reporting the event");
     addBrokerOptions(command).action(report);
   },
 };

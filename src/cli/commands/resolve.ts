@@ -5,10 +5,12 @@ import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts
 
 export const spec: CommandSpec = {
   group: "operator",
-  summary: "settle records that disagree, and try again what could not be reached",
+  summary: "clear a conflict in the work's records, and retry what could not be reached",
   examples: ['waybill resolve summary --reason "the second worker was stopped"'],
   define(command) {
-    command.argument("<key>").option("--reason <text>", "a few words, which go into the chain");
+    command
+      .argument("<key>")
+      .option("--reason <text>", "a short reason, which is kept for good in the receipts");
     addBrokerOptions(command).action(
       async (key: string, options: ConnectionOptions & { reason?: string }) => {
         const answer = await connect(options, "human").call("report", {

@@ -44,10 +44,10 @@ async function restoreHome(
 
 export const spec: CommandSpec = {
   group: "operator",
-  summary: "bring a backup back, on hold until what happened since is settled",
+  summary: "restore a backup; the broker stays on hold until you have checked it",
   examples: ["waybill restore backups/monday --home H"],
   define(command) {
-    addHomeOption(command.argument("<backup>", "made by waybill backup"))
+    addHomeOption(command.argument("<backup>", "a folder that waybill backup made"))
       .option(
         "--database <url>",
         "restore into this empty PostgreSQL database (default: SQLite, in the home)",

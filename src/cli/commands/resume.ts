@@ -44,8 +44,11 @@ export const spec: CommandSpec = {
   define(command) {
     command
       .option("--agent <name>", "end the pause of this agent")
-      .option("--registry-confirmed", "after a restore: you have checked that no revoked key is back")
-      .option("--dry-run", "only list what would go out");
+      .option(
+        "--registry-confirmed",
+        "after a restore: confirm that you have checked that no revoked key has come back",
+      )
+      .option("--dry-run", "list what would be sent, and keep the hold");
     addBrokerOptions(command).action(resume);
   },
 };

@@ -28,7 +28,7 @@ async function run(
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "start an agent in this checkout, behind a wall and with no credential; the first run sets all up",
+  summary: "start an agent in this checkout, in a sandbox and with no credential",
   examples: [
     "waybill run claude",
     "waybill run --env DATABASE_URL codex",
@@ -38,18 +38,21 @@ export const spec: CommandSpec = {
   define(command) {
     const user = new Option(
       "--user <name>",
-      "through sudo as this OS user, in place of the wall (default: the one that service install made)",
+      "run the agent as this OS user through sudo, instead of in the sandbox (default: the user that waybill service install made, if any)",
     );
     addHomeOption(command.argument("<command...>"))
-      .option("--env <name>", "a variable of yours that goes inside; repeats", collect)
+      .option("--env <name>", "pass this environment variable to the agent; can be repeated", collect)
       .option(
         "--credential-file <file>",
-        "origin's token, user:password or ssh key; it is copied into the home",
+        "a file with the token, user:password or SSH key for origin; the broker keeps a copy",
       )
-      .option("--yes", "ask nothing; the passphrase is WAYBILL_PASSPHRASE")
-      .option("--unattended", "add the agent's own flags for acting without asking")
+      .option("--yes", "ask no questions, and read the passphrase from WAYBILL_PASSPHRASE")
+      .option("--unattended", "start the agent with its own options for working without asking permission")
       .addOption(user.env("WAYBILL_AGENT_USER"))
-      .option("--dir <dir>", "where it starts (default: here, or that user's home folder)")
+      .option(
+        "--dir <dir>",
+        "the folder in which the agent starts (default: here, or with --user that user's home folder)",
+      )
       .passThroughOptions()
       .action(run);
   },

@@ -180,7 +180,7 @@ async function send(to: string | undefined, purpose: string | undefined, options
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "sign a handoff and deliver it to an agent",
+  summary: "give an agent a piece of work, as a signed handoff",
   examples: [
     `waybill send builder "Add a --version flag" --push origin:agent/version --paths 'src/**' --key version-flag`,
     'waybill send builder "Summarise the logs" --attach app.log --expect summary.md',
@@ -188,16 +188,16 @@ export const spec: CommandSpec = {
   ],
   define(command) {
     command
-      .argument("[receiver]", "the agent")
-      .argument("[purpose]", "what it is to do")
+      .argument("[receiver]", "the agent that is to do the work")
+      .argument("[purpose]", "what the agent is to do, in a sentence or two")
       .option(
         "--key <key>",
-        "names the work in every receipt; it is done once (default: a digest of this send)",
+        "a name for the work; work with one key is done only once (default: a name made from this command's contents)",
       )
-      .option("--push <remote:branch>", "the branch that it may push to", targetArgument)
+      .option("--push <remote:branch>", "the remote and branch that the agent may push to", targetArgument)
       .option(
         "--paths <glob>",
-        "what its commits may touch; repeats (default: all that policy allows)",
+        "a pattern for the files that the agent may change; can be repeated (default: all that the policy allows)",
         collectPaths,
       )
       .option(
@@ -208,33 +208,46 @@ export const spec: CommandSpec = {
     addPushOptions(command)
       .option(
         "--tag <glob>",
-        "plan one tag with such a name, always reviewed; REMOTE:GLOB with no --push; repeats",
+        "allow one tag whose name matches this pattern, which a person reviews; with no --push, write REMOTE:GLOB; can be repeated",
         collect,
       )
       .option("--pr", "open a pull request with the first push, and follow it until it is merged")
       .option(
         "--action <name>",
-        "plan a call of one of the operator's tools or endpoints, as NAME or NAME?fixed=value; repeats",
+        "plan a call of one of the operator's tools or endpoints, as NAME or NAME?fixed=value; can be repeated",
         actionArgument,
       )
       .option("--base <branch>", "what the branch starts from (default: the remote's default branch)")
-      .option("--input <path>", "a file of the repository that must not change on the base; repeats", collect)
-      .option("--task <file>", "the full instructions")
-      .option("--attach <file>", "a file to pin and deliver with it; repeats", collect)
-      .option("--after <key>", "work that must complete before this lands; repeats", collect)
-      .option("--expect <ref>", "what shows it done: a file, test:NAME, http:NAME, review or pr-open")
-      .option("--expires <when>", "a duration or a time (default: 7d)")
-      .option("--usd <amount>", "its budget (default: 25)", amountArgument)
+      .option(
+        "--input <path>",
+        "refuse the push if this file has changed on the base branch meanwhile; can be repeated",
+        collect,
+      )
+      .option("--task <file>", "a file with the full instructions")
+      .option("--attach <file>", "a file to deliver with the work; can be repeated", collect)
+      .option("--after <key>", "work that must complete before this lands; can be repeated", collect)
+      .option(
+        "--expect <ref>",
+        "the result that shows that the work is done: a file's path, test:NAME, http:NAME, review or pr-open",
+      )
+      .option("--expires <when>", "when the work expires: a duration or a time (default: 7d)")
+      .option("--usd <amount>", "the work's budget in US dollars (default: 25)", amountArgument)
       .addOption(
         new Option(
           "--on-failure <response>",
-          "only retry_with_budget, the default, lets a rule redeliver it",
+          "what should happen if the work fails; only retry_with_budget, the default, lets a recovery rule deliver it again",
         ).choices(["reject", "retry_with_budget", "escalate", "request_human"]),
       )
-      .option("--approve", "approve now: the first push in scope lands with no review")
-      .option("--parent <key>", "for an agent: the handoff that it holds and passes this on from")
-      .option("--packet <file>", "deliver a packet that was signed elsewhere")
-      .option("--workspace <dir>", "where that packet's files are");
+      .option(
+        "--approve",
+        "approve in advance, so that the first push within these paths lands with no review",
+      )
+      .option(
+        "--parent <key>",
+        "for an agent that passes on part of its work: the key of the handoff that it holds",
+      )
+      .option("--packet <file>", "deliver a handoff that was signed elsewhere, from this file")
+      .option("--workspace <dir>", "with --packet: the folder that holds the files which it names");
     addBrokerOptions(addLimitOptions(command)).action(send);
   },
 };

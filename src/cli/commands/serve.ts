@@ -51,9 +51,16 @@ export const spec: CommandSpec = {
   examples: ["waybill serve --home H --port 7420"],
   define(command) {
     addHomeOption(command)
-      .option("--port <number>", "0 picks a free one (default: 7420)", wholeNumber(0, 65_535))
-      .option("--host <address>", "any but loopback needs TLS or --behind-proxy (default: 127.0.0.1)")
-      .option("--behind-proxy", "declare that a proxy in front of the broker ends TLS")
+      .option(
+        "--port <number>",
+        "the port to listen on; 0 picks a free one (default: 7420)",
+        wholeNumber(0, 65_535),
+      )
+      .option(
+        "--host <address>",
+        "the address to listen on; any but loopback needs TLS or --behind-proxy (default: 127.0.0.1)",
+      )
+      .option("--behind-proxy", "declare that a proxy in front of the broker provides TLS")
       // How the other commands start it in the background.
       .addOption(new Option("--detach").hideHelp())
       .action(serve);

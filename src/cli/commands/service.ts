@@ -147,11 +147,19 @@ async function uninstall(options: ServiceFlags): Promise<void> {
 function addSharedOptions(command: Command): Command {
   const absolute = (path: string) => resolve(path);
   return command
-    .option("--name <name>", "names the service, its users and its folders", DEFAULT_NAME)
-    .option("--program-dir <dir>", "for root's copy of the program (default: /opt/NAME)", absolute)
+    .option(
+      "--name <name>",
+      "the name of the service, from which its users and folders are named",
+      DEFAULT_NAME,
+    )
+    .option(
+      "--program-dir <dir>",
+      "where to put a copy of the program that only root can change (default: /opt/NAME)",
+      absolute,
+    )
     .option("--state-dir <dir>", "where the home is moved to (default: /var/lib/NAME on Linux)", absolute)
     .option("--dry-run", "show every command and file, and change nothing")
-    .option("--yes", "ask nothing");
+    .option("--yes", "ask no questions");
 }
 
 export const spec: CommandSpec = {
@@ -159,12 +167,14 @@ export const spec: CommandSpec = {
   summary: "run the broker at boot as a user of its own, and make another for the agent",
   examples: ["waybill service install --dry-run", "waybill service install", "waybill service uninstall"],
   define(command) {
-    const installing = command.command("install").description("install or upgrade, under systemd or launchd");
+    const installing = command
+      .command("install")
+      .description("install or upgrade the broker as a systemd or launchd service");
     addSharedOptions(addHomeOption(installing))
       .option("--agent <name>", "whose identity the agent's user gets (default: the home's one agent)")
       .option("--no-agent", "make no user for an agent")
       .option("--person <user>", "the OS user who may start the agent (default: you)")
-      .option("--no-start", "leave systemd or launchd alone")
+      .option("--no-start", "install the files, and do not tell systemd or launchd to start the service")
       .action(install);
     addSharedOptions(
       command.command("uninstall").description("remove the service, and keep its home"),

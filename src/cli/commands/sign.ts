@@ -139,7 +139,7 @@ function subcommand(parent: Command, name: string, description: string): Command
   return command
     .argument("<packet>", "the packet's file")
     .requiredOption("--key <file>", "a key file or an identity file")
-    .option("--out <file>", "a file that does not exist yet (default: standard output)")
+    .option("--out <file>", "the file to write, which must not exist yet (default: standard output)")
     .addOption(command.createOption("--in-place", "replace the packet's file").conflicts("out"));
 }
 
@@ -151,12 +151,27 @@ export const spec: CommandSpec = {
     "waybill sign packet packet.json --key planner.key.json --in-place",
   ],
   define(command) {
-    subcommand(command, "packet", "sign as the sender, after every embedded approval").action(signPacket);
-    subcommand(command, "approval", "approve a planned action, pinning its params")
+    subcommand(
+      command,
+      "packet",
+      "sign a packet as its sender; add its approvals first, since the signature covers them",
+    ).action(signPacket);
+    subcommand(
+      command,
+      "approval",
+      "approve one of a packet's planned actions, with exactly the parameters that it has",
+    )
       .requiredOption("--action <name>", "the action's name, or its tool")
-      .option("--expires <when>", "a duration, a time, or never", "7d")
-      .option("--param <name=value>", "also pin this, such as commit=SHA; repeats", addParam)
-      .option("--detached", "write the approval alone, bound to this very packet")
+      .option("--expires <when>", "when the approval expires: a duration, a time, or never", "7d")
+      .option(
+        "--param <name=value>",
+        "approve it only with this parameter too, such as commit=SHA; can be repeated",
+        addParam,
+      )
+      .option(
+        "--detached",
+        "write the approval by itself, instead of into the packet; it holds only for this exact packet",
+      )
       .action(signApprovalOf);
   },
 };

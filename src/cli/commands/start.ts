@@ -14,16 +14,23 @@ async function start(
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "begin work of your own in this checkout, inside a person's grant",
+  summary: "begin work of your own in this checkout, within a person's grant",
   examples: ['waybill start "Fix the typos in the guide"'],
   define(command) {
     command
       .argument("<purpose>")
-      .option("--branch <name>", "default: the one checked out if the grant covers it, else a new one")
-      .option("--paths <glob>", "fewer paths than the grant's; repeats", collectPaths)
+      .option(
+        "--branch <name>",
+        "the branch to work on (default: the one that is checked out if the grant covers it, else a new one)",
+      )
+      .option(
+        "--paths <glob>",
+        "limit the work to these paths, which must be within the grant's; can be repeated",
+        collectPaths,
+      )
       .option("--pushes <n>", "allow up to this many pushes (default: 1)", wholeNumber(1, 100))
-      .option("--key <key>", "names the work in every receipt (default: a random one)")
-      .option("--grant <id>", "default: the first that fits")
+      .option("--key <key>", "a name for the work, which appears in every receipt (default: a random one)")
+      .option("--grant <id>", "the grant to work under (default: the first that fits)")
       .option("--clone <dir>", "make a new clone, instead of using this checkout");
     addBrokerOptions(command).action(start);
   },

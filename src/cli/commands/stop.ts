@@ -38,7 +38,7 @@ async function stop(options: HomeOptions & OutputOptions): Promise<void> {
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "end the broker, until the next run or serve",
+  summary: "stop the broker, until the next waybill run or waybill serve",
   examples: ["waybill stop"],
   define(command) {
     addHomeOption(command).action(stop);

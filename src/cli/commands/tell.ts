@@ -15,9 +15,11 @@ async function tell(key: string, text: string, options: ConnectionOptions): Prom
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "say something to the agent that has the work, and run its worker again",
+  summary: "send a message to the agent that has the work; a worker runs it again",
   examples: ['waybill tell version-flag "Also mention it in the README"'],
   define(command) {
-    addBrokerOptions(command.argument("<key>").argument("<text>", "it stays out of the chain")).action(tell);
+    addBrokerOptions(
+      command.argument("<key>").argument("<text>", "your words, which are not written into the receipts"),
+    ).action(tell);
   },
 };

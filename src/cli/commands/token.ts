@@ -79,7 +79,7 @@ async function close(options: TokenFlags): Promise<void> {
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "print the git settings with which an agent works with no ticket, in a container or elsewhere",
+  summary: "print the token and git settings for an agent in a container or elsewhere",
   examples: [
     "waybill token builder > builder.env",
     "waybill token builder --expires 12h",
@@ -87,9 +87,12 @@ export const spec: CommandSpec = {
   ],
   define(command) {
     command
-      .argument("[agent]", "who has a grant with --ticketless")
-      .option("--remote <name>", "the repository, if it has grants for several")
-      .option("--expires <when>", "a duration or a time (default: with the grant)")
+      .argument("[agent]", "an agent that has a grant made with waybill grant --ticketless")
+      .option("--remote <name>", "the repository that the token opens, if the agent has grants for several")
+      .option(
+        "--expires <when>",
+        "when the token expires: a duration or a time (default: when the grant does)",
+      )
       .option("--close", "end the token that is in WAYBILL_TOKEN");
     addBrokerOptions(command).action((agent: string | undefined, options: TokenFlags) => {
       if ((agent === undefined) !== (options.close === true))

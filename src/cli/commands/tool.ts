@@ -130,7 +130,7 @@ function list(options: ToolFlags): void {
 
 export const spec: CommandSpec = {
   group: "operator",
-  summary: "put an MCP server or a command behind the barrier; list, update and remove those",
+  summary: "let agents use an MCP server or a command through the broker",
   examples: [
     "waybill tool add mail --env-file ~/mail.env --allow-host mail.example.com -- npx some-mail-server@1.2.3",
     "waybill tool add tickets --url https://example.com/mcp --credential-file F --read search",
@@ -140,18 +140,24 @@ export const spec: CommandSpec = {
   define(command) {
     const adding = command
       .command("add <name> [program...]")
-      .description("try it, list its tools, and keep it and its secrets in the home");
+      .description("add an MCP server or a command; the broker tests it, and keeps its secrets");
     addServerOptions(addHomeOption(adding)).action((name, words, options) =>
       keep(name, words, options, true),
     );
     const updating = command
       .command("update <name> [program...]")
-      .description("accept what has changed in its tools; an option replaces what it was added with");
+      .description("review and accept changes to a tool; an option that you give replaces its earlier value");
     addServerOptions(addHomeOption(updating))
-      .option("--write <tool>", "a tool that is no read after all; repeats", collect)
+      .option(
+        "--write <tool>",
+        "a tool that was marked with --read, and is to need approval after all; can be repeated",
+        collect,
+      )
       .action((name, words, options) => keep(name, words, options, false));
-    addHomeOption(command.command("remove <name>").description("forget it, its secrets and its folder"))
-      .option("--yes", "accepted, though nothing is asked")
+    addHomeOption(
+      command.command("remove <name>").description("remove a tool, and delete its secrets and its folder"),
+    )
+      .option("--yes", "has no effect, since this command asks no questions")
       .action(remove);
     addHomeOption(command.command("list").description("list the tools, and any that are suspended")).action(
       list,

@@ -45,12 +45,12 @@ async function wait(
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "wait for the end of a staged push, a question or a verification",
+  summary: "wait until a staged push, a question or a check of the result is settled",
   examples: ["waybill wait", "waybill wait version-flag --timeout 10m"],
   define(command) {
     command
-      .argument("[key]", "or a branch (default: the one that is checked out)")
-      .option("--timeout <duration>", "then exit 3 if it is still pending", secondsArgument);
+      .argument("[key]", "the work's key, or its branch (default: the branch that is checked out)")
+      .option("--timeout <duration>", "stop waiting after this long, and exit with 3", secondsArgument);
     addBrokerOptions(command).action(wait);
   },
 };

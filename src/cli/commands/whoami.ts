@@ -5,7 +5,7 @@ import { finish } from "../output.ts";
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "say who the broker takes you for",
+  summary: "show which identity you are using, and at which broker",
   examples: ["waybill whoami"],
   define(command) {
     addBrokerOptions(command).action(async (options: ConnectionOptions) => {

@@ -49,7 +49,7 @@ async function work(command: Worker["command"], options: WorkOptions, given: Com
 
 export const spec: CommandSpec = {
   group: "agent",
-  summary: "have Claude Code, Codex, opencode or any command take handoffs, unattended and behind a wall",
+  summary: "run an agent on each piece of work that is sent, unattended and sandboxed",
   examples: ["waybill work claude", "waybill work --parallel 3 codex", "waybill work --once -- ./agent.sh"],
   define(command) {
     addHomeOption(command)
@@ -58,22 +58,36 @@ export const spec: CommandSpec = {
         "claude, codex or opencode, or a command that takes the task on its standard input",
       )
       .passThroughOptions()
-      .option("--parallel <n>", "handoffs at a time, each behind a wall of its own", wholeNumber(1, 64), 1)
-      .option("--once", "see one handoff to its end, and exit 0 if it is verified")
+      .option(
+        "--parallel <n>",
+        "how many handoffs to work on at once, each in a sandbox of its own",
+        wholeNumber(1, 64),
+        1,
+      )
+      .option("--once", "work on one handoff until it ends, and exit with 0 if it is verified")
       .option(
         "--dir <dir>",
         "where clones are made (default: Waybill's state folder, or for a command, here)",
       )
-      .option("--env <name>", "pass this variable on; repeats", collect)
-      .option("--read <path>", "a file or folder of yours that it may read behind the wall; repeats", collect)
-      .option("--runs <n>", "runs for one handoff, before its sender is asked", wholeNumber(1, 100), 3)
+      .option("--env <name>", "pass this environment variable to the agent; can be repeated", collect)
+      .option(
+        "--read <path>",
+        "a file or folder of yours that the agent may read from its sandbox; can be repeated",
+        collect,
+      )
+      .option(
+        "--runs <n>",
+        "how many times to run the agent on one handoff before asking its sender",
+        wholeNumber(1, 100),
+        3,
+      )
       .option(
         "--timeout <duration>",
         "stop a run that takes longer (default: 2h, or for a command, none)",
         secondsArgument,
       )
       .option("--look-every <duration>", "how often to look for progress (default: 30s)", secondsArgument)
-      .option("--no-wall", "run with no wall, as a user or in a container of the agent's own");
+      .option("--no-wall", "use no sandbox, for an agent that has an OS user or a container of its own");
     addBrokerOptions(command).action(work);
   },
 };

@@ -87,7 +87,7 @@ const addInterval = (command: Command) =>
 
 export function defineChecks(command: Command, dialect: Dialect): void {
   addInterval(command)
-    .option("--watch", "wait until none is pending")
+    .option("--watch", "wait until no check is pending")
     .option("--fail-fast", "stop waiting at the first failure");
   acting(addJsonOptions(command, CHECK_FIELDS), dialect, checks);
 }
@@ -160,19 +160,22 @@ export function defineCi(parent: Command, dialect: Dialect): void {
     parent
       .command(name)
       .description(summary)
-      .option("-b, --branch <branch>", "of this branch's tip (default: the branch that is checked out)")
-      .option("-c, --commit <commit>", "of this commit");
+      .option(
+        "-b, --branch <branch>",
+        "read the checks of this branch's latest commit (default: the branch that is checked out)",
+      )
+      .option("-c, --commit <commit>", "read the checks of this commit");
   const ofRun = (name: string, summary: string) =>
     about(name, summary)
       .argument("[run]", "the number of a run of GitHub Actions")
       .option("--exit-status", "exit with 0 only if every check has passed");
   const viewing = ofRun("view", "read the checks of a run or a branch, and their logs")
-    .option("--log-failed", "the ends of the logs of those that failed")
-    .option("--log", "the ends of all their logs")
+    .option("--log-failed", "print the last lines of the logs of the checks that failed")
+    .option("--log", "print the last lines of every check's log")
     .option("-j, --job <number>", "only this job", wholeNumber(1, Number.MAX_SAFE_INTEGER));
   acting(addJsonOptions(viewing, RUN_FIELDS), dialect, view);
   const listing = about("list", "list the runs of one commit").alias("ls");
-  listing.option("-L, --limit <n>", "at most this many", wholeNumber(1, 1_000_000), 20);
+  listing.option("-L, --limit <n>", "list at most this many", wholeNumber(1, 1_000_000), 20);
   acting(addJsonOptions(listing, RUN_FIELDS), dialect, list);
   acting(
     addInterval(ofRun("watch", "wait until no check is pending")),

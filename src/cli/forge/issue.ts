@@ -32,11 +32,13 @@ export function addListOptions(command: Command, states: string[]): Command {
   const labels = (text: string, earlier: string[] = []) => [...earlier, ...text.split(",")];
   return command
     .alias("ls")
-    .addOption(new Option("-s, --state <state>", "which to list").choices(states).default("open"))
-    .option("-L, --limit <n>", "at most this many", wholeNumber(1, 1_000_000), 30)
+    .addOption(
+      new Option("-s, --state <state>", "list only those in this state").choices(states).default("open"),
+    )
+    .option("-L, --limit <n>", "list at most this many", wholeNumber(1, 1_000_000), 30)
     .option("-A, --author <login>", "only those by this author")
     .option("-a, --assignee <login>", "only those assigned to this person")
-    .option("-l, --label <name>", "only those with this label; repeats", labels)
+    .option("-l, --label <name>", "only those with this label; can be repeated", labels)
     .option("-S, --search <words>", "only those whose title or body has all these words");
 }
 
@@ -115,7 +117,7 @@ export function defineIssue(parent: Command, dialect: Dialect): void {
   ]);
   acting(addJsonOptions(listing, ISSUE_FIELDS), dialect, list);
   acting(
-    addBodyOptions(one("comment", "propose a comment, which a person approves"), "the comment"),
+    addBodyOptions(one("comment", "ask to post a comment, which a person must approve"), "the comment"),
     dialect,
     async (session, flags: BodyFlags, named = "") => comment(session, flags, await session.issue(named)),
   );

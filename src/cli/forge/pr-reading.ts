@@ -125,16 +125,19 @@ export function definePullRequestReads(parent: Command, dialect: Dialect): void 
     .option("-d, --draft", "only drafts");
   acting(addJsonOptions(listing, PULL_REQUEST_FIELDS), dialect, list);
 
-  const diffing = aboutOne(parent, "diff", "read its changes")
+  const diffing = aboutOne(parent, "diff", "read a pull request's diff")
     .option("--name-only", "only the names of the files")
     .addOption(new Option("--color <when>").choices(["never", "auto"]).hideHelp());
   acting(diffing, dialect, diff);
 
-  defineChecks(aboutOne(parent, "checks", "read its checks; exits with 0 only if all have passed"), dialect);
+  defineChecks(
+    aboutOne(parent, "checks", "read a pull request's checks, and exit with 0 only if all have passed"),
+    dialect,
+  );
 
-  const switching = aboutOne(parent, "checkout", "fetch its head, and switch to it")
+  const switching = aboutOne(parent, "checkout", "fetch a pull request's latest commit, and switch to it")
     .alias("co")
     .option("-b, --branch <name>", "the local branch (default: its own, or pull/NUMBER for a fork's)")
-    .option("--detach", "onto no branch");
+    .option("--detach", "check out the commit without making a branch");
   acting(switching, dialect, checkOut);
 }

@@ -129,30 +129,37 @@ export function definePullRequest(parent: Command, dialect: Dialect): void {
       "the branch that it is to be merged into",
     );
   const creating = withText(parent.command("create").alias("new"))
-    .description("propose to open a pull request; it joins the review of a push that is staged")
+    .description("ask to open a pull request; if its push is staged, one review covers both")
     .option("-H, --head <branch>", "its branch (default: the one that is checked out)")
     .option("-d, --draft", "as a draft")
     .option("-f, --fill", "take the title and body from the commits")
-    .option("--fill-first", "take them from the first commit")
-    .option("--fill-verbose", "as --fill, with each commit's whole message");
+    .option("--fill-first", "take the title and body from the first commit")
+    .option("--fill-verbose", "like --fill, but with each commit's whole message");
   acting(creating, dialect, create);
 
   definePullRequestReads(parent, dialect);
 
-  acting(withText(aboutOne(parent, "edit", "propose to change its title, body or base")), dialect, edit);
   acting(
-    addBodyOptions(aboutOne(parent, "comment", "propose a comment, which a person approves"), "the comment"),
+    withText(aboutOne(parent, "edit", "ask to change a pull request's title, body or base branch")),
+    dialect,
+    edit,
+  );
+  acting(
+    addBodyOptions(
+      aboutOne(parent, "comment", "ask to post a comment, which a person must approve"),
+      "the comment",
+    ),
     dialect,
     async (session, flags: BodyFlags, named) => comment(session, flags, await session.pullRequest(named)),
   );
-  const readying = aboutOne(parent, "ready", "propose to mark a draft as ready for review");
+  const readying = aboutOne(parent, "ready", "ask to mark a draft pull request as ready for review");
   acting(readying.option("--undo", "make it a draft again"), dialect, ready);
-  const merging = aboutOne(parent, "merge", "propose to merge it, which a person approves")
+  const merging = aboutOne(parent, "merge", "ask to merge a pull request, which a person must approve")
     .option("-m, --merge", "with a merge commit")
     .option("-s, --squash", "as one commit")
     .option("-r, --rebase", "by rebasing its commits")
     .option("-t, --subject <text>", "the subject of the commit that it makes")
-    .option("--match-head-commit <commit>", "only if this is its head");
+    .option("--match-head-commit <commit>", "merge only if this is the pull request's latest commit");
   for (const flag of ["--auto", "--admin", "-d, --delete-branch"])
     merging.addOption(new Option(flag).hideHelp());
   acting(addBodyOptions(merging, "the body of the commit that it makes"), dialect, merge);

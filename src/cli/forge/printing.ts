@@ -13,7 +13,7 @@ const PROSE = ["title", "body", "comments", "reviews", "latestReviews", "descrip
 export const addJsonOptions = <Item>(command: Command, fields: Fields<Item>) =>
   command
     .option("--json [fields]", `print JSON, with any of: ${Object.keys(fields).join(", ")}`)
-    .option("-q, --jq <expression>", "select from that JSON");
+    .option("-q, --jq <expression>", "select from the JSON with a jq expression");
 
 /** The fields that were asked for. It is called before the broker is, so that a mistake costs no request. */
 export function fieldsAsked<Item>(

@@ -168,8 +168,11 @@ export interface BodyFlags extends ForgeFlags {
 export const addBodyOptions = (command: Command, what: string) =>
   command
     .addOption(new Option("-b, --body <text>", what).conflicts("bodyFile"))
-    .option("-F, --body-file <file>", "the same from a file, or with - from standard input")
-    .option("--review-secrets", "stage it for a person even if it seems to hold a secret");
+    .option("-F, --body-file <file>", "read the text from this file; - reads standard input")
+    .option(
+      "--review-secrets",
+      "if the text seems to hold a secret, ask a person to review it instead of refusing it",
+    );
 
 export async function wordsIn({ body, bodyFile, reviewSecrets: review_secrets }: BodyFlags) {
   if (bodyFile === undefined) return { body, review_secrets };

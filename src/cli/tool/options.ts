@@ -42,18 +42,30 @@ export const addServerOptions = (command: Command) =>
     .option("--url <url>", "the address of an MCP server that speaks HTTP")
     .option("--command", "the words after -- are a command, with {name} or {name:type} for each parameter")
     .option("--description <text>", "with --command: what agents are told that it does")
-    .option("--env-file <file>", "its secrets, as NAME=value lines; the home keeps a copy")
-    .option("--credential-file <file>", "with --url: its bearer token")
-    .option("--header <name: value>", "with --url: a header, in which {NAME} is a secret; repeats", collect)
-    .option("--set <name=value>", "a variable that is no secret; repeats", collect)
-    .option("--allow-host <host>", "a host that it may reach; repeats", collect)
-    .option("--allow-read <path>", "a file or folder that it may read; repeats", collect)
-    .option("--allow-write <path>", "a file or folder that it may change; repeats", collect)
-    .option("--read <tool>", "a tool that changes nothing, and so needs no approval; repeats", collect)
-    .option("--agent <name>", "who may call it; repeats (default: every agent)", collect)
-    .option("--approver <name>", "who approves its calls; repeats (default: as policy says)", collect)
+    .option("--env-file <file>", "a file with its secrets, as NAME=value lines; the broker keeps a copy")
+    .option("--credential-file <file>", "with --url: a file with its bearer token")
+    .option(
+      "--header <name: value>",
+      "with --url: an HTTP header, in which {NAME} stands for a secret from --env-file; can be repeated",
+      collect,
+    )
+    .option(
+      "--set <name=value>",
+      "an environment variable for it that is not secret; can be repeated",
+      collect,
+    )
+    .option("--allow-host <host>", "a host that it may reach; can be repeated", collect)
+    .option("--allow-read <path>", "a file or folder that it may read; can be repeated", collect)
+    .option("--allow-write <path>", "a file or folder that it may change; can be repeated", collect)
+    .option(
+      "--read <tool>",
+      "a tool that changes nothing, and so needs no approval; can be repeated",
+      collect,
+    )
+    .option("--agent <name>", "who may call it; can be repeated (default: every agent)", collect)
+    .option("--approver <name>", "who approves its calls; can be repeated (default: as policy says)", collect)
     .option("--timeout <duration>", "how long a call may take (default: 1m, and 10m for a command)")
-    .option("--yes", "ask nothing");
+    .option("--yes", "ask no questions");
 
 const badOption = (message: string) => new WaybillError("bad_option", message);
 const BEARER = { authorization: "Bearer {TOKEN}" };
