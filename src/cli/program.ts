@@ -12,8 +12,9 @@ function addJsonOption(command: Command): void {
   command.commands.forEach(addJsonOption);
 }
 
-function buildProgram(specs: NamedSpec[]): Command {
+export function buildProgram(specs: NamedSpec[]): Command {
   const program = new Command("waybill")
+    .helpCommand("help [command]", "show a command's options and examples; help all lists every command")
     .description("The commit barrier for AI agents.")
     .version(manifest.version)
     // A mistaken argument is quoted, and may have been pasted from somebody else.
@@ -32,6 +33,21 @@ function buildProgram(specs: NamedSpec[]): Command {
   return program;
 }
 
-export function runProgram(specs: NamedSpec[]): void {
-  buildProgram(specs).parseAsync().catch(reportFailure);
+/** What most people need first, in the order in which they come to need it. */
+export const FIRST_COMMANDS = ["demo", "run", "status", "approve", "deny", "console", "grant", "hold"];
+
+/** The help of a program that has only the first commands. `others` is how many more there are. */
+export function withShortHelp(program: Command, others: number): Command {
+  for (const command of program.commands) command.helpGroup("The commands that most people need first:");
+  return program
+    .helpCommand(false)
+    .addHelpText(
+      "after",
+      `\nRun waybill help all to see the other ${others} commands, including those for agents.\n` +
+        "Run waybill help COMMAND to see one command's options and examples.",
+    );
+}
+
+export function runProgram(program: Command): void {
+  program.parseAsync().catch(reportFailure);
 }
