@@ -7,7 +7,9 @@ function partText(part: unknown): string {
   if (typeof text === "string") return text;
   if (isObject(resource) && typeof resource.text === "string") return `${resource.uri}:\n${resource.text}`;
   const isBinary = typeof data === "string" || isObject(resource);
-  return isBinary ? `[${mimeType ?? type}, which --json gives whole]` : formatJson(part);
+  return isBinary
+    ? `[${mimeType ?? type}, which is not text; the command line prints it with --json]`
+    : formatJson(part);
 }
 
 /** What a tool gave, as the text that it wrote. Undefined for an output that is not in MCP's form. */

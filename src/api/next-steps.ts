@@ -18,6 +18,8 @@ export interface Situation {
   tool?: string | undefined;
   /** The branch that the handoff plans, and how many pushes. */
   planned?: { branch: string | undefined; pushes: number } | undefined;
+  /** The request was to send or start the work, so there is nothing to amend yet. */
+  isNew?: boolean | undefined;
   /** Nobody sent the work, so nobody can amend it. */
   isTicketless?: boolean | undefined;
   /** The grant that the work is under. */
@@ -131,6 +133,7 @@ const STEPS: Partial<Record<ReasonCode, Steps>> = {
   channel_limit: ownHint,
   limit_exceeded: ownHint,
   bad_branch: ownHint,
+  unknown_agent: ownHint,
   branch_not_allowed: ownHint,
   path_outside_scope: (at, _fill, reason) => outsideScope(at, reason),
   rewrite_not_allowed: (at) => [
@@ -192,8 +195,16 @@ const STEPS: Partial<Record<ReasonCode, Steps>> = {
           ),
         ]
       : undefined,
-  handoff_expired: ({ isTicketless }) =>
-    isTicketless ? [byAgent("Push again, which begins new work if the grant is still in force.")] : undefined,
+  base_missing: ({ isNew, isTicketless }) =>
+    isNew || isTicketless
+      ? [byReader(`Name a base branch that exists, ${isNew ? "and try again" : "in a new grant"}.`)]
+      : undefined,
+  handoff_expired: ({ isNew, isTicketless }) =>
+    isNew
+      ? [byReader("Send it again, with a later expiry.")]
+      : isTicketless
+        ? [byAgent("Push again, which begins new work if the grant is still in force.")]
+        : undefined,
   // Only the broker knows the agent and its grant here, so its message has the command.
   forge_not_granted: (at, _fill, { message }) =>
     message.includes("`waybill grant ")

@@ -1,3 +1,6 @@
+import { own } from "../protocol/values.ts";
+import { EFFECT_NOUNS } from "./effect-types.ts";
+
 /** In the order of the board: what needs a person comes first. */
 export const STATES = [
   "uncertain",
@@ -51,3 +54,6 @@ export const REPORT_TOOL = "report";
 
 /** Long enough for a dependency to finish. Its expiry also makes each approval differ from one that was voided. */
 export const APPROVAL_LIFETIME_MS = 30 * 24 * 60 * 60 * 1000;
+
+/** What a person calls a kind of effect. One that an operator has added keeps its own name. */
+export const nounFor = (type: string) => own(EFFECT_NOUNS, type) ?? type;

@@ -81,7 +81,7 @@ export async function amendHandoff(client: Client, key: string, amendment: Amend
       const command = `waybill amend --input PATH ${keyArgument(parent)}`;
       throw new WaybillError(
         "bad_option",
-        `${key} has its parent's pins; first have ${above?.from} run: ${command}`,
+        `${key} takes its input files from its parent; first have ${above?.from} run: ${command}`,
       );
     }
     params = inherited;

@@ -71,7 +71,8 @@ export async function withToolsPlanned(client: Client, actions: PlannedAction[] 
     const tool =
       action.tool === TOOL_CALL ? toolNamed(tools, String(name)) : tools.find((each) => each.name === name);
     if (!tool || !isOfCalls({ type: action.tool })) return action;
-    if (tool.is_read) throw new WaybillError("bad_option", `${name} is a read, which needs no plan`);
+    if (tool.is_read)
+      throw new WaybillError("bad_option", `${name} only reads, so it does not need to be planned`);
     const typed = Object.fromEntries(
       Object.entries(fixed).map(([each, text]) => [each, typedValue(tool, each, String(text))]),
     );
@@ -102,7 +103,7 @@ function scopeOf(tools: readonly Callable[], { tool: name, limits }: CallGrantRe
       `limits are for one tool, such as ${ofServer[0]?.name}, and not for all of ${name}`,
     );
   const tool = toolNamed(tools, name);
-  if (tool.is_read) throw new WaybillError("bad_option", `${name} is a read, which needs no grant`);
+  if (tool.is_read) throw new WaybillError("bad_option", `${name} only reads, so it does not need a grant`);
   if (isWild(name))
     throw new WaybillError("bad_option", `a grant would read ${name} as a pattern, and so cover other tools`);
   for (const each of Object.keys({ ...limits?.equal, ...limits?.at_most })) {

@@ -125,7 +125,8 @@ export async function startHandoff(client: Client, options: StartOptions): Promi
   await checkFolder(clone ?? folder, clone !== undefined);
   const { grants } = await client.call("grants", {});
   const grant = grants.find((each) => each.receiver === to && fits(each, options));
-  if (!grant) return refusal([reason("grant_unknown", `${to} has no live grant that lets it start this`)]);
+  if (!grant)
+    return refusal([reason("grant_unknown", `${to} has no grant in force that lets it start this work`)]);
 
   const key = options.key ?? newKey();
   const current = clone === undefined ? await git(folder, ["branch", "--show-current"]) : "";

@@ -17,7 +17,8 @@ export function unresolvedActions(claim: Claim): string[] {
 /** Why the holder may not start this action: the fence that makes an effect happen at most once. */
 export function fenceFault(claim: Claim, action: string): Reason | undefined {
   if (claim.state !== "RESERVED") return reason("duplicate_idempotency_key", "this key has completed");
-  if (isExecuted(claim, action)) return reason("effect_already_executed", `${action} has been executed`);
+  if (isExecuted(claim, action))
+    return reason("effect_already_executed", `the action ${action} has been done already`);
   if (effectOf(claim, action))
     return reason("effect_outcome_unknown", `${action} was started and not confirmed`);
   return undefined;

@@ -92,7 +92,7 @@ export function heldBy(claim: Claim | undefined, holder: Holder): { claim: Claim
     };
   }
   if (differs(claim.claim_token_sha256, holder.tokenSha256)) {
-    return { fault: reason("claim_token_invalid", "the claim token is not the live claim's") };
+    return { fault: reason("claim_token_invalid", "the claim token does not belong to the present claim") };
   }
   if (holder.tokenRequired && holder.tokenSha256 === undefined) {
     return { fault: reason("claim_token_required", "no claim token was given") };
@@ -129,7 +129,7 @@ export function releasable(
     };
   }
   if (!terms.force && isWithinLimit(claim, terms.now, terms.claimLimitMs)) {
-    return { fault: reason("release_claim_fresh", "the claim is within its time limit") };
+    return { fault: reason("release_claim_fresh", "the claim has not run out of time") };
   }
   return { claim };
 }

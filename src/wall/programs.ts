@@ -58,7 +58,11 @@ export function findPrograms(agentsFolders: readonly string[]): Programs {
   }
   const searchPath = personsPath().filter((folder) => !leadsThrough(folder, agentsFolders));
   const install = missingPrograms(searchPath);
-  if (install) throw new WaybillError("wall_unavailable", `the wall lacks a program; run: ${install}`);
+  if (install)
+    throw new WaybillError(
+      "wall_unavailable",
+      `the wall needs a program that is not installed; run: ${install}`,
+    );
   const found = Object.keys(PACKAGES).map((name) => [name, findProgram(name, searchPath)]);
   return { ...Object.fromEntries(found), searchPath };
 }

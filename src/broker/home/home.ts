@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { unescape as unescapeQuery } from "node:querystring";
+import { shellWord } from "../../api/commands.ts";
 import { causeOf, readJson, readText, writeJson } from "../../node/files.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { parseWith } from "../../protocol/schema.ts";
@@ -26,7 +27,7 @@ export class Home {
     if (!settings && !existsSync(this.path(SETTINGS_FILE))) {
       throw new WaybillError(
         "home_missing",
-        `${this.dir} holds no ${SETTINGS_FILE}; make a home with waybill init`,
+        `${this.dir} holds no ${SETTINGS_FILE}; name another home with --home, or make one there with: waybill init --home ${shellWord(this.dir)}`,
       );
     }
   }

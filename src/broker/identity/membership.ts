@@ -97,7 +97,7 @@ export function nextRegistry(document: unknown, tokens: TokenOwners, newTokens: 
     throw malformed("two identities would share a token");
   const canOperate = ([name]: TokenOwners[number]) =>
     agents.get(name)?.isOperator && agents.get(name)?.keys.length;
-  if (!kept.some(canOperate)) throw malformed("it would leave no operator with a key and a token");
+  if (!kept.some(canOperate)) throw malformed("the change would leave no operator with a key and a token");
   return {
     next: { text: canonical(document), tokens: kept },
     details: { registry: document, new_tokens_for: newTokens.map(([name]) => name) },

@@ -1,3 +1,4 @@
+import { shellWord } from "../../api/commands.ts";
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import type { Answer } from "../../api/views.ts";
 import {
@@ -14,8 +15,8 @@ import { factsOf } from "../commit/facts.ts";
 import type { Broker, Request } from "../context.ts";
 import type { Membership } from "./membership.ts";
 
-const WAY_ON =
-  "This token opens nothing more. Keep your commits, and ask a person to start waybill run again, or for a new waybill token";
+const wayOn = (agent: string) =>
+  `This token opens nothing more. Keep your commits, and ask a person to start waybill run again, or to make a new token with: waybill token ${shellWord(agent)}`;
 
 /** Undefined if this is no run token. One that has ended throws, with the cause. */
 export async function callerOfRun(
@@ -27,7 +28,7 @@ export async function callerOfRun(
   if (!run) return undefined;
   const grant = await broker.ledger.get("grant", run.grant);
   const fault = runFault(factsOf(broker, membership), run, grant, membership.nameByToken);
-  if (fault) throw new WaybillError("unauthorized", `${fault.code}: ${fault.message}. ${WAY_ON}`);
+  if (fault) throw new WaybillError("unauthorized", `${fault.code}: ${fault.message}. ${wayOn(run.agent)}`);
   return { name: run.agent, isHuman: false, isOperator: false, registryVersion: membership.version, run };
 }
 

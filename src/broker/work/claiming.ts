@@ -19,7 +19,10 @@ export async function claim(
   const answer =
     operation && (await tryClaim(request, operation, claim_token, takeover ? "takeover" : "plain"));
   const fault = operation
-    ? reason("packet_required", `${key} has no packet; accept it with waybill report`)
+    ? reason(
+        "packet_required",
+        `${key} has no signed handoff to claim; accept it by reporting the event accepted`,
+      )
     : unknownOperation(key);
   return answer ?? refuseFor(request, "claim", key, [fault]);
 }

@@ -23,7 +23,10 @@ export async function prepare(request: Request, input: InputOf<"prepare">): Prom
   try {
     if (input.push && !caller.isHuman)
       throw new EffectRefusal(
-        notPermitted("a person", "plan a new target; an agent passes on its own with --parent"),
+        notPermitted(
+          "a person",
+          "choose a new branch or tool for a handoff; an agent can only pass on part of the work that it holds",
+        ),
       );
     const untrusted = input.approving && trustFault(caller.name, input.to ?? "", policy, membership.registry);
     if (untrusted) throw new EffectRefusal(untrusted);

@@ -49,7 +49,7 @@ export async function ticketlessGrants(request: Request, remote?: string): Promi
     faults[0] ??
     reason(
       "ticket_required",
-      `no live grant lets ${whose} ${remote ? `use ${remote}` : "work"} with no ticket`,
+      `no grant in force lets ${whose} ${remote ? `use ${remote}` : "work"} with no ticket`,
     )
   );
 }

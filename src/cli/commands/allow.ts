@@ -5,6 +5,7 @@ import { allowHost, disallowHost, entriesOpening, readAllowedHosts } from "../..
 import type { CommandSpec } from "../command.ts";
 import { addHomeOption, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions } from "../output.ts";
+import { homeFlagFor } from "../run/notices.ts";
 import { allowedHostsIn, refuseInsideWall } from "../run/places.ts";
 import { hasHome } from "../run/standing.ts";
 
@@ -25,7 +26,7 @@ function remove(home: Home, host: string): string {
     return `Removed ${host}. A connection that is open now stays open.`;
   throw new WaybillError(
     "bad_option",
-    `${host} is not among the hosts that you allowed; waybill allow lists them`,
+    `${host} is not among the hosts that you allowed; to list them, run: waybill allow${homeFlagFor(home.dir)}`,
   );
 }
 
@@ -34,7 +35,7 @@ function allow(host: string | undefined, options: HomeOptions & OutputOptions & 
   if (!hasHome(options.home))
     throw new WaybillError(
       "home_missing",
-      `there is no home at ${options.home} yet; waybill run COMMAND makes one`,
+      `there is no home at ${options.home} yet; to make one, run this in your checkout: waybill run${homeFlagFor(options.home)} COMMAND`,
     );
   if (host === undefined && options.remove) throw new WaybillError("bad_option", "name the host to remove");
   const home = new Home(options.home);

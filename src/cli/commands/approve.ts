@@ -73,7 +73,7 @@ async function approveAll(client: Client, review: Review, options: ApproveFlags)
   if (holdsSecrets(review) && !options.overrideSecrets) {
     throw new WaybillError(
       "confirmation_required",
-      "it seems to hold a secret; if that is none, add --override-secrets",
+      "it seems to hold a secret; if that is not a secret, add --override-secrets",
     );
   }
   const routine = routineBoundsFrom(options);
@@ -239,7 +239,7 @@ async function handIn(
   const approval = readJson(file, "the approval");
   const key = named ?? (isObject(approval) ? approval.idempotency_key : undefined);
   if (!isText(key))
-    throw new WaybillError("bad_option", `${file} is no detached approval: it names no idempotency_key`);
+    throw new WaybillError("bad_option", `${file} is not an approval file: it names no idempotency_key`);
   const answer = await client.call("approve", { key, approval: approval as InputOf<"approve">["approval"] });
   finishDecided(options, answer, () => describeApproval(key, answer));
 }

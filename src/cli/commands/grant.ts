@@ -6,7 +6,7 @@ import { grantPushes } from "../../client/grants.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { branchPatternFault } from "../../protocol/glob-spelling.ts";
 import { printable } from "../../protocol/printable.ts";
-import { finishAnswer } from "../answers.ts";
+import { finishAnswer, finishRefused } from "../answers.ts";
 import { targetArgument, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
@@ -42,7 +42,7 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
   if (review && options.routine)
     throw new WaybillError(
       "bad_option",
-      "--review stages every push and --routine only flagged ones, so give one of them",
+      "--review has a person review every push, and --routine only those that are flagged, so give one of them",
     );
   const fault = branchPatternFault(push.branch);
   if (fault) throw new WaybillError("bad_option", `--push: ${fault}`);
@@ -50,7 +50,7 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
   if (tags !== undefined && !ticketless)
     throw new WaybillError(
       "bad_option",
-      "--tags goes with --ticketless; a handoff plans a tag with send --tag",
+      "--tags goes with --ticketless; for work that you send, allow a tag with waybill send --tag GLOB",
     );
   const tagsFault = tags === undefined ? undefined : branchPatternFault(tags);
   if (tagsFault) throw new WaybillError("bad_option", `--tags: ${tagsFault}`);
@@ -63,6 +63,8 @@ async function add(receiver: string, options: GrantFlags): Promise<void> {
     remote: push.remote,
     branches: push.branch,
   });
+  if (answer.decision === "REJECT")
+    return finishRefused(options, answer, { agent: receiver, remote: push.remote });
   finishAnswer(options, answer, () =>
     [
       `Granted as ${answer.id}: ${uses === 1 ? "one push" : `${uses} pushes`} by ${receiver} to ${push.remote}:${push.branch}, within ${paths.join(" ")}.`,

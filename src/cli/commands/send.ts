@@ -16,7 +16,7 @@ import { WaybillError } from "../../protocol/errors.ts";
 import type { OnFailure, PlannedAction } from "../../protocol/packet.ts";
 import { printable } from "../../protocol/printable.ts";
 import { distinct, isObject, isText } from "../../protocol/values.ts";
-import { finishAnswer, pasteable } from "../answers.ts";
+import { finishAnswer, finishRefused, pasteable } from "../answers.ts";
 import { amountArgument, collect, readAttachment, targetArgument, wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, claimTokenFor, connect } from "../connect.ts";
@@ -160,7 +160,9 @@ async function send(to: string | undefined, purpose: string | undefined, options
     answer = await sendAssignment(client, to, purpose, options);
   else throw new WaybillError("bad_option", "give a receiver and a purpose, or else --packet FILE");
 
-  if (answer.decision !== "REJECT") await warnOfUnsent(client, options.after);
+  const situation = { agent: to, ...options.push, isNew: true };
+  if (answer.decision === "REJECT") return finishRefused(options, answer, situation);
+  await warnOfUnsent(client, options.after);
   const { brief } =
     "key" in answer && answer.key && answer.decision === "RECORDED" && options.push
       ? await client.call("show", { key: answer.key })

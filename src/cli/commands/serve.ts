@@ -4,6 +4,7 @@ import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addHomeOption, type HomeOptions } from "../home-option.ts";
 import { type OutputOptions, say } from "../output.ts";
+import { homeFlagFor } from "../run/notices.ts";
 import { announce, runningBrokers } from "../run/running.ts";
 
 interface ServeFlags extends HomeOptions, OutputOptions {
@@ -17,7 +18,7 @@ interface ServeFlags extends HomeOptions, OutputOptions {
 function explain(error: unknown, home: string): never {
   const [other] = error instanceof WaybillError && error.code === "listen_failed" ? runningBrokers(home) : [];
   if (!other) throw error;
-  const message = `this home's broker listens on ${other.url} already; waybill stop ends it, or choose another --port`;
+  const message = `this home's broker listens on ${other.url} already; waybill stop${homeFlagFor(home)} ends it, or choose another --port`;
   throw new WaybillError("listen_failed", message, { cause: error });
 }
 

@@ -1,4 +1,5 @@
 import { type StartOptions, startHandoff } from "../../client/grants.ts";
+import { finishRefused } from "../answers.ts";
 import { wholeNumber } from "../arguments.ts";
 import { finishClaim } from "../claim-text.ts";
 import type { CommandSpec } from "../command.ts";
@@ -9,7 +10,11 @@ async function start(
   purpose: string,
   options: ConnectionOptions & Omit<StartOptions, "purpose">,
 ): Promise<void> {
-  finishClaim(options, await startHandoff(connect(options, "agent"), { ...options, purpose }));
+  const client = connect(options, "agent");
+  const answer = await startHandoff(client, { ...options, purpose });
+  if (answer.decision === "REJECT")
+    finishRefused(options, answer, { agent: client.identity.name || undefined, isNew: true });
+  else finishClaim(options, answer);
 }
 
 export const spec: CommandSpec = {

@@ -22,10 +22,7 @@ export interface ForgeRemote extends Pick<ForgeAccess, "token"> {
 }
 
 export const noForge = (remote: unknown) =>
-  reason(
-    "remote_not_github",
-    `${String(remote)} is not at a GitHub or Gitea that the broker has a token for`,
-  );
+  reason("remote_not_github", `the broker has no token that GitHub or Gitea takes for ${String(remote)}`);
 
 /** The repository that a git URL names, and the site that has its pages. A local path has no site. */
 function placeOf(url: string): { site: string | undefined; owner: string; repo: string } | undefined {

@@ -19,7 +19,10 @@ export function refuse(code: ReasonCode, message: string, retryAfterMs?: number)
 }
 
 export const tookTooLong = (work: string, limitMs: number) =>
-  refuse("time_limit_exceeded", `${work} took over ${limitMs / MINUTE} minutes on this push, the limit`);
+  refuse(
+    "time_limit_exceeded",
+    `${work} took over ${limitMs / MINUTE} minutes on this push, which is the limit`,
+  );
 
 /** An error that has no code yet takes this one. */
 export function toRefusal(error: unknown, code: ReasonCode = "git_failed"): EffectRefusal {

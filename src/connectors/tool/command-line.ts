@@ -41,7 +41,7 @@ function schemaOfType(type = "text"): JsonObject {
   const choices = type.split("|");
   if (choices.length > 1 && choices.every(Boolean)) return { type: "string", enum: choices };
   throw badCommand(
-    `${type} is no type; use text, integer, number, boolean, or choices such as staging|production`,
+    `${type} is not a type; use text, integer, number, boolean, or choices such as staging|production`,
   );
 }
 

@@ -76,7 +76,7 @@ export function toolConnector(home: ToolHome): Connector {
     if (home.suspended(server).includes(tool.name))
       throw refuseEffect(
         "tool_suspended",
-        `${name} has changed since it was accepted; run waybill tool update ${server}`,
+        `${name} has changed since it was accepted; an operator runs: waybill tool update ${server}`,
       );
   }
 
@@ -118,7 +118,7 @@ export function toolConnector(home: ToolHome): Connector {
     if ((underWay.get(server) ?? 0) >= MOST_CALLS[settings.kind])
       throw refuseEffect(
         "tool_unavailable",
-        `${server} has ${MOST_CALLS[settings.kind]} calls under way, the most`,
+        `${server} has ${MOST_CALLS[settings.kind]} calls under way, which is the most that it may have`,
       );
     const launch = home.launch(server, settings);
     count(1);
@@ -231,7 +231,8 @@ export function toolConnector(home: ToolHome): Connector {
     },
     async read(target, values, agent) {
       const found = usable(target, agent);
-      if (!found.tool.is_read) throw refuseEffect("proposal_changed", `${found.name} is no longer a read`);
+      if (!found.tool.is_read)
+        throw refuseEffect("proposal_changed", `${found.name} is no longer marked as a tool that only reads`);
       // A server checks its own arguments, and a read has no reviewer to spare.
       const words = found.settings.kind === "command" ? await checkValues(found, values, agent) : undefined;
       return counted(found, (launch) =>

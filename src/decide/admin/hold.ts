@@ -19,7 +19,7 @@ export function setHold(draft: Draft, hold: Hold | undefined, entry: Parameters<
 export const hold = requestRule((draft, { caller }: { caller: Caller }) => {
   const actor = caller.name;
   if (!caller.isOperator)
-    return refuse(draft, { kind: "hold", actor }, notPermitted("an operator", "stop the broker"));
+    return refuse(draft, { kind: "hold", actor }, notPermitted("an operator", "put the broker on hold"));
   if (draft.control.hold) return { decision: "UNCHANGED" };
   return setHold(draft, { by: actor, since: draft.now }, { kind: "hold", decision: "held", actor });
 });
@@ -72,11 +72,17 @@ export const resume = requestRule((draft, { caller, registryConfirmed, ends, sig
   if (!caller.isOperator) return refuse(draft, request, notPermitted("an operator", "resume"));
   if (!hold) return { decision: "UNCHANGED" };
   if (ends !== holdId(hold))
-    return refuse(draft, request, reason("proof_invalid", "this hold began after the request was signed"));
+    return refuse(
+      draft,
+      request,
+      reason("proof_invalid", "the broker was put on hold again after this request was signed"),
+    );
   if (hold.restored) {
     const inDoubt = draft.find(INDEX.inDoubt);
     const unsettled = [
-      ...(hold.restored.voided ? [] : ["open work is still being put in doubt"]),
+      ...(hold.restored.voided
+        ? []
+        : ["the broker is still listing the work that the restore left in doubt; try again in a moment"]),
       ...(inDoubt.length > 0 ? [`not reconciled yet: ${listed(inDoubt)}`] : []),
       ...(registryConfirmed || hold.restored.registry === "ledger"
         ? []

@@ -169,9 +169,9 @@ function barrierFault(
 function endedFault(draft: Draft, operation: Operation, action: string | undefined): Reason | undefined {
   const { key, executed, terms } = operation;
   if (draft.claim(key)?.state !== "RESERVED")
-    return reason("effect_already_executed", `${key} has completed`);
+    return reason("effect_already_executed", `${key} is complete, and has no planned action left`);
   if (executed?.some((done) => done.action === action))
-    return reason("effect_already_executed", `${action} has been executed`);
+    return reason("effect_already_executed", `the action ${action} has been done already`);
   // With no ticket, the grant's uses are all that limits the number of effects.
   const isNew = terms?.ticketless !== undefined;
   return revokedFault(draft, operation) ?? sponsorFault(draft, terms?.grant, { isNew });
@@ -199,7 +199,9 @@ function lapse(
   stage: Stage | false,
 ): Admitted {
   const lapsed = withApprovalsVoided(withAddressOf(operation, proposal), embedded);
-  const reasons = [reason("target_changed", `the target of ${proposal.action} is not where it was`)];
+  const reasons = [
+    reason("target_changed", `the address that ${proposal.action} goes to has changed since it was checked`),
+  ];
   if (stage) return failTry(draft, lapsed, { faults: reasons, stage });
   journal(draft, unstaged(draft, lapsed, proposal.action), {
     kind: "approval",

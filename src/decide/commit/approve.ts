@@ -88,7 +88,7 @@ export const approve = requestRule((draft, { caller, key, checked, reviewed }: A
     if (isCancelled(operation)) return deny(cancelledFault(operation));
     if (approvals.some((given) => given.digest === digest)) return unchangedAnswer(operation);
     if (operation.voided?.includes(digest))
-      return deny(reason("approval_duplicate", "this approval was voided"));
+      return deny(reason("approval_duplicate", "this approval has been withdrawn, or has lapsed"));
     // A person has looked at what the agent did, which an approval that is given up front does not show.
     const lookedAt = operation.stages?.find(
       ({ action, type, pins }) =>

@@ -145,9 +145,9 @@ function pinFault(
   const unpinned = (names: readonly string[]) =>
     names.filter((name) => own(params, name) === undefined).join(", ");
   if (!pinsHold(approval, { ...pins, packet_sha256: examined.packetSha256 }, planned))
-    return reason("approval_params_mismatch", `${approver} approved something else`);
+    return reason("approval_params_mismatch", `${approver} approved another commit, target or content`);
   const target = unpinned(pinning.target);
-  if (target) return reason("approval_params_missing", `the approval by ${approver} does not pin ${target}`);
+  if (target) return reason("approval_params_missing", `the approval by ${approver} does not name ${target}`);
 
   const content = Object.keys({ ...pins, ...OVERRIDE }).filter((name) => !pinning.state.includes(name));
   if (findings.length > 0 && (!registry.agents.get(approver)?.isHuman || unpinned(content)))
@@ -161,7 +161,7 @@ function pinFault(
     (policies.some((policy) => policy.requireApprovalCommitPin) &&
       unpinned([...pinning.state, "packet_sha256"]));
   return state
-    ? reason("approval_commit_missing", `the approval by ${approver} does not pin ${state}`)
+    ? reason("approval_commit_missing", `the approval by ${approver} does not name ${state}`)
     : undefined;
 }
 

@@ -77,7 +77,7 @@ export function reserveAction(
       return {
         fault: reason(
           "effect_already_executed",
-          `${key}, which passed this on, has had all that it plans of it`,
+          `this was passed on from ${key}, which has used up the action that they share`,
         ),
       };
 

@@ -1,5 +1,6 @@
 // Is the handoff sound under today's registry and time, and does it plan what is proposed?
 
+import { nounFor } from "../../api/vocabulary.ts";
 import { type Examination, type Examined, examine, reasonsIn } from "../../checker/examine.ts";
 import { checkFreshness } from "../../checker/freshness.ts";
 import type { UncheckedPacket } from "../../checker/read.ts";
@@ -141,12 +142,15 @@ export function* checkPlan(
   const names = listed(distinct(plan.map((action) => nameOf(action, facts.kinds.get(action.tool)))));
   return {
     faults: [
-      reason("effect_not_planned", `no ${wanted.label} is planned; the plan has: ${names || "no effect"}`),
+      reason(
+        "effect_not_planned",
+        `no ${wanted.label} is planned; the plan has: ${names || "nothing to send"}`,
+      ),
     ],
   };
 }
 
 function nameOf({ name, tool, params }: PlannedAction, kind: EffectKind | undefined): string {
   const target = kind?.pinning.target.map((pin) => params?.[pin]).filter(isText) ?? [];
-  return distinct([kind?.isNumbered ? tool : name, ...target]).join(" ");
+  return distinct([kind?.isNumbered ? nounFor(tool) : name, ...target]).join(" ");
 }

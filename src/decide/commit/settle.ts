@@ -48,7 +48,7 @@ export interface Settlement {
 /** Records what became of an intent. Any broker may report it, any number of times. */
 export const settle = rule((draft, { key, intent: sent, observation, output }: Settlement): EffectAnswer => {
   const operation = draft.get("operation", key);
-  if (!operation) throw new Error(`an intent of ${key} outlived its operation`);
+  if (!operation) throw new Error(`the ledger records a send for ${key}, and has lost the work itself`);
   const isLive = operation.intent?.id === sent.id;
   const recorded = isLive ? operation.intent : operation.abandoned?.find(({ id }) => id === sent.id);
   if (observation.outcome === "refused") endSend(draft, sent);
@@ -102,7 +102,12 @@ function settledBefore({ key, terms, executed = [] }: Operation, sent: Intent): 
     executed.every(({ receipt }) => receipt > sent.id)
   )
     return {
-      ...refusal([reason("effect_unconfirmed", `only the receipts say how ${sent.action} ended`)]),
+      ...refusal([
+        reason(
+          "effect_unconfirmed",
+          `${sent.action} was settled by another request meanwhile, and its receipts say how it ended`,
+        ),
+      ]),
       key,
     };
   if (!done)
@@ -274,6 +279,9 @@ function keepWatching(draft: Draft, operation: Operation, intent: Intent): Effec
     abandoned: abandoned.length > 0 ? abandoned : undefined,
   });
   if (isOver) return settledBefore(operation, intent);
-  const unseen = reason("effect_unconfirmed", `${intent.action} was given up, and may still land`);
+  const unseen = reason(
+    "effect_unconfirmed",
+    `the broker stopped waiting for ${intent.action}, which may still land`,
+  );
   return { ...refusal([unseen]), key: operation.key };
 }

@@ -1,6 +1,7 @@
 // What becomes of a proposal that does not go ahead now: it is kept as a stage, or it returns to its agent.
 import type { EffectAnswer } from "../../api/views.ts";
-import { BARRIER } from "../../api/vocabulary.ts";
+import { BARRIER, nounFor } from "../../api/vocabulary.ts";
+import { describeWait } from "../../api/wording.ts";
 import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
 import { formatTime, HOUR, SECOND } from "../../protocol/time.ts";
 import { unmetDependencies } from "../core/attempts.ts";
@@ -51,7 +52,7 @@ export function waitBefore(
     Object.entries(pins).every(([name, value]) => (proposal.pins[name] ?? value) === value);
   if (follows !== undefined && (!operation.executed?.some(isFollowed) || endsInRemoval(operation)))
     return {
-      lacks: [reason("effect_incomplete", `it comes after a ${follows} that has not landed`)],
+      lacks: [reason("effect_incomplete", `it comes after a ${nounFor(follows)} that has not landed`)],
       awaits: `dependency:${follows}`,
     };
 
@@ -76,7 +77,10 @@ export function keptAnswer(
   stage: Stage,
   receipt: number,
 ): EffectAnswer & { decision: "STAGED" } {
-  const staged = reason("staged", `${stage.action} is staged, waiting for ${stage.awaits ?? "its turn"}`);
+  const staged = reason(
+    "staged",
+    `${stage.action} is staged, waiting for ${describeWait(stage.awaits ?? "")}`,
+  );
   const reasons = [...stage.lacks, staged];
   return {
     decision: "STAGED",

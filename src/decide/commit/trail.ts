@@ -17,7 +17,7 @@ export function trailFault(draft: Draft, agent: string, move: Move | undefined):
     lost &&
     reason(
       "earlier_try_may_land",
-      `this would put its target back as the send of receipt ${lost.id} expects it, and that may land until ${formatTime(lost.until)}`,
+      `an earlier try (receipt ${lost.id}) got no answer. This would put the branch back where that try expects it, and it could then land until ${formatTime(lost.until)}`,
     )
   );
 }

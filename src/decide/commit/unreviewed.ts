@@ -54,7 +54,9 @@ function notOwn(draft: Draft, agent: string, grant: SignedGrant, move: Move | un
   const [flag] = notOwnFlags(agent, move, draft.get("line", ofAgent(agent, move.line)));
   if (flag) return `it ${flag.message}`;
   const isAnyName = move.from === undefined && !literalPrefix(grant.branches);
-  return isAnyName ? `it is a new branch, and ${grant.branches} has no literal prefix` : undefined;
+  return isAnyName
+    ? `it is a new branch, and the grant's pattern ${grant.branches} does not begin with fixed text such as agent/`
+    : undefined;
 }
 
 export const NOT_OWN = "not_own_branch";

@@ -150,7 +150,7 @@ function continuityFault(draft: Draft, operation: Operation, amendment: AmendReq
   if (isVerified(operation) && terms.effects.every(({ action }) => isExecuted(operation, action))) {
     return reason(
       "operation_ended",
-      `${operation.key} is verified; only a further effect, by --pushes, --tag or --pr, reopens it`,
+      `${operation.key} is verified; only an amendment that adds a push, a tag or a pull request reopens it`,
     );
   }
   return unresolvedFault(operation);

@@ -170,7 +170,10 @@ function completionFaults(draft: Draft, operation: Operation, noChange: boolean)
   );
   if (owed.length > 0 && !noChange) {
     return [
-      reason("effect_incomplete", `${owed.map(({ action }) => action).join(", ")} has not been executed`),
+      reason(
+        "effect_incomplete",
+        `${owed.map(({ action }) => action).join(", ")} is planned, and has not been done`,
+      ),
     ];
   }
   if (terms.expected === MERGED && !noChange)

@@ -1,5 +1,6 @@
 // A packet may let its receiver ask for some kinds of effect as often as it needs. Each request is an action of its own.
 import type { RefusalAnswer } from "../../api/views.ts";
+import { nounFor } from "../../api/vocabulary.ts";
 import type { Params } from "../../protocol/packet.ts";
 import { reason } from "../../protocol/reasons.ts";
 import type { EffectKind } from "../commit/facts.ts";
@@ -34,7 +35,7 @@ export const actionFor = rule((draft, request: ActionRequest): { action: string 
     if (fault) return deny(fault);
     if (!isOpen(operation)) return deny(reason("operation_ended", `${key} has ended`));
     if (!terms.onRequest?.includes(kind.type))
-      return deny(reason("effect_not_planned", `${key} allows no ${kind.type}`));
+      return deny(reason("effect_not_planned", `${key} allows no ${nounFor(kind.type)}`));
 
     const begun = [...stages, ...unsettledOf(operation), ...abandoned];
     const isBegun = (action: string) => begun.some((effect) => effect.action === action);

@@ -80,7 +80,11 @@ async function gatewayFor(broker: Broker, request: FastifyRequest, reply: Fastif
           throw isUnknown ? new WaybillError("not_permitted", error.message) : error;
         })
       : await claimGateway(broker, key, remote, digest);
-  if (!gateway) throw new WaybillError("not_permitted", "this token has never held that handoff");
+  if (!gateway)
+    throw new WaybillError(
+      "not_permitted",
+      "this token does not belong to a claim of that handoff. To get one that does, claim the work again",
+    );
   request.tokenSha256 = digest;
   return gateway;
 }

@@ -29,7 +29,7 @@ test.for([
   ["/usr/bin/ssh web deploy {version}", /to a shell on the other machine/],
   ["/usr/bin/env A=1 sh -c {x}", /runs whatever/],
   ["/opt/deploy --{name}", /would name the option/],
-  ["/opt/deploy {n:float}", /is no type/],
+  ["/opt/deploy {n:float}", /is not a type/],
   ["/opt/deploy {n:integer} {n:text}", /two types/],
 ])("the command %s is refused", ([command, fault]) => {
   expect(() => parametersOf(command.split(" "))).toThrow(fault);

@@ -70,7 +70,7 @@ export class ChangeReader {
       (id, parents) => commits.push({ id, parents, changes: [] }),
     );
     if (commits.length > limit)
-      throw refuse("too_many_commits", `the push has over ${limit} new commits, the limit`);
+      throw refuse("too_many_commits", `the push has over ${limit} new commits, which is the limit`);
     return commits;
   }
 
