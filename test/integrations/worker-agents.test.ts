@@ -1,4 +1,4 @@
-// The commands of docs/worker.md, as they stand there, in a home that `waybill run` made.
+// The worker's commands in docs/handoffs.md, as they stand there, in a home that `waybill run` made.
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -9,7 +9,7 @@ import { lacksWall, outputOf } from "../support/person.ts";
 import { AGENTS, giveAgent, lacksAgents, scriptedModel } from "../support/scripted-model.ts";
 import { makeEngineer, makeForge } from "../wall/engineer.ts";
 
-const PAGE = readFileSync(new URL("../../docs/worker.md", import.meta.url), "utf8");
+const PAGE = readFileSync(new URL("../../docs/handoffs.md", import.meta.url), "utf8");
 const LINES = [...PAGE.matchAll(/```sh\n(.*?)```/gs)]
   .flatMap(([, block]) => block.trim().split("\n"))
   .map((line) => line.replace(/ +#.*/, ""));

@@ -24,6 +24,7 @@ const pages = [
 const read = (page) => readFileSync(join(ROOT, page), "utf8");
 const blocksOf = (page, language) =>
   [...read(page).matchAll(new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``, "g"))].map(([, block]) => block);
+const snippetOf = (page, language, about) => blocksOf(page, language).find((block) => block.includes(about));
 
 test.each(Object.keys(PAGES))("%s is what the code gives; npm run docs rewrites it", (page) => {
   expect(read(page)).toBe(PAGES[page]);
@@ -37,13 +38,13 @@ test("every link leads somewhere, and the README lists every page", () => {
         .replace(/[^\w -]/g, "")
         .replaceAll(" ", "-"),
     );
-  for (const page of pages) {
+  for (const page of [...pages, "CHANGELOG.md", "examples/README.md"]) {
     for (const [link, path, anchor] of read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)) {
       const target = path ? join(dirname(page), path) : page;
       expect(existsSync(join(ROOT, target)), `${page}: ${link}`).toBe(true);
       if (anchor) expect(anchorsOf(read(target)), `${page}: ${link}`).toContain(anchor);
     }
-    if (page !== "README.md") expect(read("README.md")).toContain(`(${page})`);
+    if (page.startsWith("docs/")) expect(read("README.md")).toContain(`(${page})`);
   }
 });
 
@@ -71,8 +72,10 @@ test("every command and option that a page or a hint names exists", async () => 
 });
 
 test("the settings and policies on the pages are valid", () => {
-  const blocks = ["states", "approvals", "connectors", "receipts"]
+  const blocks = ["states", "approvals", "tools", "operations", "notifications"]
     .flatMap((name) => blocksOf(`docs/${name}.md`, "json"))
+    // Event files are not settings.
+    .filter((block) => !block.includes("operation_id"))
     .map((block) => JSON.parse(block));
   expect(blocks.length).toBeGreaterThan(5);
   for (const block of blocks) {
@@ -81,12 +84,12 @@ test("the settings and policies on the pages are valid", () => {
   }
 });
 
-test("the everyday guide runs as written", async () => {
+test("the task that is handed out goes as its page says", async () => {
   const world = await makeWorld();
   mkdirSync(join(world.dir, "bin"));
   symlinkSync(BIN, join(world.dir, "bin/waybill"));
   const folders = { owner: world.dir, builder: world.dir };
-  const steps = blocksOf("docs/everyday.md", "console")
+  const steps = blocksOf("docs/handoffs.md", "console")
     .join("")
     .split(/^(?=\w+\$ )/m);
   expect(steps.length).toBeGreaterThan(15);
@@ -118,7 +121,9 @@ test("the connector on its page is loaded from the settings, and its effect need
   const world = await makeWorld();
   const notes = join(world.dir, "notes");
   installIn(world.home);
-  writeFileSync(join(world.home, "note.mjs"), blocksOf("docs/connectors.md", "js")[0], { mode: 0o600 });
+  writeFileSync(join(world.home, "note.mjs"), snippetOf("docs/library.md", "js", "paramsPayload"), {
+    mode: 0o600,
+  });
   world.configure({ connectors: [{ module: "note.mjs", options: { file: notes } }] });
   await world.restart("SIGTERM");
   await world.must("owner", "send", "builder", "Take a note", "--key", "memo", "--action", "note:jot");
@@ -134,12 +139,12 @@ test("the connector on its page is loaded from the settings, and its effect need
   ]);
 });
 
-/** Runs a page's first snippet, or the one that holds `about`, in `dir`, as in a project that has installed the package. */
-async function runSnippet(page, language, dir, edit = (text) => text, about = "") {
+/** Runs the snippet that holds `about` in `dir`, as in a project that has installed the package. */
+async function runSnippet(page, language, about, dir, edit = (text) => text) {
   const [program, ...args] =
     language === "js" ? [process.execPath, "--input-type=module", "-e"] : ["sh", "-ec"];
   const env = { PATH: process.env.PATH, HOME: dir };
-  const snippet = edit(blocksOf(page, language).find((block) => block.includes(about)));
+  const snippet = edit(snippetOf(page, language, about));
   return (await promisify(execFile)(program, [...args, snippet], { cwd: dir, env })).stdout;
 }
 
@@ -152,17 +157,17 @@ function installIn(dir) {
 test("the checker's and the library's snippets run as written", async () => {
   const dir = installIn(tempFolder());
   symlinkSync(join(ROOT, "examples"), join(dir, "examples"));
-  const verdict = await runSnippet("docs/checker.md", "sh", dir, (text) =>
+  const verdict = await runSnippet("docs/library.md", "sh", "waybill check", dir, (text) =>
     text.replace("waybill", `"${BIN}"`),
   );
   expect(JSON.parse(verdict).decision).toBe("ACCEPT");
-  expect(await runSnippet("docs/library.md", "js", dir)).toBe("pushing\n");
-  expect(await runSnippet("docs/library.md", "js", dir)).toBe("duplicate_idempotency_key\n");
+  expect(await runSnippet("docs/library.md", "js", "openLedger", dir)).toBe("pushing\n");
+  expect(await runSnippet("docs/library.md", "js", "openLedger", dir)).toBe("duplicate_idempotency_key\n");
 });
 
 test("the event log's snippet writes a file that status reads", async () => {
   const dir = installIn(tempFolder());
-  await runSnippet("docs/event-files.md", "js", dir);
+  await runSnippet("docs/states.md", "js", "EventLog", dir);
   const { json } = await waybill(["status", "events.ndjson", "--json"], { cwd: dir });
   expect(json.operations).toMatchObject([{ operation_id: "digest", state: "waiting" }]);
 });
@@ -173,7 +178,7 @@ test("the snippet for keys signs a packet that the checker accepts under those k
   const unsigned = { ...handoff, authority: { ...handoff.authority, approvals: undefined } };
   writeFileSync(join(dir, "packet.json"), JSON.stringify({ handoff: unsigned }));
   const runnable = (text) => `export WAYBILL_PASSPHRASE=sealed\n${text.replace(/^waybill/gm, `"${BIN}"`)}`;
-  await runSnippet("docs/checker.md", "sh", dir, runnable, "keygen");
+  await runSnippet("docs/library.md", "sh", "keygen", dir, runnable);
   const registry = JSON.parse(read("examples/registry.json"));
   for (const name of ["owner", "planner"])
     registry.agents[name].keys = [
@@ -202,7 +207,7 @@ test("the OpenAI Agents snippet records a run through its approval", async () =>
       tools: [tool({ name: "refund", description: "", parameters, needsApproval: true, execute: () => "ok" })],
       model: new ScriptedModel([[functionCall("refund", {}, { callId: "1" })], [assistantMessage("Done.")]]),
     });`;
-  await runSnippet("docs/openai-agents.md", "js", dir, (text) => triage + text);
+  await runSnippet("docs/agents.md", "js", "recordRun", dir, (text) => triage + text);
   const events = (await world.receipts()).flatMap(({ events = [] }) => events).map(({ event }) => event);
   expect(events.join(" ")).toMatch(/^delegated accepted waiting progress .*completed/);
 });
@@ -217,18 +222,18 @@ function projectOfBuilder(world) {
   return dir;
 }
 
-async function expectVerifiedBy(page, language) {
+async function expectVerifiedBy(language, about) {
   const world = await makeWorld();
   const dir = projectOfBuilder(world);
   writeFileSync(join(dir, "summary.md"), "Short.");
   await world.must("owner", "send", "builder", "Sum it up", "--key", "summary", "--expect", "summary.md");
   const here = (text) => text.replace("http://127.0.0.1:7420", world.broker.url);
-  expect(await runSnippet(page, language, dir, here)).toContain("verified");
+  expect(await runSnippet("docs/library.md", language, about, dir, here)).toContain("verified");
   expect(await world.stateOf("summary")).toBe("verified");
 }
 
-test("the client's snippet gets its work verified", () => expectVerifiedBy("docs/client.md", "js"));
+test("the client's snippet gets its work verified", () => expectVerifiedBy("js", "claimHandoff"));
 
 test.skipIf(lacks("/usr/bin/jq"))("the HTTP API's agent with curl gets its work verified", () =>
-  expectVerifiedBy("docs/http-api.md", "sh"),
+  expectVerifiedBy("sh", "curl"),
 );
