@@ -129,6 +129,8 @@ export interface Connector extends EffectKind {
   /** Ends whatever it keeps running. */
   close?(): Promise<void>;
   following?: Following;
+  /** A proposal for this target is likely in a moment. It may begin to read what `inspect` will need. */
+  expect?(target: Params, own: Proposed["own"]): void;
   inspect(proposed: Proposed): Promise<Inspected>;
   /**
    * Reads the target: is the effect there? It confirms a send, and reconciles one whose answer was lost.

@@ -6,6 +6,7 @@ import { INDEX } from "../../decide/core/indexes.ts";
 import { isFollowing, type Operation } from "../../decide/core/operation.ts";
 import { isSeeking, SOUGHT } from "../../decide/core/sought.ts";
 import { type Look, recordLook } from "../../decide/work/following.ts";
+import { ReadAhead } from "../../node/read-ahead.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { SECOND } from "../../protocol/time.ts";
 import { type Broker, decide } from "../context.ts";
@@ -27,11 +28,30 @@ function watchedOf({ connectors }: Broker, operation: Operation | undefined): Wa
 const record = (broker: Broker, { key, type, pins, since }: Watched, look: Look) =>
   decide(broker, recordLook, { key, of: { type, pins, since }, look });
 
+const endsAhead = new WeakMap<Broker, ReadAhead<Look | undefined>>();
+
+function endReading(broker: Broker, watched: Watched) {
+  const ahead = endsAhead.get(broker) ?? new ReadAhead<Look | undefined>();
+  endsAhead.set(broker, ahead);
+  const { key, lastLanding, type, pins, since, link } = watched;
+  const id = JSON.stringify([key, lastLanding, type, pins, since, link]);
+  return { ahead, id, read: async () => broker.connectors.get(type)?.following?.endOf(watched) };
+}
+
+/** Begins the reading that `lookForEnd` is about to need. False if the work follows nothing. */
+export function lookAheadForEnd(broker: Broker, operation: Operation, keepsFresh = false): boolean {
+  const watched = watchedOf(broker, operation);
+  const reading = watched && endReading(broker, watched);
+  reading?.ahead.begin(reading.id, reading.read, keepsFresh);
+  return reading !== undefined;
+}
+
 /** Ends the work now if what it follows has ended since the last look, so that nothing is done for it after that. */
-export async function lookForEnd(broker: Broker, key: string): Promise<void> {
+export async function lookForEnd(broker: Broker, key: string, { mayBeAhead = false } = {}): Promise<void> {
   const watched = watchedOf(broker, await broker.ledger.get("operation", key));
   try {
-    const look = watched && (await broker.connectors.get(watched.type)?.following?.endOf(watched));
+    const reading = watched && endReading(broker, watched);
+    const look = await (mayBeAhead ? reading?.ahead.take(reading.id, reading.read) : reading?.read());
     if (watched && (look?.end || (look?.link && watched.since === SOUGHT)))
       await record(broker, watched, look);
   } catch (error) {

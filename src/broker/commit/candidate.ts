@@ -28,6 +28,8 @@ export interface Offer extends Wanted {
   paramsSha256?: string | undefined;
   /** It is to be staged for a person even if it seems to hold a secret. */
   reviewSecrets?: boolean | undefined;
+  /** `expectProposal` may have begun its readings a moment ago. */
+  wasExpected?: boolean | undefined;
   /** Read at most once. */
   payload: AsyncIterable<Uint8Array>;
 }

@@ -4,13 +4,14 @@ import type { EffectAnswer } from "../../api/views.ts";
 import { paramsPayload } from "../../connectors/request.ts";
 import type { Origin } from "../../decide/commit/admit.ts";
 import { unknownOperation } from "../../decide/core/journal.ts";
-import { stageOf } from "../../decide/core/operation.ts";
+import { type Operation, stageOf } from "../../decide/core/operation.ts";
 import { notPermitted } from "../../decide/core/rights.ts";
 import { endFollowUp, followersDue } from "../../decide/core/stages.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
-import { lookForEnd } from "../background/follower.ts";
+import { lookAheadForEnd, lookForEnd } from "../background/follower.ts";
 import { type Broker, decide, findVisible, type Request, refuseFor, requireOperation } from "../context.ts";
+import type { Membership } from "../identity/membership.ts";
 import { Candidate, named, type Offer } from "./candidate.ts";
 import { commit } from "./commit.ts";
 
@@ -18,9 +19,15 @@ import { commit } from "./commit.ts";
 const UPLOAD_LANES = [1, 2, 3, 4];
 
 function commitAndDiscard(broker: Broker, key: string, origin: Origin, candidate: Candidate) {
-  return lookForEnd(broker, key)
+  return lookForEnd(broker, key, { mayBeAhead: !("follower" in origin) })
     .then(() => commit(broker, key, origin, candidate))
     .finally(() => void candidate.discard());
+}
+
+/** Has the connector inspect it ahead of `commit`, which reports any fault. */
+async function takeIn(candidate: Candidate, membership: Membership, operation: Operation): Promise<void> {
+  const plan = await candidate.plan(membership, operation);
+  if (!("faults" in plan)) await candidate.receive(plan).catch(() => {});
 }
 
 /** The holder of a claim proposes an effect. It is performed, staged or refused. */
@@ -33,11 +40,12 @@ export async function proposeEffect(
   const { turns } = broker;
   const { proposed: pins, paramsSha256, reviewSecrets } = offer;
   const candidate = new Candidate(broker, offer);
-  // Outside the key's turn, so that an upload which stalls holds up no approval. `commit` reports any fault.
+  // Outside the key's turn, so that an upload which stalls holds up no approval.
   const lanes = UPLOAD_LANES.map((lane) => `\0upload ${lane} ${key}`);
   await turns.take(lanes.find((lane) => !turns.isBusy(lane)) ?? lanes[0] ?? key, async () => {
-    const plan = await candidate.plan(await broker.membership.current(), await requireOperation(broker, key));
-    if (!("faults" in plan)) await candidate.receive(plan).catch(() => {});
+    const [membership, operation] = [await broker.membership.current(), await requireOperation(broker, key)];
+    lookAheadForEnd(broker, operation, offer.wasExpected);
+    await takeIn(candidate, membership, operation);
   });
   const origin = { tokenSha256, asked: { pins, paramsSha256 }, reviewSecrets };
   const answer = await turns.take(key, () => commitAndDiscard(broker, key, origin, candidate));
@@ -52,7 +60,12 @@ export function commitStage(broker: Broker, key: string, action: string): Promis
   return broker.turns.take(key, async () => {
     const operation = await broker.ledger.get("operation", key);
     const stage = operation && !operation.intent ? stageOf(operation, action) : undefined;
-    return stage && commitAndDiscard(broker, key, { stage }, Candidate.fromStage(broker, stage));
+    if (!operation || !stage) return undefined;
+    const candidate = Candidate.fromStage(broker, stage);
+    // What the work follows and the target are read side by side.
+    if (lookAheadForEnd(broker, operation))
+      await takeIn(candidate, await broker.membership.current(), operation);
+    return commitAndDiscard(broker, key, { stage }, candidate);
   });
 }
 

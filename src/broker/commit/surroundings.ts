@@ -4,6 +4,7 @@ import { lineOf } from "../../decide/commit/facts.ts";
 import type { Plan } from "../../decide/commit/plan.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
 import type { Operation } from "../../decide/core/operation.ts";
+import type { Params } from "../../protocol/packet.ts";
 import type { Broker } from "../context.ts";
 import { pagesIn } from "../queries/paging.ts";
 
@@ -11,15 +12,27 @@ export async function surroundingsOf(
   broker: Broker,
   { operation, planned, kind }: Plan,
 ): Promise<Pick<Proposed, "isOwed" | "own" | "staged">> {
-  const { ledger, connectors: kinds, crypto } = broker;
-  const line = lineOf({ kinds, crypto }, planned.tool, planned.params ?? {});
-  const own = kind.pinning.state.length > 0 ? (await ledger.get("trail", line))?.own : undefined;
+  const hasState = kind.pinning.state.length > 0;
+  const own = hasState
+    ? await ownershipOf(broker, operation.to, planned.tool, planned.params ?? {})
+    : undefined;
   const type = kind.mayComeAfter;
   return {
     isOwed: operation.terms?.effects.some(({ action, optional }) => action === planned.name && !optional),
-    own: own?.agent === operation.to ? own : undefined,
+    own,
     staged: type === undefined ? undefined : await stagesBeside(broker, operation, type),
   };
+}
+
+/** Undefined unless the target is this agent's own. */
+export async function ownershipOf(
+  { ledger, connectors: kinds, crypto }: Broker,
+  agent: string,
+  type: string,
+  target: Params,
+) {
+  const own = (await ledger.get("trail", lineOf({ kinds, crypto }, type, target)))?.own;
+  return own?.agent === agent ? own : undefined;
 }
 
 /** Those of the work itself come first. */

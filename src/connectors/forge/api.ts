@@ -30,6 +30,8 @@ export interface ForgeAccess {
   isApp?: boolean;
   /** Hears of each request that is made. */
   onRequest?(): void;
+  /** Makes the plain reads of the repository, in place of `askForge`. */
+  read?(route: string, params: object): Promise<ForgeAnswer>;
 }
 
 export type ForgeAnswer<T = unknown> =
@@ -77,6 +79,8 @@ export async function askForge<T>(
 ): Promise<ForgeAnswer<T>> {
   const startedAt = Date.now();
   const isRead = route.startsWith("GET");
+  if (isRead && access.read && Object.keys(asking).length === 0)
+    return access.read(route, params) as Promise<ForgeAnswer<T>>;
   for (let isFirst = true; ; isFirst = false) {
     // A read risks a kept connection of any age, since a new one costs more round trips than the read itself.
     const mayBeStale = isRead && isFirst;

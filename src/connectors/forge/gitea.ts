@@ -3,6 +3,7 @@ import { refuseEffect } from "../request.ts";
 import { askForge, type ForgeAccess, firstOf, gather, probe, readOne, readPages, unreadable } from "./api.ts";
 import type { Forge, ForgeKind, PostedComment } from "./forge.ts";
 import { canWriteAtGitea } from "./gitea-writers.ts";
+import { readTogether } from "./read-together.ts";
 import {
   type RawComment,
   type RawIssue,
@@ -105,9 +106,10 @@ function openGitea(access: ForgeAccess): Forge {
         page.map(fromPull),
       ),
     async pullRequestsFrom(branch, which) {
-      const open = await firstOf(forge.pullRequests("open", "created"), MAX_SEARCHED);
-      const closed =
-        which === "open" ? [] : await firstOf(forge.pullRequests("closed", "updated"), PAGE.limit);
+      const [open, closed] = await Promise.all([
+        firstOf(forge.pullRequests("open", "created"), MAX_SEARCHED),
+        which === "open" ? [] : firstOf(forge.pullRequests("closed", "updated"), PAGE.limit),
+      ]);
       return [...open, ...closed]
         .filter((pull) => pull.branch === branch && !pull.from_fork)
         .sort((a, b) => b.number - a.number);
@@ -139,6 +141,10 @@ function openGitea(access: ForgeAccess): Forge {
         (raw: { protected: boolean }) => raw.protected,
       )) === true,
     async mergesByItself(branch) {
+      if (!access.read)
+        return readTogether(access, `merges ${branch}`, (together) =>
+          openGitea(together).mergesByItself(branch),
+        );
       // Only the timeline shows it.
       for (const { number } of await forge.pullRequestsFrom(branch, "open")) {
         let isSet = false;

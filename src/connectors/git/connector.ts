@@ -11,7 +11,7 @@ import { isAbsent, isObject, isText } from "../../protocol/values.ts";
 import { type Connector, EffectRefusal, type Inspected, type Proposed } from "../connector.ts";
 import { isBranchName } from "./branch-name.ts";
 import { confirmationOf, memoOf } from "./confirmation.ts";
-import { guardFlags, guardOn, type HostOf } from "./guarded.ts";
+import { type Guards, guardFlags, guardsAt, type HostOf } from "./guarded.ts";
 import { inspectWithLfs } from "./lfs/inspect.ts";
 import type { PointerCheck } from "./lfs/types.ts";
 import { ZERO_ID } from "./refs.ts";
@@ -138,7 +138,7 @@ function narrows(planned: Params, outer: Params): boolean {
 
 async function inspect(
   remotes: Remotes,
-  hostOf: HostOf,
+  guards: Guards,
   { agent, planned, pins: proposed, seen, own, isOwed, payload: pack }: Proposed,
   checkPointers: PointerCheck,
 ): Promise<Inspected> {
@@ -156,9 +156,11 @@ async function inspect(
     checkPointers,
     agent,
   };
+  // The host is asked only of a branch that would otherwise be the agent's own, and while the push is taken in.
+  // One that comes straight from git may have been expected, and a stage never is.
+  if (own) guards.begin(planned, expected_old === undefined);
   const quarantine = await git.receive(pack);
-  // Only of a branch that would otherwise be the agent's own, and while the push is inspected.
-  const asking = own && guardOn(hostOf, String(planned.remote), target.branch);
+  const asking = own && guards.take(planned);
   asking?.catch(() => {});
   try {
     const inspection = await quarantine.inspect(target);
@@ -226,6 +228,7 @@ async function inspect(
 }
 
 export function gitConnector(remotes: Remotes, hostOf: HostOf = async () => undefined): Connector {
+  const guards = guardsAt(hostOf);
   return {
     type: GIT_PUSH,
     proposedWith: "git push",
@@ -238,9 +241,10 @@ export function gitConnector(remotes: Remotes, hostOf: HostOf = async () => unde
     narrows,
     arena: ({ remote }) => `remote:${String(remote)}`,
     approvers: ({ remote }) => remotes(String(remote))?.approvers,
+    expect: (target, own) => own && guards.begin(target),
     inspect: async (proposed) =>
       inspectWithLfs(requireRemote(remotes, String(proposed.planned.remote)).lfs, proposed, (...push) =>
-        inspect(remotes, hostOf, ...push),
+        inspect(remotes, guards, ...push),
       ),
     // The compare-and-swap lets only one of two land on the same tip.
     isSafeToRepeat: () => true,

@@ -1,5 +1,7 @@
 // A branch is nobody's own while its host protects it, or is to merge it by itself. Git cannot see either.
 import type { Flag } from "../../api/review.ts";
+import { ReadAhead } from "../../node/read-ahead.ts";
+import type { Params } from "../../protocol/packet.ts";
 import { EffectRefusal } from "../connector.ts";
 import { refuse } from "./refusal.ts";
 
@@ -24,6 +26,19 @@ export async function guardOn(hostOf: HostOf, remote: string, branch: string): P
     if (!(error instanceof EffectRefusal)) throw error;
     return { unknown: error.reason.code };
   }
+}
+
+export type Guards = ReturnType<typeof guardsAt>;
+
+/** The same, with the question put ahead of need. */
+export function guardsAt(hostOf: HostOf) {
+  const ahead = new ReadAhead<Guard>();
+  const question = ({ remote, branch }: Params) =>
+    [JSON.stringify([remote, branch]), () => guardOn(hostOf, String(remote), String(branch))] as const;
+  return {
+    begin: (target: Params, keepsFresh = false) => ahead.begin(...question(target), keepsFresh),
+    take: (target: Params) => ahead.take(...question(target)),
+  };
 }
 
 /** A rewrite or a deletion is refused if the host guards the branch, and left to a person if the host does not say. */

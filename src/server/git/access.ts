@@ -1,6 +1,7 @@
 import { GIT_PUSH, GIT_TAG, PULL_REQUEST_EDIT } from "../../api/effect-types.ts";
 import { submodulesIn } from "../../api/submodules.ts";
 import type { RefusalAnswer } from "../../api/views.ts";
+import { expectProposal } from "../../broker/commit/expect.ts";
 import { loadHandoff } from "../../broker/commit/facts.ts";
 import { type Broker, withFreshChecks } from "../../broker/context.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
@@ -147,7 +148,12 @@ export async function claimGateway(
     async advertisePush() {
       const landed = isFinished ? landedCommits(access) : [];
       const tags = isFinished ? await landedTags(access, planned()) : new Map();
-      if (landed.length + tags.size === 0) return readable().advertisePush(branches, bases);
+      if (landed.length + tags.size === 0) {
+        const advertising = readable().advertisePush(branches, bases);
+        for (const branch of branches.slice(0, 1))
+          void expectProposal(broker, key, GIT_PUSH, { remote, branch });
+        return advertising;
+      }
       const tips = await planned().tips(branches);
       // For a branch that is not named, git sends its push, and the answer to that says where things stand.
       return pushAdvertisement(new Map([...tips].filter(([, tip]) => landed.includes(tip))), landed, tags);

@@ -49,6 +49,7 @@ export async function proposePush(
     label: `push to ${remote}:${branch}`,
     proposed: { remote, branch, commit },
     seen,
+    wasExpected: true,
     ...content,
   });
 }

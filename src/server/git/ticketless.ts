@@ -1,5 +1,6 @@
 import { GIT_PUSH, GIT_TAG } from "../../api/effect-types.ts";
 import { submodulesIn } from "../../api/submodules.ts";
+import { expectProposal } from "../../broker/commit/expect.ts";
 import { type Broker, refuseFor } from "../../broker/context.ts";
 import { asCaller } from "../../broker/handlers.ts";
 import { handoffFor, type Opening, ticketlessGrants } from "../../broker/work/ticketless.ts";
@@ -12,6 +13,19 @@ import { reason } from "../../protocol/reasons.ts";
 import { distinct } from "../../protocol/values.ts";
 import type { Gateway, PushedRef } from "./gateway.ts";
 import { proposePush } from "./push.ts";
+
+const MOST_PUSHERS = 1000;
+/**
+ * Git names its branch only after the advertisement. The likeliest is the one that the same token, or else the same
+ * agent, pushed last. The oldest comes first.
+ */
+const lastPushes = new Map<string, { key: string; branch: string }>();
+
+function notePush(pusher: string, key: string, branch: string): void {
+  lastPushes.delete(pusher);
+  lastPushes.set(pusher, { key, branch });
+  for (const oldest of lastPushes.keys()) if (lastPushes.size > MOST_PUSHERS) lastPushes.delete(oldest);
+}
 
 function openingOf(remote: string, pushed: PushedRef): Opening {
   if ("tag" in pushed) {
@@ -36,6 +50,7 @@ export async function ticketlessGateway(
     grants: await ticketlessGrants(request, remote),
   }));
   const grant = "code" in grants ? undefined : grants.at(-1)?.signed;
+  const pusher = (who: string) => JSON.stringify([broker.home.settings.broker, remote, who]);
   function standing() {
     if ("code" in grants) throw new EffectRefusal(grants);
     const bases = distinct(grants.flatMap(({ signed }) => signed.base ?? []));
@@ -57,8 +72,11 @@ export async function ticketlessGateway(
     readable: () => standing().git,
     terms: standing,
     async advertisePush() {
-      const { git, bases } = standing();
-      return git.advertisePush("any", bases);
+      const { git, bases, agent } = standing();
+      const advertising = git.advertisePush("any", bases);
+      const last = lastPushes.get(pusher(tokenSha256)) ?? lastPushes.get(pusher(agent));
+      if (last) void expectProposal(broker, last.key, GIT_PUSH, { remote, branch: last.branch });
+      return advertising;
     },
     spool: (pack) => standing().git.spool(pack),
     async decideRef(pushed, push) {
@@ -70,9 +88,10 @@ export async function ticketlessGateway(
         return refuse("effect", reason("exceeds_grant", `no grant allows the tag ${pushed.tag}`));
       }
       const found = await asCaller(broker, credentials, (request) => handoffFor(request, grants, opening));
-      return "decision" in found
-        ? found
-        : proposePush(broker, found.key, tokenSha256, { remote, ...pushed }, push);
+      if ("decision" in found) return found;
+      if ("branch" in pushed)
+        for (const who of [tokenSha256, standing().agent]) notePush(pusher(who), found.key, pushed.branch);
+      return proposePush(broker, found.key, tokenSha256, { remote, ...pushed }, push);
     },
   };
 }
