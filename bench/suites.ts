@@ -14,6 +14,7 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
     verify: async () => (await import("./floors/verify.ts")).verification,
   },
   waits: {
+    distance: async () => (await import("./distance/distance.ts")).atADistance,
     run: async () => (await import("./waits/run.ts")).laterRun,
     review: async () => (await import("./waits/review.ts")).largeReviewPage,
     worker: async () => (await import("./waits/worker.ts")).oneHandoff,
