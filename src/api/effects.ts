@@ -63,7 +63,7 @@ export type SignedGrant = z.infer<typeof signedGrantSchema>;
 /** A grant holds at one broker, under every version of its registry that lists the key. */
 export const grantText = (broker: string, terms: GrantTerms) => statementText(broker, "grant", terms, 0);
 
-const grantViewSchema = z.extend(grantTermsSchema, {
+export const grantViewSchema = z.extend(grantTermsSchema, {
   used: z.int(),
   /** A denial, or other rules for flags, have left it only its right to start work, if it has that. */
   routine_ended: z.optional(z.literal(true)),

@@ -4,6 +4,8 @@ import type { ChangedFileView, Comparison, Description, Review } from "./review.
 import type { Pins } from "./views.ts";
 
 export type ProposalView = Review["proposals"][number];
+/** Which version of a push is shown, and which one its reader saw before. */
+export type PushVersion = Pick<ProposalView, "approval" | "last_look">;
 export type PushDescription = Extract<Description, { kind: "push" | "merge" }>;
 
 const LOCK_FILE =
@@ -22,11 +24,11 @@ export const sinceWhen = ({ verdict }: NonNullable<ProposalView["last_look"]>) =
   `you ${verdict ? VERDICTS[verdict] : "last opened it"}`;
 
 /** What the branch held then was not shown. If it has lost some of that, both versions hold lines that nobody has read. */
-export const hasTipMoved = ({ last_look, approval }: ProposalView) =>
+export const hasTipMoved = ({ last_look, approval }: PushVersion) =>
   last_look?.pins.expected_old !== approval.params.expected_old;
 
 /** Only somebody who read a version to the point of deciding is spared the rest of it. */
-export const hasReadEarlier = (proposal: ProposalView) =>
+export const hasReadEarlier = (proposal: PushVersion) =>
   proposal.last_look?.was_opened === true &&
   proposal.last_look.verdict !== undefined &&
   !hasTipMoved(proposal);

@@ -7,8 +7,8 @@ import {
   landingOf,
   NOT_COMPARED,
   omissionsOf,
-  type ProposalView,
   type PushDescription,
+  type PushVersion,
   sinceWhen,
 } from "../api/review-views.ts";
 import { isDeletion, quoted } from "../api/wording.ts";
@@ -66,7 +66,7 @@ const isSame = (a: ChangedFileView[] | undefined, b: ChangedFileView[]) =>
   JSON.stringify(a) === JSON.stringify(b);
 
 /** Somebody who has decided on an earlier version gets what is new, and only the names of the rest, unless `showsAll`. */
-export function describePush(proposal: ProposalView, push: PushDescription, showing: Showing): string[] {
+export function describePush(proposal: PushVersion, push: PushDescription, showing: Showing): string[] {
   const { base, commits, overall, conflicts, landing, replaced, since, lfs } = push;
   const { last_look, approval } = proposal;
   const lands = landingOf(push);

@@ -1,3 +1,4 @@
+import type { LandedContent } from "../api/away.ts";
 import type { Callable } from "../api/calls.ts";
 import type { Description, FileText } from "../api/review.ts";
 import type { Pins } from "../api/views.ts";
@@ -97,6 +98,12 @@ export interface Inspected extends Inspection {
   discard?(): Promise<void>;
 }
 
+/** What an effect changed, read from its target after it has landed. */
+export interface LandedReader {
+  describe(): Promise<LandedContent>;
+  readFile(commit: string, path: string): Promise<FileText>;
+}
+
 export type OfferedCall = Omit<Callable, "type">;
 
 /** What one piece of work follows. `lastLanding` changes whenever it has had an effect. */
@@ -137,6 +144,8 @@ export interface Connector extends EffectKind {
    * With `wasSeen` it is known to have landed, and the question is whether it is there still.
    */
   hasLanded(pins: Pins, memo: Pins, wasSeen?: boolean): Promise<boolean>;
+  /** For a target that keeps what landed. It is given what the receipt says of the effect. */
+  landed?(pins: Pins, observed: JsonObject): LandedReader;
   /** For a target that moves on, such as a branch: is it exactly as this effect left it? */
   isCurrent?(pins: Pins): Promise<boolean>;
   /** Of two tries that the target shows: does `outer` hold all of `inner` and more, so that it shows both? */

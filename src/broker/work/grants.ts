@@ -1,9 +1,11 @@
+import type { GrantView } from "../../api/effects.ts";
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import { FLAG_RULES } from "../../api/routine.ts";
 import type { Answer } from "../../api/views.ts";
 import { checkNewGrant, recordGrant, revokeGrant as revokeRule } from "../../decide/admin/grants.ts";
 import { arenaOf, grantFaults, grantState } from "../../decide/commit/grants.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
+import type { Grant } from "../../decide/core/records.ts";
 import { factsOf, grantsIn } from "../commit/facts.ts";
 import type { Request } from "../context.ts";
 
@@ -19,19 +21,19 @@ export async function grants({ broker, caller, membership }: Request): Promise<O
   const visible = (await grantsIn(broker, INDEX.grants))
     .filter(({ signed }) => caller.isHuman || caller.isOperator || signed.receiver === caller.name)
     .filter(({ signed }) => !caller.run || arenaOf(facts, signed) === caller.run.arena);
+  return { grants: visible.map((each) => grantViewOf(facts, each)) };
+}
+
+export function grantViewOf(facts: ReturnType<typeof factsOf>, grant: Grant): GrantView {
+  const { sig: _sig, ...terms } = grant.signed;
+  const state = grantState(grant, facts.now);
+  const isUnsound = state === "live" && grantFaults(facts, grant).length > 0;
+  const hasEnded = grant.routineEnded || (terms.routine ?? FLAG_RULES) !== FLAG_RULES;
   return {
-    grants: visible.map((each) => {
-      const { sig: _sig, ...terms } = each.signed;
-      const state = grantState(each, facts.now);
-      const isUnsound = state === "live" && grantFaults(facts, each).length > 0;
-      const hasEnded = each.routineEnded || (terms.routine ?? FLAG_RULES) !== FLAG_RULES;
-      return {
-        ...terms,
-        used: each.used,
-        routine_ended: hasEnded || undefined,
-        state: isUnsound ? "unsound" : state,
-      };
-    }),
+    ...terms,
+    used: grant.used,
+    routine_ended: hasEnded || undefined,
+    state: isUnsound ? "unsound" : state,
   };
 }
 

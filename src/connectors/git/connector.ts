@@ -249,6 +249,12 @@ export function gitConnector(remotes: Remotes, hostOf: HostOf = async () => unde
     // The compare-and-swap lets only one of two land on the same tip.
     isSafeToRepeat: () => true,
     hasLanded: (pins, memo, wasSeen = false) => shows(remotes, pins, memo, wasSeen),
+    landed: ({ remote = "", commit = "", expected_old = NEW_BRANCH }, { base }) =>
+      requireRemote(remotes, remote).landed({
+        commit,
+        old: expected_old === NEW_BRANCH ? null : expected_old,
+        base: isText(base) ? base : null,
+      }),
     isCurrent: async ({ remote = "", branch = "", commit }) =>
       ((await requireRemote(remotes, remote).tips([branch])).get(branch) ?? ZERO_ID) === commit,
     buildsOn: async ({ remote = "", commit = "" }, { commit: inner = "" }) =>

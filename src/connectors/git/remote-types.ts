@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import type { Comparison, Description, FileText, Finding, Flag } from "../../api/review.ts";
 import type { Submodule } from "../../api/submodules.ts";
 import type { Ownership } from "../../decide/core/records.ts";
-import type { ReviewOptions, SendResult } from "../connector.ts";
+import type { LandedReader, ReviewOptions, SendResult } from "../connector.ts";
 import type { PointerCheck, RemoteLfs } from "./lfs/types.ts";
 import type { Replacing } from "./own-branch.ts";
 import type { StopCheck } from "./upstream/upstream.ts";
@@ -179,6 +179,8 @@ export interface GitRemote {
   ): Promise<{ landed: boolean; tip: string | null }>;
   /** For two different commits that `observe` has just seen on one branch. */
   isAncestor(ancestor: string, commit: string): Promise<boolean>;
+  /** A push that has landed: its commit, the tip that it replaced, and its base at that time. */
+  landed(ends: { commit: string; old: string | null; base: string | null }): LandedReader;
   /** The SHA-256 of a file's content at a branch's live tip, by path; a missing file is absent. */
   fileDigests(branch: string, paths: readonly string[]): Promise<Map<string, string>>;
   /** Those that `.gitmodules` names at a branch's live tip. By default, the default branch's. */

@@ -5,6 +5,7 @@ import { ClonePacks } from "./cache/clone-pack.ts";
 import { Mirror } from "./cache/mirror.ts";
 import { Scratch } from "./cache/scratch.ts";
 import { digestFiles } from "./inspect/file-digests.ts";
+import { readLandedPush } from "./inspect/landed.ts";
 import { openRemoteLfs } from "./lfs/remote.ts";
 import { branchesOf, HEADS, isObjectId, TAGS, tagsOf, tipOf, tipsOf } from "./refs.ts";
 import { rethrowAsRefusal } from "./refusal.ts";
@@ -69,6 +70,8 @@ export function openGitRemote(options: GitRemoteOptions): GitRemote {
     }),
 
     isAncestor: refusing((ancestor, commit) => mirror.read(() => mirror.isAncestor(ancestor, commit))),
+
+    landed: (ends) => readLandedPush({ mirror, scratch, limits: options.limits }, ends),
 
     fileDigests: refusing(async (branch, paths) => {
       const tip = tipOf(await mirror.live(() => [branch]), branch);

@@ -27,7 +27,7 @@ interface Reviewing {
 export async function reviewPush(
   repository: Repository,
   ends: PushEnds,
-  { newCommits, isBehindBase, replaced }: PushInspection,
+  { newCommits, isBehindBase, replaced }: Pick<PushInspection, "newCommits" | "isBehindBase" | "replaced">,
   limits: GitLimits,
   { earlier, context = 3 }: ReviewOptions,
 ): Promise<PushReview> {
