@@ -99,7 +99,7 @@ export const CONSOLE = {
   ),
   search: endpoint(
     "GET /v1/console/search",
-    "Find operations by the starts of words in their key, purpose or parties, newest first",
+    "Find operations by the start of a commit, or the starts of words in their key, purpose, branches or parties, newest first",
     z.strictObject({ text: upTo(200), after: seq }),
     z.object({
       operations: z.array(operationSchema),

@@ -1,5 +1,7 @@
 import * as z from "zod/mini";
+import { needSchema } from "./needs.ts";
 import { resultSchema } from "./result.ts";
+import { storySchema } from "./story.ts";
 import { EVENTS, STATES } from "./vocabulary.ts";
 
 const text = z.string();
@@ -163,6 +165,12 @@ export const operationSchema = z.extend(statusSchema, {
   from: text,
   to: text,
   since: text,
+  /** What to call work with no ticket, whose key says nothing: its branch, or else what it does. */
+  title: maybeText,
+  /** Present if it needs a person. `response` says how. */
+  need: z.optional(needSchema),
+  /** Present while there is something to review: the people whose approval it waits for. */
+  reviewers: z.optional(z.array(text)),
   /** The start of the purpose. Absent for work with no packet. */
   purpose: maybeText,
   depends_on: z.optional(z.array(text)),
@@ -258,6 +266,10 @@ export type EffectProgress = z.infer<typeof effectProgressSchema>;
 export const detailSchema = z.extend(operationSchema, {
   /** For people: the effects that wait or are on their way, and the latest that have landed. */
   progress: z.optional(z.array(effectProgressSchema)),
+  /** Present if it was asked for. */
+  story: z.optional(storySchema),
+  /** How its pull request and that one's checks stood when the broker last looked, in a sentence. */
+  pull_request_standing: maybeText,
   /** What the agent said as its latest run ended. Nobody has checked it. */
   last_words: maybeText,
   usage: z.optional(z.array(attemptUsageSchema)),

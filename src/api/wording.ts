@@ -1,6 +1,6 @@
 import { formatJson } from "../protocol/canonical.ts";
 import { printable, printableLines } from "../protocol/printable.ts";
-import type { Reason } from "../protocol/reasons.ts";
+import { explain, type Reason } from "../protocol/reasons.ts";
 import { own } from "../protocol/values.ts";
 import { toolOutputText } from "./call-text.ts";
 import { keyArgument } from "./commands.ts";
@@ -71,11 +71,35 @@ function describeMergeWait(given: string): string {
   return [`the merge of ${which}`, own(OBSTACLES, cause)].filter(Boolean).join(", ");
 }
 
+/** All that the broker itself can have work wait for. Each is written with a colon, and then who or what it names. */
+export const WAIT_KINDS = [
+  "approval",
+  "review",
+  "merge",
+  "answer",
+  "dependency",
+  "landing",
+  "resume",
+  "pause",
+  "retry",
+  "operator",
+  "proposal",
+] as const;
+export type WaitKind = (typeof WAIT_KINDS)[number];
+
+export const waitKindOf = (awaited = "") => WAIT_KINDS.find((kind) => awaited.startsWith(`${kind}:`));
+
+/** A reason code as a clause, such as "the upstream refused the push". */
+function describeFault(code: string): string {
+  const meaning = explain(code)?.meaning.replace(/\.( .*)?$/s, "");
+  return meaning ? meaning.charAt(0).toLowerCase() + meaning.slice(1) : printable(code);
+}
+
 /** `approval:owner` as "approval by owner". */
 export function describeWait(awaited: string): string {
   const [, what = "", given = ""] = /^(\w+):(.*)$/s.exec(awaited) ?? [];
   const who = printable(given.replaceAll(",", what === "dependency" ? ", " : " or ")) || "somebody";
-  const phrases = {
+  const phrases: Record<WaitKind, string> = {
     approval: `approval by ${who}`,
     review: `review by ${who}`,
     merge: describeMergeWait(given),
@@ -84,15 +108,16 @@ export function describeWait(awaited: string): string {
     landing: `the landing of what is staged under ${who}`,
     resume: `the end of the hold by ${who}`,
     pause: `an operator to resume ${who}, which is paused`,
-    retry: `another try after ${who}`,
-    operator: `an operator's waybill resolve, after ${who}`,
+    retry: `another try (${describeFault(given)})`,
+    operator: `an operator (${describeFault(given)})`,
+    proposal: `${who} to try again after a refusal`,
   };
   return own(phrases, what) ?? (printable(awaited) || "its turn");
 }
 
 export function describeSummary(operation: OperationView): string {
   const { state, summary, waiting_for = "", held, receiver_revoked } = operation;
-  if (state !== "waiting" || receiver_revoked) return summary;
+  if (state !== "waiting" || receiver_revoked || operation.need?.action === "mend") return summary;
   const isAlsoPaused = held?.agent !== undefined && !waiting_for.startsWith("pause:");
   return `waiting for ${describeWait(waiting_for)}${isAlsoPaused ? `; ${held.agent} is paused too` : ""}`;
 }

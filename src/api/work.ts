@@ -269,7 +269,17 @@ export const WORK = {
       warnings: z.optional(z.array(text)),
     }),
   ),
-  show: endpoint("GET /v1/operations/:key", "Describe one operation", z.strictObject({ key }), detailSchema),
+  show: endpoint(
+    "GET /v1/operations/:key",
+    "Describe one operation",
+    z.strictObject({
+      key,
+      /** Asks for the latest page of its story, or with `story_before` for the page before that receipt. */
+      story: z.optional(z.union([z.literal(true), z.literal("true")])),
+      story_before: z.optional(z.coerce.number().check(z.multipleOf(1), z.gte(1))),
+    }),
+    detailSchema,
+  ),
   file: endpoint(
     "GET /v1/operations/:key/files/:sha256",
     "Fetch a file that was attached or handed in",
@@ -300,12 +310,14 @@ export const WORK = {
       operation: operationSchema,
       step: z.optional(recoveryStepSchema),
       obstacle: z.optional(text),
+      steps_taken: z.int(),
     }),
   ),
   recover: endpoint(
     "POST /v1/operations/:key/recovery",
     "Run that step, if it still fits",
-    z.strictObject({ key, step: recoveryStepSchema }),
+    /** With the preview's `steps_taken`, it is refused if any other step has been taken since. */
+    z.strictObject({ key, step: recoveryStepSchema, steps_taken: z.optional(z.int()) }),
     answerSchema,
   ),
 };

@@ -32,23 +32,15 @@ async function readBoard(client: Client, { state, agent, limit, all }: BoardOpti
   return board;
 }
 
-/** The broker knows whom a wait is for, so it can name the command where a file cannot. */
-function withNextCommand(operation: OperationView): OperationView {
-  const { waiting_for: awaited = "", question, purpose, state } = operation;
+/** A row says what the work is for, or what it asks. */
+function withSubject(operation: OperationView): OperationView {
+  const { question, purpose, need } = operation;
   const summary = describeSummary(operation);
-  const row = { ...operation, summary: [summary, purpose && `(${purpose})`].filter(Boolean).join(" ") };
-  if (state !== "waiting" || operation.receiver_revoked) return row;
-  if (question)
-    return {
-      ...row,
-      summary: `${summary}: ${question.text.slice(0, 200).replace(/\s*\n\s*/g, " ")}`,
-      response: "Reply with `waybill answer KEY TEXT`.",
-    };
-  if (/^(approval|review):/.test(awaited) && purpose !== undefined)
-    return { ...row, response: "Review it with `waybill approve KEY`." };
-  return awaited.startsWith("operator:")
-    ? { ...row, response: "Mend the cause, then try again with `waybill resolve KEY`." }
-    : row;
+  const asked = need?.action === "answer" && question?.text.slice(0, 200).replace(/\s*\n\s*/g, " ");
+  return {
+    ...operation,
+    summary: asked ? `${summary}: ${asked}` : [summary, purpose && `(${purpose})`].filter(Boolean).join(" "),
+  };
 }
 
 function describeBoard({ operations, now, counts, hold, pauses = [], warnings = [], next }: Board): string {
@@ -66,7 +58,7 @@ function describeBoard({ operations, now, counts, hold, pauses = [], warnings = 
       ),
     ),
     ...warnings.map((warning) => paint("red", printable(warning))),
-    statusTable(operations.map(withNextCommand), Date.parse(now)),
+    statusTable(operations.map(withSubject), Date.parse(now)),
     next &&
       `There is more; see --state, --limit and --all.${tally.length > 0 ? ` In all: ${tally.join(", ")}.` : ""}`,
   ]

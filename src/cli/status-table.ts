@@ -1,12 +1,12 @@
+import { fillCommands } from "../api/commands.ts";
 import type { OperationView, Status } from "../api/views.ts";
 import { type OperationState, STATES, TROUBLED_STATES } from "../api/vocabulary.ts";
-import { keyArgument } from "../api/wording.ts";
 import { printable } from "../protocol/printable.ts";
 import { formatDuration, parseTime } from "../protocol/time.ts";
 import { EXIT, type ExitCode } from "./command.ts";
 import { paint, table } from "./output.ts";
 
-type StatusRow = Status & Partial<Pick<OperationView, "since" | "held" | "receiver_revoked">>;
+type StatusRow = Status & Partial<Pick<OperationView, "since" | "held" | "need">>;
 
 const COLOURS: Record<OperationState, Parameters<typeof paint>[0]> = {
   uncertain: "magenta",
@@ -32,9 +32,9 @@ function ageOf({ since, evidence }: StatusRow, now: number): string {
 }
 
 function adviceFor(status: StatusRow): string {
-  const isStopped = status.held?.agent !== undefined || status.receiver_revoked;
+  const isStopped = status.held?.agent !== undefined || status.need !== undefined;
   if (!isTroubled(status) && status.state !== "waiting" && !isStopped) return "";
-  return `\n    ${printable(status.response.replaceAll("KEY", () => keyArgument(status.operation_id)))}`;
+  return `\n    ${printable(fillCommands(status.response, { KEY: status.operation_id }))}`;
 }
 
 /** A line for each operation, in the order given. The age counts from `since`, else from the latest evidence. */

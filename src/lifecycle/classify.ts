@@ -21,6 +21,9 @@ export function limitMs(history: History, name: keyof LifecycleLimits, overrides
   );
 }
 
+export const isQueuedBehindOthers = ({ conditions, attempt }: History) =>
+  conditions?.queued_behind_others === attempt.id;
+
 function found(state: OperationState, cause: Cause, ...stamps: (Stamp | undefined)[]): Classification {
   return { state, cause, evidence: stamps.filter((stamp) => stamp !== undefined) };
 }
@@ -80,6 +83,7 @@ function classifyOpen(history: History, now: number, overrides: LifecycleLimits 
     return until(working, stuckFrom, unverifiedFrom);
   }
   const orphanedFrom = lateFrom(delegated, "ack_seconds");
+  if (isQueuedBehindOthers(history)) return found("queued", "receiver_busy", delegated);
   if (orphanedFrom <= now) return found("orphaned", "never_accepted", delegated);
   return until(found("queued", "delegated", delegated), orphanedFrom);
 }

@@ -49,6 +49,8 @@ export interface Conditions {
   effect_unknown_from?: number | null;
   evidence_unreachable?: boolean;
   dependency_cancelled?: string | null;
+  /** The id of an attempt that has not been accepted because its receiver is busy with other work. */
+  queued_behind_others?: string | null;
   /** The clock has stepped back to this time, so no event so far counts as later. It acts once, and is not kept. */
   no_later_than?: number;
 }

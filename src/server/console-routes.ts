@@ -12,6 +12,7 @@ import { endSession, type HeldConsoleToken, link, listSessions } from "../broker
 import { ChainCheck } from "../broker/queries/chain-check.ts";
 import { receiptPage } from "../broker/queries/chain-view.ts";
 import { Search } from "../broker/queries/search.ts";
+import { viewFor } from "../broker/queries/stops.ts";
 import { TrendBook } from "../broker/queries/trends/book.ts";
 import { endSessions } from "../decide/admin/sessions.ts";
 import { WaybillError } from "../protocol/errors.ts";
@@ -71,7 +72,15 @@ function handlersFor(broker: Broker): ConsoleHandlers {
     sessions: (request, _input, { session }) => listSessions(request, session),
     endSession,
     enrol: (request, input, http) => enrol(request, input, requireSession(http)),
-    search: (_request, input) => search.find(input),
+    async search(request, input) {
+      const found = await search.find(input);
+      // If this fails, the next search meets the same fault and reports it.
+      if (found.searched_back_to) search.readAhead().catch(() => {});
+      return {
+        ...found,
+        operations: await Promise.all(found.operations.map((each) => viewFor(request, each))),
+      };
+    },
     receiptPage: (_request, input) => receiptPage(broker, input),
     chain: () => chain.status(),
     checkChain: () => chain.again(),

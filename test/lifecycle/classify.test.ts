@@ -103,6 +103,8 @@ const CONDITIONS = [
   ["finished before the expiry", `${DONE}, 21 outcome_verified`, { expires_at: at(50) }, 60, "verified outcome_verified"],
   ["a cancelled dependency", "0 delegated", { dependency_cancelled: "base" }, 5, "uncertain dependency_cancelled"],
   ["the handoff's own limit", "0 delegated", { limits: { ack_seconds: 1800 } }, 500, "queued delegated", 1800.001],
+  ["behind its receiver's other work", "0 delegated", { queued_behind_others: "a" }, 500, "queued receiver_busy"],
+  ["where an earlier attempt was", "0 delegated", { queued_behind_others: "other" }, 500, "orphaned never_accepted"],
 ];
 
 const historyOf = (text) =>

@@ -3,6 +3,7 @@ import { INDEX } from "../../decide/core/indexes.ts";
 import { type Effect, lapsesAt, type Operation } from "../../decide/core/operation.ts";
 import { dropExpiredUploads } from "../../decide/core/stages.ts";
 import { expectedOf } from "../../decide/work/complete.ts";
+import { isTurnOverdue } from "../../decide/work/queueing.ts";
 import { tend } from "../../decide/work/recover.ts";
 import type { TermRange } from "../../ledger/terms.ts";
 import { parseExpectation } from "../../lifecycle/expectation.ts";
@@ -14,6 +15,7 @@ import { lookAgain, observe } from "../commit/confirm.ts";
 import { commitStage, followUp } from "../commit/propose.ts";
 import { type Broker, decide } from "../context.ts";
 import type { Membership } from "../identity/membership.ts";
+import { isBusy } from "../queries/busy.ts";
 import { pagesIn } from "../queries/paging.ts";
 import { findHold } from "../queries/stops.ts";
 import { verifyOutcome } from "./verifiers.ts";
@@ -168,8 +170,12 @@ export class Sweeper {
     const { key, status, tendAt, intent, abandoned = [], verification, stages } = operation;
     const isDue = (time: number | undefined) => time !== undefined && time <= now;
     const membership = await broker.membership.current();
-    if (isDue(status.changesAt) || isDue(tendAt) || isDue(lapsesAt(operation)))
-      await decide(broker, tend, { key, rules: this.#rules(membership) });
+    if (isDue(status.changesAt) || isDue(tendAt) || isDue(lapsesAt(operation))) {
+      const isReceiverBusy = isTurnOverdue(operation, now)
+        ? await isBusy(broker.ledger, operation.to)
+        : undefined;
+      await decide(broker, tend, { key, rules: this.#rules(membership), isReceiverBusy });
+    }
     const isHeld = membership.hold ?? (membership.pauses && (await findHold(broker, membership, operation)));
     if (broker.turns.isBusy(key)) return;
 

@@ -1,5 +1,5 @@
 import { STATES } from "../../api/vocabulary.ts";
-import { finishUpgrade, upgradeOperation } from "../../decide/admin/upgrade.ts";
+import { finishUpgrade, listIfNeedy, upgradeOperation } from "../../decide/admin/upgrade.ts";
 import { addressOf, type BrokerFacts } from "../../decide/commit/facts.ts";
 import { ancestorFor } from "../../decide/commit/family.ts";
 import { placeOf } from "../../decide/commit/grants.ts";
@@ -55,6 +55,7 @@ export async function upgradeLedger(broker: Broker): Promise<void> {
   for (const key of keys) {
     for (const child of await keysIn(broker, [INDEX.childrenOf(key)])) keys.add(child);
     await upgradeWork(broker, facts, key);
+    await decide(broker, listIfNeedy, { key });
   }
   const grants = (await ledger.getMany("grant", await keysIn(broker, [INDEX.grants]))).flatMap(
     (grant) => grant?.signed ?? [],

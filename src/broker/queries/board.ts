@@ -2,6 +2,7 @@ import { buffer } from "node:stream/consumers";
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import { type OperationState, STATES } from "../../api/vocabulary.ts";
 import { checkpointWarnings } from "../../decide/admin/restore.ts";
+import { MAY_BE_LISTED_FIRST } from "../../decide/core/advice.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
 import { maySee } from "../../decide/core/journal.ts";
 import type { Operation } from "../../decide/core/operation.ts";
@@ -18,7 +19,8 @@ import { readStoredFile } from "../work/attachments.ts";
 import { entriesIn } from "./paging.ts";
 import { progressOf } from "./progress.ts";
 import { holdView, viewFor } from "./stops.ts";
-import { briefOf } from "./views.ts";
+import { storyOf } from "./story.ts";
+import { briefOf, describeFollowed } from "./views.ts";
 
 const DEFAULT_PAGE = 50;
 const MAX_RELATIVES = 1000;
@@ -40,7 +42,7 @@ async function pageOf(
   request: Request,
   ranges: TermRange[],
   { limit = DEFAULT_PAGE, after }: Paging,
-  keep: (operation: Operation) => boolean,
+  keep: (operation: Operation, entry: IndexEntry) => boolean,
 ) {
   const { ledger } = request.broker;
   const unread: IndexEntry[] = [];
@@ -52,7 +54,8 @@ async function pageOf(
     );
     for (const [index, entry] of unread.splice(0).entries()) {
       const operation = operations[index];
-      if (operation && maySee(operation, request.caller) && keep(operation)) kept.push({ entry, operation });
+      if (operation && maySee(operation, request.caller) && keep(operation, entry))
+        kept.push({ entry, operation });
     }
     return kept.length;
   }
@@ -80,12 +83,26 @@ export async function status(request: Request, input: InputOf<"status">): Promis
   const seesAll = caller.isHuman || caller.isOperator;
   const wanted: OperationState[] = [input.state ?? STATES].flat();
   const party = seesAll ? input.agent : caller.name;
-  const ranges = STATES.filter((state) => wanted.includes(state)).map((state) => INDEX.inState(state, party));
+  const states = STATES.filter((state) => wanted.includes(state));
+  const first = states
+    .filter((state) => MAY_BE_LISTED_FIRST.includes(state))
+    .map((state) => INDEX.listedFirst(state, party));
+  const ranges = [...first, ...states.map((state) => INDEX.inState(state, party))].sort((a, b) =>
+    a.from < b.from ? -1 : 1,
+  );
+  // What is listed first is in its state's own range too.
+  const isInPlace = ({ status }: Operation, { term }: IndexEntry) =>
+    Boolean(status.isListedFirst) === first.some(({ from }) => term.startsWith(from));
   const isOfAgent = ({ from, to }: Operation) =>
     input.agent === undefined || [from, to].includes(input.agent);
   const { hold, pauses } = await broker.membership.current();
   return {
-    ...(await pageOf(request, ranges, input, isOfAgent)),
+    ...(await pageOf(
+      request,
+      ranges,
+      input,
+      (operation, entry) => isOfAgent(operation) && isInPlace(operation, entry),
+    )),
     now: formatTime(broker.ledger.now()),
     counts: seesAll ? ((await broker.ledger.get("tally", TALLY))?.states ?? {}) : undefined,
     hold: hold && { by: hold.by, since: formatTime(hold.since), restored: hold.restored !== undefined },
@@ -96,7 +113,10 @@ export async function status(request: Request, input: InputOf<"status">): Promis
   };
 }
 
-export async function show(request: Request, { key }: InputOf<"show">): Promise<OutputOf<"show">> {
+export async function show(
+  request: Request,
+  { key, story, story_before }: InputOf<"show">,
+): Promise<OutputOf<"show">> {
   const { broker, membership } = request;
   const operation = await requireVisible(request, key);
   const { terms } = operation;
@@ -110,6 +130,8 @@ export async function show(request: Request, { key }: InputOf<"show">): Promise<
       terms && handoff && briefOf(operation, terms, handoff, membership.registry.policyFor(operation.to)),
     packet: terms && decodeText(await packetBytes(broker, terms)),
     claim: claim && { state: claim.state ?? "COMPLETED", epoch: claim.epoch ?? 1 },
+    story: story && (await storyOf(broker, operation, story_before)),
+    pull_request_standing: operation.followed && describeFollowed(operation.followed),
     last_words: lastWordsOf(operation),
     usage: operation.usage,
     progress: request.caller.isHuman ? progressOf(request, operation) : undefined,

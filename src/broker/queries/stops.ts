@@ -1,9 +1,10 @@
 // What keeps work from going on, apart from its own state: a hold, a paused agent or a revoked one.
+import type { Need } from "../../api/needs.ts";
 import type { HoldView, OperationView } from "../../api/views.ts";
 import { ENDED_STATES } from "../../api/vocabulary.ts";
 import { resumeCommand } from "../../api/wording.ts";
 import { awaitedEndOf, type Holds, pauseOver } from "../../decide/core/holds.ts";
-import type { Operation } from "../../decide/core/operation.ts";
+import { type Operation, principalOf } from "../../decide/core/operation.ts";
 import type { Hold } from "../../decide/core/records.ts";
 import { enrolmentFault } from "../../decide/core/rights.ts";
 import { formatTime } from "../../protocol/time.ts";
@@ -41,14 +42,17 @@ const awaitsHold = ({ waiting_for = "" }: OperationView) => /^(resume|pause):/.t
 function withHold(view: OperationView, hold: Hold): OperationView {
   const held = { ...view, held: holdView(hold) };
   const response = `It cannot go on until an operator runs \`${resumeCommand(hold)}\`.`;
+  const need: Need = { action: "resume", for: [], operators: true };
   // The stage names what stopped it first, and that may have been lifted since.
   if (awaitsHold(view)) {
     const waiting_for = awaitedEndOf(hold);
-    return { ...held, waiting_for, summary: `waiting for ${waiting_for}`, response };
+    return { ...held, waiting_for, summary: `waiting for ${waiting_for}`, response, need };
   }
-  if (!NEEDS_RECEIVER.includes(view.cause)) return held;
+  // No recovery step is taken under a hold.
+  if (!NEEDS_RECEIVER.includes(view.cause))
+    return view.need?.action === "recover" ? { ...held, response, need } : held;
   const summary = hold.agent === undefined ? view.summary : `${hold.by} paused ${hold.agent}, so it waits`;
-  return { ...held, summary, response };
+  return { ...held, summary, response, need: view.need && need };
 }
 
 function hasLostReceiver(operation: Operation, view: OperationView, membership: Membership): boolean {
@@ -72,6 +76,7 @@ export async function viewFor(
     return {
       ...view,
       receiver_revoked: true,
+      need: { action: "cancel", for: [principalOf(operation)], operators: true },
       summary: `${operation.to} was revoked, so it cannot go on`,
       response: "End it with `waybill cancel KEY`, and send the work again if it is still wanted.",
     };

@@ -1,7 +1,10 @@
 import type { Brief, OperationView } from "../../api/views.ts";
+import { adviceFor, reviewersOf } from "../../decide/core/advice.ts";
 import { effectOnly } from "../../decide/core/effect.ts";
-import { type Operation, stageOf, type Terms } from "../../decide/core/operation.ts";
+import { type Followed, type Operation, stageOf, type Terms } from "../../decide/core/operation.ts";
+import { classify } from "../../lifecycle/classify.ts";
 import { statusOf } from "../../lifecycle/status.ts";
+import { describeObstacle } from "../../lifecycle/story.ts";
 import type { Handoff } from "../../protocol/packet.ts";
 import type { Policy } from "../../protocol/policy.ts";
 import { formatTime } from "../../protocol/time.ts";
@@ -9,8 +12,14 @@ import { formatTime } from "../../protocol/time.ts";
 export function viewOf(operation: Operation, now: number): OperationView {
   const { key, from, to, terms, status, stages, question, notice, traceparent } = operation;
   const live = statusOf(key, operation.history, now);
+  const { response, need, summary = live.summary } = adviceFor(operation, classify(operation.history, now));
   return {
     ...live,
+    summary,
+    response,
+    need,
+    reviewers: reviewersOf(operation),
+    title: terms?.ticketless && (terms.branches?.[0] ?? terms.summary.replace(/, with no ticket$/, "")),
     from,
     to,
     since: formatTime(live.state === status.state ? status.since : (status.changesAt ?? now)),
@@ -26,6 +35,18 @@ export function viewOf(operation: Operation, now: number): OperationView {
     pull_request: operation.followed?.link,
     escalated: operation.recovery?.escalated,
   };
+}
+
+const ENDS = {
+  merged: "It was merged.",
+  closed: "It was closed without a merge.",
+  left: "The work has ended, so the broker no longer follows it.",
+};
+
+export function describeFollowed({ end, awaits }: Followed): string {
+  if (end) return ENDS[end];
+  if (awaits === undefined) return "The broker has not noted how it stands.";
+  return `It ${describeObstacle(awaits.split(":")[2])}.`;
 }
 
 export function briefOf(operation: Operation, terms: Terms, handoff: Handoff, policy: Policy): Brief {

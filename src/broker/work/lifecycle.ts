@@ -2,13 +2,14 @@ import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import type { Answer } from "../../api/views.ts";
 import { mayReview } from "../../decide/commit/approve.ts";
 import { cancel as cancelRule } from "../../decide/commit/stop.ts";
+import { stepToOffer } from "../../decide/core/advice.ts";
 import { complete as completeRule } from "../../decide/work/complete.ts";
 import { tell as tellRule } from "../../decide/work/messages.ts";
 import { lifecycleLimits } from "../../decide/work/new-packet.ts";
 import { answer as answerRule, ask as askRule } from "../../decide/work/questions.ts";
-import { patientOf, recover as recoverRule, release as releaseRule } from "../../decide/work/recover.ts";
+import { recover as recoverRule, release as releaseRule } from "../../decide/work/recover.ts";
 import { delegate, report as reportRule } from "../../decide/work/report.ts";
-import { fittingStep } from "../../lifecycle/recovery.ts";
+import { classify } from "../../lifecycle/classify.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { reason } from "../../protocol/reasons.ts";
 import { lookForEnd } from "../background/follower.ts";
@@ -16,7 +17,7 @@ import { verifierFaults } from "../background/verifiers.ts";
 import { unseenNow } from "../commit/confirm.ts";
 import { decide, digestOf, findVisible, type Request, refuseFor, requireVisible } from "../context.ts";
 import { limitsOf } from "../home/settings.ts";
-import { viewOf } from "../queries/views.ts";
+import { viewFor } from "../queries/stops.ts";
 import { readAttachments } from "./attachments.ts";
 
 function holderOf(
@@ -119,8 +120,11 @@ export async function previewRecovery(
   { key }: InputOf<"previewRecovery">,
 ): Promise<OutputOf<"previewRecovery">> {
   const operation = await requireVisible(request, key);
-  const now = request.broker.ledger.now();
-  return { operation: viewOf(operation, now), ...fittingStep(patientOf(operation, now)) };
+  return {
+    operation: await viewFor(request, operation),
+    steps_taken: operation.recovery?.attempts ?? 0,
+    ...stepToOffer(operation, classify(operation.history, request.broker.ledger.now())),
+  };
 }
 
 export function recover({ broker, caller }: Request, input: InputOf<"recover">): Promise<Answer> {

@@ -8,10 +8,10 @@ import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts
 import { finish, say } from "../output.ts";
 
 const STEPS: Record<RecoveryStep, string> = {
-  redeliver: "deliver it again, as a new attempt",
-  fence_and_redeliver: "fence out its holder, then deliver it again as a new attempt",
-  verify: "run its verifier again",
-  request_artifact: "ask its receiver for the result, without replaying the work",
+  redeliver: "offer it to its receiver again, as a new attempt",
+  fence_and_redeliver: "take it from its holder, and offer it again as a new attempt",
+  verify: "check its outcome again",
+  request_artifact: "ask its receiver for the result, without doing the work again",
 };
 
 async function recover(
@@ -20,7 +20,7 @@ async function recover(
 ): Promise<void> {
   const client = connect(options, "human");
   const preview = await client.call("previewRecovery", { key });
-  const { operation, step, obstacle = "" } = preview;
+  const { operation, step, steps_taken, obstacle = "" } = preview;
   if (step === undefined)
     return finishRefused(options, { ...refusal([reason("recovery_not_applicable", obstacle)]), key });
   if (!options.json)
@@ -31,7 +31,7 @@ async function recover(
     return finish(options, preview, () => "Nothing was done.");
   finishAnswer(
     options,
-    await client.call("recover", { key, step }),
+    await client.call("recover", { key, step, steps_taken }),
     ({ status }) => `Done. ${printable(key)} is ${status}.`,
   );
 }

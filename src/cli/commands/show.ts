@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { describeLastWords, describeUsage } from "../../api/account-text.ts";
+import { fillCommands } from "../../api/commands.ts";
 import { describeNotice } from "../../api/notices.ts";
 import type { OperationDetail } from "../../api/views.ts";
 import { ENDED_STATES } from "../../api/vocabulary.ts";
@@ -8,19 +9,19 @@ import type { Client } from "../../client/client.ts";
 import { saveFiles } from "../../client/files.ts";
 import { receiptsOf } from "../../client/waiting.ts";
 import { printable } from "../../protocol/printable.ts";
-import { describeBrief, pasteable } from "../answers.ts";
+import { describeBrief } from "../answers.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
 import { finish, paint } from "../output.ts";
-import { describeTimeline } from "../timeline.ts";
+import { describeStory, readWithStory } from "../story.ts";
 
 function describeDetail(detail: OperationDetail): string[] {
-  const { operation_id: key, state, summary, response, from, to, brief, question, notice } = detail;
+  const { operation_id: key, title, state, response, from, to, brief, question, notice } = detail;
   const listing = (label: string, names: string[]) =>
     names.length > 0 && `${label}: ${printable(names.join(", "))}`;
   return [
-    `${paint("bold", printable(key))} is ${paint("bold", state)}: ${detail.waiting_for?.startsWith("merge:") ? describeSummary(detail) : printable(summary)}.`,
-    !ENDED_STATES.includes(state) && `Response: ${response.replaceAll("KEY", () => pasteable(key))}`,
+    `${paint("bold", printable(title ? `${title} (${key})` : key))} is ${paint("bold", state)}: ${printable(describeSummary(detail))}.`,
+    !ENDED_STATES.includes(state) && printable(fillCommands(response, { KEY: key })),
     detail.ticketless
       ? `\nBegun by ${printable(to)} with no ticket, under grant ${detail.grant}`
       : `\nFrom ${printable(from)} to ${printable(to)}`,
@@ -29,6 +30,7 @@ function describeDetail(detail: OperationDetail): string[] {
       : listing("Expected", detail.expected_artifact === undefined ? [] : [detail.expected_artifact]),
     detail.pull_request &&
       printable(`Pull request ${detail.pull_request.number}: ${detail.pull_request.url}`),
+    detail.pull_request_standing,
     listing("Passed on from", detail.parent === undefined ? [] : [detail.parent]),
     listing("Passed on as", detail.children),
     listing("Awaited by", detail.dependants),
@@ -56,13 +58,13 @@ async function save(
 
 async function show(key: string, options: ConnectionOptions & { save?: string }): Promise<void> {
   const client = connect(options, "human", "agent");
-  const detail = await client.call("show", { key });
-  const timeline = await receiptsOf(client, detail.operation_id);
+  const { detail, steps } = await readWithStory(client, key);
+  const timeline = options.json ? await receiptsOf(client, detail.operation_id) : [];
   const saved = options.save === undefined ? [] : await save(client, detail, options.save);
-  finish(options, { ...detail, timeline, saved }, () =>
+  finish(options, { ...detail, story: { steps }, timeline, saved }, () =>
     [
       ...describeDetail(detail),
-      `\n${describeTimeline(timeline)}`,
+      `\n${describeStory(steps, detail.attempts)}`,
       ...saved.map((file) => `Saved ${printable(file)}`),
     ].join("\n"),
   );
@@ -70,7 +72,7 @@ async function show(key: string, options: ConnectionOptions & { save?: string })
 
 export const spec: CommandSpec = {
   group: "person",
-  summary: "show one operation: its state, its terms and every attempt",
+  summary: "show one operation: its state, its terms and all that has happened",
   examples: ["waybill show version-flag", "waybill show summary --save results"],
   define(command) {
     command

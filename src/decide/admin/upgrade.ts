@@ -2,9 +2,11 @@
 // A broker fills both in once, before it takes a request. Neither can widen what anybody signed.
 
 import type { Pins } from "../../api/views.ts";
+import { classify } from "../../lifecycle/classify.ts";
 import { own } from "../../protocol/values.ts";
 import type { Ancestor } from "../commit/family.ts";
 import { creditAncestors } from "../commit/settle.ts";
+import { isListedFirst } from "../core/advice.ts";
 import { type Draft, rule } from "../core/draft.ts";
 import { type Effect, isExecuted } from "../core/operation.ts";
 import { CONTROL } from "../core/records.ts";
@@ -45,6 +47,14 @@ export const upgradeOperation = rule((draft, { key, addresses, ancestors }: Oper
     intent: intent && upgraded(intent),
     abandoned: abandoned?.map(upgraded),
   });
+});
+
+/** The first release listed work by its state alone. */
+export const listIfNeedy = rule((draft, { key }: { key: string }): void => {
+  const operation = draft.get("operation", key);
+  // If time has changed its state since it was stored, the sweeper lists it anew anyway.
+  if (operation && isListedFirst(operation, classify(operation.history, draft.now)))
+    draft.put("operation", key, { ...operation, status: { ...operation.status, isListedFirst: true } });
 });
 
 export const finishUpgrade = rule((draft, addressOfGrant: ReadonlyMap<string, string | undefined>): void => {

@@ -1,4 +1,4 @@
-import { ENDED_STATES, type OperationState, STATES } from "../../api/vocabulary.ts";
+import { ENDED_STATES, type OperationState, STATES, TROUBLED_STATES } from "../../api/vocabulary.ts";
 import { ownedPathTerms } from "../../ledger/path-index.ts";
 import { exactly, ordinal, startingWith, type TermRange, term } from "../../ledger/terms.ts";
 import { parseTime } from "../../protocol/time.ts";
@@ -8,6 +8,8 @@ import type { Grant, Kind, Records } from "./records.ts";
 import { isSeeking } from "./sought.ts";
 
 const rank = (state: OperationState) => String(STATES.indexOf(state));
+/** Sorts after the ranks of the troubled states, and before all others. */
+const FIRST = `${TROUBLED_STATES.length - 1}a`;
 const END_OF_TIME = 1e14;
 export const INBOX_STATES: readonly OperationState[] = ["orphaned", "queued"];
 
@@ -36,6 +38,10 @@ export function operationTerms(operation: Operation): string[] {
   const due = dueAt(operation);
   const found = [term("board", ...place(status)), term("party", to, ...place(status))];
   if (operation.sentByAgent && from !== to) found.push(term("party", from, ...place(status)));
+  if (status.isListedFirst) {
+    found.push(term("board", FIRST, ...place(status)), term("party", to, FIRST, ...place(status)));
+    if (operation.sentByAgent && from !== to) found.push(term("party", from, FIRST, ...place(status)));
+  }
   if (due !== undefined) found.push(term("due", ordinal(Math.ceil(due))));
   if (operation.review || stagesToReview(operation).length > 0)
     found.push(term("review", ordinal(status.since)));
@@ -81,6 +87,11 @@ export const INDEX = {
   /** One state's operations: everybody's, or those of one party. */
   inState: (state: OperationState, party?: string) =>
     startingWith(party === undefined ? term("board", rank(state)) : term("party", party, rank(state))),
+  /** Those of one state that need a person, though the state is no trouble. They are in `inState` too. */
+  listedFirst: (state: OperationState, party?: string) =>
+    startingWith(
+      party === undefined ? term("board", FIRST, rank(state)) : term("party", party, FIRST, rank(state)),
+    ),
   /** What has waited longest comes first. It includes what the agent has sent to others. */
   inboxOf: (agent: string): TermRange[] => INBOX_STATES.map((state) => INDEX.inState(state, agent)),
   dueBy: (now: number) => until("due", now),

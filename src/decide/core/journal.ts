@@ -1,17 +1,19 @@
 import type { Notice, Recorded, RefusalAnswer } from "../../api/views.ts";
 import { BARRIER, type EventName, MAX_REASON_LENGTH, type OperationState } from "../../api/vocabulary.ts";
 import { foldReceipt, type LifecycleEvent } from "../../lifecycle/chained.ts";
-import { classify, limitMs } from "../../lifecycle/classify.ts";
+import { classify, isQueuedBehindOthers, limitMs } from "../../lifecycle/classify.ts";
 import type { Conditions, History } from "../../lifecycle/history.ts";
 import { isRecoverable } from "../../lifecycle/recovery.ts";
 import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
 import { formatTime } from "../../protocol/time.ts";
 import { type JsonObject, merged } from "../../protocol/values.ts";
+import { isListedFirst } from "./advice.ts";
 import type { Caller, Draft } from "./draft.ts";
 import { listEffects } from "./effect.ts";
 import { awaitedBy, type Operation } from "./operation.ts";
 import { withoutOldReadings } from "./readings.ts";
 import { TALLY } from "./records.ts";
+import { keepWords } from "./words.ts";
 
 const MAX_RECEIPTED_REASONS = 20;
 
@@ -44,7 +46,8 @@ export function journal(draft: Draft, operation: NewOperation, entry: Entry): Re
   const events = eventsFor(operation, entry, now);
   const history = foldReceipt(operation.history, { events, conditions: entry.conditions }, now);
   if (!history) throw new Error(`${key} was journalled before it was delegated`);
-  const { state, cause, changesAt } = classify(history, now);
+  const classification = classify(history, now);
+  const { state, cause, changesAt } = classification;
   const isNewState = state !== before?.state;
 
   const receipt = draft.receipt(
@@ -57,22 +60,23 @@ export function journal(draft: Draft, operation: NewOperation, entry: Entry): Re
   );
   if (isNewState) recount(draft, before?.state, state);
   const isNewAttempt = history.attempts !== operation.history?.attempts;
-  draft.put(
-    "operation",
-    key,
-    withoutOldReadings(
-      draft,
-      merged(operation, {
-        history,
-        status: { state, since: before && !isNewState && !isNewAttempt ? before.since : now, changesAt },
-        awaited: awaitedBy(operation),
-        notice: entry.notice
-          ? { ...entry.notice, receipt, earlier: wordsIn(operation.notice) }
-          : operation.notice,
-        tendAt: nextTending(operation, history, state, now),
-      }),
-    ),
-  );
+  const status: Operation["status"] = {
+    state,
+    since: before && !isNewState && !isNewAttempt ? before.since : now,
+    changesAt,
+  };
+  const next = merged(operation, {
+    history,
+    status,
+    awaited: awaitedBy(operation, entry.notice?.kind),
+    notice: entry.notice
+      ? { ...entry.notice, receipt, earlier: wordsIn(operation.notice) }
+      : operation.notice,
+    tendAt: nextTending(operation, history, state, now),
+    wordsKept: keepWords(draft, operation, entry, receipt),
+  });
+  status.isListedFirst = isListedFirst(next, classification);
+  draft.put("operation", key, withoutOldReadings(draft, next));
   return { decision: "RECORDED", key, handoff_id: history.attempt.id, status: state, receipt };
 }
 
@@ -88,7 +92,7 @@ export function wordsIn(notice: Notice | undefined): Notice["earlier"] {
 /** The entry's own events, and those that say when the barrier starts or stops holding the work. */
 function eventsFor(operation: NewOperation, entry: Entry, now: number): LifecycleEvent[] {
   const drafts = [...(entry.events ?? [])];
-  const awaited = awaitedBy(operation);
+  const awaited = awaitedBy(operation, entry.notice?.kind);
   if (awaited !== undefined && (drafts.length > 0 || awaited !== operation.awaited)) {
     drafts.push({ event: "waiting", actor: BARRIER, reason: awaited });
   } else if (awaited === undefined && operation.awaited !== undefined && drafts.length === 0) {
@@ -150,6 +154,7 @@ function recount(draft: Draft, was: OperationState | undefined, state: Operation
 
 /** Recovery rules look at trouble at once, except that a step on an outcome gets time to work. */
 function nextTending({ recovery }: NewOperation, history: History, state: OperationState, now: number) {
+  if (state === "queued" && isQueuedBehindOthers(history)) return now + limitMs(history, "ack_seconds");
   if (!isRecoverable(state) || recovery?.escalated) return undefined;
   const isWaitingOnStep = recovery && state === "failed_outcome";
   return isWaitingOnStep ? Math.max(now, recovery.lastAt + limitMs(history, "verify_seconds")) : now;

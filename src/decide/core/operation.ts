@@ -17,7 +17,13 @@ export interface Operation {
   /** An agent that sent it lists it among its own. People see everything anyway. */
   sentByAgent?: boolean | undefined;
   history: History;
-  status: { state: OperationState; since: number; changesAt?: number | undefined };
+  /** `isListedFirst` marks work that needs a person, though its state is no trouble. */
+  status: {
+    state: OperationState;
+    since: number;
+    changesAt?: number | undefined;
+    isListedFirst?: true | undefined;
+  };
   traceparent?: string | undefined;
 
   /** Absent for work with no packet. */
@@ -70,6 +76,8 @@ export interface Operation {
   usage?: AttemptUsage[] | undefined;
   handedIn?: StoredFile[] | undefined;
   notice?: Notice | undefined;
+  /** How many characters have been kept for its story. */
+  wordsKept?: { people?: number; others?: number } | undefined;
   /** What was said to its agent unasked, until a wait has given it. */
   unheard?: Message[] | undefined;
   followed?: Followed | undefined;
@@ -79,7 +87,9 @@ export interface Operation {
   awaited?: string | undefined;
 
   recovery?: RecoveryRecord | undefined;
-  /** When the operator's recovery rules should next look at it. */
+  /** It is queued behind its receiver's other work, and at the last look there was none. */
+  wasReceiverIdle?: true | undefined;
+  /** When the operator's recovery rules should next look at it, or the broker at whether it is still only queued. */
   tendAt?: number | undefined;
 }
 
@@ -310,20 +320,27 @@ export function stagesToReview(operation: Pick<Operation, "stages">): Stage[] {
   return operation.stages?.filter(({ awaits }) => awaits?.startsWith("approval:")) ?? [];
 }
 
+type Awaiting = Omit<Operation, "history" | "status">;
+
+/** Work with no ticket whose first proposal was refused has nothing under way, whatever its agent is told after that. */
+function isTurnedAway(
+  { terms, executed, intent, stages, awaited }: Awaiting,
+  news: Notice["kind"] | undefined,
+) {
+  const isRefused = news === "refused" || (news === "told" && awaited?.startsWith("proposal:"));
+  return terms?.ticketless && !executed && !intent && !stages && isRefused;
+}
+
 /** What the barrier itself is holding the work for, a person first. */
-export function awaitedBy(
-  operation: Pick<
-    Operation,
-    "from" | "terms" | "question" | "review" | "stages" | "followed" | "startsAfter"
-  >,
-): string | undefined {
+export function awaitedBy(operation: Awaiting, news = operation.notice?.kind): string | undefined {
   if (operation.question) return `answer:${operation.question.to}`;
   if (operation.review) return `review:${principalOf(operation)}`;
   if (operation.startsAfter) return `dependency:${operation.startsAfter.join(",")}`;
   const waiting = operation.stages?.filter(({ awaits }) => awaits) ?? [];
   // One that only comes after another stage does not tell what holds them both up.
   const stage = stagesToReview(operation)[0] ?? waiting.find(({ after }) => !after) ?? waiting[0];
-  return stage?.awaits ?? operation.followed?.awaits;
+  const awaited = stage?.awaits ?? operation.followed?.awaits;
+  return awaited ?? (isTurnedAway(operation, news) ? `proposal:${operation.to}` : undefined);
 }
 
 /** Whether the receiver has asked for something whose end it has yet to hear. */

@@ -2,61 +2,64 @@ import type { Answer, RecoveryStep } from "../../api/views.ts";
 import { BARRIER } from "../../api/vocabulary.ts";
 import { DEFAULT_CLAIM_LIMIT_MS, releasable } from "../../ledger/holding.ts";
 import { classify } from "../../lifecycle/classify.ts";
-import {
-  fittingStep,
-  isRecoverable,
-  isRedelivery,
-  type Patient,
-  type RecoveryRule,
-  stepUnderRule,
-} from "../../lifecycle/recovery.ts";
+import { isRecoverable, isRedelivery, type RecoveryRule, stepUnderRule } from "../../lifecycle/recovery.ts";
 import { reason } from "../../protocol/reasons.ts";
 import type { JsonObject } from "../../protocol/values.ts";
 import { dropExpiredStages } from "../commit/stage.ts";
 import { endTicketless } from "../commit/ticketless.ts";
+import { patientOf, stepToOffer } from "../core/advice.ts";
 import { fencedOut, redelivery } from "../core/attempts.ts";
 import { type Caller, type Draft, requestRule, rule } from "../core/draft.ts";
 import { about, type Entry, journal } from "../core/journal.ts";
 import { lapsesAt, type Operation } from "../core/operation.ts";
 import { holdFault, notPermitted, ticketlessClaimFault, unresolvedFault } from "../core/rights.ts";
 import { expectedOf } from "./complete.ts";
+import { keepInQueue } from "./queueing.ts";
 
-export function patientOf(operation: Operation, now: number): Patient {
-  const { terms, history, idempotent, recovery } = operation;
-  return {
-    classification: classify(history, now),
-    expected: expectedOf(operation),
-    packet: terms && { onFailure: terms.onFailure, budgetUsd: terms.budgetUsd },
-    idempotent: idempotent === true,
-    recovery,
-  };
+interface Recovery {
+  caller: Caller;
+  key: string;
+  step: RecoveryStep;
+  /** How many had been taken when the step was previewed. */
+  steps_taken?: number | undefined;
 }
 
 /** Runs the step that an operator previewed, if it still fits when the transaction classifies again. */
-export const recover = requestRule(
-  (draft, { caller, key, step }: { caller: Caller; key: string; step: RecoveryStep }) =>
-    about(draft, { kind: "recovery", key, caller }, (operation, deny): Answer => {
-      if (!caller.isOperator) return deny(notPermitted("an operator", "recover work"));
-      const barred = holdFault(draft, operation) ?? unresolvedFault(operation);
-      if (barred) return deny(barred);
-      const fitting = fittingStep(patientOf(operation, draft.now));
-      if ("obstacle" in fitting) return deny(reason("recovery_not_applicable", fitting.obstacle));
-      if (fitting.step !== step)
-        return deny(reason("recovery_not_applicable", `the step that fits now is ${fitting.step}`));
-      return takeStep(draft, operation, step, caller.name, {
-        authority: caller.name,
-        max_attempts: 1,
-        success: "outcome_verified",
-      });
-    }),
+export const recover = requestRule((draft, { caller, key, step, steps_taken }: Recovery) =>
+  about(draft, { kind: "recovery", key, caller }, (operation, deny): Answer => {
+    if (!caller.isOperator) return deny(notPermitted("an operator", "recover work"));
+    const barred = holdFault(draft, operation) ?? unresolvedFault(operation);
+    if (barred) return deny(barred);
+    if (steps_taken !== undefined && steps_taken !== (operation.recovery?.attempts ?? 0))
+      return deny(
+        reason("recovery_not_applicable", "another recovery step has been taken since this one was shown"),
+      );
+    const fitting = stepToOffer(operation, classify(operation.history, draft.now));
+    if ("obstacle" in fitting) return deny(reason("recovery_not_applicable", fitting.obstacle));
+    if (fitting.step !== step)
+      return deny(reason("recovery_not_applicable", `the step that fits now is ${fitting.step}`));
+    return takeStep(draft, operation, step, caller.name, {
+      authority: caller.name,
+      max_attempts: 1,
+      success: "outcome_verified",
+    });
+  }),
 );
 
+interface Tending {
+  key: string;
+  rules: readonly RecoveryRule[];
+  /** Given for queued work whose turn is overdue. */
+  isReceiverBusy?: boolean | undefined;
+}
+
 /** What the passing of time does to an operation: its change of state, and any step under an operator's rule. */
-export const tend = rule((draft, { key, rules }: { key: string; rules: readonly RecoveryRule[] }): void => {
+export const tend = rule((draft, { key, rules, isReceiverBusy }: Tending): void => {
   const found = draft.get("operation", key);
   if (found && (lapsesAt(found) ?? Number.POSITIVE_INFINITY) <= draft.now)
     endTicketless(draft, key, "it expired");
   dropExpiredStages(draft, key);
+  if (isReceiverBusy !== undefined) keepInQueue(draft, key, isReceiverBusy);
   const before = draft.get("operation", key);
   if (!before) return;
   const { state, changesAt } = classify(before.history, draft.now);
@@ -78,7 +81,11 @@ export const tend = rule((draft, { key, rules }: { key: string; rules: readonly 
     return;
   }
   const { name, states: _states, receivers: _receivers, ...bounds } = standing;
-  const next = stepUnderRule(patientOf(operation, draft.now), standing, draft.now);
+  const next = stepUnderRule(
+    patientOf(operation, classify(operation.history, draft.now)),
+    standing,
+    draft.now,
+  );
   if ("step" in next) takeStep(draft, operation, next.step, BARRIER, { rule: name, ...bounds });
   else {
     const record = recovery ?? { attempts: 0, redeliveries: 0, firstAt: draft.now, lastAt: draft.now };

@@ -204,7 +204,7 @@ test("receipts name who signed an approval or a grant, whoever handed it in", as
   });
   expect(receipts.findLast(({ decision }) => decision === "executed").granted_by).toBe("alice");
   expect((await world.run("owner", ["show", "job"])).stdout).toMatch(
-    /alice +approval[\s\S]*under grant g-\w+ of alice/,
+    /alice approved[\s\S]*under grant g-\w+ of alice/,
   );
 });
 

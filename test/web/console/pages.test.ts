@@ -74,7 +74,7 @@ describe.skipIf(lacksBrowser)("the console", () => {
     expect((await world.show("flaky-upload")).notice).toMatchObject({ kind: "answered", text: "Yes" });
 
     await visit(page, "operation?key=nightly-audit");
-    await press(page, "Deliver it again");
+    await press(page, "Offer it again");
     await sees(page, "Attempt 2");
   });
 

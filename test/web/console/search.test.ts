@@ -1,8 +1,6 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { Search } from "../../../src/broker/queries/search.ts";
 import { formatTime, SECOND } from "../../../src/protocol/time.ts";
-
-vi.mock("../../../src/broker/queries/views.ts", () => ({ viewOf: ({ key }) => key }));
 
 /** Every tenth receipt begins `job-SEQ`. It counts the receipts that are read. */
 function ledgerOf(length, purposes = {}) {
@@ -13,12 +11,14 @@ function ledgerOf(length, purposes = {}) {
     length,
     extra: {},
     read: 0,
-    now: () => 0,
     head: async () => ({ seq: ledger.length }),
+    scan: async () => [],
+    blob: async (name) =>
+      Buffer.from(JSON.stringify({ handoff: { purpose: purposes[name.split("/")[1]] ?? "" } })),
     getMany: async (_kind, keys) =>
       keys.map((key) =>
         /^job-\d+0$/.test(key)
-          ? { key, from: "owner", to: "builder", terms: { summary: purposes[key] } }
+          ? { key, from: "owner", to: "builder", terms: { packetSha256: key } }
           : undefined,
       ),
     async receipts({ after, limit }) {
@@ -32,6 +32,8 @@ function ledgerOf(length, purposes = {}) {
   };
   return ledger;
 }
+
+const keysIn = ({ operations }) => operations.map(({ key }) => key);
 
 async function allPages(search, ledger, text) {
   const pages = [];
@@ -47,28 +49,50 @@ test("a search reads a bounded part of the chain, says so, and misses nothing ac
   const keys = seqs.map((seq) => `job-${seq}`);
   const ledger = ledgerOf(25_100, Object.fromEntries(keys.map((key) => [key, "Mend the roof"])));
   const pages = await allPages(new Search(ledger), ledger, "roo");
-  expect(pages.flatMap(({ operations }) => operations)).toEqual(keys);
+  expect(pages.flatMap(keysIn)).toEqual(keys);
   expect(Math.max(...pages.map(({ read }) => read))).toBeLessThanOrEqual(10_000);
   expect(pages[0].searched_back_to).toBe(formatTime(15_251 * SECOND));
   expect(pages.map((page) => page.searched_back_to !== undefined)).toEqual([true, false, true, false]);
 });
 
-test("only the newest 100,000 receipts are remembered, and a whole key is found at any age", async () => {
-  const ledger = ledgerOf(105_000);
+test("once it has read ahead, one request finds the oldest work and reads no receipt", async () => {
+  const ledger = ledgerOf(25_100, { "job-10": "Mend the roof" });
   const search = new Search(ledger);
-  const pages = await allPages(search, ledger, "job-104990");
-  expect(pages.flatMap(({ operations }) => operations)).toEqual(["job-104990"]);
-  expect(await allPages(search, ledger, "absent")).toEqual([{ operations: [], read: 5000 }]);
-  expect((await new Search(ledger).find({ text: "job-10" })).operations[0]).toBe("job-10");
+  await search.find({ text: "roof" });
+  await search.readAhead();
+  const [page, ...others] = await allPages(search, ledger, "roof");
+  expect([keysIn(page), page.read, others]).toEqual([["job-10"], 0, []]);
+});
+
+test("only the newest blocks that fit are remembered, and a whole key is found at any age", async () => {
+  const ledger = ledgerOf(15_000);
+  const search = new Search(ledger, 400_000);
+  await search.readAhead();
+  const pages = await allPages(search, ledger, "absent");
+  expect(pages).toEqual([{ operations: [], read: expect.any(Number) }]);
+  expect(pages[0].read).toBeGreaterThan(2500);
+  expect(pages[0].read).toBeLessThan(5000);
+  expect(keysIn(await new Search(ledger).find({ text: "job-10" }))[0]).toBe("job-10");
 });
 
 test("an amended purpose is found by its new words only", async () => {
   const purposes = { "job-10": "Mend the roof" };
   const ledger = ledgerOf(600, purposes);
   const search = new Search(ledger);
-  const find = async (text) => (await search.find({ text })).operations;
+  const find = async (text) => keysIn(await search.find({ text }));
   expect(await find("roof")).toEqual(["job-10"]);
   purposes["job-10"] = "Mend the gate";
   ledger.extra[++ledger.length] = { handoff: { idempotency_key: "job-10" }, decision: "amended" };
   expect([await find("roof"), await find("gate")]).toEqual([[], ["job-10"]]);
+});
+
+test("work is listed once for a commit that several of its receipts name", async () => {
+  const ledger = ledgerOf(900);
+  for (const seq of [11, 12, 601])
+    ledger.extra[seq] = {
+      handoff: { idempotency_key: "job-10" },
+      effect: { commit: "0af3".padEnd(40, "c") },
+    };
+  const find = async (text) => keysIn(await new Search(ledger).find({ text }));
+  expect([await find("0AF3c"), await find("af3c"), await find("0af3d")]).toEqual([["job-10"], [], []]);
 });

@@ -1,55 +1,20 @@
 import { useMutation } from "@tanstack/react-query";
-import { useEffect } from "react";
-import type { OperationDetail, RecoveryStep } from "../../../src/api/views.ts";
+import { useEffect, useRef } from "react";
+import { canMeet } from "../../../src/api/needs.ts";
+import type { OperationDetail } from "../../../src/api/views.ts";
 import { ENDED_STATES } from "../../../src/api/vocabulary.ts";
-import { isRecoverable } from "../../../src/lifecycle/recovery.ts";
-import { Hint, Prose, sentence, spoken, Text } from "../../shared/text.tsx";
+import { Hint, Prose, Text } from "../../shared/text.tsx";
 import { STATE_TONES } from "../../shared/tones.ts";
 import { call } from "../api.ts";
 import { useDraft } from "../drafts.ts";
-import { awaitsReview, causeOf } from "../parts/facts.tsx";
+import { causeOf } from "../parts/facts.tsx";
+import { ForgeLink } from "../parts/forge-link.tsx";
+import { type Person, whoCanMeet } from "../parts/needs.ts";
 import { Reply } from "../parts/reply.tsx";
-import { Loaded, Notice, Reasons, Setback } from "../parts/states.tsx";
+import { Notice, Setback } from "../parts/states.tsx";
 import { refresh, useLive } from "../queries.ts";
 import { to } from "../route.ts";
-
-const STEP_LABELS: Record<RecoveryStep, string> = {
-  redeliver: "Deliver it again",
-  fence_and_redeliver: "Fence out its holder and redeliver",
-  verify: "Verify it again",
-  request_artifact: "Ask for the result",
-};
-
-function Recovery({ id }: { id: string }) {
-  const preview = useLive("previewRecovery", { key: id });
-  const recover = useMutation({
-    mutationFn: (step: RecoveryStep) => call("recover", { key: id, step }),
-    onSettled: refresh,
-  });
-  return (
-    <Loaded query={preview}>
-      {({ step, obstacle }) => (
-        <>
-          {step ? (
-            <button
-              type="button"
-              className="primary"
-              disabled={recover.isPending}
-              onClick={() => recover.mutate(step)}
-            >
-              {STEP_LABELS[step]}
-            </button>
-          ) : (
-            <p>
-              No step fits: <Text>{obstacle}</Text>.
-            </p>
-          )}
-          <Setback of={recover} />
-        </>
-      )}
-    </Loaded>
-  );
-}
+import { Recovery } from "./recovery.tsx";
 
 function Question({ id, question }: { id: string; question: { id: number; text: string } }) {
   const { text } = question;
@@ -59,11 +24,20 @@ function Question({ id, question }: { id: string; question: { id: number; text: 
   useEffect(() => {
     if (!typed && typedFor !== question.id) setTypedFor(question.id);
   });
+  const isSending = useRef(false);
   const answer = useMutation({
     onSuccess: ({ decision }) => decision !== "REJECT" && setTyped(undefined),
     mutationFn: (words: string) => call("answer", { key: id, text: words, question: question.id }),
-    onSettled: refresh,
+    async onSettled() {
+      await refresh();
+      isSending.current = false;
+    },
   });
+  function send(words: string) {
+    if (isSending.current) return;
+    isSending.current = true;
+    answer.mutate(words);
+  }
   return (
     <>
       <blockquote>
@@ -77,39 +51,53 @@ function Question({ id, question }: { id: string; question: { id: number; text: 
         label="Your answer"
         action="Send the answer"
         isDisabled={answer.isPending}
-        onSend={answer.mutate}
+        onSend={send}
       />
       <Setback of={answer} />
     </>
   );
 }
 
-/** Why it is in its state, and what a person can do about that. */
+/** Those whose approval it waits for, and those who may only send it back. */
+const mayReview = ({ reviewers, from, sponsor = from }: OperationDetail, { name, role }: Person) =>
+  reviewers !== undefined && (reviewers.includes(name) || name === sponsor || role === "operator");
+
+/** Why it is in its state, and what this person can do about that. */
 export function NextStep({ operation }: { operation: OperationDetail }) {
-  const { operation_id: id, state, response, question, notice } = operation;
-  const isInReview = awaitsReview(operation);
-  const needsHint = !question && !isInReview && state !== "queued" && !ENDED_STATES.includes(state);
+  const { operation_id: id, state, response, question, need, pull_request: pull } = operation;
+  const { data: person } = useLive("session", {});
+  if (!person) return null;
+  const action = need && canMeet(need, person) ? need.action : undefined;
+  const mayAnswer =
+    question && !operation.receiver_revoked && (question.to === person.name || person.role === "operator");
+  // A form or a link says more than the command that does the same.
+  const isAdvised = !ENDED_STATES.includes(state) && action !== "answer" && action !== "review";
   return (
     <Notice tone={STATE_TONES[state]} title={<Text>{causeOf(operation)}</Text>}>
-      {needsHint && (
+      {need && !action && (
         <p>
+          <Text>{`The next step is not yours. It is for ${whoCanMeet(need)}.`}</Text>
+        </p>
+      )}
+      {isAdvised && (
+        <p className="advice">
           <Hint id={id}>{response}</Hint>
         </p>
       )}
-      {question && <Question key={question.id} id={id} question={question} />}
-      {isInReview && (
-        <a className="button primary" href={to("review", { key: id })}>
+      {mayAnswer && <Question key={question.id} id={id} question={question} />}
+      {mayReview(operation, person) && (
+        <a
+          className={operation.reviewers?.includes(person.name) ? "button primary" : "button"}
+          href={to("review", { key: id })}
+        >
           Review
         </a>
       )}
-      {isRecoverable(state) && <Recovery id={id} />}
-      {notice && (notice.text || notice.reasons) && (
-        <details>
-          <summary>
-            <Text>{`Last told to the receiver: ${sentence(spoken(notice.kind))}${notice.by ? ` by ${notice.by}` : ""}`}</Text>
-          </summary>
-          {notice.text ? <Prose>{notice.text}</Prose> : <Reasons reasons={notice.reasons ?? []} id={id} />}
-        </details>
+      {action === "recover" && <Recovery id={id} />}
+      {action === "merge" && pull && (
+        <p>
+          Open the pull request: <ForgeLink {...pull} />
+        </p>
       )}
     </Notice>
   );

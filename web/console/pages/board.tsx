@@ -1,32 +1,19 @@
 import type { OperationView } from "../../../src/api/views.ts";
-import { ENDED_STATES, STATES, TROUBLED_STATES } from "../../../src/api/vocabulary.ts";
-import { sentence, spoken, Text, visible } from "../../shared/text.tsx";
+import { STATES } from "../../../src/api/vocabulary.ts";
+import { Hint, sentence, spoken, Text, visible } from "../../shared/text.tsx";
 import { STATE_TONES } from "../../shared/tones.ts";
 import type { Output } from "../api.ts";
-import { Age, awaitsReview, causeOf, Moment, Parties, StateBadge } from "../parts/facts.tsx";
+import { Age, causeOf, Moment, Parties, StateBadge } from "../parts/facts.tsx";
 import { Filter } from "../parts/filter.tsx";
+import { actionFor, GROUPS, groupOf, type Person, whoCanMeet } from "../parts/needs.ts";
 import { Pager } from "../parts/pager.tsx";
 import { Empty, Heading, Loaded, Notice } from "../parts/states.tsx";
 import { useLive } from "../queries.ts";
 import { type Params, to } from "../route.ts";
 
-/** The one thing that a person can do about it, and the page for that. */
-function actionFor(operation: OperationView): [label: string, page: string] | undefined {
-  if (operation.state === "uncertain") return ["Investigate", "operation"];
-  if (TROUBLED_STATES.includes(operation.state)) return ["Recover", "operation"];
-  if (operation.question) return ["Answer", "operation"];
-  if (awaitsReview(operation)) return ["Review", "review"];
-  return operation.escalated && operation.state === "waiting" ? ["Investigate", "operation"] : undefined;
-}
-
-function groupOf(operation: OperationView): string {
-  if (actionFor(operation)) return "Needs a person";
-  return ENDED_STATES.includes(operation.state) ? "Ended" : "Under way";
-}
-
-function Row({ operation }: { operation: OperationView }) {
-  const { operation_id: key, state, purpose, since, attempts } = operation;
-  const [label, page = ""] = actionFor(operation) ?? [];
+function Row({ operation, person }: { operation: OperationView; person: Person | undefined }) {
+  const { operation_id: key, title = key, state, purpose, since, attempts, need, response } = operation;
+  const action = actionFor(operation, person);
   return (
     <li className="row">
       <div className="state">
@@ -34,7 +21,7 @@ function Row({ operation }: { operation: OperationView }) {
       </div>
       <div className="name">
         <a href={to("operation", { key })}>
-          <Text>{key}</Text>
+          <Text>{title}</Text>
         </a>
         <p className="muted">
           <Text>{purpose}</Text>
@@ -45,16 +32,22 @@ function Row({ operation }: { operation: OperationView }) {
         <p className="muted">
           <Parties {...operation} />
           {attempts > 1 && ` · attempt ${attempts}`}
+          {need && person && !action && <Text>{` · for ${whoCanMeet(need)}`}</Text>}
         </p>
       </div>
+      {need && (
+        <p className="muted advice">
+          <Hint id={key}>{response}</Hint>
+        </p>
+      )}
       <Age since={since} />
-      {label && (
+      {action && (
         <a
-          className={page === "review" ? "button primary" : "button"}
-          href={to(page, { key })}
-          aria-label={`${label} ${visible(key)}`}
+          className={action.page === "review" ? "button primary" : "button"}
+          href={to(action.page, { key })}
+          aria-label={`${action.label} ${visible(title)}`}
         >
-          {label}
+          {action.label}
         </a>
       )}
     </li>
@@ -63,10 +56,12 @@ function Row({ operation }: { operation: OperationView }) {
 
 function Listing({ page, params }: { page: Output<"search">; params: Params }) {
   const { operations, next, searched_back_to: reach } = page;
+  const { data: person } = useLive("session", {});
   if (operations.length === 0 && !reach) return <Nothing params={params} />;
-  const groups = ["Needs a person", "Under way", "Ended"]
-    .map((title) => ({ title, members: operations.filter((operation) => groupOf(operation) === title) }))
-    .filter(({ members }) => members.length > 0);
+  const groups = GROUPS.map((title) => ({
+    title,
+    members: operations.filter((operation) => groupOf(operation) === title),
+  })).filter(({ members }) => members.length > 0);
   return (
     <>
       {groups.map(({ title, members }) => (
@@ -74,7 +69,7 @@ function Listing({ page, params }: { page: Output<"search">; params: Params }) {
           <h2>{title}</h2>
           <ul className="card plain rows">
             {members.map((operation) => (
-              <Row key={operation.operation_id} operation={operation} />
+              <Row key={operation.operation_id} operation={operation} person={person} />
             ))}
           </ul>
         </section>
@@ -83,7 +78,8 @@ function Listing({ page, params }: { page: Output<"search">; params: Params }) {
         <Notice tone="warn" title="Older operations have not been searched">
           <p>
             {operations.length === 0 ? "Nothing matches" : "These are the matches"} back to{" "}
-            <Moment time={reach} />. The next page goes further back. A whole key is found at any age.
+            <Moment time={reach} />. The next page goes further back. A whole key or branch name is found at
+            any age.
           </p>
         </Notice>
       )}
@@ -99,7 +95,10 @@ function Nothing({ params: { find, state, after } }: { params: Params }) {
   if (!find && !state && !after) {
     return (
       <Empty title="No handoffs yet">
-        <p>Send one, and it appears here at once.</p>
+        <p>
+          Run an agent with <code>waybill run claude</code>, or send it a task as below. Its work appears here
+          at once.
+        </p>
         <pre className="block">
           waybill send builder "Add a --version flag" --push origin:agent/version --paths 'src/**'
         </pre>
@@ -108,7 +107,12 @@ function Nothing({ params: { find, state, after } }: { params: Params }) {
   }
   return (
     <Empty title={find ? `Nothing ${after ? "older " : ""}matches` : "Nothing here"}>
-      {find && <p>Search looks at the starts of words in keys, purposes and names.</p>}
+      {find && (
+        <p>
+          Search finds the start of any word in a key, purpose, branch or name, and the start of a commit's
+          id.
+        </p>
+      )}
       <a href={to("")}>Show all operations</a>
     </Empty>
   );
@@ -147,7 +151,7 @@ export function Board({ params }: { params: Params }) {
     <>
       <Heading title="Operations">
         <Filter
-          label="Search keys, purposes and names"
+          label="Search words, branches and commits"
           value={params.find}
           addressFor={(find) => to("", { find })}
         />

@@ -1,10 +1,11 @@
-import type { OperationDetail } from "../../../src/api/views.ts";
+import type { Brief, OperationDetail } from "../../../src/api/views.ts";
 import { describeEffect } from "../../../src/api/wording.ts";
-import { Code, Prose, Text } from "../../shared/text.tsx";
+import { describeExpectation } from "../../../src/lifecycle/story.ts";
+import { Code, Text } from "../../shared/text.tsx";
 import type { Tone } from "../../shared/tones.ts";
 import { Graph, hasRelatives } from "../operation/graph.tsx";
 import { NextStep } from "../operation/next-step.tsx";
-import { Timeline } from "../operation/timeline.tsx";
+import { StoryPanel } from "../operation/story.tsx";
 import { traceOf } from "../operation/trace.tsx";
 import { AgentsAccount } from "../parts/account.tsx";
 import { Facts, Files, Parties, StateBadge, scopeOf } from "../parts/facts.tsx";
@@ -13,27 +14,53 @@ import { Heading, Loaded, Panel } from "../parts/states.tsx";
 import { useLive } from "../queries.ts";
 import { to } from "../route.ts";
 
-const EFFECT_TONES: Record<string, Tone> = {
-  open: "plain",
-  staged: "warn",
-  unknown: "doubt",
-  executed: "good",
+const EFFECT_STATES: Record<Brief["effects"][number]["state"], [Tone, string]> = {
+  open: ["plain", "not proposed yet"],
+  staged: ["warn", "waiting"],
+  unknown: ["doubt", "sent, not seen yet"],
+  executed: ["good", "landed"],
 };
 
+function describeClaim({ claim, to }: OperationDetail): string | undefined {
+  if (!claim || claim.state === "COMPLETED") return undefined;
+  return claim.state === "RESERVED" ? to : "Nobody";
+}
+
+const describeTarget = (params: Record<string, unknown>) =>
+  typeof params.remote === "string" && typeof params.branch === "string"
+    ? `${params.remote}:${params.branch}`
+    : JSON.stringify(params);
+
+function PullRequest({ operation }: { operation: OperationDetail }) {
+  const { pull_request: link, pull_request_standing: standing } = operation;
+  if (!link) return null;
+  return (
+    <Panel title="Pull request">
+      <p>
+        <ForgeLink {...link} />
+      </p>
+      <p>{standing}</p>
+    </Panel>
+  );
+}
+
 function Terms({ operation }: { operation: OperationDetail }) {
-  const { operation_id: id, brief, claim, expected_artifact, handed_in, packet } = operation;
+  const { operation_id: id, brief, title, expected_artifact, handed_in, packet } = operation;
   return (
     <div className="flow">
-      <Panel title="Handoff">
-        {brief && <Prose>{brief.purpose}</Prose>}
+      <PullRequest operation={operation} />
+      <Panel title="Terms of the work">
         <Facts
           rows={[
-            ["Parties", <Parties key="parties" {...operation} />],
-            ["Pull request", operation.pull_request && <ForgeLink key="pull" {...operation.pull_request} />],
-            ["Expects", expected_artifact && <Code key="expects">{expected_artifact}</Code>],
+            ["Key", title && <Code key="key">{id}</Code>],
+            ["From, to", <Parties key="parties" {...operation} />],
+            [
+              "Done when",
+              expected_artifact && <Text key="done">{describeExpectation(expected_artifact)}</Text>,
+            ],
             ...(brief ? scopeOf(brief) : []),
             ["Handed in", handed_in.length > 0 && <Files key="files" id={id} files={handed_in} />],
-            ["Claim", claim && `${claim.state.toLowerCase()}, epoch ${claim.epoch}`],
+            ["Held by", describeClaim(operation)],
             ["Trace", traceOf(operation)],
           ]}
         />
@@ -47,17 +74,19 @@ function Terms({ operation }: { operation: OperationDetail }) {
         )}
       </Panel>
       {brief && brief.effects.length > 0 && (
-        <Panel title="Effects">
+        <Panel title="What it may send">
           {brief.effects.map(({ action, state, pins, params }) => (
             <p key={action}>
               <strong>
                 <Text>{action}</Text>
               </strong>{" "}
-              <span className="badge" data-tone={EFFECT_TONES[state]}>
-                {state}
+              <span className="badge" data-tone={EFFECT_STATES[state][0]}>
+                {EFFECT_STATES[state][1]}
               </span>
               <br />
-              <Code>{pins?.commit ? describeEffect({ action, pins }) : JSON.stringify(params)}</Code>
+              <Code>
+                {pins?.commit && pins.remote ? describeEffect({ action, pins }) : describeTarget(params)}
+              </Code>
             </p>
           ))}
         </Panel>
@@ -67,11 +96,11 @@ function Terms({ operation }: { operation: OperationDetail }) {
 }
 
 export function Operation({ id }: { id: string }) {
-  const shown = useLive("show", { key: id });
+  const shown = useLive("show", { key: id, story: true });
   return (
     <>
-      <Heading title={id} badge={shown.data && <StateBadge state={shown.data.state} />}>
-        <a className="button" href={to("receipts", { key: id })}>
+      <Heading title={shown.data?.title ?? id} badge={shown.data && <StateBadge state={shown.data.state} />}>
+        <a className="button" href={to("receipts", { key: shown.data?.operation_id ?? id })}>
           Its receipts
         </a>
       </Heading>
@@ -80,9 +109,9 @@ export function Operation({ id }: { id: string }) {
           <div className="split">
             <div className="flow">
               <NextStep operation={operation} />
+              {operation.story && <StoryPanel operation={operation} latest={operation.story} />}
               <AgentsAccount agent={operation.to} words={operation.last_words} usage={operation.usage} />
               {hasRelatives(operation) && <Graph operation={operation} />}
-              <Timeline id={id} />
             </div>
             <Terms operation={operation} />
           </div>

@@ -3,7 +3,7 @@ import { useId, useState } from "react";
 import type { Review } from "../../../src/api/review.ts";
 import type { OperationDetail } from "../../../src/api/views.ts";
 import { CHECKS } from "../../../src/checker/examine.ts";
-import { sentence, Text } from "../../shared/text.tsx";
+import { Text } from "../../shared/text.tsx";
 import type { Tone } from "../../shared/tones.ts";
 import { call, type Output } from "../api.ts";
 import { awaitsReview, causeOf, Facts, Files, Parties, StateBadge, scopeOf } from "../parts/facts.tsx";
@@ -17,9 +17,19 @@ import { NextReview } from "../review/next.tsx";
 import { headlineOf, Proposal } from "../review/proposal.tsx";
 import { to } from "../route.ts";
 
+const CHECK_TITLES: Record<(typeof CHECKS)[number], string> = {
+  structure: "The terms are well formed",
+  identity: "The sender signed them",
+  duplicates: "Nobody else holds the work",
+  freshness: "They have not expired",
+  authority: "Policy allows them",
+  artifacts: "The inputs are unchanged",
+  evidence: "The evidence is there",
+};
+
 function resultOf(check: string, faults: unknown[] | undefined): [Tone, string] {
   if (faults) return faults.length === 0 ? ["good", "passed"] : ["bad", "failed"];
-  return ["plain", check === "duplicates" ? "is checked in the ledger, at commit" : "did not run"];
+  return ["plain", check === "duplicates" ? "checked as it lands" : "did not run"];
 }
 
 function Checks({ id, checks }: { id: string; checks: Review["checks"] }) {
@@ -31,7 +41,7 @@ function Checks({ id, checks }: { id: string; checks: Review["checks"] }) {
           const [tone, result] = resultOf(name, faults);
           return (
             <li key={name} data-tone={tone}>
-              {sentence(name)} <span>{result}</span>
+              {CHECK_TITLES[name]} <span>{result}</span>
               {faults?.[0] && <Reasons reasons={faults} id={id} />}
             </li>
           );
@@ -53,7 +63,7 @@ function Reading({ review, now, name }: { review: Review; now: OperationDetail; 
       )}
       <Flags proposals={proposals} />
       {failed.length > 0 && (
-        <Notice tone="bad" title="A check of its handoff fails">
+        <Notice tone="bad" title="This work fails a check">
           <Reasons reasons={failed} id={key} />
         </Notice>
       )}
@@ -71,10 +81,10 @@ function Reading({ review, now, name }: { review: Review; now: OperationDetail; 
         </Panel>
       )}
       <div className="split">
-        <Panel title="Handoff">
+        <Panel title="Terms of the work">
           <Facts
             rows={[
-              ["Parties", <Parties key="parties" from={review.from} to={receiver} />],
+              ["From, to", <Parties key="parties" from={review.from} to={receiver} />],
               ...(brief ? scopeOf(brief) : []),
             ]}
           />
@@ -154,7 +164,10 @@ export function ReviewPage({ id, session }: Props) {
   const shown = useLive("show", { key: id });
   return (
     <div className="review">
-      <Heading title={`Review ${id}`} badge={shown.data && <StateBadge state={shown.data.state} />}>
+      <Heading
+        title={`Review ${shown.data?.title ?? id}`}
+        badge={shown.data && <StateBadge state={shown.data.state} />}
+      >
         <a className="button" href={to("operation", { key: id })}>
           Timeline
         </a>

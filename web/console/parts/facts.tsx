@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useEffect, useState } from "react";
 import type { Brief, OperationView, StoredFile } from "../../../src/api/views.ts";
 import type { OperationState } from "../../../src/api/vocabulary.ts";
-import { describeWait } from "../../../src/api/wording.ts";
+import { describeSummary } from "../../../src/api/wording.ts";
 import { formatDuration, SECOND } from "../../../src/protocol/time.ts";
 import { Code, counted, sentence, spoken, Text } from "../../shared/text.tsx";
 import { STATE_TONES } from "../../shared/tones.ts";
@@ -17,32 +17,28 @@ export function StateBadge({ state }: { state: OperationState }) {
   );
 }
 
-export function causeOf({ summary, waiting_for }: OperationView): string {
-  return waiting_for === undefined ? sentence(summary) : `Waiting for ${describeWait(waiting_for)}`;
-}
+export const causeOf = (operation: OperationView) => sentence(describeSummary(operation));
 
-export function awaitsReview({ waiting_for = "", staged, question }: OperationView): boolean {
-  // An open question, or trouble, hides what a stage waits for.
-  const isHidden = question !== undefined || waiting_for === "";
-  const lacksApproval = staged?.some(({ lacks }) =>
-    lacks.some(({ code }) => !code.startsWith("dependency_")),
-  );
-  return /^(approval|review):/.test(waiting_for) || (isHidden && lacksApproval === true);
-}
+export const awaitsReview = ({ reviewers }: OperationView) => reviewers !== undefined;
 
-const MOMENT = new Intl.DateTimeFormat(undefined, {
+const MOMENT: Intl.DateTimeFormatOptions = {
   month: "short",
   day: "numeric",
   hour: "2-digit",
   minute: "2-digit",
   second: "2-digit",
   hourCycle: "h23",
-});
+  timeZoneName: "short",
+};
+const THIS_YEAR = new Intl.DateTimeFormat(undefined, MOMENT);
+const OTHER_YEAR = new Intl.DateTimeFormat(undefined, { ...MOMENT, year: "numeric" });
 
+/** In the reader's zone, which it names, and with the year unless that is the present one. */
 export function Moment({ time }: { time: string }) {
+  const date = new Date(time);
   return (
     <time dateTime={time} title={time}>
-      {MOMENT.format(new Date(time))}
+      {(date.getFullYear() === new Date().getFullYear() ? THIS_YEAR : OTHER_YEAR).format(date)}
     </time>
   );
 }
@@ -54,7 +50,7 @@ export function Age({ since }: { since: string }) {
     return () => clearInterval(timer);
   }, []);
   return (
-    <time dateTime={since} title={since}>
+    <time dateTime={since} title={`Since ${OTHER_YEAR.format(new Date(since))}`}>
       {formatDuration(now - Date.parse(since))}
     </time>
   );
@@ -139,7 +135,7 @@ export function scopeOf({
   );
   return [
     ["May change", owned_paths.length > 0 && <Chips key="paths" items={owned_paths} />],
-    ["May not", forbidden_paths.length > 0 && forbidden],
+    ["May not change", forbidden_paths.length > 0 && forbidden],
     ["Attached", files.length > 0 && <Files key="files" id={key} files={files} />],
     ["Expires", <Moment key="time" time={expires_at} />],
   ];

@@ -1,0 +1,37 @@
+// Work that nobody has accepted is no orphan while its receiver is busy: it is only waiting for its turn.
+import { BARRIER } from "../../api/vocabulary.ts";
+import { classify, isQueuedBehindOthers, limitMs } from "../../lifecycle/classify.ts";
+import type { Draft } from "../core/draft.ts";
+import { journal } from "../core/journal.ts";
+import type { Operation } from "../core/operation.ts";
+
+/** Whether its time to be accepted has run out, at first or once more. Only work under a packet is taken by workers. */
+export function isTurnOverdue({ terms, status, history, tendAt = 0 }: Operation, now: number): boolean {
+  if (!terms || status.state !== "queued") return false;
+  const { cause } = classify(history, now);
+  return cause === "never_accepted" || (cause === "receiver_busy" && tendAt <= now);
+}
+
+/** Work with no ticket counts as working for as long as its grant lasts, so it shows nothing. */
+export const occupiesReceiver = ({ terms, history }: Operation, now: number) =>
+  terms !== undefined && !terms.ticketless && classify(history, now).state === "working";
+
+/** A worker is idle for a moment between two tasks, so it must be found idle twice, a whole limit apart. */
+export function keepInQueue(draft: Draft, key: string, isReceiverBusy: boolean): void {
+  const operation = draft.get("operation", key);
+  if (!operation || !isTurnOverdue(operation, draft.now)) return;
+  const { history, wasReceiverIdle } = operation;
+  const record = (decision: string, attempt: string | null) =>
+    journal(
+      draft,
+      { ...operation, wasReceiverIdle: undefined },
+      { kind: "status", decision, actor: BARRIER, conditions: { queued_behind_others: attempt } },
+    );
+  if (!isQueuedBehindOthers(history)) {
+    if (isReceiverBusy) record("behind", history.attempt.id);
+  } else if (!isReceiverBusy && wasReceiverIdle) record("observed", null);
+  else {
+    const tendAt = draft.now + limitMs(history, "ack_seconds");
+    draft.put("operation", key, { ...operation, tendAt, wasReceiverIdle: !isReceiverBusy || undefined });
+  }
+}
