@@ -51,7 +51,8 @@ test("every link leads somewhere, and the README lists every page", () => {
 test("every command and option that a page or a hint names exists", async () => {
   const named = new Map();
   for (const page of pages) {
-    for (const [, command, rest] of read(page).matchAll(/(?:^|`|\$ )waybill ([a-z]+)([^`\n#|]*)/gm)) {
+    const text = read(page).replace(/^waybill run (?=waybill)/gm, "");
+    for (const [, command, rest] of text.matchAll(/(?:^|`|\$ )waybill ([a-z]+)([^`\n#|]*)/gm)) {
       const options =
         rest
           .split(" -- ")[0]
