@@ -109,7 +109,15 @@ export async function checkOut(
   // All that needs the broker comes first: a clone can be tried again only until it has a commit checked out.
   await waitForMirror(url, token, onProgress);
   if (isNew) await copyClonePack(dir, config, url, token);
-  await git(dir, ["fetch", "--quiet", "--prune", "--no-auto-gc", remote]);
+  // As with git clone, a new clone gets the tags that no branch reaches too.
+  await git(dir, [
+    "fetch",
+    "--quiet",
+    "--prune",
+    "--no-auto-gc",
+    ...(isNew ? ["--tags", "--force"] : []),
+    remote,
+  ]);
   const files = join(folders.own, slot.files);
   await saveFiles(client, brief.key, brief.files, files, { replace: true });
   // Work that only tags has no branch: a new clone is on the default one, and a checkout stays where it is.

@@ -37,11 +37,15 @@ test("a large repository's clone starts from a ready pack, is whole, and holds n
   const secret = await world.moveUpstream("main", { "src/leak.txt": "a secret\n" });
   const side = await world.moveUpstream("side", { "src/side.txt": "side\n" });
   await git(bare, "tag", "--annotate", "--message", "First", "v1", head);
+  const released = await git(bare, "commit-tree", "-m", "On no branch", `${head}^{tree}`);
+  await git(bare, "tag", "v0", released);
   await git(small, "fetch", "--quiet");
 
   const first = await world.handoff("first");
   expect(copiedInto(first, world)).toBe(true);
   expect(await git(first, "rev-parse", "HEAD", "origin/side", "v1^{}")).toBe([secret, side, head].join("\n"));
+
+  expect(await git(first, "rev-parse", "v0")).toBe(released);
 
   // The same pack serves once the branch has moved on.
   const before = keptBy(world);
