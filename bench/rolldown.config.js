@@ -3,7 +3,13 @@ import { join } from "node:path";
 const here = (path) => join(import.meta.dirname, path);
 
 const benchmark = {
-  input: ["main.ts", "run-suite.ts", "floors/dbos.ts", "worst-inputs/bystander.ts"].map(here),
+  input: [
+    "main.ts",
+    "run-suite.ts",
+    "floors/dbos.ts",
+    "floors/sodium-alone.ts",
+    "worst-inputs/bystander.ts",
+  ].map(here),
   platform: "node",
   external: (id) => !/^[./\0]/.test(id),
   output: { dir: here("../build/bench"), format: "esm", cleanDir: true },

@@ -57,7 +57,40 @@ export interface VerifiedLink {
 
 export const BEFORE_ALL_TIME = Number.NEGATIVE_INFINITY;
 
-/** Every rule for the receipt that follows `head`, which was written at `timeBefore`. Throws a `ChainFault`. */
+/** All that the rules read of a receipt. */
+export const RULED_MEMBERS = [
+  "seq",
+  "prev",
+  "broker",
+  "kid",
+  "next_key",
+  "kind",
+  "decision",
+  "time",
+  "sig",
+  "type",
+  "key",
+] as const;
+
+/** A receipt that has been read and not yet judged. */
+export interface ReadReceipt {
+  members: { [Name in (typeof RULED_MEMBERS)[number]]?: unknown };
+  /** Of its canonical spelling. */
+  digest: string;
+  isSignedBy(publicKey: string, sig: string): boolean;
+}
+
+/** Throws a `ChainFault`. */
+export function readReceipt(line: string, crypto: Crypto): ReadReceipt {
+  const read = readOrFault(line);
+  return {
+    members: read.receipt,
+    digest: crypto.sha256(read.text),
+    isSignedBy: (publicKey, sig) =>
+      crypto.verifyEd25519?.(publicKey, signedText("receipt", unsignedText(read, sig)), sig) === true,
+  };
+}
+
 export function verifyLink(
   line: string,
   head: Head,
@@ -65,10 +98,14 @@ export function verifyLink(
   terms: LinkTerms,
   crypto: Crypto,
 ): VerifiedLink {
-  const read = readOrFault(line);
-  const { seq, prev, broker, kid, next_key, kind, decision } = read.receipt;
-  if (seq === undefined && read.receipt.type === EXTRACT_TYPE) {
-    const cause = `this is an extract of the operation ${shown(read.receipt.key)}, and not a whole chain`;
+  return judgeLink(readReceipt(line, crypto), head, timeBefore, terms);
+}
+
+/** Every rule for the receipt that follows `head`, which was written at `timeBefore`. Throws a `ChainFault`. */
+export function judgeLink(read: ReadReceipt, head: Head, timeBefore: number, terms: LinkTerms): VerifiedLink {
+  const { seq, prev, broker, kid, next_key, kind, decision } = read.members;
+  if (seq === undefined && read.members.type === EXTRACT_TYPE) {
+    const cause = `this is an extract of the operation ${shown(read.members.key)}, and not a whole chain`;
     throw new ChainFault("extract_not_chain", `${cause}; to verify it, add --operation with that key`);
   }
   assertFollows(head, seq, prev);
@@ -79,8 +116,8 @@ export function verifyLink(
   const handsOver = !isAbsent(next_key);
   // A handover is never skipped: a forged one could name the key that signs its own checkpoint.
   const isSignatureChecked = handsOver || head.seq >= terms.skipThrough;
-  if (isSignatureChecked) assertSigned(read, key, crypto);
-  const stated = typeof read.receipt.time === "string" ? Date.parse(read.receipt.time) : Number.NaN;
+  if (isSignatureChecked) assertSigned(read, key);
+  const stated = typeof read.members.time === "string" ? Date.parse(read.members.time) : Number.NaN;
   const time = Number.isNaN(stated) ? timeBefore : stated;
   if (time < timeBefore && !(kind === CLOCK_STEP.kind && decision === CLOCK_STEP.decision)) {
     const cause = `its time is before that of receipt ${head.seq}, and it declares no step of the clock`;
@@ -88,7 +125,7 @@ export function verifyLink(
   }
   return {
     time,
-    head: { seq: head.seq + 1, digest: crypto.sha256(read.text) },
+    head: { seq: head.seq + 1, digest: read.digest },
     key,
     isSignatureChecked,
     nextKey: handsOver ? readNextKey(next_key, [...terms.retired, key]) : undefined,
@@ -126,12 +163,12 @@ function keyInForce(kid: unknown, { keys, retired }: LinkTerms): ChainKey {
   throw new ChainFault("key_untrusted", `its key is ${shown(kid)}, not ${expected}${advice}`);
 }
 
-function assertSigned(read: ReceiptLine, key: ChainKey, crypto: Crypto): void {
-  const { sig } = read.receipt;
+function assertSigned(read: ReadReceipt, key: ChainKey): void {
+  const { sig } = read.members;
   if (typeof sig !== "string" || !BASE64URL_64_BYTES.test(sig)) {
     throw new ChainFault("signature_invalid", "its sig is not 64 bytes as unpadded base64url");
   }
-  if (!crypto.verifyEd25519?.(key.publicKey, signedText("receipt", unsignedText(read, sig)), sig)) {
+  if (!read.isSignedBy(key.publicKey, sig)) {
     const cause = `it was changed after signing, or not signed with the trusted key ${shown(key.kid)}`;
     throw new ChainFault("signature_invalid", cause);
   }

@@ -1,8 +1,6 @@
-import type { Crypto } from "../protocol/crypto.ts";
 import { JsonError } from "../protocol/json.ts";
 import type { Head } from "./chain.ts";
-import { readReceiptLine } from "./verify-line.ts";
-import { BEFORE_ALL_TIME, ChainFault, type LinkTerms, verifyLink } from "./verify-link.ts";
+import { BEFORE_ALL_TIME, ChainFault, judgeLink, type LinkTerms, type ReadReceipt } from "./verify-link.ts";
 
 /** A run of receipts that holds, provided that the chain before it ends at `after`. */
 export interface Span {
@@ -22,35 +20,39 @@ export interface Span {
  * that holds a fault or a handover; only the `ChainVerifier` judges those.
  */
 export function verifySpan(
-  lines: readonly { number: number; text: string }[],
+  receipts: Iterable<[line: number, read: ReadReceipt]>,
   terms: LinkTerms,
-  crypto: Crypto,
 ): Span | undefined {
+  let span: Span | undefined;
   try {
-    const { seq, prev } = readReceiptLine(lines[0]?.text ?? "").receipt;
-    if (typeof seq !== "number" || typeof prev !== "string") return undefined;
-    const after = { seq: seq - 1, digest: prev };
-    const span: Span = {
-      after,
-      head: after,
-      handovers: terms.retired.length,
-      signatures: 0,
-      lastLine: 0,
-      firstTime: BEFORE_ALL_TIME,
-      lastTime: BEFORE_ALL_TIME,
-    };
-    for (const { number, text } of lines) {
-      const link = verifyLink(text, span.head, span.lastTime, terms, crypto);
+    for (const [line, read] of receipts) {
+      span ??= emptySpanBefore(read, terms);
+      if (!span) return undefined;
+      const link = judgeLink(read, span.head, span.lastTime, terms);
       if (link.nextKey) return undefined;
-      if (span.head === after) span.firstTime = link.time;
+      if (span.head === span.after) span.firstTime = link.time;
       span.lastTime = link.time;
       span.head = link.head;
       span.signatures += Number(link.isSignatureChecked);
-      span.lastLine = number;
+      span.lastLine = line;
     }
     return span;
   } catch (error) {
     if (error instanceof ChainFault || error instanceof JsonError) return undefined;
     throw error;
   }
+}
+
+function emptySpanBefore({ members: { seq, prev } }: ReadReceipt, terms: LinkTerms): Span | undefined {
+  if (typeof seq !== "number" || (typeof prev !== "string" && prev !== null)) return undefined;
+  const after = { seq: seq - 1, digest: prev };
+  return {
+    after,
+    head: after,
+    handovers: terms.retired.length,
+    signatures: 0,
+    lastLine: 0,
+    firstTime: BEFORE_ALL_TIME,
+    lastTime: BEFORE_ALL_TIME,
+  };
 }

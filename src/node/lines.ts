@@ -49,9 +49,13 @@ export function linesOf({ firstLine, bytes }: LineBlock): TextLine[] {
     .filter(({ text }) => text !== "");
 }
 
-export async function* readBlocks(source: LineSource, what: string): AsyncGenerator<LineBlock> {
+export async function* readBlocks(
+  source: LineSource,
+  what: string,
+  readBytes?: number,
+): AsyncGenerator<LineBlock> {
   let firstLine = 1;
-  for await (const bytes of wholeLines(chunksOf(source, what))) {
+  for await (const bytes of wholeLines(chunksOf(source, what, readBytes))) {
     const isText = isUtf8(bytes);
     let line = firstLine;
     for (let start = 0; start < bytes.length; line++) {
@@ -87,10 +91,14 @@ async function* wholeLines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Bu
   if (heldBytes > 0) yield Buffer.concat(held);
 }
 
-export async function* chunksOf(source: LineSource, what: string): AsyncGenerator<Uint8Array> {
+export async function* chunksOf(
+  source: LineSource,
+  what: string,
+  readBytes = READ_BYTES,
+): AsyncGenerator<Uint8Array> {
   if (typeof source !== "string") return yield* source;
   try {
-    yield* source === "-" ? process.stdin : createReadStream(source, { highWaterMark: READ_BYTES });
+    yield* source === "-" ? process.stdin : createReadStream(source, { highWaterMark: readBytes });
   } catch (cause) {
     throw new WaybillError("file_unreadable", `cannot read ${what} ${source}: ${causeOf(cause)}`, { cause });
   }

@@ -1,7 +1,5 @@
-import { verifySpan } from "../ledger/verify-span.ts";
-import { linesOf } from "./lines.ts";
-import { sodiumCrypto } from "./sodium.ts";
 import { answerJobs } from "./thread.ts";
+import { verifyBlock } from "./verify-block.ts";
 import type { VerifyJob } from "./verify-pool.ts";
 
-answerJobs(({ block, terms }: VerifyJob) => verifySpan(linesOf(block), terms, sodiumCrypto));
+answerJobs(({ block, terms }: VerifyJob) => verifyBlock(block, terms));

@@ -7,9 +7,11 @@ import { type LineBlock, LineError, type LineSource, linesOf, readBlocks } from 
 import { VerifyPool } from "./verify-pool.ts";
 
 /** Verifying this much takes about as long as starting threads and loading sodium. */
-const BYTES_BEFORE_THREADS = 2 ** 19;
+const BYTES_BEFORE_THREADS = 400_000;
+/** More than that, so a large file goes to the threads from its start. Each block also costs the main thread time. */
+const READ_BYTES = 2 ** 19;
 /** Enough to keep every thread busy while an earlier block is awaited. */
-const BYTES_AHEAD_PER_THREAD = 2 ** 20;
+const BYTES_AHEAD_PER_THREAD = 2 ** 21;
 const MAX_DEFAULT_THREADS = 4;
 
 export interface VerifyOptions extends Checkpoints {
@@ -28,7 +30,8 @@ export async function verifyReceipts(
   const { threads = Math.min(availableParallelism(), MAX_DEFAULT_THREADS), onProgress } = options;
   const verifier = new ChainVerifier(trust, builtinCrypto, options);
   try {
-    for await (const { block, span } of verifyAhead(readBlocks(source, "the receipts"), verifier, threads)) {
+    const blocks = readBlocks(source, "the receipts", READ_BYTES);
+    for await (const { block, span } of verifyAhead(blocks, verifier, threads)) {
       const holds =
         (span && verifier.addSpan(span)) ||
         linesOf(block).every(({ text, number }) => verifier.add(text, number));

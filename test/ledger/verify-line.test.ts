@@ -1,7 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readAnySpelling, readIfCanonical, unsignedText } from "../../src/ledger/verify-line.ts";
+import { RULED_MEMBERS } from "../../src/ledger/verify-link.ts";
+import { ReceiptScanner } from "../../src/node/receipt-bytes.ts";
 import { canonical } from "../../src/protocol/canonical.ts";
+import { signedText } from "../../src/protocol/signatures.ts";
 import { extend } from "./verify-chains.ts";
 
 const [honest] = extend([], 1);
@@ -97,6 +100,74 @@ test("the shortcut reads no line differently from the plain path", () => {
   );
   fc.assert(property, { seed: 1, numRuns: 20_000 });
   expect(Math.min(seen.taken, seen.declined)).toBeGreaterThan(2000);
+});
+
+/** Scans the line between two others, and holds whatever is taken against the plain path. */
+function isScanned(line) {
+  const start = Buffer.byteLength(honest) + 1;
+  const block = Buffer.from([honest, line, '"}', honest].join("\n"));
+  const end = block.indexOf("\n", start);
+  const scanner = new ReceiptScanner(block);
+  scanner.scan(0, start - 1);
+  const scanned = scanner.scan(start, end);
+  if (!scanned) return false;
+  const { receipt, text } = readAnySpelling(block.toString("utf8", start, end));
+  const ruled = (members) => RULED_MEMBERS.map((name) => members[name]);
+  expect([scanned.canonical.toString(), ruled(scanned.members), scanned.cutSignature().toString()]).toEqual([
+    text,
+    ruled(receipt),
+    signedText("receipt", canonical({ ...receipt, sig: undefined })),
+  ]);
+  return true;
+}
+
+test("the scan of a line's bytes reads nothing differently from the plain path", () => {
+  const seen = { taken: 0, declined: 0 };
+  const name = fc.oneof(key, fc.constantFrom("a", "a!", "a b", "ab", ...RULED_MEMBERS));
+  const property = fc.property(
+    fc.dictionary(name, value, { maxKeys: 2 }),
+    fc.boolean(),
+    fc.array(splice, { maxLength: 2 }),
+    (members, isSpaced, splices) => {
+      const line = canonical({ ...members, c: [-10, {}, "x\\y"], sig, v: 1 });
+      seen[
+        isScanned(mutate(isSpaced ? line.replace(/(?<=[,:])/g, " ") : line, splices)) ? "taken" : "declined"
+      ]++;
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 10_000 });
+  expect(Math.min(seen.taken, seen.declined)).toBeGreaterThan(1000);
+});
+
+test("the scan takes every byte of a string just as the plain path does, wherever it stands", () => {
+  for (let code = 0; code < 256; code++) {
+    const isText = code >= 32 && !'"\\'.includes(String.fromCharCode(code));
+    for (const before of ["", "a", "aa", "aaa"])
+      expect(isScanned(`{"a":"${before}${String.fromCharCode(code)}aaaa","sig":"${sig}"}`)).toBe(isText);
+  }
+});
+
+test("the scan takes what the broker writes, with or without spaces, and no doubtful spelling", () => {
+  const spaced = JSON.stringify(JSON.parse(honest), null, "\t").replaceAll("\n", " ");
+  expect([honest, `${spaced}\r`].map(isScanned)).toEqual([true, true]);
+  const numbers = ["-0", "01", "1.0", "1e2", "1 2", "-", "9007199254740993"].map((each) => `"a":${each}`);
+  const others = [
+    '"a":1,"a":1',
+    '"b":1,"a":1',
+    '"a!":1,"a":1',
+    '"a":[1,]',
+    '"a":"\\/"',
+    '"kid":"é"',
+    '"next_key":{}',
+  ];
+  const deep = `"a":${"[".repeat(100)}${"]".repeat(100)}`;
+  const long = `"a":"${"a".repeat(2 ** 15)}"`;
+  expect([...numbers, ...others, deep, long].filter((each) => isScanned(`{${each},"sig":"${sig}"}`))).toEqual(
+    [],
+  );
+  expect([`${honest}x`, honest + honest, honest.slice(0, -1), `{"sig":"${sig}"}`].filter(isScanned)).toEqual(
+    [],
+  );
 });
 
 test("the shortcut takes what the broker writes", () => {

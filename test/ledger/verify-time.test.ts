@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { seal } from "../../src/ledger/chain.ts";
 import { CLOCK_STEP } from "../../src/ledger/receipt.ts";
 import { ChainVerifier } from "../../src/ledger/verify.ts";
+import { readReceipt } from "../../src/ledger/verify-link.ts";
 import { verifySpan } from "../../src/ledger/verify-span.ts";
 import { builtinCrypto as crypto } from "../../src/node/crypto.ts";
 import { edit, extend, first, headOf, trust } from "./verify-chains.ts";
@@ -26,6 +27,6 @@ test.each([
 
 test("a step cannot hide between two runs that were verified apart", () => {
   const verifier = verifierOf(before);
-  const span = verifySpan([{ number: 3, text: undeclared[2] }], verifier.terms, crypto);
+  const span = verifySpan([[3, readReceipt(undeclared[2], crypto)]], verifier.terms);
   expect([span.head.seq, verifier.addSpan(span)]).toEqual([3, false]);
 });

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { readCheckpoint } from "../../src/ledger/checkpoint.ts";
 import { readTrust } from "../../src/ledger/trust.ts";
 import { ChainVerifier } from "../../src/ledger/verify.ts";
+import { readReceipt } from "../../src/ledger/verify-link.ts";
 import { verifySpan } from "../../src/ledger/verify-span.ts";
 import { builtinCrypto as crypto } from "../../src/node/crypto.ts";
 import {
@@ -212,9 +213,8 @@ describe("a span", () => {
   function offer(before, lines, checkpoints = {}) {
     const verifier = new ChainVerifier(trust, crypto, checkpoints);
     const span = verifySpan(
-      lines.map((text, index) => ({ number: index + 1, text })),
+      lines.map((text, index) => [index + 1, readReceipt(text, crypto)]),
       verifier.terms,
-      crypto,
     );
     for (const line of before) verifier.add(line);
     return span !== undefined && verifier.addSpan(span);
