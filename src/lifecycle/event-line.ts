@@ -50,6 +50,8 @@ export function readLine(text: string): EventLine {
 }
 
 function parseRecord(json: string): JsonObject {
+  if (/^\[\s*(\{|$)/.test(json))
+    throw new Fault("it is not a JSON object but a list; write one event to a line, as jq -c '.[]' does");
   if (!json.startsWith("{"))
     throw new Fault(savedWrongly(json) ?? "it is not a JSON object; write one event to a line, in UTF-8");
   try {

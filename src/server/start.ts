@@ -156,7 +156,15 @@ async function buildApp(broker: Broker, log: FastifyBaseLogger): Promise<Fastify
     await probe();
     return { ok: true, seq, broker: home.settings.broker };
   });
-  app.setNotFoundHandler(async (request) => {
+  app.setNotFoundHandler(async (request, reply) => {
+    // A person who mistyped the console's address. Where the console is depends on any proxy, so there is no link.
+    if (request.method === "GET" && request.headers.accept?.startsWith("text/html")) {
+      const advice = "Run `waybill console` for a link to the Waybill console.";
+      return reply
+        .code(404)
+        .type("text/plain; charset=utf-8")
+        .send(`There is no page at this address. ${advice}\n`);
+    }
     await requireIdentity(broker)(request);
     throw new WaybillError("not_found", "there is no such route");
   });

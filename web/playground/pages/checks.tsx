@@ -52,17 +52,18 @@ export function ChecksPage() {
   const edit = (name: string, text: string) => press("check", { ...texts, [name]: text });
   const sign = () => edit(PACKET_FILE, signedAgain(papersIn(texts).packet) ?? papersIn(texts).packet);
   const isUnsigned = checked.findings.identity?.some(({ code }) => code.startsWith("signature_"));
-  const isUntouched = preset && texts[PACKET_FILE] === examplePacket(preset.file);
+  const isAsChosen =
+    preset && Object.entries(textsOf(preset.file)).every(([name, text]) => texts[name] === text);
   return (
     <div className="stack">
       <Choices
         label="Example packets"
         names={PRESETS.map(({ name }) => name)}
-        chosen={isUntouched ? preset.name : undefined}
+        chosen={isAsChosen ? preset.name : undefined}
         onChoose={choose}
       />
       <div className="split judged subject-first">
-        <Summary {...sitting} />
+        <Summary {...sitting} wrong={isAsChosen ? preset?.wrong : undefined} />
         <section className="card pane subject" aria-label="Files">
           <Choices
             label="File to edit"
@@ -131,7 +132,12 @@ const SUCCESSES = {
   released: ["Released", "You gave the task up, so it can be claimed again."],
 };
 
-function Summary({ result, answer, checked: { findings, key } }: Sitting) {
+function Summary({
+  result,
+  answer,
+  checked: { findings, key },
+  wrong,
+}: Sitting & { wrong: string | undefined }) {
   if (result !== "refused") {
     const [title, meaning] = SUCCESSES[result];
     return (
@@ -149,7 +155,7 @@ function Summary({ result, answer, checked: { findings, key } }: Sitting) {
       {failed.length === 0 ? (
         <Reasons reasons={reasons} id={key} />
       ) : (
-        <Hint>{`The ${names} ${failed.length === 1 ? "check" : "checks"} failed. ${meaningOf(reasons[0]?.code ?? "")?.meaning ?? ""}`}</Hint>
+        <Hint>{`The ${names} ${failed.length === 1 ? "check" : "checks"} failed. ${wrong ?? meaningOf(reasons[0]?.code ?? "")?.meaning ?? ""}`}</Hint>
       )}
     </div>
   );

@@ -2,29 +2,26 @@ import type { Status } from "../../../src/api/views.ts";
 import { type OperationState, STATES } from "../../../src/api/vocabulary.ts";
 import type { Collected } from "../../../src/lifecycle/collector.ts";
 import { problemsHeading, runsOf } from "../../../src/lifecycle/problems.ts";
-import { counted, Hint, sentence, spoken, Text } from "../../shared/text.tsx";
+import { counted, sentence, spoken, Text } from "../../shared/text.tsx";
 import { STATE_TONES } from "../../shared/tones.ts";
 
 const MAX_ROWS = 200;
 const MAX_PROBLEMS = 10;
 
-/** Each follows a number, whether that is one or many. */
-const COUNTED_AS: Record<OperationState, string> = {
-  uncertain: "uncertain",
-  failed_outcome: "with a failed outcome",
-  stuck: "stuck",
-  orphaned: "never picked up",
-  waiting: "waiting",
-  working: "in progress",
-  queued: "queued",
-  verified: "verified",
-  closed: "closed",
+/** A broker's own advice names commands, which can do nothing for work that is only in a file. */
+// biome-ignore format: a table reads best with a row to a line
+const ADVICE: Partial<Record<OperationState, string>> = {
+  uncertain: "The records do not show what really happened. Find that out before anything is tried again.",
+  failed_outcome: "Ask for the result, or check it again. Do not repeat the task, since part of it may have been done.",
+  stuck: "The agent has gone quiet. Make sure that it has stopped before you give the task to another.",
+  orphaned: "See whether the agent is running. Send the task again only if doing it twice would do no harm.",
+  waiting: "It stays here until it gets what it waits for. Waiting does not count as being stuck.",
 };
 
 export function Counts({ operations, problems }: Collected) {
   const byState = Map.groupBy(operations, ({ state }) => state);
   const counts = STATES.flatMap((state) =>
-    byState.has(state) ? `${byState.get(state)?.length} ${COUNTED_AS[state]}` : [],
+    byState.has(state) ? `${byState.get(state)?.length}\u00a0${spoken(state)}` : [],
   );
   return (
     <p className="notice verdict counts" role="status" data-tone={problems.length > 0 ? "bad" : "info"}>
@@ -85,7 +82,7 @@ export function Operations({ operations, unchecked }: Collected) {
   );
 }
 
-function Operation({ operation_id, state, summary, response }: Status) {
+function Operation({ operation_id, state, summary }: Status) {
   return (
     <li data-tone={STATE_TONES[state]}>
       <span className="badge">{spoken(state)}</span>
@@ -96,11 +93,7 @@ function Operation({ operation_id, state, summary, response }: Status) {
           </strong>{" "}
           <Text>{sentence(summary).replace(/[.?!]?$/, (end) => end || ".")}</Text>
         </p>
-        {STATE_TONES[state] !== "plain" && state !== "verified" && (
-          <p className="muted">
-            <Hint id={operation_id}>{response}</Hint>
-          </p>
-        )}
+        {ADVICE[state] && <p className="muted">{ADVICE[state]}</p>}
       </div>
     </li>
   );

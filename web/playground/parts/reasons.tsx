@@ -22,7 +22,7 @@ const OF_THE_BUTTONS: Record<string, ReasonEntry | undefined> = {
 
 export const meaningOf = (code: string) => OF_THE_BUTTONS[code] ?? explain(code);
 
-/** What each reason means, what was found, and who would act on it. `id` is the handoff's key. */
+/** What was found, and who would act on it. `id` is the handoff's key. */
 export function Reasons({ reasons, id }: { reasons: readonly Reason[]; id: string | undefined }) {
   return (
     <ul className="reasons">
@@ -30,7 +30,6 @@ export function Reasons({ reasons, id }: { reasons: readonly Reason[]; id: strin
         const known = meaningOf(code);
         return (
           <li key={index}>
-            {known && <Hint>{`${known.meaning} `}</Hint>}
             The check found: <Text>{message.replace(/\.?$/, ".")}</Text> <Code>{code}</Code>
             {known && (
               <p className="muted">
