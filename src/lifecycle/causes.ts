@@ -28,7 +28,7 @@ export const CAUSES = {
   verifying: cause("reported complete, and not yet verified", "Leave it alone."),
   never_accepted: cause("nobody accepted it in time", "Redeliver it, if it is idempotent, with `waybill recover KEY`."),
   delegated: cause("delegated and not yet accepted", NONE),
-  receiver_busy: cause("queued behind its receiver's other work", NONE),
+  receiver_busy: cause("queued behind other work", NONE),
 };
 
 export type Cause = keyof typeof CAUSES;

@@ -119,6 +119,7 @@ const conditionsSchema = z.object({
   effect_unknown_from: z.exactOptional(z.nullable(z.number())),
   no_later_than: z.exactOptional(z.number()),
   evidence_unreachable: z.exactOptional(z.boolean()),
+  queued_behind_others: z.exactOptional(z.nullable(z.string())),
   dependency_cancelled: z.exactOptional(z.nullable(z.string())),
 });
 

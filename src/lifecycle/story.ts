@@ -226,7 +226,7 @@ export const TELLINGS: Record<string, Telling> = {
   "dependency closed": ["bad", () => "Work that this depends on was closed unfinished."],
   "dependency reopened": ["plain", () => "Work that this depends on was taken up again."],
   "status observed": ["warn", noticed],
-  "status behind": ["plain", (r) => `The work was still queued, because ${receiverOf(r)} was busy with other work.`],
+  "status behind": ["plain", () => "The work was still waiting for its turn, behind other work."],
   "status retimed": ["plain", () => "The broker's clock was set back, so this work's times were moved with it."],
   "restore voided": ["doubt", () => "The broker was restored from a backup, so this work's claim and approvals were made void."],
 };

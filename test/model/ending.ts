@@ -73,8 +73,9 @@ async function compareStatus(world) {
     { chain: exported.join("\n") },
     { now: Date.parse(live.now) },
   );
-  const byKey = (statuses) =>
-    Object.fromEntries(statuses.map((each) => [each.operation_id, JSON.stringify(statusSchema.parse(each))]));
+  // A broker knows more than its receipts hold, so its words of advice may say more. All else is the same.
+  const factsOf = (status) => JSON.stringify({ ...statusSchema.parse(status), summary: "", response: "" });
+  const byKey = (statuses) => Object.fromEntries(statuses.map((each) => [each.operation_id, factsOf(each)]));
   const [shown, rebuilt] = [byKey(live.operations), byKey(operations)];
   oracle.require(problems.length === 0, "status", `the export has a bad line: ${problems[0]?.message}`);
   for (const key of oracle.works.keys())

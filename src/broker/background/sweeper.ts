@@ -15,7 +15,7 @@ import { lookAgain, observe } from "../commit/confirm.ts";
 import { commitStage, followUp } from "../commit/propose.ts";
 import { type Broker, decide } from "../context.ts";
 import type { Membership } from "../identity/membership.ts";
-import { isBusy } from "../queries/busy.ts";
+import { queueFactsOf } from "../queries/busy.ts";
 import { pagesIn } from "../queries/paging.ts";
 import { findHold } from "../queries/stops.ts";
 import { verifyOutcome } from "./verifiers.ts";
@@ -171,10 +171,10 @@ export class Sweeper {
     const isDue = (time: number | undefined) => time !== undefined && time <= now;
     const membership = await broker.membership.current();
     if (isDue(status.changesAt) || isDue(tendAt) || isDue(lapsesAt(operation))) {
-      const isReceiverBusy = isTurnOverdue(operation, now)
-        ? await isBusy(broker.ledger, operation.to)
+      const queue = isTurnOverdue(operation, now)
+        ? await queueFactsOf(broker, membership, operation.to)
         : undefined;
-      await decide(broker, tend, { key, rules: this.#rules(membership), isReceiverBusy });
+      await decide(broker, tend, { key, rules: this.#rules(membership), queue });
     }
     const isHeld = membership.hold ?? (membership.pauses && (await findHold(broker, membership, operation)));
     if (broker.turns.isBusy(key)) return;

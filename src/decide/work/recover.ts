@@ -14,7 +14,7 @@ import { about, type Entry, journal } from "../core/journal.ts";
 import { lapsesAt, type Operation } from "../core/operation.ts";
 import { holdFault, notPermitted, ticketlessClaimFault, unresolvedFault } from "../core/rights.ts";
 import { expectedOf } from "./complete.ts";
-import { keepInQueue } from "./queueing.ts";
+import { keepInQueue, type QueueFacts } from "./queueing.ts";
 
 interface Recovery {
   caller: Caller;
@@ -50,16 +50,16 @@ interface Tending {
   key: string;
   rules: readonly RecoveryRule[];
   /** Given for queued work whose turn is overdue. */
-  isReceiverBusy?: boolean | undefined;
+  queue?: QueueFacts | undefined;
 }
 
 /** What the passing of time does to an operation: its change of state, and any step under an operator's rule. */
-export const tend = rule((draft, { key, rules, isReceiverBusy }: Tending): void => {
+export const tend = rule((draft, { key, rules, queue }: Tending): void => {
   const found = draft.get("operation", key);
   if (found && (lapsesAt(found) ?? Number.POSITIVE_INFINITY) <= draft.now)
     endTicketless(draft, key, "it expired");
   dropExpiredStages(draft, key);
-  if (isReceiverBusy !== undefined) keepInQueue(draft, key, isReceiverBusy);
+  if (queue) keepInQueue(draft, key, queue);
   const before = draft.get("operation", key);
   if (!before) return;
   const { state, changesAt } = classify(before.history, draft.now);
