@@ -49,15 +49,18 @@ function programStep({ layout, packageRoot, node, start, isUpgrade }: Survey): I
   const { programDir, launcher, brokerUser } = layout;
   const draft = `${programDir}.waybill-new`;
   const nodePath = node.isPersonal ? join(programDir, "bin/node") : node.path;
+  const draftNode = node.isPersonal ? join(draft, "bin/node") : node.path;
   return {
     title: `Copy the program to ${programDir}, where only root can change it`,
     actions: [
       run("rm", "-rf", draft),
       { write: join(draft, "bin/waybill"), mode: 0o755, content: launcherScript(layout, nodePath) },
       { copy: packageRoot, to: draft },
-      ...(node.isPersonal ? [run("cp", node.path, join(draft, "bin/node"))] : []),
+      ...(node.isPersonal ? [run("cp", node.path, draftNode)] : []),
       run("chown", "-R", "0:0", draft),
       run("chmod", "-R", "u=rwX,go=rX", draft),
+      // While the old program and the home are still where they were.
+      { run: [draftNode, join(draft, "dist/bin/waybill.cjs"), "--version"], as: brokerUser },
       ...(start && isUpgrade ? [stopping(layout)] : []),
       run("rm", "-rf", programDir),
       run("mv", draft, programDir),
@@ -95,11 +98,7 @@ function agentSteps({ layout, agent }: Survey): InstallStep[] {
   const content = sudoersRule(layout, agent.personUid);
   const rule: InstallStep = {
     title: `Let you start commands as ${agentUser}, in ${sudoersFile}`,
-    // A faulty file there would lock everybody out of sudo.
-    actions: [
-      { run: ["visudo", "-c", "-f", "-"], input: content },
-      { write: sudoersFile, mode: 0o440, content },
-    ],
+    actions: [{ write: sudoersFile, mode: 0o440, content }],
   };
   return agent.personUid === 0 ? [identity] : [identity, rule];
 }

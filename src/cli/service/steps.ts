@@ -13,9 +13,8 @@ import { copyProgram } from "./program.ts";
 interface RunProgram {
   run: string[];
   as?: string;
-  /** Standard input, from a file or as text. */
+  /** The file that is its standard input. */
   from?: string;
-  input?: string;
 }
 
 export type Action =
@@ -50,7 +49,7 @@ export function describeSteps(steps: InstallStep[], { inFull }: { inFull: boolea
     .join("\n");
 }
 
-export function runAction({ run: [program = "", ...args], as, from, input }: RunProgram) {
+export function runAction({ run: [program = "", ...args], as, from }: RunProgram) {
   const account = as === undefined ? {} : findAccount(as);
   if (!account) throw new Error(`there is no user ${as}`);
   return spawnSync(program, args, {
@@ -59,12 +58,12 @@ export function runAction({ run: [program = "", ...args], as, from, input }: Run
     env: { PATH: SYSTEM_PATH },
     // Another user's program gets no hold on root's terminal.
     ...{ detached: as !== undefined },
-    input: from === undefined ? (input ?? "") : readBytes(from, "the file"),
+    input: from === undefined ? "" : readBytes(from, "the file"),
     encoding: "utf8",
   });
 }
 
-function perform(action: Action): void {
+export function perform(action: Action): void {
   if ("copy" in action) {
     copyProgram(action.copy, action.to);
   } else if ("write" in action) {

@@ -1,18 +1,19 @@
 // Looks at the machine before anything is changed, and refuses what a later step would regret.
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { connect } from "node:net";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { Home } from "../../broker/home/home.ts";
 import { DEFAULT_PORT } from "../../broker/home/settings.ts";
 import { readIdentity } from "../../node/identity.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { freeMacIds } from "./accounts.ts";
-import { MARK, SYSTEM_PATH } from "./files.ts";
+import { MARK, SYSTEM_PATH, sudoersRule } from "./files.ts";
 import { findAccount } from "./find-account.ts";
 import { isWithin, type Layout } from "./layout.ts";
+import { assertNodeCanServe, isPersonal } from "./own-node.ts";
 import type { Survey } from "./plan.ts";
 import { packageRoot } from "./program.ts";
+import { assertSudoAccepts } from "./sudo-rule.ts";
 
 export interface Wishes {
   home: string;
@@ -69,11 +70,6 @@ function personUid(name: string | undefined): number {
   return uid;
 }
 
-/** As with nvm: other users cannot reach it, or it goes when its owner tidies up. */
-function isPersonal(path: string): boolean {
-  return ["/home", "/Users", "/root", homedir()].some((folder) => folder !== "/" && isWithin(path, folder));
-}
-
 export function surveyMachine(layout: Layout, wishes: Wishes): Survey & { home: Home } {
   const moveFrom = homeToMove(wishes.home, layout);
   if (!moveFrom && ![0, statSync(layout.home).uid].includes(process.getuid?.() ?? 0))
@@ -125,6 +121,8 @@ export async function assertReady({ layout, home, moveFrom, agent, start }: Surv
     throw refusal("systemd is not running here; add --no-start, and start the broker in your own way");
   if (agent && !SYSTEM_PATH.split(":").some((folder) => existsSync(join(folder, "visudo"))))
     throw refusal("the agent's user is started through sudo, which is not installed");
+  if (agent) assertSudoAccepts(sudoersRule(layout, agent.personUid));
+  assertNodeCanServe();
   const address = addressOf(home);
   if (moveFrom && (await isListening(address)))
     throw refusal(`something listens on port ${address.port}; stop the broker before its home is moved`);

@@ -1,12 +1,15 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { foundHome } from "../../../src/broker/home/init.ts";
-import { launchdPlist, launcherScript, systemdUnit } from "../../../src/cli/service/files.ts";
+import { launchdPlist, launcherScript, sudoersRule, systemdUnit } from "../../../src/cli/service/files.ts";
+import { findAccount } from "../../../src/cli/service/find-account.ts";
 import { layoutOf } from "../../../src/cli/service/layout.ts";
+import { isPersonal } from "../../../src/cli/service/own-node.ts";
 import { planInstall, planUninstall } from "../../../src/cli/service/plan.ts";
+import { assertSudoAccepts } from "../../../src/cli/service/sudo-rule.ts";
 import { scratch, waybill } from "../../support/cli.ts";
 import { lacks, PYTHON, runProgram, snapshot } from "./support.ts";
 
@@ -91,6 +94,40 @@ describe("the plan", () => {
       const commands = commandsOf(planUninstall(layout, [layout.unitFile, layout.programDir], true));
       expect(commands[0]).toMatch(/disable --now|bootout/);
       expect(commands.join("\n")).not.toContain(layout.home);
+    },
+  );
+});
+
+describe("before anything is changed", () => {
+  test("a Node is used where it lies only if root alone can change it", () => {
+    expect(["/bin/sh", scratch()].map(isPersonal)).toEqual([false, true]);
+  });
+
+  test.skipIf(lacks("/usr/sbin/visudo"))("sudo is asked whether it accepts the rule", () => {
+    const rule = sudoersRule(layoutOf("linux", { name: "waybill" }), 1000);
+    assertSudoAccepts(rule);
+    expect(() => assertSudoAccepts(rule.replace("ALL=", "ALL"))).toThrow(/nothing was changed.*syntax error/);
+  });
+
+  test.skipIf(lacks("root on Linux", process.platform === "linux" && process.getuid() === 0))(
+    "a Node that needs a library from somebody's own folder is refused",
+    async () => {
+      const cwd = scratch();
+      const name = `wb${randomBytes(5).toString("hex")}`;
+      const humans = [{ name: "owner", passphrase: undefined }];
+      await foundHome({ dir: join(cwd, "H"), remotes: [], agents: [], humans });
+      const system = process.report.getReport().sharedObjects.find((path) => path.includes("libgcc_s"));
+      const library = join(cwd, basename(system));
+      copyFileSync(system, library);
+      const before = snapshot(cwd);
+      const places = ["--home", "H", "--name", name, "--program-dir", "program", "--state-dir", "state"];
+      const { code, stderr } = await waybill(["service", "install", ...places, "--no-start", "--yes"], {
+        cwd,
+        env: { LD_PRELOAD: library },
+      });
+      expect([code, stderr]).toEqual([1, expect.stringContaining(`only root can change: ${library}.`)]);
+      expect(snapshot(cwd)).toEqual(before);
+      expect(findAccount(name)).toBeUndefined();
     },
   );
 });
