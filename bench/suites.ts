@@ -16,6 +16,7 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
   waits: {
     distance: async () => (await import("./distance/distance.ts")).atADistance,
     run: async () => (await import("./waits/run.ts")).laterRun,
+    install: async () => (await import("./waits/install.ts")).installation,
     review: async () => (await import("./waits/review.ts")).largeReviewPage,
     worker: async () => (await import("./waits/worker.ts")).oneHandoff,
   },

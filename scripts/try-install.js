@@ -43,8 +43,8 @@ const bin = join(work, "bin");
 const programs = {
   node: process.execPath,
   npm: options.npm ? resolve(options.npm) : onPath("npm"),
-  git: onPath("git"),
-  sh: onPath("sh"),
+  // Git's own scripts need the last three.
+  ...Object.fromEntries(["git", "sh", "basename", "sed", "uname"].map((name) => [name, onPath(name)])),
 };
 mkdirSync(bin);
 for (const [name, path] of Object.entries(programs)) symlinkSync(path, join(bin, name));
