@@ -12,6 +12,7 @@ import {
 } from "../../src/index.ts";
 import { baseCode } from "../../src/protocol/reasons.ts";
 import { scratch } from "../support/cli.ts";
+import { lacks } from "../support/needs.ts";
 import { codesOf, packetWith, registryWith, workspace } from "../support/packets.ts";
 
 const root = process.env.WAYBILL_CONFORMANCE;
@@ -24,7 +25,8 @@ const filesIn = (folder) => readdirSync(at(folder)).filter((name) => name.endsWi
 function part(name, define) {
   if (root && existsSync(at(name))) return describe(name, define);
   const notice = `WAYBILL_CONFORMANCE names no folder that holds ${name}`;
-  return test(name, ({ skip }) => (process.env.CI ? expect.fail(notice) : skip(notice)));
+  const need = "the conformance data, which is kept elsewhere: set WAYBILL_CONFORMANCE to its folder";
+  return test.skipIf(lacks(need, false))(name, () => expect.fail(notice));
 }
 
 function ledgerIn(text) {

@@ -1,4 +1,4 @@
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -9,6 +9,7 @@ import { inert } from "../../src/cli/completion/offers.ts";
 import { wantBroker } from "../../src/cli/run/background.ts";
 import { runningBrokers } from "../../src/cli/run/running.ts";
 import { BIN, scratch, waybill } from "../support/cli.ts";
+import { isOnPath, lacks } from "../support/needs.ts";
 import { eventually, makeWorld } from "../support/world.ts";
 
 const SHELLS = {
@@ -16,9 +17,7 @@ const SHELLS = {
   zsh: { start: ["zsh", "-f"], load: 'eval "$(waybill completion zsh)"' },
   fish: { start: ["fish", "--no-config"], load: "waybill completion fish | source" },
 };
-const lacksShells =
-  !process.env.CI && ["python3", ...Object.keys(SHELLS)].some((name) => spawnSync(name, ["--version"]).error);
-if (lacksShells) console.warn("Skipping completion in real shells: it needs bash, zsh, fish and python3.");
+const lacksShells = lacks("bash, zsh, fish and python3", ["python3", ...Object.keys(SHELLS)].every(isOnPath));
 
 const ODD_KEY = 'odd: it\'s $(touch ran) `touch ran` "a\\b" *!é;';
 

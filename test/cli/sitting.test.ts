@@ -4,11 +4,13 @@ import { expect, test } from "vitest";
 import { sealKey } from "../../src/node/key-file.ts";
 import { inTerminal } from "../e2e/setup/support.ts";
 import { BIN } from "../support/cli.ts";
+import { needs } from "../support/needs.ts";
 import { makeWorld } from "../support/world.ts";
 
 const DOWN = "\x1b[B";
 
 test("one passphrase covers all that waits or arrives in a sitting, and what was left is not offered again", async () => {
+  needs("python3");
   const world = await makeWorld();
   await world.push(await world.handoff("left"), { "src/a.js": "1" });
 

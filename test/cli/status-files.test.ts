@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { keyArgument } from "../../src/api/wording.ts";
 import { ndjson, story, timeAt } from "../lifecycle/story.ts";
 import { tempFolder } from "../support/git.ts";
+import { lacks } from "../support/needs.ts";
 
 const COMMAND = join(import.meta.dirname, "../../dist/bin/waybill.cjs");
 const cwd = tempFolder();
@@ -29,7 +30,12 @@ const THREE = ndjson([
 
 test("the outside sample classifies as it says", ({ skip }) => {
   const folder = process.env.WAYBILL_LIFECYCLE;
-  if (!folder && !process.env.CI) skip("set WAYBILL_LIFECYCLE to the sample's folder");
+  skip(
+    lacks(
+      "the sample of events, which is kept elsewhere: set WAYBILL_LIFECYCLE to its folder",
+      Boolean(folder),
+    ),
+  );
   expect(folder, "WAYBILL_LIFECYCLE").toBeTruthy();
   const { events, now, states } = JSON.parse(readFileSync(join(folder, "expected.json"), "utf8"));
   const result = status([join(folder, events), "--now", now, "--json"]);

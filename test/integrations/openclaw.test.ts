@@ -9,12 +9,16 @@ import { expect, onTestFinished, test } from "vitest";
 import { LOCAL_TOOLS } from "../../src/mcp/local-tools.ts";
 import { approveStaged, sendPush } from "../mcp/session.ts";
 import { GIT_ENV } from "../support/git.ts";
+import { lacks } from "../support/needs.ts";
 import { eventually, makeWorld } from "../support/world.ts";
 
 const INSTALLED = process.env.WAYBILL_OPENCLAW;
 const PLUGIN = fileURLToPath(new URL("../../plugins/openclaw", import.meta.url));
 const LOOPBACK_ONLY = fileURLToPath(new URL("loopback-only.cjs", import.meta.url));
-if (!INSTALLED) console.warn('To run OpenClaw: export WAYBILL_OPENCLAW="$(scripts/install-openclaw.sh)"');
+const lacksOpenClaw = lacks(
+  "OpenClaw: set WAYBILL_OPENCLAW to what scripts/install-openclaw.sh prints",
+  Boolean(INSTALLED),
+);
 
 /** By default OpenClaw shows a model only its core tools, and has it call the others by name. */
 const deferred = (id, args) => ["tool_call", { id, args }];
@@ -133,7 +137,7 @@ test("the manifest declares exactly the tools", () => {
   expect(contracts.tools).toEqual(LOCAL_TOOLS.map(({ name }) => `waybill_${name}`));
 });
 
-test.skipIf(!INSTALLED && !process.env.CI)(
+test.skipIf(lacksOpenClaw)(
   "in the real OpenClaw, a direct push is blocked, a handoff lands, and a subagent is recorded",
   { timeout: 480_000 },
   async () => {

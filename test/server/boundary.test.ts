@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ENDPOINTS } from "../../src/api/endpoints.ts";
 import { commitFiles, tryGit } from "../support/git.ts";
+import { needs } from "../support/needs.ts";
 import { codesOf, makeWorld, UPSTREAM_TOKEN } from "../support/world.ts";
 
 const OTHER_ROUTES = [
@@ -223,6 +224,7 @@ test("no credential, token or prose reaches a receipt, a log, an answer or a pro
 });
 
 test("with TLS it serves the API and git, and a client sends no token in the clear off this machine", async () => {
+  needs("openssl");
   const world = await makeWorld();
   const subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"];
   execFileSync(

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import axe from "axe-core";
 import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core";
+import { lacks } from "./needs.ts";
 
 const executablePath = (process.env.PATH ?? "")
   .split(delimiter)
@@ -9,8 +10,7 @@ const executablePath = (process.env.PATH ?? "")
   .find((path) => existsSync(path));
 
 /** For `describe.skipIf`. With CI set nothing is skipped, and `launchBrowser` fails. */
-export const lacksBrowser = executablePath === undefined && !process.env.CI;
-if (lacksBrowser) console.warn("Skipping what needs a browser: there is no chromium on PATH.");
+export const lacksBrowser = lacks("chromium", executablePath !== undefined);
 
 export const PHONE = { width: 375, height: 740 };
 

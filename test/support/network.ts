@@ -7,6 +7,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { tempFolder } from "./git.ts";
+import { needs } from "./needs.ts";
 
 async function portOf(server) {
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -26,6 +27,7 @@ export const relayTo = (origin) => (incoming, outgoing) => {
 
 /** A private authority. `serve` starts a server with its certificate, and gives that server's URL under a name. */
 export function privateAuthority() {
+  needs("openssl");
   const cwd = tempFolder();
   const certify = (name, more = "") => {
     const key = `-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ${name}.key`;

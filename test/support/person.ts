@@ -9,10 +9,11 @@ import { onTestFinished } from "vitest";
 import { findProgram, missingPrograms } from "../../src/wall/programs.ts";
 import { lacks } from "../e2e/setup/support.ts";
 import { tempFolder } from "./git.ts";
+import { isOnPath } from "./needs.ts";
 
 export const lacksWall = lacks(
-  "bubblewrap and socat, on Linux",
-  process.platform === "linux" && !missingPrograms(),
+  "bubblewrap, socat, curl, openssl and python3, on Linux",
+  process.platform === "linux" && !missingPrograms() && ["curl", "openssl", "python3"].every(isOnPath),
 );
 
 /** Never from the person's PATH, on which tests put stand-ins. */

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import pg from "pg";
 import { afterAll } from "vitest";
 import { postgresBinaries, startCluster } from "../../scripts/postgres-cluster.js";
+import { lacks } from "./needs.ts";
 
 /** Tests that restart the server need one of their own, and not only DATABASE_URL. */
 export const hasPostgresBinaries = postgresBinaries() !== undefined;
@@ -9,7 +10,7 @@ export const hasPostgres = hasPostgresBinaries || Boolean(process.env.DATABASE_U
 
 if (!hasPostgresBinaries) {
   if (process.env.CI) throw new Error("PostgreSQL is not installed, and CI skips no suite");
-  console.warn("PostgreSQL is not installed, so tests that need a server of their own are skipped.");
+  lacks("PostgreSQL's server", false);
 }
 
 let starting: ReturnType<typeof startCluster> | undefined;

@@ -13,6 +13,7 @@ import { describe, expect, it } from "vitest";
 import { encodeFiles, fetchFile, sendHandoff } from "../../../src/client/index.ts";
 import { newToken } from "../../../src/node/crypto.ts";
 import { liftFiles } from "../../../src/server/lift-files.ts";
+import { needs } from "../../support/needs.ts";
 import { eventually, makeWorld } from "../../support/world.ts";
 
 const MIB = 2 ** 20;
@@ -170,6 +171,7 @@ describe("large files", () => {
   it("names the limit to the command, curl and a caller that writes everything first", {
     timeout: 120_000,
   }, async () => {
+    needs("curl");
     const world = await makeWorld();
     await world.must("owner", "send", "builder", "k", "--key", "k");
     await world.must("builder", "claim", "k");

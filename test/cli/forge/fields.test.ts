@@ -3,6 +3,7 @@ import { verdictOn } from "../../../src/api/forge-wording.ts";
 import { filesIn, PULL_REQUEST_FIELDS } from "../../../src/cli/forge/fields.ts";
 import { select } from "../../../src/cli/forge/jq.ts";
 import { commitFiles, git, makeRepository } from "../../support/git.ts";
+import { needs } from "../../support/needs.ts";
 
 const PULLS = [
   { number: 2, title: "Two\u001b[2J", labels: [{ name: "bug" }], mergedAt: null },
@@ -26,6 +27,7 @@ test.each([
 });
 
 test("any other expression is jq's, and so is its complaint", () => {
+  needs("jq");
   expect(select('.[] | select(.number == 1) | "#\\(.number)"', PULLS)).toEqual(["#1"]);
   expect(select("-length", PULLS)).toEqual(["-2"]);
   expect(() => select(".number", PULLS)).toThrow("Cannot index array");

@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer, request as httpRequest } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { connect } from "node:net";
@@ -10,12 +10,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { commitFiles, git, tempFolder } from "../../support/git.ts";
+import { lacks, needs } from "../../support/needs.ts";
 import { resolveTestNames } from "../../support/test-names.cjs";
 import { BRANCH, httpProject, listen, open, project, propose, refusalOf, TOKEN, tipIn } from "./harness.ts";
 
 const SSHD = "/usr/sbin/sshd";
-const lacksSshd = !existsSync(SSHD) && !process.env.CI;
-if (lacksSshd) console.warn(`Skipping the ssh upstream's tests: there is no ${SSHD}.`);
+const lacksSshd = lacks(SSHD);
 
 const credential = async () => TOKEN;
 const isPush = (request) => request.url.endsWith("/git-receive-pack");
@@ -296,6 +296,7 @@ describe("smart HTTP", () => {
   });
 
   async function httpsProject() {
+    needs("openssl");
     const setting = await httpProject();
     const folder = tempFolder();
     const certify = (name, ...more) => {

@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { userInfo } from "node:os";
 import { join } from "node:path";
@@ -18,12 +18,7 @@ export const DOWN = "\x1b[B";
 export const SSHD = "/usr/sbin/sshd";
 export const PYTHON = "/usr/bin/python3";
 
-/** Whether to skip. With CI set nothing is skipped, so what is missing fails the test. */
-export function lacks(what, isPresent = existsSync(what)) {
-  if (isPresent || process.env.CI) return false;
-  console.warn(`Skipping tests that need ${what}.`);
-  return true;
-}
+export { lacks } from "../../support/needs.ts";
 
 export async function listen(handler) {
   const server = createServer(handler).listen(0, "127.0.0.1");
