@@ -2,7 +2,14 @@
 import { literalPrefix } from "../protocol/glob.ts";
 import { type Actor, baseCode, explain, pathsOf, type Reason, type ReasonCode } from "../protocol/reasons.ts";
 import { distinct, own } from "../protocol/values.ts";
-import { type Arguments, fillCommand, fillCommands, grantCommand, repeated } from "./commands.ts";
+import {
+  type Arguments,
+  fillCommand,
+  fillCommands,
+  grantCommand,
+  keyArgument,
+  repeated,
+} from "./commands.ts";
 import type { GrantTerms } from "./effects.ts";
 
 /** What the caller knows about the refused request. */
@@ -88,11 +95,9 @@ function newGrant(at: Situation, change: Partial<GrantTerms>, purpose: string): 
 /** The step of whoever can allow more: a new grant for work under one, and otherwise an amendment. */
 function allow(at: Situation, purpose: string, options: string, change: Partial<GrantTerms>): Step {
   if (at.grant || at.isTicketless) return newGrant(at, change, `that allows ${purpose}`);
-  // The options hold the agent's own words, so they are put in after the placeholders.
-  const command = fillCommand("waybill amend KEY --options", argumentsOf(at)).replace(
-    " --options",
-    () => ` ${options}`,
-  );
+  const key = keyArgument(at.key ?? "KEY");
+  // No option may follow the `--` before a key that starts with a dash.
+  const command = key.startsWith("-") ? `waybill amend ${options} ${key}` : `waybill amend ${key} ${options}`;
   return bySender(at, `Allow ${purpose} with \`${command}\`.`);
 }
 
@@ -151,10 +156,11 @@ const STEPS: Partial<Record<ReasonCode, Steps>> = {
       bySender(at, fill("Send work for this branch with `waybill send AGENT TEXT --push REMOTE:BRANCH`.")),
     ];
   },
-  effect_already_executed: (at) =>
-    at.planned && at.branch !== undefined && !at.isTicketless
-      ? [allow({ ...at, grant: undefined }, "one more push", `--pushes ${at.planned.pushes + 1}`, {})]
-      : undefined,
+  effect_already_executed: (at) => {
+    if (at.isTicketless) return [byReader("Do not repeat it.")];
+    if (!at.planned || at.branch === undefined) return undefined;
+    return [allow({ ...at, grant: undefined }, "one more push", `--pushes ${at.planned.pushes + 1}`, {})];
+  },
   exceeds_grant: (at) => {
     const { grant, tag, branch, commit } = at;
     if (tag !== undefined) return [allowTag(at, tag)];

@@ -67,7 +67,10 @@ export function fittingStep(patient: Patient): { step: RecoveryStep } | { obstac
   if (patient.packet) return { step: state === "stuck" ? "fence_and_redeliver" : "redeliver" };
   return patient.idempotent
     ? { step: "redeliver" }
-    : { obstacle: "it has no packet to fence its receiver with, and was not delegated as idempotent" };
+    : {
+        obstacle:
+          "it has no signed handoff, so its receiver cannot be stopped from carrying on, and it was not delegated as safe to repeat (idempotent)",
+      };
 }
 
 export const isRedelivery = (step: RecoveryStep) => step === "redeliver" || step === "fence_and_redeliver";

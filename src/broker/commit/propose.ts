@@ -96,7 +96,7 @@ export async function propose(
   if (claim_token === undefined) return refuse(reason("claim_token_required", "no claim token was given"));
   const tokenSha256 = broker.crypto.sha256(claim_token);
   if ((await broker.ledger.get("claim", key))?.claim_token_sha256 !== tokenSha256)
-    return refuse(reason("claim_token_invalid", "the claim token is not the live claim's"));
+    return refuse(reason("claim_token_invalid", "the claim token does not belong to the present claim"));
   const type = operation.terms?.effects.find((effect) => effect.action === action)?.type;
   const otherWay = broker.connectors.get(type ?? "")?.proposedWith;
   if (otherWay) return refuse(reason("proposal_malformed", `${action} is proposed with ${otherWay}`));

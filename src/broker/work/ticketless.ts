@@ -1,6 +1,6 @@
 // Gathers what the rules need to begin a handoff with no ticket, and signs it.
 import { typeGranted } from "../../api/effects.ts";
-import type { RefusalAnswer } from "../../api/views.ts";
+import type { Link, RefusalAnswer } from "../../api/views.ts";
 import { readPacket } from "../../checker/read.ts";
 import { type Inspection, lineOf } from "../../decide/commit/facts.ts";
 import { ticketlessFault } from "../../decide/commit/grants.ts";
@@ -54,12 +54,15 @@ export async function ticketlessGrants(request: Request, remote?: string): Promi
   );
 }
 
-/** The key of the handoff that an effect on this target belongs to. The first one begins it. */
+/**
+ * The key of the handoff that an effect on this target belongs to. The first one begins it, and is given `merged` if
+ * the work before it on that target ended in a merge.
+ */
 export async function handoffFor(
   request: Request,
   grants: readonly Grant[],
   opening: Opening,
-): Promise<{ key: string } | RefusalAnswer> {
+): Promise<{ key: string; merged?: Link | undefined } | RefusalAnswer> {
   const { broker, caller, membership } = request;
   const { ledger, crypto, handoffSigner } = broker;
   const refuse = (...faults: Reason[]) => refuseFor(request, "send", undefined, faults);
@@ -74,6 +77,7 @@ export async function handoffFor(
   const known = (await ledger.get("line", ofAgent(caller.name, line)))?.handoff;
   const latest = known === undefined ? undefined : await ledger.get("operation", known);
   const ofLatest = grants.find(({ signed }) => signed.id === latest?.terms?.grant);
+  const merged = latest?.followed?.end === "merged" ? latest.followed.link : undefined;
   if (isContinued(latest, { grant: grant.signed.id, ofLatest }, facts.now)) return { key: latest.key };
 
   const content = Buffer.from(canonical(grant.signed));
@@ -116,5 +120,6 @@ export async function handoffFor(
     traceparent: undefined,
     parent: undefined,
   };
-  return decide(broker, begin, beginning);
+  const answer = await decide(broker, begin, beginning);
+  return "decision" in answer ? answer : { ...answer, merged };
 }

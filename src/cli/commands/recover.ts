@@ -38,10 +38,13 @@ async function recover(
 
 export const spec: CommandSpec = {
   group: "operator",
-  summary: "preview and run the one recovery step that fits",
+  summary: "show the step that would get stuck or failed work going, and run it",
   examples: ["waybill recover version-flag", "waybill recover version-flag --yes"],
   define(command) {
-    command.argument("<key>").option("--dry-run", "only preview it").option("--yes", "do not ask");
+    command
+      .argument("<key>")
+      .option("--dry-run", "show the step without running it")
+      .option("--yes", "go ahead without asking");
     addBrokerOptions(command).action(recover);
   },
 };

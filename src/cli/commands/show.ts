@@ -76,8 +76,11 @@ export const spec: CommandSpec = {
   examples: ["waybill show version-flag", "waybill show summary --save results"],
   define(command) {
     command
-      .argument("<key>", "or a branch")
-      .option("--save <dir>", "fetch what was handed in, and the task's files into task/");
+      .argument("<key>", "the work's key, or its branch")
+      .option(
+        "--save <dir>",
+        "save the files that the agent handed in to this folder, and the task's own files under task/ in it",
+      );
     addBrokerOptions(command).action(show);
   },
 };

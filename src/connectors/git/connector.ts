@@ -70,7 +70,9 @@ function targetFaults(remotes: Remotes, planned: Params, policies: readonly Poli
     unmet === configured.branches
       ? `They are the branches of ${remote} in waybill.json`
       : "To allow any name, an operator runs: waybill registry allow-branches '**'";
-  return [reason("branch_not_allowed", `${branch} matches none of: ${unmet.join(", ")}. ${remedy}`)];
+  return [
+    reason("branch_not_allowed", `the branch ${branch} matches none of: ${unmet.join(", ")}. ${remedy}`),
+  ];
 }
 
 /** Files of the repository that the sender pinned must be as they were, on the very base that was inspected. */

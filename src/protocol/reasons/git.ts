@@ -18,7 +18,7 @@ export const GIT_REASONS = {
   too_many_paths: entry("blocked", "receiver", "The push touches more paths than the limit.", "Split the work into smaller pushes."),
   pack_too_large: entry("invalid", "receiver", "The push is over the size limit, packed or unpacked.", "Take the large files out of every new commit."),
   pack_invalid: entry("invalid", "receiver", "The push is cut short, damaged, or holds an object that git finds unsound.", "Run `git fsck`, correct what it names, and push again."),
-  commit_unavailable: entry("incomplete", "receiver", "The push needs an object that neither it nor the upstream holds.", "Run `git fetch --prune`, with `--unshallow` in a shallow clone, and push again."),
+  commit_unavailable: entry("incomplete", "receiver", "The push needs an object that neither it nor the upstream holds.", "Run `git fetch --prune`, or in a shallow clone `git fetch --unshallow`, and push again."),
   lfs_unsupported: entry("blocked", "receiver", "The handoff or its grant does not allow Git LFS uploads, or the repository has no LFS server.", "Commit the file without Git LFS. To allow uploads, the sender runs `waybill amend KEY --lfs`."),
   lfs_object_missing: entry("incomplete", "receiver", "A commit adds a file through Git LFS, and its content has not been uploaded.", "Upload it with `git lfs push --all origin`, and push again."),
   submodule_not_allowed: entry("blocked", "sender", "An agent can fetch a submodule only if the base branch names it, the broker has it as a remote, and the handoff or grant includes it. It can never push to one.", "An operator adds it with `waybill remote add NAME URL`. Then run `waybill amend KEY --submodules`, or sign a new grant. A change to the submodule must be sent as work of its own."),

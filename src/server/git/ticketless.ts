@@ -1,5 +1,8 @@
+import { fillCommand } from "../../api/commands.ts";
 import { GIT_PUSH, GIT_TAG } from "../../api/effect-types.ts";
 import { submodulesIn } from "../../api/submodules.ts";
+import type { EffectAnswer, Link } from "../../api/views.ts";
+import { isDeletion } from "../../api/wording.ts";
 import { expectProposal } from "../../broker/commit/expect.ts";
 import { type Broker, refuseFor } from "../../broker/context.ts";
 import { asCaller } from "../../broker/handlers.ts";
@@ -36,6 +39,16 @@ function openingOf(remote: string, pushed: PushedRef): Opening {
   const { branch } = pushed;
   const purpose = `${remote}:${branch}, with no ticket`;
   return { type: GIT_PUSH, action: "push", target: { remote, branch }, purpose };
+}
+
+/** The agent most likely means to add to its pull request, and would never learn that this cannot. */
+function withNewsOfMerge(answer: EffectAnswer, { number }: Link): EffectAnswer {
+  if (answer.decision === "REJECT" || isDeletion(answer.effect.pins)) return answer;
+  const command = fillCommand("waybill pr create --head BRANCH --fill", {
+    BRANCH: answer.effect.pins.branch,
+  });
+  const news = `Pull request ${number} of this branch has already been merged, so this push is new work and is not part of it. To get it merged too, open another pull request with \`${command}\`.`;
+  return { ...answer, advice: [news, answer.advice].filter(Boolean).join(" ") };
 }
 
 /** What an agent's own token or a run token opens: a remote for which it has a grant of work with no ticket. */
@@ -91,7 +104,8 @@ export async function ticketlessGateway(
       if ("decision" in found) return found;
       if ("branch" in pushed)
         for (const who of [tokenSha256, standing().agent]) notePush(pusher(who), found.key, pushed.branch);
-      return proposePush(broker, found.key, tokenSha256, { remote, ...pushed }, push);
+      const answer = await proposePush(broker, found.key, tokenSha256, { remote, ...pushed }, push);
+      return found.merged ? withNewsOfMerge(answer, found.merged) : answer;
     },
   };
 }

@@ -110,6 +110,12 @@ describe.skipIf(lacksGitea)("at a real Gitea", () => {
     await approved("pr merge --squash");
     expect((await gh("pr list --state merged --json number --jq .[].number")).stdout).toBe("2\n");
     expect(await tip("main")).not.toBe(before);
+
+    await world.reaches("agent/version", "verified");
+    const { stderr } = await agent.push("agent/version", { "src/later.js": "1\n" });
+    const [, command] = /Pull request 2 of this branch has already been merged.*`waybill (.*)`/.exec(stderr);
+    await approved(command);
+    expect(await eventually(() => api("GET", "/pulls/3"))).toMatchObject({ head: { ref: "agent/version" } });
   }, 180_000);
 
   test("with a ticket, the commands and the tools find the claim, and need a handoff that was sent with --pr", async () => {
