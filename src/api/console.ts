@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import { PASSKEY_POWERS } from "../protocol/passkey.ts";
 import { keySchema, sha256Schema } from "../protocol/scalars.ts";
 import { roleSchema } from "./admin.ts";
+import { AGENT_CALLS, holdInForceSchema } from "./agents.ts";
 import { type Endpoint, endpoint, proofSchema } from "./endpoint.ts";
 import { trendsQuerySchema, trendsSchema } from "./trends.ts";
 import { answerSchema, operationSchema } from "./views.ts";
@@ -14,6 +15,9 @@ const seq = z.optional(z.coerce.number().check(z.multipleOf(1), z.gte(1)));
 
 /** Carries the half of a session's secret that only the page's own origin can read. */
 export const CSRF_HEADER = "x-waybill-csrf";
+
+/** The longest that a broker which is well leaves a page's stream of events silent. */
+export const CONSOLE_HEARTBEAT_MS = 5000;
 
 const origin = upTo(256).check(
   z.refine(
@@ -36,6 +40,7 @@ const chainSchema = z.object({
 
 /** What the console asks of a broker beside the ordinary API. All of it is for people only. */
 export const CONSOLE = {
+  ...AGENT_CALLS,
   link: endpoint(
     "POST /v1/console/links",
     "Make a one-time sign-in link; with a proof, one that may also enrol a passkey",
@@ -57,6 +62,9 @@ export const CONSOLE = {
       broker: text,
       expires_at: text,
       passkeys: z.array(z.object({ kid: text, credential_id: text, may: z.array(text) })),
+      registry_version: count,
+      /** The hold on everything, if there is one, and then each agent's pause. */
+      holds: z.array(holdInForceSchema),
       /** Present while this session may enrol a passkey. */
       enrolment_challenge: z.optional(text),
     }),
@@ -160,4 +168,8 @@ export const OPEN_TO_SESSIONS = [
   "answer",
   "previewRecovery",
   "recover",
+  "outgoing",
+  "cancel",
+  "revokeGrant",
+  "hold",
 ] as const;

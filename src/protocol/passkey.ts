@@ -3,7 +3,7 @@ import { parseJson } from "./json.ts";
 import { isObject, type JsonObject } from "./values.ts";
 
 /** What a passkey may do beside approving. Its owner's key signs for each at enrolment, and absent means no. */
-export const PASSKEY_POWERS = ["sign_in", "routine_grant"] as const;
+export const PASSKEY_POWERS = ["sign_in", "routine_grant", "resume"] as const;
 export type PasskeyPower = (typeof PASSKEY_POWERS)[number];
 
 /** How many approvals one prompt can give. */

@@ -3,11 +3,11 @@ import { CONSOLE, OPEN_TO_SESSIONS } from "../api/console.ts";
 import { ENDPOINTS } from "../api/endpoints.ts";
 import { isHandoffToken, type TokenClaim } from "../api/handoff-token.ts";
 import { OPEN_TO_RUNS } from "../api/runs.ts";
-import { WORK } from "../api/work.ts";
 import type { Broker } from "../broker/context.ts";
 import { type Credentials, notForRuns, unauthorized } from "../broker/handlers.ts";
 import { callerOfRun } from "../broker/identity/runs.ts";
 import type { HeldConsoleToken } from "../broker/identity/sessions.ts";
+import { noteSeen } from "../broker/identity/sightings.ts";
 import { WaybillError } from "../protocol/errors.ts";
 import { MINUTE } from "../protocol/time.ts";
 import { admitHandoffToken } from "./handoff-token.ts";
@@ -28,7 +28,7 @@ const SESSION_ROUTES = new Set([
   "GET /v1/events",
   "GET /v1/receipts",
   // A session that could make links would never have to end.
-  ...[...Object.values(CONSOLE), ...OPEN_TO_SESSIONS.map((name) => WORK[name])]
+  ...[...Object.values(CONSOLE), ...OPEN_TO_SESSIONS.map((name) => ENDPOINTS[name])]
     .filter((endpoint) => endpoint !== CONSOLE.link)
     .map(({ method, path }) => `${method} ${path}`),
 ]);
@@ -64,11 +64,12 @@ export function requireIdentity(broker: Broker) {
   return async (request: FastifyRequest): Promise<void> => {
     const digest = await tokenDigestOf(broker, request);
     // The second look is for a token that another broker has only just made.
-    const isKnown =
-      (await broker.membership.current()).nameByToken.has(digest) ||
-      (await broker.membership.refresh()).nameByToken.has(digest);
-    if (!isKnown && !(await callerOfRun(broker, await broker.membership.current(), digest)))
-      throw unauthorized();
+    const cached = await broker.membership.current();
+    const membership = cached.nameByToken.has(digest) ? cached : await broker.membership.refresh();
+    const isKnown = membership.nameByToken.has(digest);
+    const name = membership.nameByToken.get(digest) ?? (await callerOfRun(broker, membership, digest))?.name;
+    if (name === undefined) throw unauthorized();
+    noteSeen(broker, membership, name);
     if (!isKnown && !RUN_ROUTES.has(request.routeOptions.url ?? "")) throw notForRuns();
     request.tokenSha256 = digest;
   };

@@ -7,10 +7,13 @@ import type { Endpoint } from "../api/endpoint.ts";
 import type { Broker, Request } from "../broker/context.ts";
 import { asCaller } from "../broker/handlers.ts";
 import { assertSeesAll } from "../broker/identity/admin.ts";
+import { resumeWithPasskey } from "../broker/identity/passkey-resume.ts";
 import { describeSession, enrol } from "../broker/identity/passkeys.ts";
 import { endSession, type HeldConsoleToken, link, listSessions } from "../broker/identity/sessions.ts";
+import { agents } from "../broker/queries/agents.ts";
 import { ChainCheck } from "../broker/queries/chain-check.ts";
 import { receiptPage } from "../broker/queries/chain-view.ts";
+import { RecentRefusals } from "../broker/queries/recent-refusals.ts";
 import { Search } from "../broker/queries/search.ts";
 import { viewFor } from "../broker/queries/stops.ts";
 import { TrendBook } from "../broker/queries/trends/book.ts";
@@ -61,7 +64,10 @@ function handlersFor(broker: Broker): ConsoleHandlers {
   const search = new Search(broker.ledger);
   const chain = new ChainCheck(broker);
   const trends = new TrendBook(broker.ledger);
+  const refusals = new RecentRefusals(broker.ledger);
   return {
+    agents: (request, input) => agents(request, input, refusals),
+    resumeWithPasskey,
     link: (request, input, { tokenSha256 }) => link(request, input, tokenSha256),
     session: (request, _input, http) => describeSession(request, requireSession(http)),
     signOut(_request, _input, http, reply) {

@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance } from "fastify";
+import { CONSOLE_HEARTBEAT_MS } from "../api/console.ts";
 import { exportQuerySchema, receiptQuerySchema } from "../api/work.ts";
 import { type Broker, type Request, requireVisible } from "../broker/context.ts";
 import { asCaller, type Credentials } from "../broker/handlers.ts";
@@ -47,6 +48,7 @@ async function* events(
   credentials: Credentials,
   { key, after }: ReceiptRange,
   signal: AbortSignal,
+  heartbeatMs: number,
 ): AsyncGenerator<string> {
   let seq = after;
   const look = async () => {
@@ -55,7 +57,7 @@ async function* events(
   };
   yield `retry: 1000\nid: ${seq}\n\n`;
   while (!signal.aborted && !broker.watchers.isClosed) {
-    const rows = (await broker.watchers.until(look, { timeoutMs: HEARTBEAT_MS, signal })) ?? [];
+    const rows = (await broker.watchers.until(look, { timeoutMs: heartbeatMs, signal })) ?? [];
     // Asked again each time, so that a revoked reader hears no more.
     const visible = await asCaller(broker, credentials, async (request) =>
       rows.filter(({ line }) => concerns(request, line)),
@@ -90,7 +92,14 @@ export async function streamRoutes(app: FastifyInstance, { broker }: { broker: B
     const lastSeen = request.headers["last-event-id"];
     const query = { ...(request.query as object), ...(lastSeen && { after: lastSeen }) };
     const { key, after = (await broker.ledger.head()).seq } = parseWith(receiptQuerySchema, query, malformed);
-    const stream = events(broker, credentialsOf(request, reply), { key, after }, hangUpSignal(reply));
+    const heartbeatMs = request.session ? CONSOLE_HEARTBEAT_MS : HEARTBEAT_MS;
+    const stream = events(
+      broker,
+      credentialsOf(request, reply),
+      { key, after },
+      hangUpSignal(reply),
+      heartbeatMs,
+    );
     return reply
       .type("text/event-stream")
       .header("x-accel-buffering", "no")

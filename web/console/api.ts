@@ -1,10 +1,12 @@
+import { ADMIN } from "../../src/api/admin.ts";
 import { CONSOLE, CSRF_HEADER, type OPEN_TO_SESSIONS } from "../../src/api/console.ts";
+import { EFFECTS } from "../../src/api/effects.ts";
 import type { Endpoint } from "../../src/api/endpoint.ts";
 import { type PasskeyAnswer, SIGN_IN } from "../../src/api/sign-in.ts";
 import { WORK } from "../../src/api/work.ts";
 import { WaybillError } from "../../src/protocol/errors.ts";
 
-const CALLS = { ...WORK, ...CONSOLE };
+const CALLS = { ...WORK, ...EFFECTS, ...ADMIN, ...CONSOLE };
 const CSRF_ITEM = "waybill.csrf";
 
 export type Call = (typeof OPEN_TO_SESSIONS)[number] | keyof typeof CONSOLE;

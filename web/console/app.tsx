@@ -4,7 +4,9 @@ import { ErrorBoundary } from "../shared/boundary.tsx";
 import icon from "../shared/icon.svg";
 import { Text } from "../shared/text.tsx";
 import { isSignedOut, type Output } from "./api.ts";
+import { ConnectionLight, OutageNotice, useLedgerEvents } from "./connection.tsx";
 import { Account } from "./pages/account.tsx";
+import { Agents } from "./pages/agents.tsx";
 import { Board } from "./pages/board.tsx";
 import { Operation } from "./pages/operation.tsx";
 import { Receipts } from "./pages/receipts.tsx";
@@ -12,10 +14,12 @@ import { ReviewPage } from "./pages/review.tsx";
 import { SignedOut, SigningIn } from "./pages/sign-in.tsx";
 import { Trends } from "./pages/trends.tsx";
 import { Empty, Heading, Loaded } from "./parts/states.tsx";
-import { liveQuery, useLedgerEvents } from "./queries.ts";
+import { liveQuery } from "./queries.ts";
 import { type Params, to, useRoute } from "./route.ts";
+import { Confirmation } from "./stops/confirm.tsx";
+import { Holds } from "./stops/holds.tsx";
 
-const TABS = { "": "Board", receipts: "Receipts", trends: "Trends" };
+const TABS = { "": "Board", agents: "Agents", receipts: "Receipts", trends: "Trends" };
 
 interface Place {
   page: string;
@@ -28,6 +32,7 @@ function Page({ page, params, session }: Place) {
   if (page === "") return <Board params={params} />;
   if (page === "operation" && key) return <Operation id={key} />;
   if (page === "review" && key) return <ReviewPage id={key} session={session} />;
+  if (page === "agents") return <Agents params={params} session={session} />;
   if (page === "receipts") return <Receipts params={params} />;
   if (page === "trends") return <Trends params={params} />;
   if (page === "account") return <Account session={session} />;
@@ -43,7 +48,7 @@ function Page({ page, params, session }: Place) {
 
 function Shell(place: Place) {
   const { page, params, session } = place;
-  const isLive = useLedgerEvents();
+  const outage = useLedgerEvents();
   const main = useRef<HTMLElement>(null);
   const subject = `${page} ${page === "receipts" ? "" : params.key}`;
   const shown = useRef(subject);
@@ -70,17 +75,18 @@ function Shell(place: Place) {
               {label}
             </a>
           ))}
-          <span className="connection" role="status" data-tone={isLive ? "good" : "bad"}>
-            <span>{isLive ? "Live" : "Reconnecting"}</span>
-          </span>
+          <ConnectionLight outage={outage} />
           <a href={to("account")} aria-current={current("account")} aria-label={`Account: ${session.name}`}>
             <Text>{session.name}</Text>
           </a>
         </nav>
       </header>
-      <main ref={main} tabIndex={-1}>
+      <main ref={main} tabIndex={-1} data-stale={outage && ""}>
+        {outage && <OutageNotice outage={outage} />}
         <ErrorBoundary key={subject} place={to(page, params)}>
+          <Holds {...place} />
           <Page {...place} />
+          <Confirmation />
         </ErrorBoundary>
       </main>
     </>

@@ -6,6 +6,7 @@ import {
   startAuthentication,
   startRegistration,
 } from "@simplewebauthn/browser";
+import { type HoldInForce, resumeText } from "../../src/api/agents.ts";
 import { isRoutineParam } from "../../src/api/routine.ts";
 import type { Pins } from "../../src/api/views.ts";
 import { APPROVAL_LIFETIME_MS } from "../../src/api/vocabulary.ts";
@@ -72,6 +73,21 @@ async function prompt(text: string, passkeys: Passkey[]) {
 export async function signInWithPasskey(): Promise<void> {
   const challenge = await askForChallenge();
   await spendChallenge({ challenge, ...(await prompt(signInText(challenge), [])) });
+}
+
+/** The signature names this very hold or pause. */
+export async function resumeWithPasskey(
+  session: Session,
+  { agent, id: hold }: HoldInForce,
+): Promise<Output<"resumeWithPasskey">> {
+  const { broker, registry_version } = session;
+  const able = passkeysThatMay(session, "resume");
+  const { credential_id, ...signed } = await prompt(
+    resumeText(broker, { agent, hold }, registry_version),
+    able,
+  );
+  const kid = able.find((passkey) => passkey.credential_id === credential_id)?.kid ?? "";
+  return call("resumeWithPasskey", { agent, hold, proof: { kid, registry_version, ...signed } });
 }
 
 export async function enrolPasskey(session: Session, challenge: string): Promise<Output<"enrol">> {

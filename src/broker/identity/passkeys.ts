@@ -11,6 +11,7 @@ import type { JsonObject } from "../../protocol/values.ts";
 import { type Request, refuseFor } from "../context.ts";
 import { whoami } from "./admin.ts";
 import { nextRegistry } from "./membership.ts";
+import { holdsInForce } from "./passkey-resume.ts";
 import type { HeldConsoleToken } from "./sessions.ts";
 
 export function passkeysAt({ membership, caller }: Request, origin: string) {
@@ -139,6 +140,8 @@ export async function describeSession(
     broker,
     expires_at: formatTime(session.expiresAt),
     passkeys: passkeysAt(request, session.origin),
+    registry_version: request.membership.version,
+    holds: holdsInForce(await request.broker.membership.current()),
     enrolment_challenge: enrolmentChallenge(request, session),
   };
 }

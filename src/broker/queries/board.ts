@@ -38,7 +38,7 @@ function startOf(after: string | undefined): IndexEntry | undefined {
 }
 
 /** It reads on past what it does not keep, so a page is short only if it is the last. */
-async function pageOf(
+export async function pageOf(
   request: Request,
   ranges: TermRange[],
   { limit = DEFAULT_PAGE, after }: Paging,

@@ -117,7 +117,7 @@ export const spec: CommandSpec = {
     const acts = [
       new Option(
         "--enrol",
-        "make the link enrol a passkey, with which you can sign in and approve from a browser",
+        "make the link enrol a passkey, with which you can sign in, approve and lift a hold from a browser",
       ),
       new Option("--sessions", "list where you are signed in"),
       new Option("--end <id>", "sign out of the session with this id, or of every session with the word all"),

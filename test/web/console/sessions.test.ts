@@ -100,7 +100,15 @@ test("links, the right to enrol and sessions lapse, and are then swept", async (
   expect((await describe()).json).toHaveProperty("enrolment_challenge");
   later = LINK_LIFETIME_MS;
   expect((await spend(world.broker, link)).status).toBe(401);
-  expect(Object.keys((await describe()).json)).toEqual(["name", "role", "broker", "expires_at", "passkeys"]);
+  expect(Object.keys((await describe()).json)).toEqual([
+    "name",
+    "role",
+    "broker",
+    "expires_at",
+    "passkeys",
+    "registry_version",
+    "holds",
+  ]);
   later = SESSION_LIFETIME_MS;
   expect((await describe()).status).toBe(401);
   await linkFor(world);
@@ -150,7 +158,7 @@ test("only a link that the person's key signed enrols a passkey, and only one, w
     {
       kid: "owner-passkey-2",
       ...passkey.entry,
-      webauthn: { ...passkey.entry.webauthn, may: ["sign_in", "routine_grant"] },
+      webauthn: { ...passkey.entry.webauthn, may: ["sign_in", "routine_grant", "resume"] },
     },
   ]);
 

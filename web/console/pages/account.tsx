@@ -35,7 +35,10 @@ function Passkeys({ session }: { session: Output<"session"> }) {
           <strong>
             <Text>{passkey.kid}</Text>
           </strong>
-          {!hasAllPowers(passkey) && " only approves. Enrol again to sign in, or to let routine pushes land."}
+          {!hasAllPowers(passkey) &&
+            (passkey.may.length === 0
+              ? " only approves. Enrol again to sign in, to let routine pushes land, or to lift a hold."
+              : " cannot lift a hold or resume an agent. Enrol again for that.")}
           <br />
           <span className="muted">
             To revoke it, an operator runs{" "}
