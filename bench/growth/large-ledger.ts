@@ -1,4 +1,5 @@
 // Whether anything slows down as the ledger grows.
+import { CONSOLE, type ConsoleOutput } from "../../src/api/console.ts";
 import { type Bench, counted } from "../support/bench.ts";
 import { describeLoad, enqueueFor, httpClaimer, loadsFor, ROUNDS } from "../support/claiming.ts";
 import { newDatabase } from "../support/databases.ts";
@@ -30,6 +31,10 @@ const READS: Record<string, (served: Served) => () => Promise<{ operations: unkn
     };
   },
   "`inbox`": (served) => () => served.builder.call("inbox", {}),
+  "The Agents page": (served) => async () => {
+    const page = (await served.owner.transport.json(CONSOLE.agents)) as ConsoleOutput<"agents">;
+    return { operations: page.agents.flatMap(({ work }) => work) };
+  },
 };
 
 async function compareReads(bench: Bench, size: string, few: Served, many: Served): Promise<void> {

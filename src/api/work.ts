@@ -214,7 +214,11 @@ export const WORK = {
     "GET /v1/outgoing",
     "List the effects that have been sent and not yet seen, and those that go out with no further decision",
     /** With `agent`, only its work and what it has passed on. */
-    z.strictObject({ agent: z.optional(text) }),
+    z.strictObject({
+      agent: z.optional(text),
+      /** Leaves `going_out` empty. Finding that reads all the work that falls due soon. */
+      only: z.optional(z.literal("in_flight")),
+    }),
     z.object({ in_flight: z.array(openEffectSchema), going_out: z.array(openEffectSchema) }),
   ),
   review: endpoint(

@@ -32,7 +32,7 @@ async function those(
 /** What a hold cannot call back, and what the end of one lets out. */
 export async function outgoing(
   request: Request,
-  { agent }: InputOf<"outgoing">,
+  { agent, only }: InputOf<"outgoing">,
 ): Promise<OutputOf<"outgoing">> {
   assertSeesAll(request, "everybody's effects");
   const { broker, membership } = request;
@@ -46,7 +46,7 @@ export async function outgoing(
   const isLetOut = async (each: Operation) => !(await findHold(broker, left, each));
   const going = new Map<string, Operation>();
   // What waits only for something that goes out follows it.
-  for (let ranges = [INDEX.dueBy(broker.ledger.now() + LONGEST_PAUSE)]; ranges.length > 0; ) {
+  for (let ranges = only ? [] : [INDEX.dueBy(broker.ledger.now() + LONGEST_PAUSE)]; ranges.length > 0; ) {
     const ready = (await operationsIn(broker, ranges)).filter(
       (each) => !each.intent && !going.has(each.key) && outgoingOf(each).length > 0,
     );

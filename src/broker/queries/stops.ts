@@ -35,7 +35,7 @@ export async function findHold(
 export const holdView = ({ agent, by, since }: Hold): HoldView => ({ agent, by, since: formatTime(since) });
 
 /** In these the work needs its receiver, or a recovery step that leads back to its receiver. */
-const NEEDS_RECEIVER = ["delegated", "never_accepted", "active", "no_progress"];
+const NEEDS_RECEIVER = ["delegated", "receiver_busy", "never_accepted", "active", "no_progress"];
 
 const awaitsHold = ({ waiting_for = "" }: OperationView) => /^(resume|pause):/.test(waiting_for);
 
@@ -51,7 +51,8 @@ function withHold(view: OperationView, hold: Hold): OperationView {
   // No recovery step is taken under a hold.
   if (!NEEDS_RECEIVER.includes(view.cause))
     return view.need?.action === "recover" ? { ...held, response, need } : held;
-  const summary = hold.agent === undefined ? view.summary : `${hold.by} paused ${hold.agent}, so it waits`;
+  const summary =
+    hold.agent === undefined ? view.summary : `it waits, because ${hold.by} paused ${hold.agent}`;
   return { ...held, summary, response, need: view.need && need };
 }
 
@@ -77,7 +78,7 @@ export async function viewFor(
       ...view,
       receiver_revoked: true,
       need: { action: "cancel", for: [principalOf(operation)], operators: true },
-      summary: `${operation.to} was revoked, so it cannot go on`,
+      summary: `it cannot go on, because ${operation.to} was revoked`,
       response: "End it with `waybill cancel KEY`, and send the work again if it is still wanted.",
     };
   }

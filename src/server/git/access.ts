@@ -4,6 +4,7 @@ import type { RefusalAnswer } from "../../api/views.ts";
 import { expectProposal } from "../../broker/commit/expect.ts";
 import { loadHandoff } from "../../broker/commit/facts.ts";
 import { type Broker, withFreshChecks } from "../../broker/context.ts";
+import { noteSeen } from "../../broker/identity/sightings.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
 import { isPushTo, requireRemote } from "../../connectors/git/connector.ts";
 import { ZERO_ID } from "../../connectors/git/refs.ts";
@@ -129,6 +130,7 @@ export async function claimGateway(
   const access = await gitAccess(broker, key, remote, tokenSha256);
   if (!access) return undefined;
   const { operation, fault, isFinished, branches, bases, mayUploadLfs, submodules } = access;
+  if (!fault) noteSeen(broker, await broker.membership.current(), operation.to);
   const planned = () => {
     if (fault) throw new EffectRefusal(fault);
     return requireRemote(broker.remotes, remote);

@@ -6,6 +6,7 @@ import { isDeletion } from "../../api/wording.ts";
 import { expectProposal } from "../../broker/commit/expect.ts";
 import { type Broker, refuseFor } from "../../broker/context.ts";
 import { asCaller } from "../../broker/handlers.ts";
+import { noteSeen } from "../../broker/identity/sightings.ts";
 import { handoffFor, type Opening, ticketlessGrants } from "../../broker/work/ticketless.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
 import { opensForge } from "../../connectors/forge/writing.ts";
@@ -62,6 +63,7 @@ export async function ticketlessGateway(
     caller: request.caller,
     grants: await ticketlessGrants(request, remote),
   }));
+  noteSeen(broker, await broker.membership.current(), caller.name);
   const grant = "code" in grants ? undefined : grants.at(-1)?.signed;
   const pusher = (who: string) => JSON.stringify([broker.home.settings.broker, remote, who]);
   function standing() {

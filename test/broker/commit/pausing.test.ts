@@ -43,7 +43,9 @@ test("a pause stops one agent and what it passed on, through a restart, until a 
   expect((await claim("tester", "other")).decision).toBe("ACCEPT");
   const { stdout } = await world.run("owner", ["status"]);
   expect(stdout).toMatch(/job .* waiting for an operator to resume builder, which is paused/);
-  expect(stdout).toMatch(/child .* owner paused builder, so it waits.*\n.*waybill resume --agent builder/);
+  expect(stdout).toMatch(
+    /child .* it waits, because owner paused builder.*\n.*waybill resume --agent builder/,
+  );
   expect((await world.show("other")).held).toBeUndefined();
 
   // The end of a hold on everything does not end the pause, and a signature for the one does not serve the other.

@@ -33,12 +33,13 @@ test("a tool is given no logins and no programs, and an argument opens only a fo
 });
 
 describe.skipIf(lacksWall)("while its server starts", () => {
-  test("a hold, a cancellation, a denial or the tool's removal keeps a call from being sent", async () => {
+  test("a hold, a pause, a cancellation, a denial or the tool's removal keeps a call from being sent", async () => {
     const world = await makeWorld();
     const mail = await addMail(world);
     const owner = world.client("owner");
     const stops = {
       hold: () => world.must("owner", "hold"),
+      pause: () => owner.call("hold", { agent: "builder" }),
       cancel: (key) => owner.call("cancel", { key }),
       deny: (key) => owner.call("deny", { key, text: "No" }),
       remove: () => world.must("owner", "tool", "remove", "mail", "--home", world.home),
@@ -52,10 +53,13 @@ describe.skipIf(lacksWall)("while its server starts", () => {
       await stop(key);
       mail.order("stall", "");
       const { answer } = await approving;
-      expect([answer.result, mail.sentTo(to)], to).toEqual([to === "hold" ? "kept" : "refused", 0]);
-      if (to !== "hold") continue;
+      const isHeld = to === "hold" || to === "pause";
+      expect([answer.result, mail.sentTo(to)], to).toEqual([isHeld ? "kept" : "refused", 0]);
+      if (!isHeld) continue;
+      if (to === "pause")
+        expect(await call(world, "mail__search", {})).toMatchObject({ reasons: [{ code: "agent_paused" }] });
       await owner.call("cancel", { key });
-      await world.must("owner", "resume");
+      await world.must("owner", "resume", ...(to === "pause" ? ["--agent", "builder"] : []));
     }
     expect(mail.lines()).toBe("");
   });

@@ -78,6 +78,7 @@ describe.skipIf(lacksBrowser)("in a browser", () => {
       "docs/**",
     );
     const work = await world.handoff("job");
+    const beforePush = new Date().toISOString();
     await world.push(work, { "README.md": "out of scope\n" });
     await owner.call("report", { key: "audit", event: "delegated", to: "tester" });
     const page = await signIn(world, { enrol: true });
@@ -98,10 +99,10 @@ describe.skipIf(lacksBrowser)("in a browser", () => {
       /Last seen \w+ ago/,
     ])
       await builder.getByText(text).waitFor();
-    await page
-      .getByRole("region", { name: "tester" })
-      .getByText("No request of it has been recorded")
-      .waitFor();
+    expect(
+      (await builder.getByText("Last seen").locator("time").getAttribute("datetime")) >= beforePush,
+    ).toBe(true);
+    await page.getByRole("region", { name: "tester" }).getByText("It has not been seen yet").waitFor();
     await press(page, "Pause builder");
     await page.setViewportSize({ width: 320, height: 640 });
     expect([await accessibilityFaults(page), await scrollsSideways(page)]).toEqual([[], false]);
@@ -111,7 +112,7 @@ describe.skipIf(lacksBrowser)("in a browser", () => {
     await confirm(`Revoke ${id}`, "cannot be undone", "Revoke the grant");
     expect((await owner.call("grants", {})).grants).toMatchObject([{ id, state: "revoked" }]);
     await confirm("Pause builder", "tool calls are refused", "Pause the agent");
-    await builder.getByText("Owner paused builder, so it waits").waitFor();
+    await builder.getByText("It waits, because owner paused builder").waitFor();
     await confirm("Hold everything", "No agent can claim work", "Put it on hold");
     await sees(page, "The broker is on hold");
     expect([await accessibilityFaults(page), await scrollsSideways(page)]).toEqual([[], false]);

@@ -138,7 +138,7 @@ export function AgentCard({ agent, session, isAlone, refusalsSince }: Props) {
         <p className="muted">
           {is_absent && "The registry has no agent of this name now. "}
           {seen_at === undefined ? (
-            "No request of it has been recorded."
+            "It has not been seen yet."
           ) : (
             <>
               Last seen <Age since={seen_at} /> ago
@@ -169,7 +169,11 @@ export function AgentCard({ agent, session, isAlone, refusalsSince }: Props) {
         </Part>
         <Part
           title="Latest refusals"
-          none={refusalsSince ? "Nothing of it was refused lately." : "Nothing of it has been refused."}
+          none={
+            refusalsSince
+              ? "None of its requests was refused lately."
+              : "None of its requests has been refused."
+          }
         >
           {refusals.map((refused) => (
             <Refusal key={refused.receipt} refused={refused} />

@@ -47,7 +47,7 @@ export function Agents({ params: { name, after }, session }: { params: Params; s
             <p className="muted">
               An agent is seen whenever the broker accepts one of its tokens, for a fetch, a push, a tool call
               or any other request. The time is right to within a minute. An agent that works without asking
-              for anything is not seen.{" "}
+              for anything is not seen, and earlier versions of Waybill kept no such record.{" "}
               {since && (
                 <>
                   Refusals from before <Moment time={since} /> are only among the{" "}

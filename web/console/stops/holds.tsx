@@ -88,11 +88,12 @@ export function HoldNotice({ hold, session }: { hold: HoldInForce; session: Sess
   const title =
     agent === undefined
       ? "The broker is on hold: nothing is claimed and nothing lands"
-      : `${agent} is paused: nothing of its work is claimed or lands`;
+      : `${agent} is paused: none of its work is claimed, and none lands`;
   return (
     <Notice tone={agent === undefined ? "bad" : "warn"} title={<Text>{title}</Text>}>
       <p>
-        <Text>{restored ? "The ledger was restored" : `${by} stopped it`}</Text> on <Moment time={since} />.
+        <Text>{restored ? "The ledger was restored" : `It was stopped by ${by}`}</Text> on{" "}
+        <Moment time={since} />.
       </p>
       <WayOn hold={hold} session={session} />
     </Notice>

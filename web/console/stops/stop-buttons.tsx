@@ -30,7 +30,7 @@ function StopButton({ label, name, ...question }: { label: string; name?: string
 async function withInFlight(stopping: Promise<Answer>, agent: string | undefined): Promise<Answer> {
   const answer = await stopping;
   if (answer.decision === "REJECT") return answer;
-  const outgoing = await call("outgoing", { agent }).catch(() => undefined);
+  const outgoing = await call("outgoing", { agent, only: "in_flight" }).catch(() => undefined);
   return { ...answer, in_flight: outgoing?.in_flight };
 }
 
