@@ -39,6 +39,8 @@ export function readLine(text: string): EventLine {
   try {
     const record = parseRecord(json);
     if (record.seq !== undefined && record.sig !== undefined) return readReceipt(record);
+    // The first line of one operation's export only vouches for the receipts that follow it.
+    if (record.type === "extract" && record.sig !== undefined) return { kind: "other_receipt" };
     if (record.event === "heartbeat") return { kind: "nothing" };
     const operation = readKey(record.operation_id, "operation_id");
     const event = readEvent(record, readTime(record.time ?? record.ts ?? record.timestamp));

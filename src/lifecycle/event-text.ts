@@ -9,9 +9,6 @@ interface LineTaker {
 
 const MAX_LINE_LENGTH = 8 * 2 ** 20;
 
-/** Bytes that are not UTF-8 are read as U+FFFD, so that a write which was torn inside a character costs one line only. */
-export const eventDecoder = () => new TextDecoder();
-
 /** Cuts one file's text into lines for a collector. The command and the playground both read through this. */
 export class EventText {
   readonly #collector: LineTaker;

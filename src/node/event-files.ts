@@ -1,5 +1,6 @@
+import { StringDecoder } from "node:string_decoder";
 import { type Collected, type CollectorOptions, EventCollector } from "../lifecycle/collector.ts";
-import { EventText, eventDecoder } from "../lifecycle/event-text.ts";
+import { EventText } from "../lifecycle/event-text.ts";
 import { chunksOf } from "./lines.ts";
 
 /** Classifies event files and exported receipts together. `-` is standard input. */
@@ -9,11 +10,13 @@ export async function classifyEventFiles(
 ): Promise<Collected> {
   const collector = new EventCollector(options);
   for (const file of new Set(files)) {
-    const [text, decoder] = [new EventText(collector, file), eventDecoder()];
+    const text = new EventText(collector, file);
+    // Bytes that are not UTF-8 become U+FFFD, so a write that was torn inside a character costs one line only.
+    const decoder = new StringDecoder();
     for await (const chunk of chunksOf(file, "the events")) {
-      if (!text.write(decoder.decode(chunk, { stream: true }))) break;
+      if (!text.write(decoder.write(chunk))) break;
     }
-    text.write(decoder.decode());
+    text.write(decoder.end());
     text.endLine();
   }
   return collector.result();

@@ -24,11 +24,20 @@ test.each([
   expect(verdictOf(collect(text, 30))).toBe("waiting waiting");
 });
 
+test("the signed first line of one operation's export is no bad line", () => {
+  const statement = JSON.stringify({ v: 1, type: "extract", key: "job", head: { seq: 3 }, sig: "x" });
+  expect(collect(`${statement}\n${CLEAN}`, 30)).toMatchObject({
+    problems: [],
+    unchecked: ["signatures", "writers"],
+  });
+});
+
 const changed = (fields) => JSON.stringify({ ...EVENTS[1], ...fields });
 
 test.each([
   [changed({}).slice(0, 50), /not valid JSON/],
   ["[1]", /not a JSON object/],
+  [`[${changed({})}]`, /but a list/],
   [changed({ time: "2027-03-01T12:00:10" }), /no offset/],
   [changed({ time: "2027-02-30T12:00:10Z" }), /its time is not/],
   [changed({ time: 20270301 }), /its time is not/],

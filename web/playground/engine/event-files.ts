@@ -1,4 +1,3 @@
-import { eventDecoder } from "../../../src/lifecycle/event-text.ts";
 import { messageOf } from "../../../src/protocol/errors.ts";
 
 const MAX_MIB = 16;
@@ -11,7 +10,7 @@ export interface EventFile {
 async function textOf(file: File): Promise<string> {
   try {
     // `file.text()` would also read UTF-16, which the command does not.
-    return eventDecoder().decode(await file.arrayBuffer());
+    return new TextDecoder().decode(await file.arrayBuffer());
   } catch (error) {
     const cause = messageOf(error);
     throw new Error(
