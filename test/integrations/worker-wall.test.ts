@@ -1,7 +1,9 @@
 // What a walled command can do at the broker.
+import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { ENDPOINTS } from "../../src/api/endpoints.ts";
 import { handoffTokenFor } from "../../src/api/handoff-token.ts";
 import { Client } from "../../src/client/client.ts";
@@ -101,5 +103,29 @@ test.skipIf(lacksWall)(
     expect(last_words).toMatch(/\n0$/);
     await approveStaged(world, "mine");
     expect(await ended).toMatchObject({ code: 0 });
+  },
+);
+
+test.skipIf(lacksWall)(
+  "a run that the wall blocked is not passed off as no change, until its sender has been told",
+  async () => {
+    const world = await makeWorld();
+    const server = createServer((_, response) => response.end()).listen(0, "127.0.0.1");
+    onTestFinished(() => void server.close());
+    await once(server, "listening");
+    const host = `localhost:${server.address().port}`;
+    await sendPush(world, "mine");
+    const script = `curl -sf --noproxy '' http://${host}/ && mkdir -p src && echo reached > src/a; true`;
+    const work = () =>
+      world.run("builder", ["work", "--once", "--", "sh", "-c", script], {
+        env: { ...GIT_ENV, HOME: world.dir },
+      });
+    await work();
+    expect((await world.show("mine")).question.text).toContain(`waybill allow ${host}`);
+    await world.must("owner", "answer", "mine", "It does not need that");
+    const ended = work();
+    await eventually(async () => (await world.show("mine")).waiting_for === "review:owner", 120_000);
+    await world.must("owner", "cancel", "mine");
+    expect((await ended).stderr).toContain("Reported that nothing changed");
   },
 );

@@ -18,6 +18,7 @@ import { FAILING_QUESTION, type Failing, isRetryDue, pauseAfter } from "./failin
 import { afterNews, callsForRun, isReceivers, newsIn, whatIsPending } from "./news.ts";
 import { lastWorkedAt, type RunNotes, readNotes, saveNotes } from "./notes.ts";
 import { FATAL_CODES, Runner } from "./runner-process.ts";
+import { describeBlocked } from "./unchanged.ts";
 import type { Worker, WorkerJob } from "./worker.ts";
 
 const RETRY_PAUSES_MS = [1, 4, 16].map((seconds) => seconds * SECOND);
@@ -101,8 +102,22 @@ class Turn {
         : undefined;
     // A worker that is stopped now may have staged it.
     if (head && !denial) this.#save({ ...notes, staged: head });
-    const handIn = () => runner.order("handIn", { brief, denial, deniedTools: notes.deniedTools });
+    const { wall } = this.#worker;
+    const order = { brief, denial, deniedTools: notes.deniedTools, stopsIfUntouched: wall !== undefined };
+    const handIn = async () => (await this.#start(brief)).order("handIn", order);
     let reply = fault === undefined ? await handIn() : { decision: "ERROR", text: fault };
+    if (reply.decision === "UNTOUCHED") {
+      // The wall may be why nothing was done, and it says what it blocked only when it comes down.
+      await this.close();
+      const told = notes.toldBlocked ?? [];
+      const blocked = runner.blockedHosts.filter((host) => !told.includes(host));
+      if (blocked.length > 0) {
+        const feedback = describeBlocked(blocked, wall?.allowFlags);
+        return { ...notes, toldBlocked: [...told, ...blocked], feedback, step: "ask" };
+      }
+      order.stopsIfUntouched = false;
+      reply = await handIn();
+    }
     for (const pauseMs of RETRY_PAUSES_MS) {
       if (reply.decision !== "REJECT" || explain(reply.codes?.[0] ?? "")?.state !== "retryable") break;
       await sleep(pauseMs, undefined, { signal: this.#worker.signal });

@@ -106,7 +106,7 @@ async function propose(
 async function complete(
   client: Client,
   { key, token, dir }: RunnerSetup,
-  { brief, deniedTools }: Orders["handIn"],
+  { brief, deniedTools, stopsIfUntouched }: Orders["handIn"],
 ) {
   const files = encodeFiles(await resultsOf(dir, brief));
   const isUntouched = owedEffects(brief).length > 0 && brief.effects.every(({ state }) => state === "open");
@@ -115,6 +115,7 @@ async function complete(
     const text = `Nothing was done, and the agent's own settings denied it: ${deniedTools}. Allow that there first.`;
     return { decision: "ASK", text };
   }
+  if (isUntouched && stopsIfUntouched) return { decision: "UNTOUCHED", text: "" };
   const answer = await client.call("complete", { key, claim_token: token, files, no_change: isUntouched });
   if (answer.decision === "REJECT") return refusalReply(answer);
   return {

@@ -26,6 +26,8 @@ export interface RunNotes {
   words?: string | undefined;
   /** The tools that the last run was denied. */
   deniedTools?: string | undefined;
+  /** The hosts that the sender has been told were blocked, when a run changed nothing. */
+  toldBlocked?: string[] | undefined;
   /** The last run's account, until the broker has it. */
   account?: Omit<InputOf<"account">, "key"> | undefined;
   /** The commit that was staged last. */

@@ -35,7 +35,13 @@ export interface Orders {
   /** Whether the work tree holds something new. */
   look: object;
   commit: { brief: Brief };
-  handIn: { brief: Brief; denial: DeniedCommit | undefined; deniedTools: string | undefined };
+  handIn: {
+    brief: Brief;
+    denial: DeniedCommit | undefined;
+    deniedTools: string | undefined;
+    /** To answer UNTOUCHED, and not report, if nothing has changed. */
+    stopsIfUntouched: boolean;
+  };
 }
 
 const text = z.string().check(z.maxLength(2 ** 16));

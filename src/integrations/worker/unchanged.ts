@@ -1,5 +1,6 @@
 // Having no commit of its own to send does not yet mean that a run changed nothing.
 import { pushOf } from "../../api/brief.ts";
+import { shellWord } from "../../api/commands.ts";
 import type { Brief } from "../../api/views.ts";
 import { git, tryGit } from "../../client/git.ts";
 import { headOf, workFault } from "../../client/work-tree.ts";
@@ -30,4 +31,16 @@ export async function assertNothingAside(dir: string): Promise<void> {
     throw workFault(
       `the only new commits are on the branch ${branch}, which is not checked out here; merge it, or delete it`,
     );
+}
+
+/** For the sender, once for each host. A host that the agent only tried in passing then holds nothing up again. */
+export function describeBlocked(hosts: readonly string[], allowFlags = ""): string {
+  return [
+    "The run changed nothing, and the wall blocked a connection that it may have needed.",
+    ...hosts.map(
+      (host) =>
+        `To allow ${host}, run on the worker's machine: waybill allow ${shellWord(host)}${allowFlags}`,
+    ),
+    "If the next run changes nothing either and no other host is blocked, it is reported as no change.",
+  ].join("\n");
 }
