@@ -28,6 +28,8 @@ export function sideBand(band: number, bytes: Uint8Array): Buffer {
   return Buffer.concat(packets);
 }
 
+export class TooLongError extends FormatError {}
+
 export class PktReader extends ByteReader {
   /** The payloads up to the next flush, which must come. */
   async *packets(): AsyncGenerator<Buffer> {
@@ -45,7 +47,7 @@ export class PktReader extends ByteReader {
       if (typeof next === "number") await this.peek(next);
       else {
         bytes += HEADER_BYTES + next.length;
-        if (bytes > maxBytes) throw new FormatError(`its lines are over ${maxBytes} bytes long in all`);
+        if (bytes > maxBytes) throw new TooLongError(`its lines are over ${maxBytes} bytes long in all`);
         lines.push(next.toString().replace(/\n$/, ""));
       }
     }

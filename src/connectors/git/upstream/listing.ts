@@ -5,9 +5,9 @@ import { type Refs, sha256Refusal, toRefs } from "../refs.ts";
 const MAX_LISTING_BYTES = 64 * 2 ** 20;
 
 /** What a server says first: its capabilities in version 2, and otherwise all of its refs. */
-export async function readGreeting(answer: PktReader): Promise<string[]> {
-  let lines = await answer.section(MAX_LISTING_BYTES);
-  if (lines[0]?.startsWith("# service=")) lines = await answer.section(MAX_LISTING_BYTES);
+export async function readGreeting(answer: PktReader, maxBytes = MAX_LISTING_BYTES): Promise<string[]> {
+  let lines = await answer.section(maxBytes);
+  if (lines[0]?.startsWith("# service=")) lines = await answer.section(maxBytes);
   if (lines.some((line) => /(^|[\0 ])object-format=sha256/.test(line))) throw sha256Refusal();
   return lines;
 }

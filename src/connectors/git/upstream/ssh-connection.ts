@@ -65,10 +65,10 @@ export class SshConnection {
   }
 
   /** Starts one of git's services on the repository. It throws an `EffectRefusal` if it cannot log in. */
-  async start(service: "git-upload-pack" | "git-receive-pack"): Promise<SshSession> {
+  async start(service: "git-upload-pack" | "git-receive-pack", version: 0 | 2 = 0): Promise<SshSession> {
     const { destination, path } = this.#address;
     const { folder } = await this.#use();
-    const env = service === "git-upload-pack" ? { GIT_PROTOCOL: "version=2" } : {};
+    const env = version === 2 ? { GIT_PROTOCOL: "version=2" } : {};
     const args = [...sshOptions(this.#options, SHARING), ...destination, `${service} ${inQuotes(path)}`];
     return this.#run(folder, args, env);
   }

@@ -4,6 +4,7 @@ import { setMaxListeners } from "node:events";
 import { open } from "node:fs/promises";
 import { SECOND } from "../../../protocol/time.ts";
 import { EffectRefusal, type SendResult } from "../../connector.ts";
+import { TooLongError } from "../pkt-line.ts";
 import { type Refs, ZERO_ID } from "../refs.ts";
 import type { GitRemoteOptions } from "../remote-types.ts";
 import { openBinaryUpstream, unreachableFor } from "./binary-upstream.ts";
@@ -15,13 +16,15 @@ import type { SshSession } from "./ssh-session.ts";
 import { assertInTime, type RefUpdate, type Upstream, unknown } from "./upstream.ts";
 
 const SPARE_MS = 5 * SECOND;
+/** About what TCP sends in its first round trip, and some 250 refs. */
+const SHORT_GREETING_BYTES = 16_384;
 
 /** A session that was opened ahead of need. It is used once at most, and ended if it is not wanted soon. */
 class Spare {
   #session: Promise<SshSession | undefined> | undefined;
   readonly #timer = setTimeout(() => this.discard(), SPARE_MS).unref();
 
-  constructor(opening: Promise<SshSession>) {
+  constructor(opening: Promise<SshSession | undefined>) {
     this.#session = opening.catch(() => undefined);
   }
 
@@ -55,28 +58,52 @@ async function reading<T>(session: SshSession, read: () => Promise<T>): Promise<
 export function openSshUpstream(options: GitRemoteOptions, address: SshAddress): Upstream {
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
-  const connection = new SshConnection(options, address, closing.signal, () => receiver?.discard());
+  const connection = new SshConnection(options, address, closing.signal, () => {
+    for (const spare of [receiver, lister]) spare?.discard();
+  });
   const throughGit = openBinaryUpstream(options, () => connection.gitEnvironment());
-  let speaksVersion2 = false;
-  let receiver: Spare | undefined;
-  /** By ref, for the reading that follows a push which the upstream has accepted. */
+  let hasManyRefs = false;
+  let lacksVersion2 = false;
+  /** For the next push, and for the reading that follows it. */
+  let [receiver, lister]: (Spare | undefined)[] = [];
+  /** By ref, for a push that the upstream has accepted. */
   const confirmers = new Map<string, { commit: string; spare: Spare }>();
 
   /** A session lists only once, since git remembers the refs that it has read. */
-  function listOn(session: SshSession, prefixes: readonly string[]): Promise<Refs> {
-    return reading(session, async () => {
-      const asksAtOnce = speaksVersion2;
-      if (asksAtOnce) void session.write(listingRequest(prefixes));
-      const greeting = await readGreeting(session.answer);
-      const hasCommands = isVersion2(greeting);
-      speaksVersion2 = hasCommands;
-      if (hasCommands && !asksAtOnce) void session.write(listingRequest(prefixes));
-      const refs = hasCommands
-        ? await readListing(session.answer, prefixes)
-        : refsInGreeting(greeting, prefixes);
-      session.finish();
-      return refs;
-    });
+  async function ask(session: SshSession, prefixes: readonly string[]): Promise<Refs> {
+    void session.write(listingRequest(prefixes));
+    const refs = await reading(session, () => readListing(session.answer, prefixes));
+    session.finish();
+    return refs;
+  }
+
+  /** The first version of the protocol greets with every ref. That saves a round trip, unless there are many. */
+  async function list(prefixes: readonly string[]): Promise<Refs> {
+    const isShort = !hasManyRefs;
+    const session = await connection.start("git-upload-pack", isShort ? 0 : 2);
+    const greeting = await reading(session, () =>
+      readGreeting(session.answer, isShort ? SHORT_GREETING_BYTES : undefined).catch((error) => {
+        if (!isShort || !(error instanceof TooLongError)) throw error;
+      }),
+    );
+    if (!greeting) {
+      hasManyRefs = true;
+      session.stop("it lists too many refs");
+      return list(prefixes);
+    }
+    if (isVersion2(greeting)) return ask(session, prefixes);
+    session.finish();
+    return refsInGreeting(greeting, prefixes);
+  }
+
+  /** A session that has read no ref yet, and waits to be asked. */
+  async function openLister(): Promise<SshSession | undefined> {
+    if (lacksVersion2) return undefined;
+    const session = await connection.start("git-upload-pack", 2);
+    if (isVersion2(await reading(session, () => readGreeting(session.answer)))) return session;
+    lacksVersion2 = true;
+    session.finish();
+    return undefined;
   }
 
   /** A kept connection may have gone stale, so what fails on one is tried once more on a new one. */
@@ -96,7 +123,7 @@ export function openSshUpstream(options: GitRemoteOptions, address: SshAddress):
     const { commit, spare } = confirmers.get(ref) ?? {};
     confirmers.delete(ref);
     const session = await spare?.take();
-    const refs = session && (await listOn(session, [ref]).catch(() => undefined));
+    const refs = session && (await ask(session, [ref]).catch(() => undefined));
     return (refs?.ids.get(ref) ?? ZERO_ID) === commit ? refs : undefined;
   }
 
@@ -138,26 +165,27 @@ export function openSshUpstream(options: GitRemoteOptions, address: SshAddress):
       throw error;
     }
     const swapping = swap(session, update, bytesToSend(update) > 0 ? file.createReadStream() : undefined);
-    // It opens while the push travels, and is asked nothing until the push has been answered.
-    const spare = speaksVersion2 ? new Spare(connection.start("git-upload-pack")) : undefined;
+    // It is asked nothing until the push has been answered.
+    const spare = new Spare(lister?.isKept ? lister.take() : openLister());
     const result = await swapping;
     file.close().catch(() => {});
     for (const [other, { spare }] of confirmers) if (!spare.isKept) confirmers.delete(other);
-    if (spare && result.outcome === "accepted") confirmers.set(ref, { commit, spare });
-    else spare?.discard();
+    if (result.outcome === "accepted") confirmers.set(ref, { commit, spare });
+    else spare.discard();
     return result;
   }
 
   return {
     list: async (prefixes) =>
       (prefixes.length === 1 && (await confirmed(String(prefixes[0])))) ||
-      withFreshStart(async () => listOn(await connection.start("git-upload-pack"), prefixes)),
+      withFreshStart(() => list(prefixes)),
 
     fetch: throughGit.fetch,
 
     expectPush() {
       connection.dropIfStale();
       if (!receiver?.isKept) receiver = new Spare(openReceiver());
+      if (!lister?.isKept) lister = new Spare(openLister());
     },
 
     push,
