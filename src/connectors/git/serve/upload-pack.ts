@@ -5,6 +5,10 @@ import type { Mirror } from "../cache/mirror.ts";
 import { pktLine, pktSection } from "../pkt-line.ts";
 import type { Repository } from "../repository.ts";
 import { screenFetch } from "./dropped-objects.ts";
+import { answerOfRefs } from "./ref-answers.ts";
+
+/** A request has one command, and git sends it first. */
+const LISTS_REFS = /^00(14command=ls-refs\n|13command=ls-refs)/;
 
 const isVersion2 = (protocol: string | undefined) => protocol?.split(":").includes("version=2");
 
@@ -14,7 +18,9 @@ export function startUploadPack(repository: Repository, protocol: string | undef
 }
 
 export async function fetchAdvertisement(mirror: Mirror, protocol: string | undefined): Promise<Readable> {
-  const refs = await buffer(startUploadPack(mirror, protocol, "--advertise-refs").stdout);
+  const refs = await answerOfRefs(mirror, isVersion2(protocol) ? "capabilities" : "refs", () =>
+    buffer(startUploadPack(mirror, protocol, "--advertise-refs").stdout),
+  );
   return Readable.from(isVersion2(protocol) ? [refs] : [pktSection(["# service=git-upload-pack"]), refs], {
     objectMode: false,
   });
@@ -31,6 +37,12 @@ export async function answerFetch(
 ): Promise<Readable> {
   const request = await screenFetch(mirror, body);
   if ("dropped" in request) return (await orElse?.()) ?? notOurs(request.dropped);
+  const serve = () => serveRequest(mirror, request, protocol);
+  if (!isVersion2(protocol) || !LISTS_REFS.test(body)) return serve();
+  return Readable.from(await mirror.read(() => answerOfRefs(mirror, body, () => buffer(serve()))));
+}
+
+function serveRequest(mirror: Mirror, request: Buffer, protocol: string | undefined): Readable {
   const git = startUploadPack(mirror, protocol);
   git.stdin.end(request);
   git.exit
