@@ -24,6 +24,7 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
     "large-ledger": async () => (await import("./growth/large-ledger.ts")).onSqlite,
     "large-ledger-postgres": async () => (await import("./growth/large-ledger.ts")).onPostgres,
     "large-repository": async () => (await import("./growth/large-repository.ts")).largeRepositories,
+    "looking-back": async () => (await import("./growth/looking-back.ts")).lookingBack,
     memory: async () => (await import("./growth/memory.ts")).memory,
   },
   large: {

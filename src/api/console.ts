@@ -3,6 +3,7 @@ import { PASSKEY_POWERS } from "../protocol/passkey.ts";
 import { keySchema, sha256Schema } from "../protocol/scalars.ts";
 import { roleSchema } from "./admin.ts";
 import { AGENT_CALLS, holdInForceSchema } from "./agents.ts";
+import { AWAY } from "./away.ts";
 import { type Endpoint, endpoint, proofSchema } from "./endpoint.ts";
 import { trendsQuerySchema, trendsSchema } from "./trends.ts";
 import { answerSchema, operationSchema } from "./views.ts";
@@ -40,6 +41,7 @@ const chainSchema = z.object({
 
 /** What the console asks of a broker beside the ordinary API. All of it is for people only. */
 export const CONSOLE = {
+  ...AWAY,
   ...AGENT_CALLS,
   link: endpoint(
     "POST /v1/console/links",

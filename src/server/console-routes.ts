@@ -11,6 +11,8 @@ import { resumeWithPasskey } from "../broker/identity/passkey-resume.ts";
 import { describeSession, enrol } from "../broker/identity/passkeys.ts";
 import { endSession, type HeldConsoleToken, link, listSessions } from "../broker/identity/sessions.ts";
 import { agents } from "../broker/queries/agents.ts";
+import { Away, agentsOf } from "../broker/queries/away/away.ts";
+import { landed, landedFile } from "../broker/queries/away/content.ts";
 import { ChainCheck } from "../broker/queries/chain-check.ts";
 import { receiptPage } from "../broker/queries/chain-view.ts";
 import { RecentRefusals } from "../broker/queries/recent-refusals.ts";
@@ -62,6 +64,7 @@ function requireSession({ session }: FastifyRequest): HeldConsoleToken {
 
 function handlersFor(broker: Broker): ConsoleHandlers {
   const search = new Search(broker.ledger);
+  const away = new Away(broker);
   const chain = new ChainCheck(broker);
   const trends = new TrendBook(broker.ledger);
   const refusals = new RecentRefusals(broker.ledger);
@@ -88,10 +91,14 @@ function handlersFor(broker: Broker): ConsoleHandlers {
       };
     },
     receiptPage: (_request, input) => receiptPage(broker, input),
+    unseenCount: (request) => away.count(request),
+    unseen: (request, input) => away.list(request, input),
+    markSeen: (request, input) => away.markSeen(request, input),
+    landed,
+    landedFile,
     chain: () => chain.status(),
     checkChain: () => chain.again(),
-    trends: ({ membership: { registry } }, input) =>
-      trends.over(input, (name) => registry.agents.get(name)?.isHuman === false),
+    trends: (request, input) => trends.over(input, agentsOf(request)),
   };
 }
 

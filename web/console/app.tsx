@@ -7,6 +7,7 @@ import { isSignedOut, type Output } from "./api.ts";
 import { ConnectionLight, OutageNotice, useLedgerEvents } from "./connection.tsx";
 import { Account } from "./pages/account.tsx";
 import { Agents } from "./pages/agents.tsx";
+import { Away } from "./pages/away.tsx";
 import { Board } from "./pages/board.tsx";
 import { Operation } from "./pages/operation.tsx";
 import { Receipts } from "./pages/receipts.tsx";
@@ -34,6 +35,7 @@ function Page({ page, params, session }: Place) {
   if (page === "review" && key) return <ReviewPage id={key} session={session} />;
   if (page === "agents") return <Agents params={params} session={session} />;
   if (page === "receipts") return <Receipts params={params} />;
+  if (page === "away") return <Away params={params} />;
   if (page === "trends") return <Trends params={params} />;
   if (page === "account") return <Account session={session} />;
   return (

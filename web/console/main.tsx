@@ -6,6 +6,7 @@ import "./styles/operation.css";
 import "./styles/review.css";
 import "./styles/diff.css";
 import "./styles/trends.css";
+import "./styles/away.css";
 import "./styles/agents.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";

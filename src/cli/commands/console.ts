@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { Option } from "commander";
-import { CONSOLE, type ConsoleInput, type ConsoleName, type ConsoleOutput } from "../../api/console.ts";
 import { consoleUrl, isAddress, publicUrlSchema } from "../../api/console-url.ts";
 import { type Proof, statementText } from "../../api/endpoint.ts";
 import type { Client } from "../../client/client.ts";
+import { callConsole } from "../../client/console.ts";
 import { LINK_LIFETIME_MS } from "../../decide/admin/sessions.ts";
 import { builtinCrypto } from "../../node/crypto.ts";
 import { WaybillError } from "../../protocol/errors.ts";
@@ -23,12 +23,6 @@ interface ConsoleFlags extends ConnectionOptions, HomeOptions {
   sessions?: boolean;
   end?: string;
   publicUrl?: string;
-}
-
-async function ask<N extends ConsoleName>(client: Client, name: N, input: ConsoleInput<N>) {
-  const { method, path } = CONSOLE[name];
-  const sent = { headers: { "content-type": "application/json" }, body: JSON.stringify(input) };
-  return (await client.transport.json({ method, path, ...(method !== "GET" && sent) })) as ConsoleOutput<N>;
 }
 
 async function proofOf(client: Client, input: object): Promise<Proof> {
@@ -57,7 +51,7 @@ async function printLink(options: ConsoleFlags): Promise<void> {
   const plain = { code_sha256: builtinCrypto.sha256(code), origin: page.origin };
   const enrolling = { ...plain, passkey_may: [...PASSKEY_POWERS] };
   const input = options.enrol ? { ...enrolling, proof: await proofOf(client, enrolling) } : plain;
-  const answer = await ask(client, "link", input);
+  const answer = await callConsole(client, "link", input);
   if (answer.decision === "REJECT") return finishRefused(options, answer);
   // After the #, the code reaches no server's log.
   const url = `${page.href}#/sign-in/${code}`;
@@ -72,7 +66,7 @@ async function printLink(options: ConsoleFlags): Promise<void> {
 }
 
 async function listSessions(options: ConsoleFlags): Promise<void> {
-  const { sessions } = await ask(connect(options, "human"), "sessions", {});
+  const { sessions } = await callConsole(connect(options, "human"), "sessions", {});
   const lines = sessions.map(({ id, device, origin, passkey = "a link", started_at }) =>
     printable(`${id}  ${device}, since ${started_at}, at ${origin}, with ${passkey}`),
   );
@@ -80,7 +74,7 @@ async function listSessions(options: ConsoleFlags): Promise<void> {
 }
 
 async function endSession(options: ConsoleFlags, id: string): Promise<void> {
-  const answer = await ask(connect(options, "human"), "endSession", { id });
+  const answer = await callConsole(connect(options, "human"), "endSession", { id });
   finishAnswer(options, answer, () =>
     id === "all" ? "You are signed out of the console everywhere." : "That session has ended.",
   );

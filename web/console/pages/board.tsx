@@ -3,6 +3,7 @@ import { STATES } from "../../../src/api/vocabulary.ts";
 import { Hint, sentence, spoken, Text, visible } from "../../shared/text.tsx";
 import { STATE_TONES } from "../../shared/tones.ts";
 import type { Output } from "../api.ts";
+import { UnseenNotice } from "../away/unseen-notice.tsx";
 import { Age, causeOf, Moment, Parties, StateBadge } from "../parts/facts.tsx";
 import { Filter } from "../parts/filter.tsx";
 import { actionFor, GROUPS, groupOf, type Person, whoCanMeet } from "../parts/needs.ts";
@@ -156,6 +157,7 @@ export function Board({ params }: { params: Params }) {
           addressFor={(find) => to("", { find })}
         />
       </Heading>
+      <UnseenNotice />
       {hold && (
         <Notice tone="bad" title="The broker is on hold: nothing is claimed and nothing lands">
           <p>

@@ -8,6 +8,7 @@ import { NextStep } from "../operation/next-step.tsx";
 import { StoryPanel } from "../operation/story.tsx";
 import { traceOf } from "../operation/trace.tsx";
 import { AgentsAccount } from "../parts/account.tsx";
+import { useExport } from "../parts/export.tsx";
 import { Facts, Files, Parties, StateBadge, scopeOf } from "../parts/facts.tsx";
 import { ForgeLink } from "../parts/forge-link.tsx";
 import { Heading, Loaded, Panel } from "../parts/states.tsx";
@@ -97,13 +98,16 @@ function Terms({ operation }: { operation: OperationDetail }) {
 
 export function Operation({ id }: { id: string }) {
   const shown = useLive("show", { key: id, story: true });
+  const exporting = useExport(shown.data?.operation_id ?? id);
   return (
     <>
       <Heading title={shown.data?.title ?? id} badge={shown.data && <StateBadge state={shown.data.state} />}>
         <a className="button" href={to("receipts", { key: shown.data?.operation_id ?? id })}>
           Its receipts
         </a>
+        {shown.data && exporting.button}
       </Heading>
+      {exporting.notice}
       <Loaded query={shown}>
         {(operation) => (
           <div className="split">

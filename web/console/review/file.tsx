@@ -17,11 +17,11 @@ const CHARACTERS_A_LINE = 200;
 const ORDINARY_MODE = "100644";
 
 const FLAG_MEANINGS: Record<string, string> = {
-  binary: "A binary file. Its content cannot be shown, and is part of what you approve.",
+  binary: "A binary file. Its content cannot be shown.",
   symlink: "A symbolic link. The text below is where it points.",
   submodule: "A submodule. What the commit named below holds was not inspected.",
   invisible_characters: "It holds characters that hide or reorder text. Each is marked with its code point.",
-  cut: "Cut for size. The rest cannot be shown, and is part of what you approve.",
+  cut: "Cut for size. The rest cannot be shown.",
 };
 
 export function LineCounts({ additions, deletions }: Pick<ChangedFileView, "additions" | "deletions">) {
@@ -40,11 +40,14 @@ function modeOf({ oldMode, newMode }: ChangedFileView): string | undefined {
 
 /** The whole file at a commit, fetched once somebody asks for more of it. */
 function useLines(commit: string | undefined, path: string, isWanted: boolean) {
-  const { id: key, action } = useSubject();
+  const { id: key, action, landed } = useSubject();
   return useQuery({
     queryKey: ["file", key, commit, path],
     async queryFn() {
-      const file = await call("reviewFile", { key, action, commit: commit ?? "", path });
+      const place = { commit: commit ?? "", path };
+      const file = await (landed === undefined
+        ? call("reviewFile", { key, action, ...place })
+        : call("landedFile", { receipt: landed, ...place }));
       if ("lack" in file) throw new Error(`no more of it can be shown: ${file.lack}`);
       return file.text === "" ? [] : file.text.replace(/\n$/, "").split("\n");
     },
@@ -110,6 +113,8 @@ function Body({ file, commit, opening = {}, isSplit, onOpen }: Props) {
 export const FileDiff = memo((props: Props) => {
   const { file, opening, isRead, onOpen, onRead } = props;
   const { path, oldPath, status, flags } = file;
+  const stake =
+    useSubject().landed === undefined ? "It is part of what you approve." : "It is part of what landed.";
   const isOpen = opening?.isOpen ?? !(isRead || isFolded(file));
   const badges = [...flags.filter((flag) => flag !== "mode_change").map(spoken), modeOf(file) ?? []].flat();
   return (
@@ -139,14 +144,14 @@ export const FileDiff = memo((props: Props) => {
         (flag) =>
           FLAG_MEANINGS[flag] && (
             <p key={flag} className="caveat">
-              {FLAG_MEANINGS[flag]}
+              {FLAG_MEANINGS[flag]} {(flag === "binary" || flag === "cut") && stake}
             </p>
           ),
       )}
       {isOpen && <Body {...props} />}
       {!isOpen && !isRead && (
         <p className="ending muted">
-          A lock file, folded. It is part of what you approve.{" "}
+          A lock file, folded. {stake}{" "}
           <button type="button" className="link" onClick={() => onOpen(path, { isOpen: true })}>
             Unfold
           </button>

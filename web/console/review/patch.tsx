@@ -13,6 +13,7 @@ import { LONGEST_QUOTE } from "../../../src/api/line-comments.ts";
 import { counted, Text, visible } from "../../shared/text.tsx";
 import { CommentBox, isAt, type Place, useCommentDrafts } from "./comments.tsx";
 import { gapsOf, newLineOf, tokensOf } from "./hunks.ts";
+import { useSubject } from "./view.ts";
 
 function drawToken({ type, kind, value, children }: TokenNode, index: number): ReactNode {
   return (
@@ -62,6 +63,7 @@ export function Patch({ id, path, text, isSplit, context }: Props) {
   }, [text, isSplit, lines, opened, path]);
 
   const [drafts, setDrafts] = useCommentDrafts(id);
+  const takesComments = useSubject().landed === undefined;
   const [latest, setLatest] = useState<Place>();
   const [isPicking, setPicking] = useState(false);
   const changes = hunks.flatMap((hunk) => hunk.changes);
@@ -79,7 +81,7 @@ export function Patch({ id, path, text, isSplit, context }: Props) {
     if (!drafts.some((each) => isAt(each, place))) setDrafts([...drafts, { ...place, text: "" }]);
   }
   const widgets: Record<string, ReactNode> = {};
-  for (const comment of drafts.filter((each) => each.path === path)) {
+  for (const comment of drafts.filter((each) => takesComments && each.path === path)) {
     const change = changes.find((each) => isAt(placeOf(each), comment));
     const takeFocus = latest !== undefined && isAt(latest, comment);
     if (change) widgets[getChangeKey(change)] = <CommentBox {...{ id, comment, takeFocus }} />;
@@ -118,7 +120,8 @@ export function Patch({ id, path, text, isSplit, context }: Props) {
         hunks={hunks}
         tokens={tokens}
         widgets={widgets}
-        gutterEvents={{ onClick: ({ change }) => commentOn(change) }}
+        gutterEvents={takesComments ? { onClick: ({ change }) => commentOn(change) } : {}}
+        className={takesComments ? "" : "settled"}
         renderToken={(token, _, index) => drawToken(token, index)}
       >
         {() => rows}
@@ -129,7 +132,7 @@ export function Patch({ id, path, text, isSplit, context }: Props) {
           {oldEndingNewLine ? "the new file" : newEndingNewLine ? "the old file" : "the file"}
         </p>
       )}
-      {changes.length > 0 && (
+      {takesComments && changes.length > 0 && (
         <form
           className="ending heading"
           onSubmit={(event) => {

@@ -8,10 +8,12 @@ export interface Opening {
   gaps?: Record<number, number>;
 }
 
-/** The staged effect whose files are being read. */
+/** The effect whose files are being read. */
 export interface Subject {
   id: string;
   action: string;
+  /** The receipt of its landing, if it is being read afterwards. Then there is nothing to approve or comment on. */
+  landed?: number;
 }
 
 export const SubjectContext = createContext<Subject>({ id: "", action: "" });

@@ -6,14 +6,15 @@ import {
   landingOf,
   NOT_COMPARED,
   omissionsOf,
-  type ProposalView,
   type PushDescription,
+  type PushVersion,
   sinceWhen,
 } from "../../../src/api/review-views.ts";
 import { Code, counted, Prose, Text } from "../../shared/text.tsx";
 import { Panel } from "../parts/states.tsx";
 import { Changes } from "./changes.tsx";
 import { LineCounts } from "./file.tsx";
+import { useSubject } from "./view.ts";
 
 function Totals({ files }: { files: ChangedFileView[] }) {
   const flagged = files.filter(({ flags }) => flags.length > 0).length;
@@ -42,13 +43,13 @@ interface View {
   ifEmpty?: string;
 }
 
-function viewsOf(proposal: ProposalView, push: PushDescription): View[] {
+function viewsOf(proposal: PushVersion, push: PushDescription, hasLanded: boolean): View[] {
   const { last_look, approval } = proposal;
   const { commit } = approval.params;
   const { base, commits, overall, landing, replaced, since } = push;
   const merged = `Merged into ${base?.branch}`;
   const lands = landingOf(push).changes;
-  const label = replaced ? "What changed between the two versions" : "What lands";
+  const label = hasLanded ? "What landed" : replaced ? "What changed between the two versions" : "What lands";
   const uncompared =
     last_look?.verdict && !since && commit
       ? [`It has been pushed again since ${sinceWhen(last_look)}. ${NOT_COMPARED}`]
@@ -103,9 +104,10 @@ function viewsOf(proposal: ProposalView, push: PushDescription): View[] {
 }
 
 /** The diff, and the choice of what it compares. */
-export function Views({ proposal, push }: { proposal: ProposalView; push: PushDescription }) {
+export function Views({ proposal, push }: { proposal: PushVersion; push: PushDescription }) {
   const group = useId();
-  const views = useMemo(() => viewsOf(proposal, push), [proposal, push]);
+  const hasLanded = useSubject().landed !== undefined;
+  const views = useMemo(() => viewsOf(proposal, push, hasLanded), [proposal, push, hasLanded]);
   const [chosen, choose] = useState(0);
   const view = views[chosen];
   if (!view) return null;
