@@ -23,21 +23,22 @@ const MUST_REACH = [
   "approve kept for pause",
   "landing",
 ];
-const MOST_RUNS = 30;
+const MOST_RUNS = 40;
+const STEPS = 1000;
 
 test("pauses keep every promise", { timeout: 300_000 }, async () => {
   const total = {};
   const unreached = () => MUST_REACH.filter((situation) => !total[situation]);
-  const leastRuns = Number(process.env.MODEL_STEPS ?? 0) / 2500;
+  const leastRuns = Number(process.env.MODEL_STEPS ?? 0) / STEPS;
   for (let seed = 1; seed <= leastRuns || (seed <= MOST_RUNS && unreached().length > 0); seed++)
-    Object.assign(total, (await runModel({ seed, emphasis })).reached);
+    Object.assign(total, (await runModel({ seed, steps: STEPS, emphasis })).reached);
   expect(unreached()).toEqual([]);
 });
 
 test("the model fails without the test for a pause", async () => {
   mutation.without = "the test for a pause";
   const runs = async () => {
-    for (let seed = 1; seed <= MOST_RUNS; seed++) await runModel({ seed, emphasis });
+    for (let seed = 1; seed <= MOST_RUNS; seed++) await runModel({ seed, steps: STEPS, emphasis });
   };
   await expect(runs()).rejects.toThrow(/^authority: .* while paused/);
 });

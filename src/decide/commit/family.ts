@@ -27,8 +27,6 @@ export function ancestorFor(
   return { key, revision, actions: wider.map(({ name }) => name) };
 }
 
-export { ancestorsOf } from "../core/holds.ts";
-
 export function descendantsOf(draft: Draft, key: string): Operation[] {
   return draft.find(INDEX.childrenOf(key)).flatMap((childKey) => {
     const child = draft.get("operation", childKey);

@@ -6,7 +6,7 @@ import type { JsonObject } from "../../protocol/values.ts";
 import { type Draft, rule } from "../core/draft.ts";
 import { describe, effectOnly, isSameEffect } from "../core/effect.ts";
 import { linkOf, withFollowed } from "../core/followed.ts";
-import { holdOver } from "../core/holds.ts";
+import { ancestorsOf, holdOver } from "../core/holds.ts";
 import { journal } from "../core/journal.ts";
 import {
   type Effect,
@@ -22,7 +22,6 @@ import { retried, unstaged, withFollowUp } from "../core/stages.ts";
 import { endSend, noteOwner, noteSeen, WATCH } from "../core/trail.ts";
 import { completion, endsWithItsEffects } from "../work/complete.ts";
 import { receiptedApproval, withoutApprovalsOf } from "./approvals.ts";
-import { ancestorsOf } from "./family.ts";
 import { countUse, signerOf } from "./grants.ts";
 import { beginRoutineGrants } from "./routine.ts";
 import { failTry } from "./stage.ts";

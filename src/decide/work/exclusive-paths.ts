@@ -5,8 +5,8 @@ import { anyMayOverlap } from "../../protocol/glob.ts";
 import type { Handoff } from "../../protocol/packet.ts";
 import { type Reason, reason } from "../../protocol/reasons.ts";
 import { Steps, unlessOutOfSteps } from "../../protocol/steps.ts";
-import { ancestorsOf } from "../commit/family.ts";
 import type { Draft } from "../core/draft.ts";
+import { ancestorsOf } from "../core/holds.ts";
 import { isVerified, type Terms } from "../core/operation.ts";
 
 /** Work that was passed on lies within its parent's paths by design. */
