@@ -21,6 +21,7 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
     worker: async () => (await import("./waits/worker.ts")).oneHandoff,
   },
   growth: {
+    board: async () => (await import("./growth/board.ts")).boardAndSearch,
     "large-ledger": async () => (await import("./growth/large-ledger.ts")).onSqlite,
     "large-ledger-postgres": async () => (await import("./growth/large-ledger.ts")).onPostgres,
     "large-repository": async () => (await import("./growth/large-repository.ts")).largeRepositories,

@@ -75,6 +75,6 @@ export function whyNotApprover({ proposals, outcome }: Review, name: string): st
   const wayOn =
     part.approvers.length > 0
       ? `Ask ${part.approvers.join(" or ")}`
-      : "Nobody's does until an operator names an approver";
+      : "Nobody can approve it until an operator names an approver";
   return `Your approval does not count for this. ${wayOn}. You can still send it back.`;
 }

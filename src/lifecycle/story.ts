@@ -19,6 +19,8 @@ export interface StoryReceipt extends BrokerReceipt {
   approvals?: { approver: string }[];
   approval?: { approver: string; action?: string; params?: Record<string, unknown> };
   handed_in_by?: string;
+  /** Absent from an approval that came before what it approves. */
+  waited_ms?: number;
   /** The receipt that recorded the intent to send. */
   intent?: number;
   link?: Link;
@@ -68,7 +70,9 @@ function authorityOf({ approvals = [], grant, granted_by }: StoryReceipt): strin
   const parts = [
     approvals.length > 0 && `It was approved by ${listed(approvals.map(({ approver }) => approver))}.`,
     granted_by &&
-      `It went out under grant ${grant} of ${granted_by}${approvals.length > 0 ? "" : ", with no review"}.`,
+      (approvals.length > 0
+        ? `It used grant ${grant} of ${granted_by}.`
+        : `Nobody reviewed it: it went out under grant ${grant} of ${granted_by}.`),
   ];
   return parts.filter(Boolean).join(" ");
 }
@@ -90,12 +94,14 @@ function staged(receipt: StoryReceipt): string {
     : `${receipt.actor} proposed ${effectOf(receipt)}. The broker keeps it${wait}.`;
 }
 
-function approved({ approval, actor, handed_in_by }: StoryReceipt): string {
+function approved({ approval, actor, handed_in_by, waited_ms }: StoryReceipt): string {
   const { commit, title } = approval?.params ?? {};
   const what =
-    typeof commit === "string" && !title ? `commit ${commit.slice(0, 12)}` : `"${approval?.action}"`;
+    typeof commit === "string" && !title
+      ? `commit ${commit.slice(0, 12)}`
+      : `the action "${approval?.action}"`;
   const carrier = handed_in_by ? ` The approval was handed in by ${handed_in_by}.` : "";
-  return `${approval?.approver ?? actor} approved ${what}.${carrier}`;
+  return `${approval?.approver ?? actor} approved ${what}${waited_ms === undefined ? " in advance" : ""}.${carrier}`;
 }
 
 function sent(receipt: StoryReceipt): string {
@@ -199,7 +205,7 @@ export const TELLINGS: Record<string, Telling> = {
   "effect executed": ["good", landed],
   "effect performed_by_child": ["good", (r) => `${capital(effectOf(r))} landed as part of ${r.performed_under}, which this work was passed on to.`],
   "effect errored": ["warn", (r) => `${capital(effectOf(r))} could not go out, for a reason that may pass.`],
-  "effect denied": ["bad", (r) => `The broker refused ${effectOf(r)}.`],
+  "effect denied": ["bad", (r) => `${capital(effectOf(r))} was refused.`],
   "effect unconfirmed": ["doubt", (r) => `${capital(effectOf(r))} was sent, and the broker could not see whether it landed.`],
   "effect abandoned": ["warn", (r) => `${who(r)} settled that ${effectOf(r)} had not landed.`],
   "approval approval_accepted": ["good", approved],

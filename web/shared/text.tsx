@@ -1,5 +1,5 @@
 import { Fragment } from "react";
-import { keyArgument } from "../../src/api/wording.ts";
+import { fillCommand, keyArgument } from "../../src/api/commands.ts";
 
 // Controls, and all that reorders text or is drawn as nothing. Line feeds, tabs and emoji styles are ordinary.
 const UNSEEN =
@@ -50,7 +50,7 @@ export function Hint({ children, id }: { children: string; id?: string | undefin
     .split("`")
     .map((part, index) => (
       <Fragment key={index}>
-        {index % 2 === 0 ? <Text>{filled(part)}</Text> : <Code>{filled(part)}</Code>}
+        {index % 2 === 0 ? <Text>{filled(part)}</Text> : <Code>{fillCommand(part, { KEY: id })}</Code>}
       </Fragment>
     ));
 }

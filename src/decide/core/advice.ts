@@ -181,7 +181,8 @@ function refusedForOperator({ notice, to }: Work): Advice | undefined {
 function reportedWait(work: Work): Advice {
   const kind = waitKindOf(work.history.attempt.report?.reason);
   const namesPerson = kind === "approval" || kind === "review" || kind === "answer" || kind === "operator";
-  if (!namesPerson || work.notice?.kind === "told") return { response: CAUSES.waiting.response };
+  if (!namesPerson || work.notice?.kind === "told")
+    return { response: `${work.to} reported this wait by itself. It lasts until ${work.to} reports again.` };
   return {
     need: ofOperator("reply", principalOf(work)),
     response: `${work.to} says that it waits for a person. Reply with \`waybill tell KEY TEXT\`.`,

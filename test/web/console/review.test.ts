@@ -229,8 +229,8 @@ describe.skipIf(lacksBrowser)("the review page", () => {
     await press(page, "Send it back");
     await sees(page, "Sent back.");
     expect((await world.show(key)).notice).toMatchObject({ kind: "denied", text: words("denial") });
-    await page.getByRole("link", { name: "Timeline" }).click();
-    await page.getByText("Last told to the receiver").click();
+    await page.getByRole("link", { name: "Its story" }).click();
+    await sees(page, "sent the work back");
     await expectAsText("reason", "denial");
   });
 

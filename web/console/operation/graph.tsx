@@ -17,8 +17,11 @@ interface Relative {
 function relativesOf({ depends_on = [], parent, dependants, children }: OperationDetail) {
   const tied = (tie: string, ids: string[]): Relative[] => ids.map((id) => ({ id, tie }));
   return {
-    before: [...tied("its parent", parent === undefined ? [] : [parent]), ...tied("comes first", depends_on)],
-    after: [...tied("waits for it", dependants), ...tied("passed on", children)],
+    before: [
+      ...tied("passed it on", parent === undefined ? [] : [parent]),
+      ...tied("comes first", depends_on),
+    ],
+    after: [...tied("waits for it", dependants), ...tied("is part of it", children)],
   };
 }
 
@@ -31,7 +34,7 @@ function Node({ id, tie }: Relative) {
   return (
     <a className="node card" href={to("operation", { key: id })} title={visible(id)}>
       <strong>
-        <Text>{id}</Text>
+        <Text>{data?.title ?? id}</Text>
       </strong>
       <span className="muted">
         {data && <StateBadge state={data.state} />} {tie}
@@ -74,7 +77,7 @@ export function Graph({ operation }: { operation: OperationDetail }) {
         <Side relatives={before.slice(0, limit)} isBefore />
         <div className="node card self">
           <strong>
-            <Text>{operation.operation_id}</Text>
+            <Text>{operation.title ?? operation.operation_id}</Text>
           </strong>
           <span>
             <StateBadge state={operation.state} />

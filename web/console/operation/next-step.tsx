@@ -12,8 +12,9 @@ import { ForgeLink } from "../parts/forge-link.tsx";
 import { type Person, whoCanMeet } from "../parts/needs.ts";
 import { Reply } from "../parts/reply.tsx";
 import { Notice, Setback } from "../parts/states.tsx";
-import { refresh, useLive } from "../queries.ts";
+import { refresh, useSession } from "../queries.ts";
 import { to } from "../route.ts";
+import { CancelButton } from "../stops/stop-buttons.tsx";
 import { Recovery } from "./recovery.tsx";
 
 function Question({ id, question }: { id: string; question: { id: number; text: string } }) {
@@ -65,7 +66,7 @@ const mayReview = ({ reviewers, from, sponsor = from }: OperationDetail, { name,
 /** Why it is in its state, and what this person can do about that. */
 export function NextStep({ operation }: { operation: OperationDetail }) {
   const { operation_id: id, state, response, question, need, pull_request: pull } = operation;
-  const { data: person } = useLive("session", {});
+  const person = useSession();
   if (!person) return null;
   const action = need && canMeet(need, person) ? need.action : undefined;
   const mayAnswer =
@@ -73,7 +74,10 @@ export function NextStep({ operation }: { operation: OperationDetail }) {
   // A form or a link says more than the command that does the same.
   const isAdvised = !ENDED_STATES.includes(state) && action !== "answer" && action !== "review";
   return (
-    <Notice tone={STATE_TONES[state]} title={<Text>{causeOf(operation)}</Text>}>
+    <Notice
+      tone={need && state === "working" ? "warn" : STATE_TONES[state]}
+      title={<Text>{causeOf(operation)}</Text>}
+    >
       {need && !action && (
         <p>
           <Text>{`The next step is not yours. It is for ${whoCanMeet(need)}.`}</Text>
@@ -94,6 +98,7 @@ export function NextStep({ operation }: { operation: OperationDetail }) {
         </a>
       )}
       {action === "recover" && <Recovery id={id} />}
+      {action === "cancel" && <CancelButton operation={operation} label="End it" />}
       {action === "merge" && pull && (
         <p>
           Open the pull request: <ForgeLink {...pull} />

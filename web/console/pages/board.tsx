@@ -9,7 +9,7 @@ import { Filter } from "../parts/filter.tsx";
 import { actionFor, GROUPS, groupOf, type Person, whoCanMeet } from "../parts/needs.ts";
 import { Pager } from "../parts/pager.tsx";
 import { Empty, Heading, Loaded, Notice } from "../parts/states.tsx";
-import { useLive } from "../queries.ts";
+import { useLive, useSession } from "../queries.ts";
 import { type Params, to } from "../route.ts";
 
 function Row({ operation, person }: { operation: OperationView; person: Person | undefined }) {
@@ -57,7 +57,7 @@ function Row({ operation, person }: { operation: OperationView; person: Person |
 
 function Listing({ page, params }: { page: Output<"search">; params: Params }) {
   const { operations, next, searched_back_to: reach } = page;
-  const { data: person } = useLive("session", {});
+  const person = useSession();
   if (operations.length === 0 && !reach) return <Nothing params={params} />;
   const groups = GROUPS.map((title) => ({
     title,
@@ -147,25 +147,17 @@ export function Board({ params }: { params: Params }) {
     { text, after: after === undefined ? undefined : Number(after) },
     text !== "",
   );
-  const { counts, hold } = board.data ?? {};
+  const { counts } = board.data ?? {};
   return (
     <>
       <Heading title="Operations">
         <Filter
-          label="Search words, branches and commits"
+          label="Search word, branch, commit"
           value={params.find}
           addressFor={(find) => to("", { find })}
         />
       </Heading>
       <UnseenNotice />
-      {hold && (
-        <Notice tone="bad" title="The broker is on hold: nothing is claimed and nothing lands">
-          <p>
-            {hold.restored ? "The ledger was restored" : <Text>{`${hold.by} stopped it`}</Text>} on{" "}
-            <Moment time={hold.since} />. An operator lifts the hold with <code>waybill resume</code>.
-          </p>
-        </Notice>
-      )}
       {counts && <Counts counts={counts} chosen={state} />}
       <Loaded<Output<"search">> query={text ? found : board}>
         {(page) => <Listing page={page} params={params} />}

@@ -1,4 +1,5 @@
 import type { Brief, OperationDetail } from "../../../src/api/views.ts";
+import { MERGED } from "../../../src/api/vocabulary.ts";
 import { describeEffect } from "../../../src/api/wording.ts";
 import { describeExpectation } from "../../../src/lifecycle/story.ts";
 import { Code, Text } from "../../shared/text.tsx";
@@ -14,13 +15,19 @@ import { ForgeLink } from "../parts/forge-link.tsx";
 import { Heading, Loaded, Panel } from "../parts/states.tsx";
 import { useLive } from "../queries.ts";
 import { to } from "../route.ts";
+import { StopButtons } from "../stops/stop-buttons.tsx";
 
 const EFFECT_STATES: Record<Brief["effects"][number]["state"], [Tone, string]> = {
-  open: ["plain", "not proposed yet"],
+  open: ["plain", "not sent"],
   staged: ["warn", "waiting"],
   unknown: ["doubt", "sent, not seen yet"],
   executed: ["good", "landed"],
 };
+
+function describeEnd({ ticketless, pull_request, expected_artifact = "" }: OperationDetail): string {
+  if (!ticketless) return describeExpectation(expected_artifact);
+  return pull_request ? describeExpectation(MERGED) : "its agent has finished, or its grant ends";
+}
 
 function describeClaim({ claim, to }: OperationDetail): string | undefined {
   if (!claim || claim.state === "COMPLETED") return undefined;
@@ -50,15 +57,13 @@ function Terms({ operation }: { operation: OperationDetail }) {
   return (
     <div className="flow">
       <PullRequest operation={operation} />
+      <StopButtons operation={operation} />
       <Panel title="Terms of the work">
         <Facts
           rows={[
             ["Key", title && <Code key="key">{id}</Code>],
-            ["From, to", <Parties key="parties" {...operation} />],
-            [
-              "Done when",
-              expected_artifact && <Text key="done">{describeExpectation(expected_artifact)}</Text>,
-            ],
+            ["Who", <Parties key="parties" {...operation} />],
+            ["Done when", expected_artifact && <Text key="done">{describeEnd(operation)}</Text>],
             ...(brief ? scopeOf(brief) : []),
             ["Handed in", handed_in.length > 0 && <Files key="files" id={id} files={handed_in} />],
             ["Held by", describeClaim(operation)],

@@ -82,12 +82,7 @@ function Reading({ review, now, name }: { review: Review; now: OperationDetail; 
       )}
       <div className="split">
         <Panel title="Terms of the work">
-          <Facts
-            rows={[
-              ["From, to", <Parties key="parties" from={review.from} to={receiver} />],
-              ...(brief ? scopeOf(brief) : []),
-            ]}
-          />
+          <Facts rows={[["Who", <Parties key="parties" {...now} />], ...(brief ? scopeOf(brief) : [])]} />
         </Panel>
         {Object.keys(checks).length > 0 && <Checks id={key} checks={checks} />}
       </div>
@@ -169,7 +164,7 @@ export function ReviewPage({ id, session }: Props) {
         badge={shown.data && <StateBadge state={shown.data.state} />}
       >
         <a className="button" href={to("operation", { key: id })}>
-          Timeline
+          Its story
         </a>
       </Heading>
       <Loaded query={shown}>

@@ -56,7 +56,13 @@ export function Age({ since }: { since: string }) {
   );
 }
 
-export function Parties({ from, to }: { from: string; to: string }) {
+export function Parties({
+  from,
+  to,
+  ticketless,
+  sponsor,
+}: Pick<OperationView, "from" | "to" | "ticketless" | "sponsor">) {
+  if (ticketless && sponsor) return <Text>{`${to}, under a grant of ${sponsor}`}</Text>;
   return (
     <>
       <Text>{from}</Text> → <Text>{to}</Text>

@@ -1,10 +1,11 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { type ReactNode, useEffect } from "react";
+import { nextSteps } from "../../../src/api/next-steps.ts";
 import { resultOf } from "../../../src/api/result.ts";
 import type { RefusalAnswer } from "../../../src/api/views.ts";
 import { describeEffect, describeWait } from "../../../src/api/wording.ts";
 import { messageOf } from "../../../src/protocol/errors.ts";
-import { explain, type Reason } from "../../../src/protocol/reasons.ts";
+import type { Reason } from "../../../src/protocol/reasons.ts";
 import { Code, Hint, sentence, Text, visible } from "../../shared/text.tsx";
 import type { Tone } from "../../shared/tones.ts";
 
@@ -97,19 +98,17 @@ export function Loaded<Data>({
 export function Reasons({ reasons, id }: { reasons: readonly Reason[]; id?: string | undefined }) {
   return (
     <ul className="plain stack">
-      {reasons.map(({ code, message }) => {
-        const entry = explain(code);
-        return (
-          <li key={code + message}>
-            <Code>{code}</Code>: <Text>{message}</Text>
-            {entry && (
-              <p className="muted">
-                Next, for the {entry.actor}: <Hint id={id}>{entry.hint}</Hint>
-              </p>
-            )}
-          </li>
-        );
-      })}
+      {reasons.map((reason) => (
+        <li key={reason.code + reason.message}>
+          <Text>{sentence(reason.message)}</Text> <Code>{reason.code}</Code>
+          {nextSteps(reason, { key: id }).map(({ who, text }, index) => (
+            <p key={text} className="muted">
+              <Text>{`${index === 0 ? "What to do" : "Or else"}${who ? `, for ${who}` : ""}: `}</Text>
+              <Hint>{text}</Hint>
+            </p>
+          ))}
+        </li>
+      ))}
     </ul>
   );
 }

@@ -8,7 +8,7 @@ export function Flags({ proposals }: Pick<Review, "proposals">) {
   const findings = proposals.flatMap((proposal) => proposal.findings);
   if (flags.length === 0 && findings.length === 0) {
     const isPush = proposals.some(({ description }) => description.kind === "push");
-    return isPush ? <p className="muted">It has no flags: the push is routine.</p> : null;
+    return isPush ? <p className="muted">Nothing about it is flagged, so the push is routine.</p> : null;
   }
   return (
     <>

@@ -32,7 +32,8 @@ export function Approved({ answer }: { answer: Answer }) {
       >
         <p>
           <Hint id={answer.key}>
-            It is kept, and goes out by itself then. To withdraw it, run `waybill deny KEY --reason TEXT`.
+            The broker keeps it, and sends it by itself after that. To withdraw it, run `waybill deny KEY
+            --reason TEXT`.
           </Hint>
         </p>
       </Notice>
@@ -44,7 +45,7 @@ export function Approved({ answer }: { answer: Answer }) {
 export function SentBack({ answer }: { answer: Recorded }) {
   const title =
     answer.decision === "RECORDED"
-      ? "Sent back. The agent has your reason, and keeps its claim."
+      ? "Sent back. The agent has your reason, and can go on with the work."
       : "This work had ended, so nothing was left to send back.";
   const details = describeSideEffects(answer);
   return (

@@ -63,7 +63,7 @@ function Effect({ proposal }: { proposal: ProposalView }) {
     }
     case "text":
       return (
-        <Panel title="Effect">
+        <Panel title="What it asks for">
           <Prose>{description.title}</Prose>
           <Body text={description.body} />
         </Panel>
@@ -78,7 +78,7 @@ export function headlineOf({ description, approval: { params } }: ProposalView):
     case "push":
       return `${isDeletion(params) ? "delete" : description.replaced ? "force a push to" : "push to"} ${place}`;
     case "merge":
-      return `merge pull request ${description.number} into ${params.base}, by ${description.method}`;
+      return `merge pull request ${description.number} into ${params.base}, with the method "${description.method}"`;
     case "pull_request":
       return `open a pull request into ${description.base}`;
     case "tag":
@@ -112,7 +112,7 @@ export function Proposal({ proposal, now }: { proposal: ProposalView; now: Opera
         </p>
       )}
       {dependencies.length > 0 && state === "staged" && (
-        <Notice tone="warn" title="Beside approval, it waits for other work">
+        <Notice tone="warn" title="Once it is approved, it still waits for other work">
           <Reasons reasons={dependencies} id={id} />
         </Notice>
       )}

@@ -18,7 +18,8 @@ interface Props {
 }
 
 function Dropped({ dropped }: Pick<NonNullable<PushDescription["replaced"]>, "dropped">) {
-  if (dropped.length === 0) return <p className="muted">It drops no commit that the base lacks.</p>;
+  if (dropped.length === 0)
+    return <p className="muted">No commit is lost: the base branch has all that this removes.</p>;
   const tone = dropped.some(({ by_others }) => by_others) ? "bad" : "warn";
   return (
     <Notice tone={tone} title={`It drops ${counted(dropped.length, "commit")}`}>
@@ -41,7 +42,7 @@ function Deletion({ push: { replaced }, pins }: { push: PushDescription; pins: P
         <Facts
           rows={[
             ["Delete", <Code key="branch">{`${pins.remote}:${pins.branch}`}</Code>],
-            ["Pinned tip", <Code key="tip">{pins.expected_old}</Code>],
+            ["Now at", <Code key="tip">{pins.expected_old}</Code>],
           ]}
         />
         <Dropped dropped={replaced?.dropped ?? []} />
@@ -76,17 +77,18 @@ function mergeFacts(merge: Extract<Description, { kind: "merge" }>, pins: Pins):
 function Commits({ proposal, push }: Props) {
   const pins = proposal.approval.params;
   const { base, conflicts, replaced } = push;
-  const tip = pins.expected_old === "new" ? "None: the branch is new" : <Code>{pins.expected_old}</Code>;
+  const tip =
+    pins.expected_old === "new" ? "Nothing yet: the branch is new" : <Code>{pins.expected_old}</Code>;
   const pushFacts: Rows = [
     ["To", <Code key="to">{`${pins.remote}:${pins.branch}`}</Code>],
     ["Commit", <Code key="commit">{pins.commit}</Code>],
-    ["Pinned tip", tip],
+    ["Branch is at", tip],
   ];
   return (
     <>
       {replaced && <Dropped dropped={replaced.dropped} />}
       {conflicts.length > 0 && (
-        <Notice tone="warn" title="It will conflict with the base in">
+        <Notice tone="warn" title="These files will conflict when the branch is merged into its base">
           <Chips items={conflicts} />
         </Notice>
       )}
