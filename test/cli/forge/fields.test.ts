@@ -3,7 +3,7 @@ import { verdictOn } from "../../../src/api/forge-wording.ts";
 import { filesIn, PULL_REQUEST_FIELDS } from "../../../src/cli/forge/fields.ts";
 import { select } from "../../../src/cli/forge/jq.ts";
 import { commitFiles, git, makeRepository } from "../../support/git.ts";
-import { needs } from "../../support/needs.ts";
+import { isOnPath, lacks, needs } from "../../support/needs.ts";
 
 const PULLS = [
   { number: 2, title: "Two\u001b[2J", labels: [{ name: "bug" }], mergedAt: null },
@@ -19,7 +19,7 @@ test.each([
   [".[1].labels", ["[]"]],
   [". | .[1] | . | .number", ["1"]],
 ])("the path %s needs no jq, and gives what jq gives", (path, lines) => {
-  expect(select(`(${path})`, PULLS)).toEqual(lines);
+  if (!lacks("jq", isOnPath("jq"))) expect(select(`(${path})`, PULLS)).toEqual(lines);
   vi.stubEnv("PATH", "/nowhere");
   expect(select(path, PULLS)).toEqual(lines);
   expect(() => select("length", PULLS)).toThrow("needs the program jq");

@@ -5,11 +5,13 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { formatJson, openLedger, parseJson } from "../../../src/index.ts";
 import { lacksBrowser, launchBrowser, openPage } from "../../support/browser.ts";
 import { scratch } from "../../support/cli.ts";
+import { lacks } from "../../support/needs.ts";
 
 const root = process.env.WAYBILL_CONFORMANCE ?? "";
-const lacksVectors = !(root && existsSync(join(root, "vectors"))) && !process.env.CI;
-if (lacksVectors)
-  console.warn("Skipping the vectors in the browser: WAYBILL_CONFORMANCE names no folder that holds them.");
+const lacksVectors = lacks(
+  "the conformance data, which is kept elsewhere: set WAYBILL_CONFORMANCE to its folder",
+  root !== "" && existsSync(join(root, "vectors")),
+);
 
 const now = Date.parse("2026-10-05T21:00:00Z");
 const textAt = (...path) => readFileSync(join(root, ...path), "utf8");
