@@ -33,6 +33,8 @@ export const GROUPS: Record<string, Record<string, Loader>> = {
     "large-clone": async () => (await import("./large/clones.ts")).largeClone,
     "many-clones": async () => (await import("./large/clones.ts")).manyClones,
     "large-changes": async () => (await import("./large/changes.ts")).largeChanges,
+    "small-features": async () => (await import("./large/features.ts")).smallFeatures,
+    "large-features": async () => (await import("./large/features.ts")).largeFeatures,
   },
   "worst-inputs": {
     idle: async () => (await import("./worst-inputs/idle.ts")).idleBroker,
