@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { lacksBrowser } from "../../support/browser.ts";
+import { containerOf, grantTicketless } from "../../support/ticketless.ts";
 import { busyWorld } from "../console/scene.ts";
 import { signIn } from "../console/support.ts";
 import { usePlayground } from "../playground/support.ts";
@@ -36,19 +37,17 @@ describe.skipIf(lacksBrowser)("a random walk", () => {
     const pages = pagesIn("console", /if \(page === "([\w-]*)"/g);
     expect(pages).toEqual(expect.arrayContaining(["", "review", "account"]));
     const world = await busyWorld();
-    await world.must(
-      "owner",
-      "grant",
-      "builder",
-      "--push",
-      "origin:agent/small-*",
-      "--paths",
-      "src/**",
-      "--uses",
-      "5",
-    );
-    // A second review, so that one is left when the walk has decided the first.
-    await world.push(await world.handoff("second-review"), { "src/second.js": "export {};\n" });
+    await grantTicketless(world, "--routine", "--uses", "1000");
+    const agent = await containerOf(world);
+    let round = 0;
+    // The walk decides and cancels what it finds, so an agent keeps pushing: once with no review, and once for one.
+    async function replenish() {
+      const name = `round-${++round}`;
+      const routine = await agent.push(`agent/${name}`, { [`src/${name}.js`]: "export {};\n" });
+      const flagged = await agent.push(`agent/${name}-build`, { "package.json": "{}\n" });
+      return [routine.code, flagged.stderr];
+    }
+    expect(await replenish()).toEqual([0, expect.stringContaining("waybill wait")]);
     const page = await signIn(world, { enrol: true });
     const isInside = () => page.locator("header nav").isVisible();
     async function enter() {
@@ -57,7 +56,7 @@ describe.skipIf(lacksBrowser)("a random walk", () => {
       await page.goto((await world.must("owner", "console")).url);
       await page.locator("header nav").waitFor();
     }
-    await expectWalk(new Walk(page, { seed, enter, isInside }), pages);
+    await expectWalk(new Walk(page, { seed, enter, isInside, replenish }), pages);
     await world.receipts();
   });
 

@@ -11,6 +11,8 @@ const SIZES = [
 /** A walk that has not found every page by now never will. */
 const MOST_STEPS_FOR_PAGES = 600;
 
+const STEPS_TO_A_ROUND = 60;
+
 const pageOf = (url) => /^#\/?([^?/]*)/.exec(new URL(url).hash)?.[1] ?? "";
 
 const labelOf = (place) => (place === undefined ? "elsewhere" : `#${place}`);
@@ -27,9 +29,9 @@ export class Walk {
   #faults = [];
   #draws = 0;
 
-  /** `enter` opens the site, and is called again whenever the walk has left it or has signed out. */
-  constructor(page, { seed, enter, isInside = async () => true }) {
-    Object.assign(this, { page, seed, enter, isInside });
+  /** `enter` opens the site, and is called again whenever the walk has signed out. `replenish` makes new work. */
+  constructor(page, { seed, enter, isInside = async () => true, replenish = async () => {} }) {
+    Object.assign(this, { page, seed, enter, isInside, replenish });
     page.on("pageerror", (error) => this.#faults.push(`an uncaught error: ${error.stack}`));
     page.on("console", (line) => line.text().startsWith("WALK: ") && this.#faults.push(line.text().slice(6)));
     page.on("response", (response) => {
@@ -55,6 +57,7 @@ export class Walk {
       step < steps || (step < MOST_STEPS_FOR_PAGES && pages.some((name) => !this.visited.has(name)));
     let controls = await this.#look();
     for (let step = 0; goesOn(step); step++) {
+      if (step % STEPS_TO_A_ROUND === STEPS_TO_A_ROUND - 1) await this.replenish();
       const wasUsed = this.#random() < 0.85 && controls.length > 0;
       await (wasUsed ? this.#use(controls) : this.#stray(controls)).catch((error) => this.#unlessGone(error));
       controls = await this.#look(wasUsed);
@@ -124,7 +127,7 @@ export class Walk {
     return found.controls.map((control, index) => {
       // The rows of a list are one control, whatever they are about.
       const leadsTo = control.href?.startsWith(this.origin) ? new URL(control.href).hash : undefined;
-      const name = leadsTo?.replace(/=[^&]*/g, "") ?? control.name.replace(/[0-9a-f]{7}|\d+/g, "N");
+      const name = leadsTo?.replace(/=[^&]*/g, "") ?? control.name.replace(/[0-9a-f]{7,12}|\d+/g, "N");
       const kind = control.href ? `link ${name}` : `${labelOf(place)}: ${control.type} ${name}`;
       if (leadsTo) this.#addresses.add(control.href);
       this.seen.add(kind);
@@ -153,7 +156,11 @@ export class Walk {
 
   #choose(controls) {
     const kinds = [...new Set(controls.map(({ kind }) => kind))];
-    const weights = kinds.map((kind) => this.#weightOf(controls.find((control) => control.kind === kind)));
+    // It mostly stays on a page for as long as there is something new to try there.
+    const isNewHere = controls.some(({ kind, href }) => !href && !this.used.has(kind));
+    const weights = kinds
+      .map((kind) => controls.find((control) => control.kind === kind))
+      .map((control) => this.#weightOf(control) * (control.href && isNewHere ? 0.25 : 1));
     let left = this.#random() * weights.reduce((sum, weight) => sum + weight);
     const chosen =
       kinds.find((_kind, index) => {

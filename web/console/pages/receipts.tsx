@@ -49,7 +49,8 @@ export function Receipts({ params }: { params: Params }) {
   const page = useLive("receiptPage", {
     key,
     word: word?.trim() || undefined,
-    before: before === undefined ? undefined : Number(before),
+    // An address whose place in the list is garbled shows the newest receipts.
+    before: /^[1-9]\d{0,14}$/.test(before ?? "") ? Number(before) : undefined,
   });
   const exporting = useExport(key);
   return (
