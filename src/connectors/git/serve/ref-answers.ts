@@ -9,6 +9,15 @@ const MOST_BYTES = 2 ** 18;
 
 const kept = new WeakMap<Mirror, { state: string; answers: Map<string, Buffer> }>();
 
+const capabilities = new WeakMap<Mirror, Buffer>();
+
+/** The greeting of version 2 names no ref. */
+export async function capabilitiesOf(mirror: Mirror, ask: () => Promise<Buffer>): Promise<Buffer> {
+  const greeting = capabilities.get(mirror) ?? (await ask());
+  capabilities.set(mirror, greeting);
+  return greeting;
+}
+
 /** A mirror that was built again has a new file, even if its refs are the same. */
 function stateOf(mirror: Mirror): string | undefined {
   try {

@@ -5,7 +5,7 @@ import type { Mirror } from "../cache/mirror.ts";
 import { pktLine, pktSection } from "../pkt-line.ts";
 import type { Repository } from "../repository.ts";
 import { screenFetch } from "./dropped-objects.ts";
-import { answerOfRefs } from "./ref-answers.ts";
+import { answerOfRefs, capabilitiesOf } from "./ref-answers.ts";
 
 /** A request has one command, and git sends it first. */
 const LISTS_REFS = /^00(14command=ls-refs\n|13command=ls-refs)/;
@@ -18,9 +18,8 @@ export function startUploadPack(repository: Repository, protocol: string | undef
 }
 
 export async function fetchAdvertisement(mirror: Mirror, protocol: string | undefined): Promise<Readable> {
-  const refs = await answerOfRefs(mirror, isVersion2(protocol) ? "capabilities" : "refs", () =>
-    buffer(startUploadPack(mirror, protocol, "--advertise-refs").stdout),
-  );
+  const ask = () => buffer(startUploadPack(mirror, protocol, "--advertise-refs").stdout);
+  const refs = await (isVersion2(protocol) ? capabilitiesOf(mirror, ask) : answerOfRefs(mirror, "refs", ask));
   return Readable.from(isVersion2(protocol) ? [refs] : [pktSection(["# service=git-upload-pack"]), refs], {
     objectMode: false,
   });
