@@ -1,4 +1,5 @@
 // A push's diffs, for a terminal.
+import { fillCommand } from "../api/commands.ts";
 import { NOT_ITS_COMMIT } from "../api/ref-text.ts";
 import type { ChangedFileView, Comparison, LfsFile } from "../api/review.ts";
 import {
@@ -19,7 +20,11 @@ import { describePatch, type Screen } from "./patch-text.ts";
 export interface Showing extends Screen {
   /** Lock files too, and the lines that this person has read before. */
   showsAll?: boolean | undefined;
+  /** The work's key, for the command that shows the rest. */
+  key?: string | undefined;
 }
+
+const showingAll = ({ key }: Showing) => fillCommand("waybill review KEY --all", { KEY: key });
 
 function headingOf(file: ChangedFileView): string {
   const { path, oldPath, status, flags, oldMode, newMode, additions, deletions } = file;
@@ -34,7 +39,7 @@ function headingOf(file: ChangedFileView): string {
 function describeFile(file: ChangedFileView, showing: Showing): string {
   if (file.patch === "") return headingOf(file);
   if (isFolded(file) && !showing.showsAll)
-    return `${headingOf(file)}\n    A lock file, folded: waybill review --all shows it.`;
+    return `${headingOf(file)}\n    This is a lock file. To read it, run: ${printable(showingAll(showing))}`;
   return `${headingOf(file)}\n${describePatch(file, showing)}`;
 }
 
@@ -105,7 +110,7 @@ export function describePush(proposal: PushVersion, push: PushDescription, showi
     ...(last_look?.verdict && !since && push.kind === "push"
       ? [`\nIt has been pushed again since ${sinceWhen(last_look)}. ${NOT_COMPARED}`]
       : []),
-    ...section(isBrief ? `${first} (waybill review --all shows the lines)` : first, lands),
+    ...section(isBrief ? `${first} (to read the lines, run: ${showingAll(showing)})` : first, lands),
     ...(commits.length > 0 ? ofCommits : ["\nIt has no new commit."]),
     ...(isMergeShown
       ? []

@@ -74,7 +74,7 @@ function describeProposal(proposal: ProposalView, key: string, showing: Showing)
   )?.message;
   const signed = quorum.approved_by.length > 0 ? `, and has that of ${quorum.approved_by.join(", ")}` : "";
   return [
-    ...describeEffect(proposal, showing),
+    ...describeEffect(proposal, { ...showing, key }),
     // A long diff has pushed the opening off the screen by the time that the question is asked.
     ...(names.length > 0 ? [paint("yellow", printable(`Flagged above: ${names.join(", ")}`))] : []),
     ...(cause ? [printable(`Its grant does not let it land unreviewed: ${cause}.`)] : []),

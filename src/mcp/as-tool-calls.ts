@@ -60,3 +60,7 @@ export function withToolCalls(text: string): string {
       (_, lead, wait) => `${lead}, call ${asToolCall(wait)}.`,
     );
 }
+
+/** Errors about a checkout are shared with the command line, and name its options for choosing one. */
+export const withToolArguments = (message: string) =>
+  message.replace("use --clone DIR", "set here to false").replace("use --here", "set here to true");

@@ -12,6 +12,7 @@ import { messageOf, OutcomeUnknown, WaybillError } from "../protocol/errors.ts";
 import { printable } from "../protocol/printable.ts";
 import type { Reason } from "../protocol/reasons.ts";
 import { parseWith } from "../protocol/schema.ts";
+import { withToolArguments } from "./as-tool-calls.ts";
 import { withoutOptionalNulls } from "./nulls.ts";
 import { describeState, describeTerms, linesOf, nextStep } from "./plan.ts";
 
@@ -93,7 +94,7 @@ export function failed(error: unknown): Reply {
     decision: "ERROR",
     result: isUnknown ? "unknown" : undefined,
     codes: [code],
-    text: `${isUnknown ? "" : "Could not run: "}${printable(messageOf(error))}\nNext: ${next}`,
+    text: `${isUnknown ? "" : "Could not run: "}${printable(withToolArguments(messageOf(error)))}\nNext: ${next}`,
   };
 }
 

@@ -5,6 +5,7 @@ import { EFFECT_NOUNS } from "../../src/api/effect-types.ts";
 import { nextSteps } from "../../src/api/next-steps.ts";
 import { describeReasons, describeWait } from "../../src/api/wording.ts";
 import { withToolCalls } from "../../src/mcp/as-tool-calls.ts";
+import { failed } from "../../src/mcp/tool.ts";
 import { REASONS, reason, withPaths } from "../../src/protocol/reasons.ts";
 import { COMMANDS, commandFaults, TEXTS, usageFault } from "./texts.ts";
 
@@ -54,6 +55,16 @@ describe("the commands that the source names", () => {
       "waybill show a b has too many arguments",
       "waybill remote needs a subcommand",
     ]);
+  });
+
+  test("what can reach a caller through git or MCP names no option outside a command", () => {
+    // The home's set-up and the broker's start are reached only from the command line.
+    const reaching = /^(decide|broker(?!\/home)|server(?!\/start)|connectors|mcp(?!\/as-tool-calls))\//;
+    const ofGitOrOperator = ["--atomic", "--name"];
+    const bare = TEXTS.filter(
+      ({ file, text }) => reaching.test(file) && /\b[a-z]+ [a-z]+ [a-z]+\b/.test(text),
+    ).flatMap(({ text }) => text.replace(/\b(waybill|git) [^`;,.]*/g, "").match(HYPHENS) ?? []);
+    expect(bare.filter((option) => !ofGitOrOperator.includes(option))).toEqual([]);
   });
 
   test("an option's help names only options that its command has", () => {
@@ -157,6 +168,14 @@ describe("over MCP", () => {
     expect(shown("idempotency_key_reserved", "-a")).toContain(
       'the claim tool ({"key":"-a","takeover":true})',
     );
+  });
+
+  test("an error about the checkout names the tool's argument", () => {
+    const errors = TEXTS.filter(
+      ({ file, text }) => file === "client/checkout.ts" && /; .*--[a-z]/.test(text),
+    );
+    expect(errors.length).toBeGreaterThan(0);
+    for (const { text } of errors) expect(failed(new Error(text)).text).toMatch(/^(?!.*--).*set here to/);
   });
 
   test("a person's command, and other people's text, stay as they are", () => {

@@ -1,3 +1,4 @@
+import { keyArgument } from "../../api/commands.ts";
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import { isBlank } from "../../api/line-comments.ts";
 import { overallResult, resultOf } from "../../api/result.ts";
@@ -218,7 +219,7 @@ async function walkQueue(client: Client, options: ApproveFlags): Promise<void> {
     const keys = operations.map(({ operation_id }) => operation_id).join(", ");
     throw new WaybillError(
       "confirmation_required",
-      `with no terminal, name a key and --commit SHA; waiting are: ${keys}`,
+      `there is no terminal to ask on. This work waits: ${keys}. To read the first, and get the command that approves it, run: waybill approve ${keyArgument(operations[0]?.operation_id ?? "KEY")}`,
     );
   }
   // The client keeps the key open, so what arrives meanwhile is offered too, and needs no second passphrase.

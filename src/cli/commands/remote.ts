@@ -10,6 +10,7 @@ import { type CommandSpec, EXIT } from "../command.ts";
 import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions, paint, table } from "../output.ts";
 import { addRemoteOptions, type RemoteOptions, readRemotes, splitRemote } from "../remote-options.ts";
+import { homeFlagFor } from "../run/notices.ts";
 
 type RemoteFlags = HomeOptions & OutputOptions;
 
@@ -59,7 +60,7 @@ async function set(named: string[], options: SetFlags): Promise<void> {
   const warnings = await changeRemotes(enterHome(options.home), changes);
   const left = credentialFile ? sharers.filter((name) => !names.includes(name)) : [];
   if (left.length > 0) {
-    const command = `waybill remote set ${left.join(" ")} --credential-file FILE`;
+    const command = `waybill remote set ${left.join(" ")} --credential-file FILE${homeFlagFor(options.home)}`;
     warnings.push(
       `the old credential is still used by ${left.join(", ")}. To replace it there too: ${command}`,
     );

@@ -7,6 +7,7 @@ import { collect } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addHomeOption, enterHome, type HomeOptions } from "../home-option.ts";
 import { finish, type OutputOptions, table } from "../output.ts";
+import { homeFlagFor } from "../run/notices.ts";
 import { refuseInsideWall } from "../run/places.ts";
 import { acceptTools } from "../tool/accept.ts";
 import { addServerOptions, readSecrets, settingsFrom, type ToolServerOptions } from "../tool/options.ts";
@@ -26,10 +27,15 @@ function viewOf(home: Home, server: string, settings: ServerSettings) {
   return { name: server, kind, command, url, hosts, readable, writable, agents, approvers, tools };
 }
 
-function describeServer(view: ReturnType<typeof viewOf>, hinted: readonly string[] = []): string {
+function describeServer(
+  view: ReturnType<typeof viewOf>,
+  home: string,
+  hinted: readonly string[] = [],
+): string {
   const { name, command, url, hosts, readable, writable, agents, approvers, tools } = view;
   const stateOf = (tool: (typeof tools)[number]) => {
-    if (tool.is_suspended) return `suspended, since it has changed; run: waybill tool update ${name}`;
+    if (tool.is_suspended)
+      return `suspended, since it has changed; run: waybill tool update ${name}${homeFlagFor(home)}`;
     if (tool.is_read) return "a read";
     return `needs approval${hinted.includes(tool.name) ? " (the server says that it only reads)" : ""}`;
   };
@@ -92,7 +98,7 @@ async function keep(
       given?.sources.map((file) => `The home has a copy of ${file}. Delete that, unless you need it.`) ?? [];
     finish(options, { [isNew ? "added" : "updated"]: name, ...view, notes }, () =>
       [
-        describeServer(view, hinted),
+        describeServer(view, options.home, hinted),
         ...[...notes, ...copied].map(printable),
         "A running broker uses it at once.",
       ].join("\n"),
@@ -124,7 +130,7 @@ function list(options: ToolFlags): void {
   finish(
     options,
     { servers },
-    () => servers.map((view) => describeServer(view)).join("\n") || "There are no tools.",
+    () => servers.map((view) => describeServer(view, options.home)).join("\n") || "There are no tools.",
   );
 }
 
