@@ -92,11 +92,11 @@ export class ExtractVerifier {
 
   #verifyStatement(value: JsonObject): ExtractStatement {
     if (value.type !== EXTRACT_TYPE) {
-      const cause = "an extract begins with the broker's signed statement, and this line is none";
+      const cause = "an extract begins with the broker's signed summary, and this line is none";
       throw new ChainFault("extract_malformed", `${cause}; to verify a whole chain, leave out --operation`);
     }
     const malformed = (fault: string) =>
-      new ChainFault("extract_malformed", `the statement is malformed: ${fault}`);
+      new ChainFault("extract_malformed", `the summary is malformed: ${fault}`);
     const statement = parseWith(extractStatementSchema, value, malformed);
     const { broker, kid, key, head, handovers, sig } = statement;
     if (broker !== this.#first.broker) {
@@ -110,7 +110,7 @@ export class ExtractVerifier {
     }
     const signer = this.#termsAt(head.seq).keys.find((each) => each.kid === kid);
     if (!signer || !isSignedBy(signer, extractText(value), sig, this.#crypto)) {
-      const cause = "the statement was changed after signing, or not signed with the broker's key in force";
+      const cause = "the summary was changed after signing, or not signed with the broker's key in force";
       throw new ChainFault("extract_unsigned", cause);
     }
     if (key !== this.#key) {
@@ -160,8 +160,8 @@ export class ExtractVerifier {
     if (count === this.#sum.count && receipts_sha256 === this.#sum.receipts_sha256) return null;
     const message =
       count === this.#sum.count
-        ? "these are not the receipts that the broker's statement names, so at least one was replaced"
-        : `the file holds ${this.#sum.count} receipts, and the broker's statement names ${count}`;
+        ? "these are not the receipts that the broker's summary names, so at least one was replaced"
+        : `the file holds ${this.#sum.count} receipts, and the broker's summary names ${count}`;
     return { code: "extract_altered", line: null, message };
   }
 }

@@ -62,17 +62,33 @@ export function rowOf(receipt: BrokerReceipt) {
   };
 }
 
+/** Undefined for a line that was damaged or edited so that no row can be made of it. The chain's check says why. */
+export function readRow(line: string): BrokerReceipt | undefined {
+  try {
+    const receipt: BrokerReceipt = JSON.parse(line);
+    const { title, key = "", notes, state = "" } = rowOf(receipt);
+    const isText = [title, key, state, ...notes].every((each) => typeof each === "string");
+    return isText && Number.isInteger(receipt.seq) && !Number.isNaN(Date.parse(receipt.time))
+      ? receipt
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 const folded = (text: string) => spoken(text).toLowerCase();
 
 /** Whether each word of the text starts a word of the row, or of the receipt's kind, decision, actor or whole commit. */
-export function rowFilter(text: string): (receipt: BrokerReceipt) => boolean {
+export function rowFilter(text: string): (line: string) => boolean {
   const patterns = text
     .split(/\s+/)
     .filter(Boolean)
     .map(
       (word) => new RegExp(`(?<![\\p{L}\\p{N}])${folded(word).replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")}`, "u"),
     );
-  return (receipt) => {
+  return (line) => {
+    const receipt = readRow(line);
+    if (!receipt) return false;
     const { seq, kind, decision, actor, effect } = receipt;
     const { title, by, key, notes, state } = rowOf(receipt);
     const words = folded(

@@ -18,7 +18,7 @@ export async function receiptPage(
   let next = before;
   for (let sifted = 0; sifted < MAX_SIFTED && found.length <= PAGE; sifted += limit) {
     const rows = await ledger.receipts({ key, before: next, newestFirst: true, limit });
-    found.push(...rows.filter(({ line }) => matches?.(JSON.parse(line)) ?? true));
+    found.push(...rows.filter(({ line }) => matches?.(line) ?? true));
     next = rows[limit - 1]?.seq;
     if (next === undefined) break;
     await giveWay();

@@ -15,7 +15,9 @@ export function UnseenNotice() {
   const { data, isError } = useLive("unseenCount", {});
   return (
     <p className={data?.count ? "lead" : "muted"} data-tone={data?.count ? "info" : undefined}>
-      <a href={to("away")}>While you were away</a>: {describeCount(data?.count, isError)}
+      <span>
+        <a href={to("away")}>While you were away</a>: {describeCount(data?.count, isError)}
+      </span>
     </p>
   );
 }

@@ -69,7 +69,7 @@ function Listing({ page, after }: { page: Output<"unseen">; after: string | unde
   const arrived = landings.length - shown.length;
   const marking = useMutation({
     mutationFn: () => call("markSeen", { receipts: shown.map(({ receipt }) => receipt) }),
-    onSuccess: refresh,
+    onSuccess: () => refresh().then(() => scrollTo(0, 0)),
   });
   const since = seen_until && (
     <>
@@ -105,13 +105,14 @@ function Listing({ page, after }: { page: Output<"unseen">; after: string | unde
         </ol>
       )}
       <Setback of={marking} />
-      <div className="pager">
+      <div className="pager marking">
         {after === undefined && shown.length > 0 && (
           <button
             type="button"
             className="primary"
             disabled={marking.isPending}
-            onClick={() => marking.mutate()}
+            // The second half of a double click would mark the next page, which nobody has seen.
+            onClick={({ detail }) => detail < 2 && marking.mutate()}
           >
             Mark {shown.length === 1 ? "this one" : `these ${shown.length}`} as seen
           </button>

@@ -1,4 +1,4 @@
-import type { BrokerReceipt } from "../../../src/lifecycle/announcement.ts";
+import { readRow } from "../../../src/lifecycle/receipt-row.ts";
 import type { Output } from "../api.ts";
 import { ChainStatus } from "../parts/chain-status.tsx";
 import { useExport } from "../parts/export.tsx";
@@ -10,7 +10,7 @@ import { useLive } from "../queries.ts";
 import { type Params, to } from "../route.ts";
 
 function Listing({ page: { lines, next }, params }: { page: Output<"receiptPage">; params: Params }) {
-  const receipts = lines.map((line): BrokerReceipt => JSON.parse(line));
+  const receipts = lines.map(readRow);
   return (
     <>
       {receipts.length === 0 ? (
@@ -31,9 +31,13 @@ function Listing({ page: { lines, next }, params }: { page: Output<"receiptPage"
         </Empty>
       ) : (
         <ol className="card plain rows" aria-label="Receipts, newest first">
-          {receipts.map((receipt) => (
-            <ReceiptRow key={receipt.seq} receipt={receipt} showKey />
-          ))}
+          {receipts.map((receipt, index) =>
+            receipt ? (
+              <ReceiptRow key={receipt.seq} receipt={receipt} showKey />
+            ) : (
+              <li key={`damaged ${index}`}>This receipt is damaged, and cannot be read.</li>
+            ),
+          )}
         </ol>
       )}
       <Pager

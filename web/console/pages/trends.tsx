@@ -14,7 +14,7 @@ const OUTCOMES = [
   { name: "closed", label: "cancelled or rejected", tone: "plain" },
 ] as const;
 const STEPS = [
-  { name: "accept", noun: "acceptance", meaning: "From sending work until an agent takes it" },
+  { name: "accept", noun: "claim", meaning: "From sending work until an agent claims it" },
   { name: "approve", noun: "approval", meaning: "From proposing an effect until it is approved" },
   { name: "verify", noun: "verdict", meaning: "From a report that work is done until its outcome is judged" },
 ] as const;
@@ -65,7 +65,7 @@ function Decisions({ decisions: { tasks, asked, none, one, more } }: Sums) {
             {counted(asked, "decision")} in {counted(tasks, "task")}
           </p>
           <p className="muted">
-            {count(none)} asked for none, {count(one)} for one, and {count(more)} for more.
+            Tasks that asked for none: {count(none)}. For one: {count(one)}. For more: {count(more)}.
           </p>
         </>
       )}
@@ -86,7 +86,7 @@ function Times({ times }: Sums) {
             </p>
             <p>95% within {duration(spread.p95)}</p>
             <p className="muted">
-              {meaning}, over {counted(spread.count, noun)}.
+              {meaning}. Measured for {counted(spread.count, noun)}.
             </p>
           </>
         ) : (
@@ -216,7 +216,7 @@ export function Trends({ params }: { params: Params }) {
       <Loaded query={trends}>
         {(sums) => (
           <>
-            <p className="muted">
+            <p className="muted period">
               From <Moment time={sums.from} /> until <Moment time={sums.until} />. Hours and days are those of{" "}
               {sums.zone}.
             </p>

@@ -44,7 +44,7 @@ export function useExport(id: string | undefined) {
       <p>
         {data.key === undefined
           ? "It holds every receipt of the broker."
-          : "It holds this operation's receipts, and the broker's signed statement that there are no more. It holds no receipt of other work."}{" "}
+          : "It holds this operation's receipts, and a summary in which the broker signs that there are no more. It holds no receipt of other work."}{" "}
         Anybody can verify it with no broker:
       </p>
       <p>
