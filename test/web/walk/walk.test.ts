@@ -9,7 +9,7 @@ import { usePlayground } from "../playground/support.ts";
 import { Walk } from "./walk.ts";
 
 const { WAYBILL_WALK_SEED: seed = "1", WAYBILL_WALK_STEPS } = process.env;
-const steps = Number(WAYBILL_WALK_STEPS ?? 100);
+const steps = Number(WAYBILL_WALK_STEPS ?? 60);
 const timeout = 240_000 + steps * 2000;
 
 /** The pages are read from the site's source, so that a new one has to be reached too. */

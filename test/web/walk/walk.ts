@@ -149,7 +149,7 @@ export class Walk {
 
   /** Any control may be chosen. One is likelier the less it has been used, and a link the more it leads to. */
   #weightOf({ kind, href }) {
-    const own = 1 / (1 + 4 * (this.used.get(kind) ?? 0));
+    const own = this.used.has(kind) ? 1 / (1 + 4 * this.used.get(kind)) : 5;
     if (!href?.startsWith(this.origin) || pageOf(href) === pageOf(this.page.url())) return own;
     return own + (this.visited.has(pageOf(href)) ? this.#unusedOn(href) / 25 : 2);
   }
