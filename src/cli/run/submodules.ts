@@ -7,16 +7,27 @@ import type { RemoteSettings } from "../../broker/home/settings.ts";
 import { beside, withRemotes } from "../../connectors/git/submodules.ts";
 import { readText } from "../../node/files.ts";
 import { messageOf } from "../../protocol/errors.ts";
+import { SECOND } from "../../protocol/time.ts";
 import { distinct } from "../../protocol/values.ts";
 import { confirmed, hasTerminal } from "../confirm.ts";
 import { tell } from "./notices.ts";
 
+const PROGRESS_MS = 3 * SECOND;
+
 /** As the upstream's default branch has them. The checkout's `.gitmodules` is the agent's to write. */
 async function namedUpstream(home: Home, remote: string): Promise<Submodule[]> {
   const pool = new RemotePool(home, { info() {}, error() {} });
+  let telling: NodeJS.Timeout | undefined;
   try {
-    return (await pool.get(remote)?.git.submodules(undefined)) ?? [];
+    const git = pool.get(remote)?.git;
+    // The first time, this takes as long as a clone does.
+    telling = setInterval(() => {
+      const progress = git?.mirrorProgress();
+      if (progress) tell(`The broker is copying the repository. ${progress}`);
+    }, PROGRESS_MS);
+    return (await git?.submodules(undefined)) ?? [];
   } finally {
+    clearInterval(telling);
     await pool.close();
   }
 }
