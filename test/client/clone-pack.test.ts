@@ -7,23 +7,36 @@ import { copyClonePack } from "../../src/client/clone-pack.ts";
 import { GitConfig } from "../../src/client/git-config.ts";
 import { listen } from "../connectors/git/harness.ts";
 import { git, tempFolder, tryGit } from "../support/git.ts";
-import { makeWorld } from "../support/world.ts";
+import { eventually, makeWorld } from "../support/world.ts";
 
 const packsIn = (dir) => readdirSync(join(dir, ".git/objects/pack"));
 const has = async (dir, id) => (await tryGit(dir, ["cat-file", "-e", id])).code === 0;
 
+const cacheOf = ({ home }) => join(home, "cache", readdirSync(join(home, "cache"))[0]);
+
 /** The files of the packs that a broker keeps for new clones. */
-const keptBy = ({ home }) =>
-  readdirSync(home, { recursive: true })
-    .filter((path) => /clone-packs\/.*\.pack$/.test(path))
-    .map((path) => join(home, path));
+function keptBy(world) {
+  const root = join(cacheOf(world), "clone-packs");
+  const paths = existsSync(root) ? readdirSync(root, { recursive: true }) : [];
+  return paths.filter((path) => path.endsWith(".pack")).map((path) => join(root, path));
+}
 const copiedInto = (dir, world) =>
   keptBy(world).some((path) => packsIn(dir).includes(path.split("/").at(-1)));
 
-async function askForPack(work, header = undefined) {
+async function accessOf(work) {
   const url = await git(work, "remote", "get-url", "origin");
-  const own = await git(work, "config", "--get-urlmatch", "http.extraHeader", url);
-  return fetch(`${url}/clone-pack`, { headers: { authorization: header ?? own.replace(/^.*?: /, "") } });
+  return { url, header: await git(work, "config", "--get-urlmatch", "http.extraHeader", url) };
+}
+
+async function askForPack(work, other = undefined) {
+  const { url, header } = await accessOf(work);
+  return fetch(`${url}/clone-pack`, { headers: { authorization: other ?? header.replace(/^.*?: /, "") } });
+}
+
+async function plainClone(work) {
+  const [{ url, header }, dir] = [await accessOf(work), tempFolder()];
+  await git(dir, "clone", "--quiet", "--bare", "--config", `http.extraHeader=${header}`, url, ".");
+  return dir;
 }
 
 test("a large repository's clone starts from a ready pack, is whole, and holds nothing that was purged", async () => {
@@ -47,6 +60,15 @@ test("a large repository's clone starts from a ready pack, is whole, and holds n
 
   expect(await git(first, "rev-parse", "v0")).toBe(released);
 
+  // A plain clone has the broker write a bitmap, which all that follows is served with.
+  await plainClone(first);
+  const packs = join(cacheOf(world), "mirror.git/objects/pack");
+  const written = () => existsSync(join(packs, "multi-pack-index")) && readdirSync(packs);
+  const bitmap = join(
+    packs,
+    (await eventually(written)).find((name) => name.endsWith(".bitmap")),
+  );
+
   // The same pack serves once the branch has moved on.
   const before = keptBy(world);
   const later = await world.moveUpstream("main", { "src/later.txt": "later\n" });
@@ -62,11 +84,15 @@ test("a large repository's clone starts from a ready pack, is whole, and holds n
   expect([copiedInto(third, world), existsSync(before[0])]).toEqual([true, false]);
   expect(await Promise.all([kept, secret, side].map((id) => has(third, id)))).toEqual([true, false, false]);
 
-  const [pack] = keptBy(world);
-  chmodSync(pack, 0o600);
-  writeFileSync(pack, readFileSync(pack).fill(0, 1000, 2000));
+  const plain = await plainClone(third);
+  expect(await Promise.all([kept, secret, side].map((id) => has(plain, id)))).toEqual([true, false, false]);
+
+  for (const file of [...keptBy(world), bitmap]) {
+    chmodSync(file, 0o600);
+    writeFileSync(file, readFileSync(file).fill(7, 40, 80));
+  }
   const fourth = await world.handoff("fourth");
-  expect(copiedInto(fourth, world)).toBe(true);
+  expect([copiedInto(fourth, world), existsSync(bitmap)]).toEqual([true, false]);
 
   expect((await askForPack(fourth, "Bearer ct_unknown")).status).toBe(403);
   await world.must("owner", "cancel", "fourth");

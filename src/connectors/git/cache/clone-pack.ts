@@ -1,6 +1,6 @@
 // Most of a large clone's time goes into making a pack at one end and indexing it at the other. So the broker keeps one
 // pack of the default branch's history, with its index. A new clone copies both files, and fetches only the rest.
-import { existsSync, mkdirSync, readdirSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { join } from "node:path";
 import { Readable } from "node:stream";
@@ -14,8 +14,6 @@ import { DamageFinder } from "./damage.ts";
 import type { Mirror } from "./mirror.ts";
 import type { Scratch } from "./scratch.ts";
 
-/** Git clones a smaller repository in about the time that asking the upstream once more would take. */
-const LEAST_MIRROR_BYTES = 4 * 2 ** 20;
 /** A pack that lacks more of the branch's commits is still served, while the next one is made. */
 const MOST_COMMITS_BEHIND = 200;
 const READ_BYTES = 2 ** 18;
@@ -40,7 +38,7 @@ export class ClonePacks {
   /** A heading, a pack and its index. Undefined if there is none to give: the clone then fetches everything. */
   async open(): Promise<Readable | undefined> {
     try {
-      if (!this.#isWorthIt()) return undefined;
+      if (!this.#mirror.isLarge()) return undefined;
       const refs = await this.#mirror.live(({ defaultBranch }) => [defaultBranch]);
       const [branch, tip] = [refs.defaultBranch, tipOf(refs, refs.defaultBranch)];
       if (branch === null || tip === null) return undefined;
@@ -56,13 +54,6 @@ export class ClonePacks {
   async close(): Promise<void> {
     this.#closing.abort();
     await Promise.allSettled([this.#making]);
-  }
-
-  #isWorthIt(): boolean {
-    if (!this.#mirror.isFilled()) return false;
-    const folder = join(this.#mirror.path, "objects/pack");
-    const sizeOf = (name: string) => statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0;
-    return readdirSync(folder).reduce((bytes, name) => bytes + sizeOf(name), 0) >= LEAST_MIRROR_BYTES;
   }
 
   #held(): string[] {

@@ -8,7 +8,7 @@ import { pipeline } from "node:stream/promises";
 import { createInflate } from "node:zlib";
 
 const CHECKSUM_BYTES = 20;
-const PACK_FILE = /^pack-\w+\.(pack|idx|rev)$/;
+const PACK_FILE = /^(pack-\w+\.(pack|idx|rev)|multi-pack-index(-\w+\.(bitmap|rev))?)$/;
 const REF_LINE = /^[0-9a-f]{40} refs\/[^\0 ]+$/;
 
 type Test = (path: string, size: number) => Promise<boolean>;

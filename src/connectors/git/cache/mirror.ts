@@ -13,7 +13,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, join } from "node:path";
-import { SECOND } from "../../../protocol/time.ts";
+import { HOUR, SECOND } from "../../../protocol/time.ts";
 import { EffectRefusal } from "../../connector.ts";
 import { HEADS, type Refs, refsOf, TAGS, tipOf, toRefs, ZERO_ID } from "../refs.ts";
 import { toRefusal } from "../refusal.ts";
@@ -25,6 +25,8 @@ import { MirrorHealth } from "./mirror-health.ts";
 import type { Scratch } from "./scratch.ts";
 
 const MAX_PACKS = 24;
+/** Git clones a smaller repository in about the time that asking the upstream once more would take. */
+const LARGE_BYTES = 4 * 2 ** 20;
 const LOG_PROGRESS_MS = 5 * SECOND;
 const LANDMARK_DISTANCES = [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024];
 
@@ -39,6 +41,7 @@ export class Mirror extends Repository {
   #running: Promise<unknown> = Promise.resolve();
   #next: Promise<Refs> | undefined;
   #repacking: Promise<unknown> | undefined;
+  #bitmapRestsUntil = 0;
   #landmarks: Promise<string[]> | undefined;
 
   constructor(path: string, upstream: Upstream, scratch: Scratch, log: CacheLog | undefined) {
@@ -56,6 +59,24 @@ export class Mirror extends Repository {
   /** False while the first fetch is under way, and for an empty upstream. */
   isFilled(): boolean {
     return this.exists() && statSync(join(this.path, "packed-refs")).size > 0;
+  }
+
+  /** Whether it is worth preparing for clones. */
+  isLarge(): boolean {
+    if (!this.isFilled()) return false;
+    const folder = join(this.path, "objects/pack");
+    const sizeOf = (name: string) => statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0;
+    return readdirSync(folder).reduce((bytes, name) => bytes + sizeOf(name), 0) >= LARGE_BYTES;
+  }
+
+  /**
+   * After a plain clone. A bitmap spares the next ones a walk of the whole history, and stays true whatever is purged.
+   * Git still walks what has come since, and a repack may remove the bitmap, so it is written again now and then.
+   */
+  prepareForClones(): void {
+    if (this.#repacking || performance.now() < this.#bitmapRestsUntil || !this.isLarge()) return;
+    this.#bitmapRestsUntil = performance.now() + HOUR;
+    this.#inBackground(["multi-pack-index", "write", "--bitmap", "--no-progress"]);
   }
 
   /** Whether the whole history of each is known to be here. */
@@ -217,10 +238,13 @@ export class Mirror extends Repository {
   /** A geometric repack leaves the large packs alone, and drops no object that a push in flight may build on. */
   #limitPacks(): void {
     const packs = readdirSync(join(this.path, "objects/pack")).filter((name) => name.endsWith(".pack"));
-    if (packs.length <= MAX_PACKS || this.#closing.signal.aborted) return;
-    this.#repacking ??= this.run(["repack", "--geometric=2", "-d", "-n", "-q"], "", {
-      signal: this.#closing.signal,
-    })
+    if (packs.length > MAX_PACKS) this.#inBackground(["repack", "--geometric=2", "-d", "-n", "-q"]);
+  }
+
+  /** One at a time, since each reads the packs that another may remove. */
+  #inBackground(args: string[]): void {
+    if (this.#closing.signal.aborted) return;
+    this.#repacking ??= this.run(args, "", { signal: this.#closing.signal })
       .catch(() => {})
       .finally(() => {
         this.#repacking = undefined;

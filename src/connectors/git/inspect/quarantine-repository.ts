@@ -8,6 +8,9 @@ import { layOutRepository, NOT_DURABLE, Repository } from "../repository.ts";
 /** These last as long as the upload, the size of the pack or the scan for secrets makes them. */
 const WHOLE_PACK = /^(index-pack|pack-objects|cat-file)$/;
 
+/** The mirror's bitmap is for clones. It would make a push's pack larger, and differ from one try to the next. */
+const NO_BITMAP = "[core]\nmultiPackIndex = false\n[pack]\nuseBitmaps = false\n";
+
 /** A repository for one push. It can read the mirror's objects, and adds nothing to them. */
 export class QuarantineRepository extends Repository {
   readonly #scratch: Scratch;
@@ -16,7 +19,7 @@ export class QuarantineRepository extends Repository {
     super(scratch.create());
     this.#scratch = scratch;
     const objects = join(this.path, "objects");
-    layOutRepository(this.path, NOT_DURABLE);
+    layOutRepository(this.path, NOT_DURABLE + NO_BITMAP);
     mkdirSync(join(objects, "info"));
     writeFileSync(join(objects, "info/alternates"), `${relative(objects, join(mirror.path, "objects"))}\n`);
   }

@@ -12,6 +12,9 @@ const LISTS_REFS = /^00(14command=ls-refs\n|13command=ls-refs)/;
 
 const isVersion2 = (protocol: string | undefined) => protocol?.split(":").includes("version=2");
 
+const isWholeClone = (request: Buffer) =>
+  request.includes("want ") && !request.includes("have ") && !request.includes("deepen ");
+
 export function startUploadPack(repository: Repository, protocol: string | undefined, ...flags: string[]) {
   const env = { GIT_PROTOCOL: isVersion2(protocol) ? "version=2" : undefined };
   return repository.start(["upload-pack", "--stateless-rpc", ...flags, repository.path], { env });
@@ -44,6 +47,7 @@ export async function answerFetch(
 function serveRequest(mirror: Mirror, request: Buffer, protocol: string | undefined): Readable {
   const git = startUploadPack(mirror, protocol);
   git.stdin.end(request);
+  if (isWholeClone(request)) git.exit.then(() => mirror.prepareForClones()).catch(() => {});
   git.exit
     .catch((error) => error.exitCode !== null && mirror.health.dropIfDamaged())
     .then(
