@@ -126,6 +126,11 @@ export async function fromIssueToMerge({
   await eventually(async () => (await world.stateOf(key)) === "verified", patience);
   expect((await reviewer("GET", `/pulls/${number}`)).merged).toBe(true);
   expect((await world.ask("owner", "wait", key)).code).toBe(0);
+  const { story, pull_request_standing } = await world.client("owner").call("show", { key, story: true });
+  expect(pull_request_standing).toBe("It was merged.");
+  expect(story.steps.map(({ text, words = "" }) => `${text} ${words}`).join("\n")).toMatch(
+    /Pull request \d+ was opened\. It was approved by owner.*has checks that failed.*The check "ci".*Please rebase on main.*merge of the pull request landed/s,
+  );
 
   const { checkout } = await world.must("builder", "claim", "--next", "--clone", "wave");
   expect(await git(checkout.dir, "show", `HEAD:${file}`)).toBe("hello");

@@ -28,6 +28,9 @@ export async function restartsDemo(scene: Scene): Promise<void> {
   await report("summary", "Summarise the logs");
   await report("audit", "Audit the licences");
   await scene.play("owner", send("version-flag", "Add a --version flag", "agent/version"), { only: /^$/ });
+  // Once the agent is busy, work that it has not taken counts as queued behind the rest.
+  await sleep(Math.max(0, orphanedAt - Date.now()));
+  await scene.run("owner", ["waybill", "status"]);
 
   scene.step(
     "The agent delivers one, stages a push for another, only says that it did the third, and never sees the fourth",
@@ -52,7 +55,6 @@ export async function restartsDemo(scene: Scene): Promise<void> {
   await scene.serve();
 
   scene.step("The receipts still tell the four apart");
-  await sleep(Math.max(0, orphanedAt - Date.now()));
   await scene.play("owner", ["waybill", "status"], { code: 2, says: FOUR_STATES });
 
   scene.step("A wait is never retried. The orphan gets one bounded recovery");
