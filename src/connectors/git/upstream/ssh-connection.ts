@@ -128,7 +128,7 @@ export class SshConnection {
       const master = this.#run(folder, [...settings, "-f", "-N", ...this.#address.destination]);
       const code = await master.exit;
       // With no socket to find, each session logs in by itself.
-      if (code !== 0 && NO_SOCKET.test(master.said)) this.#canShare = false;
+      if (NO_SOCKET.test(master.said)) this.#canShare = false;
       else if (code !== 0) {
         await this.#end({ folder });
         throw unreachableFor(master.said || "ssh gave no answer");
