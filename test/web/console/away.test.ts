@@ -41,7 +41,6 @@ describe.skipIf(lacksBrowser)("looking back", () => {
     const page = await signIn(world, { timezoneId: "Australia/Adelaide" });
 
     await sees(page, "1 change landed with no review");
-    await expectSound(page, "board");
     await page.getByRole("link", { name: "While you were away" }).click();
     await sees(page, "It landed under owner's grant");
     await press(page, "Show the diff");

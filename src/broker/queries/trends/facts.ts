@@ -5,16 +5,21 @@ import { giveWay } from "../../../node/give-way.ts";
 import { baseCode } from "../../../protocol/reasons.ts";
 import { formatTime } from "../../../protocol/time.ts";
 import { distinct } from "../../../protocol/values.ts";
-import { type Asks, countAsksOfPeople } from "./asks.ts";
+import { type Asks, countAsksOfPeople, NO_ASKS } from "./asks.ts";
 import { countBelow, percentile, Series } from "./series.ts";
 
 const OUTCOMES = ["verified", "troubled", "closed"] as const;
 const ENTRIES_AT_ONCE = 2000;
 
-/** When an operation last had each outcome, and what it had asked for by the time that it last ended. */
-type Outcomes = Record<(typeof OUTCOMES)[number], number> & { asked: Asks["of"] };
+/**
+ * When an operation last had each outcome, and what it had asked for by the time that it last ended.
+ * There is one for each operation of a month, so it is kept small: null takes no room, where a number would.
+ */
+type Outcomes = Record<(typeof OUTCOMES)[number], number | null> & { asked: Asks["of"] };
 
-const NEVER = Number.NEGATIVE_INFINITY;
+const MAX_SHARED_LISTS = 1000;
+
+const isSince = (time: number | null, from: number): time is number => time !== null && time >= from;
 
 const isTroubled = (state: OperationState | null) => state !== null && TROUBLED_STATES.includes(state);
 
@@ -24,6 +29,8 @@ export const endsTask = ({ status }: BrokerReceipt) =>
 /** All that the figures need of some receipts. Every window ends now, so an operation's latest outcomes are enough. */
 export class TrendFacts {
   readonly #operations = new Map<string, Outcomes>();
+  /** Most tasks ask the same of the same people, and so share one list. */
+  readonly #lists = new Map<string, Asks["of"]>();
   readonly #refusals = new Map<string, Series>();
   readonly #times = { accept: new Series(), approve: new Series(), verify: new Series() };
   /** The receipt in which the broker last began work for an agent, which it also accepts for it at once. */
@@ -59,16 +66,27 @@ export class TrendFacts {
     const outcome = isTroubled(state) && !isTroubled(was) ? "troubled" : state;
     if (outcome !== "troubled" && outcome !== "verified" && outcome !== "closed") return;
     const key = handoff.idempotency_key;
-    const known = this.#operations.get(key) ?? { verified: NEVER, troubled: NEVER, closed: NEVER, asked: [] };
+    const known = this.#operations.get(key) ?? {
+      verified: null,
+      troubled: null,
+      closed: null,
+      asked: NO_ASKS.of,
+    };
     known[outcome] = time;
-    known.asked = asked ?? known.asked;
+    if (asked) known.asked = this.#shared(asked);
     this.#operations.set(key, known);
+  }
+
+  #shared(asked: Asks["of"]): Asks["of"] {
+    const name = JSON.stringify(asked);
+    if (!this.#lists.has(name) && this.#lists.size < MAX_SHARED_LISTS) this.#lists.set(name, asked);
+    return this.#lists.get(name) ?? asked;
   }
 
   async dropBefore(time: number): Promise<void> {
     for (const series of [...this.#refusals.values(), ...Object.values(this.#times)]) series.dropBefore(time);
     await this.#eachOperation((outcomes, key) => {
-      if (OUTCOMES.every((outcome) => outcomes[outcome] < time)) this.#operations.delete(key);
+      if (OUTCOMES.every((outcome) => !isSince(outcomes[outcome], time))) this.#operations.delete(key);
     });
   }
 
@@ -87,10 +105,11 @@ export class TrendFacts {
     const decisions = { tasks: 0, asked: 0, none: 0, one: 0, more: 0 };
     await this.#eachOperation((outcomes) => {
       for (const outcome of OUTCOMES) {
-        const period = outcomes[outcome] >= from && periods[countBelow(starts, outcomes[outcome] + 1) - 1];
+        const time = outcomes[outcome];
+        const period = isSince(time, from) && periods[countBelow(starts, time + 1) - 1];
         if (period) period[outcome]++;
       }
-      if (outcomes.verified < from && outcomes.closed < from) return;
+      if (!isSince(outcomes.verified, from) && !isSince(outcomes.closed, from)) return;
       const asked = countAsksOfPeople(outcomes.asked, isAgent);
       decisions.tasks++;
       decisions.asked += asked;

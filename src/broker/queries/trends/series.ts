@@ -50,20 +50,20 @@ export async function percentile(values: readonly number[], percent: number): Pr
 
 /** How many values do not exceed a bound, the nearest on each side of it, and the two extremes. */
 async function splitAt(values: readonly number[], bound: number) {
-  let within = 0;
-  let [below, most] = [Number.NEGATIVE_INFINITY, Number.NEGATIVE_INFINITY];
-  let [above, least] = [Number.POSITIVE_INFINITY, Number.POSITIVE_INFINITY];
+  const split = { within: 0, below: -Infinity, most: -Infinity, above: Infinity, least: Infinity };
   for (let start = 0; start < values.length; start += VALUES_AT_ONCE) {
-    for (const value of values.slice(start, start + VALUES_AT_ONCE)) {
-      least = Math.min(least, value);
-      most = Math.max(most, value);
-      if (value > bound) above = Math.min(above, value);
+    const end = Math.min(values.length, start + VALUES_AT_ONCE);
+    for (let index = start; index < end; index++) {
+      const value = values[index] ?? bound;
+      split.least = Math.min(split.least, value);
+      split.most = Math.max(split.most, value);
+      if (value > bound) split.above = Math.min(split.above, value);
       else {
-        within++;
-        below = Math.max(below, value);
+        split.within++;
+        split.below = Math.max(split.below, value);
       }
     }
     await giveWay();
   }
-  return { within, below, above, least, most };
+  return split;
 }
