@@ -55,5 +55,4 @@ export function expand(folder: string, pattern: string): string[] {
   return pattern.split("/").reduce(step, [folder]).filter(existsSync);
 }
 
-export const shellWord = (word: string) =>
-  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+export { shellWord } from "../api/commands.ts";
