@@ -1,5 +1,6 @@
 // Every piece of text in the source that could reach a user, and the table of commands to hold it against.
 import { readdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { parseAst } from "rolldown/parseAst";
 import { buildProgram } from "../../src/cli/program.ts";
@@ -26,13 +27,12 @@ export const TEXTS = readdirSync(SOURCE, { recursive: true, encoding: "utf8" })
       .map((text) => ({ file, text })),
   );
 
-export const PROGRAM = buildProgram(
-  await Promise.all(
-    readdirSync(join(SOURCE, "cli/commands")).map(async (file) => [
-      basename(file, ".ts"),
-      (await import(join(SOURCE, "cli/commands", file))).spec,
-    ]),
-  ),
+// The built commands load in a fraction of the time that their source takes.
+const BUILT = join(SOURCE, "../dist/bin/commands");
+const PROGRAM = buildProgram(
+  readdirSync(BUILT)
+    .filter((file) => file.endsWith(".cjs"))
+    .map((file) => [basename(file, ".cjs"), createRequire(import.meta.url)(join(BUILT, file)).spec]),
 );
 
 const familyOf = (command) => [command, ...command.commands.flatMap(familyOf)];
