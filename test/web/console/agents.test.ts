@@ -133,8 +133,7 @@ describe.skipIf(lacksBrowser)("in a browser", () => {
     await confirm("Resume builder", "Nothing that was approved is waiting", "Sign with a passkey");
     const { hold, pauses } = await owner.call("status", {});
     expect([hold, pauses]).toEqual([undefined, undefined]);
-    await visit(page, "agents?name=builder");
-    await confirm("Cancel job", "ends for good", "Cancel the work");
+    await confirm("Cancel this work job", "ends for good", "Cancel the work");
     expect(await world.stateOf("job")).toBe("closed");
   });
 
