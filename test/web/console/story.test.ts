@@ -149,7 +149,7 @@ describe.skipIf(lacksBrowser)("an operation's page", () => {
     await visit(page, "operation?key=thought");
     await press(page, "Ask for the result");
     await sees(page, "builder has been asked for the result");
-    expect(await offersOn(page)).toEqual([]);
+    expect(await offersOn(page)).toEqual(["End it"]);
     expect(codesOf(await owner.call("recover", { key: "thought", step: "request_artifact" }))).toEqual([
       "recovery_not_applicable",
     ]);
