@@ -25,15 +25,29 @@ let idle: { key: string; connection: Dispatcher; since: number; wallSince: numbe
 /** By their certificates, since reading Node's roots holds up the broker for tens of milliseconds. */
 const contexts = new Map<string, SecureContext>();
 
+function wayTo(url: URL, { remote, timeoutMs }: Route) {
+  const isRemote = URL.parse(remote?.url ?? "")?.origin === url.origin;
+  const proxy = proxyFor(url, isRemote);
+  return {
+    isRemote,
+    proxy,
+    key: JSON.stringify([url.origin, proxy, remote?.url, remote?.caFile, timeoutMs]),
+  };
+}
+
+/** Whether a read would find a connection that is kept. */
+export function hasIdleConnection(url: URL, route: Route): boolean {
+  const { key } = wayTo(url, route);
+  return idle.some((kept) => kept.key === key && Date.now() - kept.wallSince < KEEP_MS);
+}
+
 /** Each connection is lent to one request at a time, so that its age is known. */
 export async function withConnection<T>(
   url: URL,
   { remote, timeoutMs, maxIdleMs = SURELY_OPEN_MS, signal }: Route,
   use: (connection: Dispatcher) => Promise<T>,
 ): Promise<T> {
-  const isRemote = URL.parse(remote?.url ?? "")?.origin === url.origin;
-  const proxy = proxyFor(url, isRemote);
-  const key = JSON.stringify([url.origin, proxy, remote?.url, remote?.caFile, timeoutMs]);
+  const { isRemote, proxy, key } = wayTo(url, { remote, timeoutMs });
   const latest = idle.findLast((kept) => kept.key === key);
   idle = idle.filter((kept) => kept !== latest);
   // After a sleep, the network may have forgotten a connection, and a request on it would wait in silence.

@@ -46,7 +46,10 @@ test("with a forge, a push and an approval wait for three requests on one connec
   const slowClock = join(tempFolder(), "slow-clock.cjs");
   writeFileSync(
     slowClock,
-    "const now = performance.now.bind(performance); performance.now = () => now() / 1000;",
+    `const [now, later] = [performance.now.bind(performance), setTimeout];
+    performance.now = () => now() / 1000;
+    // Nor does its wait for the end of a push's answer run out.
+    globalThis.setTimeout = (act, ms, ...rest) => later(act, ms === 40 ? 60_000 : ms, ...rest);`,
   );
   const hosts = watchedHosts();
   const world = await makeWorld({
@@ -59,7 +62,10 @@ test("with a forge, a push and an approval wait for three requests on one connec
     remotes: { origin: { ...origin, github_api: await hosts.serve(relayTo(hub.url), questionOf) } },
   });
   const { box } = await withAgent(world);
+  Object.assign(hosts, { asked: [], connections: 0 });
   expect((await box.push(BRANCH, { "src/a.js": "1" })).code).toBe(0);
+  // The first push needs nothing but the connection that the clone has left.
+  expect(hosts).toMatchObject({ asked: [READ, SEND, READ], connections: 0 });
 
   const AT_ONCE = [READ, "does it merge by itself", "has it been merged", "is it protected"];
   async function inThreeSteps(work) {

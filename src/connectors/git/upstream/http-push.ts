@@ -3,6 +3,7 @@ import { open } from "node:fs/promises";
 import { messageOf } from "../../../protocol/errors.ts";
 import type { ReasonCode } from "../../../protocol/reasons.ts";
 import type { SendResult } from "../../connector.ts";
+import { hasIdleConnection } from "../../outbound/connections.ts";
 import { pauseLeft } from "../../outbound/request.ts";
 import { FLUSH } from "../pkt-line.ts";
 import { refuse } from "../refusal.ts";
@@ -16,6 +17,7 @@ import { assertInTime, type RefUpdate, unknown } from "./upstream.ts";
 const CHUNK_BYTES = 2 ** 18;
 /** A server that turns a larger request away may hang up before its reason can be read. */
 const PROBE_ABOVE_BYTES = 2 ** 16;
+const ENDING_MS = 40;
 /** Statuses that say that the request was not acted on. A time-out or a gateway's error says no such thing. */
 const NOT_ACTED_ON: [statuses: number[], code: ReasonCode, meaning: string][] = [
   [[401], "broker_credentials_missing", "denies the broker access"],
@@ -53,9 +55,13 @@ export async function pushOverHttp(
     const headers = { "content-length": String(command.length + size) };
     const push = { ...call, headers, body: body(), onSending };
     // The report settles it. The upstream's hooks and housekeeping may hold the answer open for longer.
+    let ending: Promise<unknown> | undefined;
     const result = await new Promise<SendResult>((resolve, reject) => {
-      endpoint(push, (answer) => readReport(answer, ref, credential.scrub).then(resolve)).catch(reject);
+      ending = endpoint(push, (answer) => readReport(answer, ref, credential.scrub).then(resolve)).catch(
+        reject,
+      );
     });
+    await untilFree(remote, ending);
     if (result.outcome === "refused" && lacksPermission(result.reason))
       await remote.afterDenial?.(403, startedAt);
     return result;
@@ -79,6 +85,19 @@ export async function pushOverHttp(
   } finally {
     pack.close().catch(() => {});
   }
+}
+
+/** The reading that follows a push would need a new connection, so this one is given a moment to come free. */
+async function untilFree(remote: GitRemoteOptions, ending: Promise<unknown> | undefined): Promise<void> {
+  if (hasIdleConnection(new URL(remote.url), { remote, timeoutMs: remote.limits.timeoutMs })) return;
+  let timer: NodeJS.Timeout | undefined;
+  await Promise.race([
+    ending,
+    new Promise((resolve) => {
+      timer = setTimeout(resolve, ENDING_MS);
+    }),
+  ]);
+  clearTimeout(timer);
 }
 
 function statusOf(error: unknown): number {
