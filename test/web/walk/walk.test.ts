@@ -9,7 +9,7 @@ import { usePlayground } from "../playground/support.ts";
 import { Walk } from "./walk.ts";
 
 const { WAYBILL_WALK_SEED: seed = "1", WAYBILL_WALK_STEPS } = process.env;
-const steps = Number(WAYBILL_WALK_STEPS ?? 60);
+const steps = Number(WAYBILL_WALK_STEPS ?? 70);
 const timeout = 240_000 + steps * 2000;
 
 /** The pages are read from the site's source, so that a new one has to be reached too. */
@@ -42,6 +42,8 @@ describe.skipIf(lacksBrowser)("a random walk", () => {
     let round = 0;
     // The walk decides and cancels what it finds, so an agent keeps pushing: once with no review, and once for one.
     async function replenish() {
+      if (round > 0)
+        for (const whom of [[], ["--agent", "builder"]]) await world.run("owner", ["resume", ...whom]);
       const name = `round-${++round}`;
       const routine = await agent.push(`agent/${name}`, { [`src/${name}.js`]: "export {};\n" });
       const flagged = await agent.push(`agent/${name}-build`, { "package.json": "{}\n" });

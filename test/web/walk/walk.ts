@@ -11,6 +11,7 @@ const SIZES = [
 /** A walk that has not found every page by now never will. */
 const MOST_STEPS_FOR_PAGES = 600;
 
+const MOST_STEPS_OF_TOUR = 60;
 const STEPS_TO_A_ROUND = 60;
 
 const pageOf = (url) => /^#\/?([^?/]*)/.exec(new URL(url).hash)?.[1] ?? "";
@@ -28,6 +29,8 @@ export class Walk {
   #requests = new Set();
   #faults = [];
   #draws = 0;
+  #place: string | undefined;
+  #followed = new Set();
 
   /** `enter` opens the site, and is called again whenever the walk has signed out. `replenish` makes new work. */
   constructor(page, { seed, enter, isInside = async () => true, replenish = async () => {} }) {
@@ -58,7 +61,7 @@ export class Walk {
     let controls = await this.#look();
     for (let step = 0; goesOn(step); step++) {
       if (step % STEPS_TO_A_ROUND === STEPS_TO_A_ROUND - 1) await this.replenish();
-      const wasUsed = this.#random() < 0.85 && controls.length > 0;
+      const wasUsed = (this.#isTouring() || this.#random() < 0.85) && controls.length > 0;
       await (wasUsed ? this.#use(controls) : this.#stray(controls)).catch((error) => this.#unlessGone(error));
       controls = await this.#look(wasUsed);
       if (this.#random() < (controls.length === 0 ? 1 : 0.5) && !(await this.isInside())) {
@@ -81,6 +84,10 @@ export class Walk {
   async #unlessGone(error) {
     if (/not attached|destroyed|ERR_ABORTED|interrupted/i.test(error.message)) return;
     if (await this.page.evaluate("window.controls !== undefined").catch(() => false)) throw error;
+  }
+
+  #isTouring() {
+    return this.trail.length < MOST_STEPS_OF_TOUR && this.pages.some((name) => !this.visited.has(name));
   }
 
   #random() {
@@ -123,7 +130,8 @@ export class Walk {
       );
     }
     const place = this.pages.includes(pageOf(found.url)) ? pageOf(found.url) : undefined;
-    if (place !== undefined && wasUsed) this.visited.add(place);
+    if (place !== undefined && wasUsed && place !== this.#place) this.visited.add(place);
+    this.#place = place;
     return found.controls.map((control, index) => {
       // The rows of a list are one control, whatever they are about.
       const leadsTo = control.href?.startsWith(this.origin) ? new URL(control.href).hash : undefined;
@@ -154,7 +162,22 @@ export class Walk {
     return own + (this.visited.has(pageOf(href)) ? this.#unusedOn(href) / 25 : 2);
   }
 
+  /** Until it has been to every page it only follows links, so that it ends no work before it has seen that work's pages. */
+  #nextLink(controls) {
+    const links = controls.filter(
+      ({ href }) => href?.startsWith(this.origin) && pageOf(href) !== this.#place,
+    );
+    const toNewPage = links.find(({ href }) => !this.visited.has(pageOf(href)));
+    const toFirstPage = links.filter(({ href }) => pageOf(href) === this.pages[0]);
+    const fresh = links.filter(({ href }) => !this.#followed.has(href));
+    const next = toNewPage ?? toFirstPage[0] ?? fresh[0] ?? this.#pick(links);
+    this.#followed.add(next?.href);
+    return next;
+  }
+
   #choose(controls) {
+    const link = this.#isTouring() && this.#nextLink(controls);
+    if (link) return link;
     const kinds = [...new Set(controls.map(({ kind }) => kind))];
     // It mostly stays on a page for as long as there is something new to try there.
     const isNewHere = controls.some(({ kind, href }) => !href && !this.used.has(kind));
@@ -196,7 +219,7 @@ export class Walk {
       await page.keyboard.press(this.#pick(["Home", "End", "PageUp", "ArrowUp", "ArrowDown"]));
     } else {
       const point = await page.evaluate(pointAt, index);
-      const clickCount = this.#pick([1, 1, 1, 2]);
+      const clickCount = this.#isTouring() ? 1 : this.#pick([1, 1, 1, 2]);
       note(point ? `click ${clickCount === 1 ? "once" : "twice"}` : "press by keyboard");
       if (point) return page.mouse.click(point.x, point.y, { clickCount });
       await focus();
