@@ -31,6 +31,8 @@ export class Walk {
   #draws = 0;
   #place: string | undefined;
   #followed = new Set();
+  /** Where each control that has not been used was first met. */
+  #bookmarks = new Map();
 
   /** `enter` opens the site, and is called again whenever the walk has signed out. `replenish` makes new work. */
   constructor(page, { seed, enter, isInside = async () => true, replenish = async () => {} }) {
@@ -61,6 +63,7 @@ export class Walk {
     let controls = await this.#look();
     for (let step = 0; goesOn(step); step++) {
       if (step % STEPS_TO_A_ROUND === STEPS_TO_A_ROUND - 1) await this.replenish();
+      if (await this.#returnToUnused(controls)) controls = await this.#look();
       const wasUsed = (this.#isTouring() || this.#random() < 0.85) && controls.length > 0;
       await (wasUsed ? this.#use(controls) : this.#stray(controls)).catch((error) => this.#unlessGone(error));
       controls = await this.#look(wasUsed);
@@ -138,6 +141,7 @@ export class Walk {
       const name = leadsTo?.replace(/=[^&]*/g, "") ?? control.name.replace(/[0-9a-f]{7,12}|\d+/g, "N");
       const kind = control.href ? `link ${name}` : `${labelOf(place)}: ${control.type} ${name}`;
       if (leadsTo) this.#addresses.add(control.href);
+      if (!control.href && !this.seen.has(kind)) this.#bookmarks.set(kind, found.url);
       this.seen.add(kind);
       return { ...control, index, kind };
     });
@@ -148,6 +152,18 @@ export class Walk {
     return this.page
       .evaluate("document.readyState === 'complete' && !document.querySelector('.not-started')")
       .catch(() => false);
+  }
+
+  /** Some pages are far from the others, so with nothing new here it goes back to the last control that it passed by. */
+  async #returnToUnused(controls) {
+    if (this.#isTouring() || controls.some(({ kind, href }) => !href && !this.used.has(kind))) return false;
+    const [kind, url] = [...this.#bookmarks].findLast(([each]) => !this.used.has(each)) ?? [];
+    if (!this.#bookmarks.delete(kind)) return false;
+    this.trail.push(`return to ${url.slice(0, 100)}`);
+    await this.page
+      .evaluate((to) => location.assign(to), new URL(url).hash || "#")
+      .catch((error) => this.#unlessGone(error));
+    return true;
   }
 
   #unusedOn(href) {
