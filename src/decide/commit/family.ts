@@ -5,7 +5,7 @@ import { type Reason, reason } from "../../protocol/reasons.ts";
 import { type Draft, StaleCheck } from "../core/draft.ts";
 import { isSameEffect } from "../core/effect.ts";
 import { INDEX } from "../core/indexes.ts";
-import type { Effect, Intent, Operation } from "../core/operation.ts";
+import { type Effect, type Intent, isOpen, type Operation } from "../core/operation.ts";
 import type { BrokerFacts } from "./facts.ts";
 import { sameOrNarrowerThan } from "./narrowing.ts";
 
@@ -54,6 +54,16 @@ export function triesAt(
 }
 
 /**
+ * A restore puts only open work in doubt. Of a parent that had ended by then, nobody has said which of its spare
+ * actions its children used up in the time that was lost.
+ */
+function forgottenUseFault({ control }: Draft, parent: Operation): Reason | undefined {
+  if (!control.wentBack || isOpen(parent) || parent.status.since > control.wentBack.at) return undefined;
+  const cause = `this was passed on from ${parent.key}, which had ended before the restore`;
+  return reason("signed_before_restore", `${cause}, so what is left of its plan may have been used already`);
+}
+
+/**
  * Chooses the planned action that an effect uses up in each handoff above it, and makes sure that nobody else is
  * performing any of them. `lookedFor` are the abandoned tries that are known not to have landed.
  */
@@ -78,6 +88,9 @@ export function reserveAction(
           `this was passed on from ${key}, which has used up the action that they share`,
         ),
       };
+
+    const forgotten = key !== operation.key && forgottenUseFault(draft, owner);
+    if (forgotten) return { fault: forgotten };
 
     const tries = triesAt(draft, owner, action);
     const isInDoubt = owner.doubts?.some((doubt) => doubt.action === action);

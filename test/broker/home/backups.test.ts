@@ -148,3 +148,32 @@ test("a change of limits takes effect, and keeps the mirror", async () => {
   expect((await world.push(work, { "src/a.js": "1", "src/b.js": "2" })).stderr).toContain("too_many_paths");
   expect(readdirSync(join(world.home, "cache"))).toHaveLength(1);
 });
+
+test("a restore does not give back a push of a finished parent that its child has used", async () => {
+  const world = await makeWorld({ agents: ["builder", "helper"] });
+  await world.editRegistry(({ policy }) => policy.trusted_senders.push("builder"));
+  const land = async (key, dir) => {
+    const { commit } = await world.push(dir, { [`src/${key}`]: key });
+    await world.must("owner", "approve", key, "--commit", commit);
+  };
+  const whole = await world.handoff("whole", "--pushes", "2");
+  const terms = ["--parent", "whole", "--push", "origin:agent/whole", "--paths", "src/**"];
+  for (const key of ["first", "second"])
+    await world.must("builder", "send", "helper", key, "--key", key, ...terms);
+  await land("whole", whole);
+  await world.must("builder", "complete", "whole");
+  await world.must("owner", "backup", "backup", "--home", world.home);
+  await land("first", (await world.must("helper", "claim", "first", "--clone", "first")).checkout.dir);
+
+  await world.broker.stop();
+  await world.must("owner", "restore", "backup", "--home", world.home);
+  await world.start();
+  await world.must("owner", "reconcile", "first", "--executed");
+  await world.must("owner", "reconcile", "second", "--not-executed");
+  await world.must("owner", "resume", "--registry-confirmed");
+
+  const { checkout } = await world.must("helper", "claim", "second", "--clone", "second");
+  expect((await world.push(checkout.dir, { "src/second": "second" })).stderr).toMatch(
+    /signed_before_restore: this was passed on from whole/,
+  );
+});
