@@ -141,6 +141,8 @@ export class ExtractVerifier {
     const link = this.#verifyAfter(seq === last.seq + 1 ? last : claimedHead(seq, receipt), text);
     if (!isObject(handoff) || handoff.idempotency_key !== key)
       throw new ChainFault("extract_of_other_work", `receipt ${seq} does not belong to ${shown(key)}`);
+    if (seq === head.seq && link.head.digest !== head.digest)
+      throw new ChainFault("extract_altered", `it is not the receipt ${seq} that the summary names`);
     this.#last = link.head;
     this.#sum = withReceipt(this.#sum, link.head.digest ?? "", this.#crypto);
   }

@@ -117,7 +117,7 @@ export function judgeLink(read: ReadReceipt, head: Head, timeBefore: number, ter
   // A handover is never skipped: a forged one could name the key that signs its own checkpoint.
   const isSignatureChecked = handsOver || head.seq >= terms.skipThrough;
   if (isSignatureChecked) assertSigned(read, key);
-  const stated = typeof read.members.time === "string" ? Date.parse(read.members.time) : Number.NaN;
+  const stated = timeOf(read.members.time);
   const time = Number.isNaN(stated) ? timeBefore : stated;
   if (time < timeBefore && !(kind === CLOCK_STEP.kind && decision === CLOCK_STEP.decision)) {
     const cause = `its time is before that of receipt ${head.seq}, and it declares no step of the clock`;
@@ -131,6 +131,12 @@ export function judgeLink(read: ReadReceipt, head: Head, timeBefore: number, ter
     nextKey: handsOver ? readNextKey(next_key, [...terms.retired, key]) : undefined,
   };
 }
+
+/** What `Date.parse` makes of any other spelling depends on the engine, and on the verifier's time zone. */
+const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)$/;
+
+const timeOf = (time: unknown) =>
+  typeof time === "string" && RFC_3339.test(time) ? Date.parse(time) : Number.NaN;
 
 export function readOrFault(line: string): ReceiptLine {
   try {

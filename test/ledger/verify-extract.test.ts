@@ -65,6 +65,7 @@ describe("an extract", () => {
     ["no first receipt", good.toSpliced(1, 1), "extract_altered", null],
     ["a receipt dropped from the middle", good.toSpliced(3, 1), "extract_altered", null],
     ["no last receipt", good.slice(0, -1), "extract_altered", null],
+    ["a head that is not its last receipt", extractOf(chain.slice(0, -1), third, { head: { seq: 9, digest: "0".repeat(64) } }), "extract_altered", 5],
     ["no receipt at all", good.slice(0, 1), "extract_altered", null],
     ["a receipt twice", [...good, good[4]], "seq_unexpected", 6],
     ["two receipts swapped", good.with(3, good[4]).with(4, good[3]), "seq_unexpected", 5],

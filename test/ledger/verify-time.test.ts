@@ -5,6 +5,8 @@ import { ChainVerifier } from "../../src/ledger/verify.ts";
 import { readReceipt } from "../../src/ledger/verify-link.ts";
 import { verifySpan } from "../../src/ledger/verify-span.ts";
 import { builtinCrypto as crypto } from "../../src/node/crypto.ts";
+import { canonical } from "../../src/protocol/canonical.ts";
+import { signedText } from "../../src/protocol/signatures.ts";
 import { edit, extend, first, headOf, trust } from "./verify-chains.ts";
 
 const before = extend([], 2);
@@ -29,4 +31,14 @@ test("a step cannot hide between two runs that were verified apart", () => {
   const verifier = verifierOf(before);
   const span = verifySpan([[3, readReceipt(undeclared[2], crypto)]], verifier.terms);
   expect([span.head.seq, verifier.addSpan(span)]).toEqual([3, false]);
+});
+
+test.each([
+  ["2026-01-01T05:30:00+05:30", "time_stepped_back"],
+  ["2026-01-01T00:00:00", undefined],
+  ["Jan 1 2026", undefined],
+])("the time %s is compared only if it means the same everywhere", (time, code) => {
+  const { sig: _, ...unsigned } = { ...JSON.parse(undeclared.at(-1)), time };
+  const line = canonical({ ...unsigned, sig: first.sign(signedText("receipt", canonical(unsigned))) });
+  expect(verifierOf([...before, line]).finish().problem?.code).toBe(code);
 });
