@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Command } from "commander";
+import { ACTOR_NAMES } from "../dist/api/next-steps.js";
 import { REASONS } from "../dist/index.js";
 
 const load = createRequire(import.meta.url);
@@ -22,7 +23,12 @@ function reasonCodes() {
     new Map(),
   );
   const sections = [...byState].map(([state, entries]) => {
-    const rows = entries.map(([code, { meaning, actor, hint }]) => [`\`${code}\``, meaning, actor, hint]);
+    const rows = entries.map(([code, { meaning, actor, hint }]) => [
+      `\`${code}\``,
+      meaning,
+      ACTOR_NAMES[actor] ?? actor,
+      hint,
+    ]);
     return `## ${state}\n\n${table(["Code", "Meaning", "Who acts", "How"], rows)}`;
   });
   const intro =
@@ -70,8 +76,8 @@ function commands() {
         return [...usageOf(command, name), `\`\`\`sh\n${examples.join("\n")}\n\`\`\``];
       }),
   ]);
-  const intro = `Every command takes \`--json\`. It exits 0 when done, 2 when refused or when it finds a problem, 3 when staged, and 1 when it
-could not run. One that talks to a broker also takes \`--as FILE\` and \`--url URL\`.
+  const intro = `Every command takes \`--json\`. It exits 0 when it is done, 2 when it is refused or finds a problem, 3 when its request is kept
+for later, 4 when the outcome is unknown, and 1 when it could not run. A command that talks to a broker also takes \`--as FILE\` and \`--url URL\`.
 
 ${table(
   ["Variable", "Stands for"],
