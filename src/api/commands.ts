@@ -2,9 +2,12 @@
 import { own } from "../protocol/values.ts";
 import type { GrantTerms } from "./effects.ts";
 
+/** What cannot stand between single quotes. Fish takes a backslash there for an escape, before a quote or another. */
+const ENDS_QUOTING = /'|\\(?=['\\]|$)/g;
+
 /** One argument, which a shell passes on unchanged. */
 export const shellWord = (word: string) =>
-  /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+  /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replace(ENDS_QUOTING, String.raw`'\$&'`)}'`;
 
 /** A key as one argument of a pasted command, which neither the shell nor the option parser will act on. */
 export const keyArgument = (key: string) => (key.startsWith("-") ? `-- ${shellWord(key)}` : shellWord(key));
@@ -28,13 +31,23 @@ export function fillCommand(template: string, values: Arguments): string {
   return [...quoted.slice(0, dashed), ...quoted.slice(end), "--", ...quoted.slice(dashed, end)].join(" ");
 }
 
-/** The same for each command that a sentence has between backticks. */
-export const fillCommands = (sentence: string, values: Arguments) =>
-  sentence.replace(/`((?:waybill|git) [^`]*)`/g, (_, template) => `\`${fillCommand(template, values)}\``);
+/** A backtick in a value would seem to end the command, and what follows it would read as the broker's own advice. */
+export const ifNoBacktick = (value: string | undefined) => (value?.includes("`") ? undefined : value);
 
-/** An option that is given once for each value. */
+/** The same for each command that a sentence has between backticks. */
+export function fillCommands(sentence: string, values: Arguments): string {
+  const shown = Object.fromEntries(
+    Object.entries(values).map(([name, value]) => [name, ifNoBacktick(value)]),
+  );
+  return sentence.replace(
+    /`((?:waybill|git) [^`]*)`/g,
+    (_, template) => `\`${fillCommand(template, shown)}\``,
+  );
+}
+
+/** An option that is given once for each value. A value with a dash is joined to it, so that nobody reads it as another. */
 export const repeated = (option: string, values: readonly string[]) =>
-  values.map((value) => `${option} ${shellWord(value)}`).join(" ");
+  values.map((value) => `${option}${value.startsWith("-") ? "=" : " "}${shellWord(value)}`).join(" ");
 
 /** Signs a grant for pushes with these terms. Each limit is spelled out, since leaving one off would allow more. */
 export function grantCommand(terms: GrantTerms): string {

@@ -7,6 +7,7 @@ import {
   fillCommand,
   fillCommands,
   grantCommand,
+  ifNoBacktick,
   keyArgument,
   repeated,
 } from "./commands.ts";
@@ -65,8 +66,8 @@ const argumentsOf = ({ key, agent, remote, branch, tag, commit, tool }: Situatio
   SERVER: tool?.split("__")[0],
 });
 
-/** An agent chooses names, and one that reads as a pattern would allow more than itself. */
-const isLiteral = (name: string) => !/[*?{}[\]\\!,]|\p{C}/u.test(name);
+/** An agent chooses names. One that reads as a pattern would allow more than itself, and a backtick ends the command. */
+const isLiteral = (name: string) => !/[*?{}[\]\\!,`]|\p{C}/u.test(name);
 
 const byAgent = (text: string): Step => ({ who: ACTOR_NAMES.receiver, text });
 const byReader = (text: string): Step => ({ who: undefined, text });
@@ -95,7 +96,7 @@ function newGrant(at: Situation, change: Partial<GrantTerms>, purpose: string): 
 /** The step of whoever can allow more: a new grant for work under one, and otherwise an amendment. */
 function allow(at: Situation, purpose: string, options: string, change: Partial<GrantTerms>): Step {
   if (at.grant || at.isTicketless) return newGrant(at, change, `that allows ${purpose}`);
-  const key = keyArgument(at.key ?? "KEY");
+  const key = keyArgument(ifNoBacktick(at.key) ?? "KEY");
   // No option may follow the `--` before a key that starts with a dash.
   const command = key.startsWith("-") ? `waybill amend ${options} ${key}` : `waybill amend ${key} ${options}`;
   return bySender(at, `Allow ${purpose} with \`${command}\`.`);
@@ -103,7 +104,10 @@ function allow(at: Situation, purpose: string, options: string, change: Partial<
 
 function outsideScope(at: Situation, reason: Reason): Step[] {
   const found = pathsOf(reason) ?? [];
-  const isListed = found.length > 0 && found.length <= MOST_PATHS && found.every(isLiteral);
+  // A file may take a folder's name, and in the person's checkout the command would then allow that whole folder.
+  const known = [...found, ...(at.grant?.paths ?? [])];
+  const isFile = (path: string) => isLiteral(path) && !known.some((other) => other.startsWith(`${path}/`));
+  const isListed = found.length > 0 && found.length <= MOST_PATHS && found.every(isFile);
   const paths = isListed ? found : ["GLOB"];
   const wider = { paths: distinct([...(at.grant?.paths ?? []), ...paths]) };
   return [

@@ -23,8 +23,8 @@ const TOOLS: Record<string, [tool: string, positional?: string[], options?: Reco
 
 /** The words of a command that api/commands.ts has quoted. */
 const wordsOf = (command: string) =>
-  (command.match(/(?:'[^']*'|\\'|[^\s'])+/g) ?? []).map((word) =>
-    word.replace(/'([^']*)'|\\(')/g, (_, quoted, quote) => quoted ?? quote),
+  (command.match(/(?:'[^']*'|\\['\\]|[^\s'])+/g) ?? []).map((word) =>
+    word.replace(/'([^']*)'|\\(['\\])/g, (_, quoted, escaped) => quoted ?? escaped),
   );
 
 function asToolCall(command: string): string | undefined {
@@ -46,7 +46,7 @@ function asToolCall(command: string): string | undefined {
 
 /** A step for the agent or for any reader. Other people's text never starts a line, so it is left as it is. */
 const OWN_STEP = /^ {4}next(?: \(the agent\))?: .*$/gm;
-const COMMAND = /(\b[Rr]un )?`(waybill (?:'[^']*'|\\'|[^`'])*)`/g;
+const COMMAND = /(\b[Rr]un )?`(waybill (?:'[^']*'|\\['\\]|[^`'\\])*)`/g;
 
 export function withToolCalls(text: string): string {
   const inStep = (whole: string, verb: string | undefined, command: string) => {
