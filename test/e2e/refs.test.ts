@@ -104,6 +104,11 @@ describe("with no ticket", () => {
     await agent.push("--force");
     const byCommit = await world.ask("owner", "approve", "agent/a", "--commit", reviewed);
     expect(byCommit.json.reasons[0].message).toContain("--digest");
+    const [digest] = /\w{64}/.exec(byCommit.json.reasons[0].message);
+    expect((await world.ask("owner", "review", "agent/a")).json.digest).toBe(digest);
+    expect((await world.run("owner", ["review", "agent/a"])).stdout).toContain(
+      `waybill approve --digest ${digest} ${review.key}`,
+    );
     const { review: text, code } = await approveWhatWaits(world, "agent/a");
     expect(text).toContain("It drops 1 commit that this agent did not push");
     expect(text.match(/Warning, this agent did not push it:\n +\w+/g)).toEqual([

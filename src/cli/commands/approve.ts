@@ -6,17 +6,16 @@ import type { Review } from "../../api/review.ts";
 import { termsRead, whyNotApprover } from "../../api/review-views.ts";
 import { isRoutineOffered, ROUTINE_DAYS, ROUTINE_USES, routineBranchesOf } from "../../api/routine.ts";
 import type { OperationView, Pins, Recorded, RefusalAnswer } from "../../api/views.ts";
-import { describeEffectAnswer, howToWithdraw, isDeletion } from "../../api/wording.ts";
+import { describeEffectAnswer, howToWithdraw } from "../../api/wording.ts";
 import { approveReview } from "../../client/approve.ts";
 import type { Client } from "../../client/client.ts";
-import { builtinCrypto } from "../../node/crypto.ts";
 import { readJson } from "../../node/files.ts";
-import { canonical } from "../../protocol/canonical.ts";
 import { WaybillError } from "../../protocol/errors.ts";
 import { printable } from "../../protocol/printable.ts";
 import { reason, refusal } from "../../protocol/reasons.ts";
 import { isObject, isText } from "../../protocol/values.ts";
 import { finishAnswer, finishDecided, finishRefused, pasteable } from "../answers.ts";
+import { PINS, pinOf } from "../approval-pin.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { answered, hasTerminal } from "../confirm.ts";
@@ -40,32 +39,11 @@ interface ApproveFlags extends ConnectionOptions, RoutineOptions {
   file?: string;
 }
 
-const PINS = ["commit", "completion", "digest"] as const;
-
 function describeApproval(key: string, answer: OutputOf<"approve">): string {
   if ("effect" in answer || "reasons" in answer) return describeEffectAnswer(answer, key);
   return answer.status === "verified"
     ? `${printable(key)} is verified.`
     : `The approval of ${printable(key)} is recorded. What it covers lands when its agent proposes it.\n${howToWithdraw(key)}`;
-}
-
-/** A commit does not say what a tag is called, or whose work goes with a branch's old tip. */
-const isNamedByCommit = ({ description, approval }: Review["proposals"][number]) =>
-  description.kind === "push"
-    ? !isDeletion(approval.params) && !description.replaced?.dropped.some(({ by_others }) => by_others)
-    : description.kind !== "tag";
-
-/** The option that says, with no terminal, exactly what is approved. A commit covers what follows its push. */
-function pinOf({ proposals, outcome }: Review): { option: (typeof PINS)[number]; value: string | undefined } {
-  if (outcome) return { option: "completion", value: outcome.approval.params.completion };
-  const [first, ...others] = proposals
-    .filter(({ automatic }) => !automatic)
-    .map((proposal) => (isNamedByCommit(proposal) ? proposal.approval.params.commit : undefined));
-  if (first !== undefined && others.length === 0) return { option: "commit", value: first };
-  return {
-    option: "digest",
-    value: builtinCrypto.sha256(canonical(proposals.map(({ approval }) => approval))),
-  };
 }
 
 const holdsSecrets = ({ proposals }: Review) => proposals.some(({ findings }) => findings.length > 0);
@@ -282,7 +260,7 @@ export const spec: CommandSpec = {
       )
       .option(
         "--digest <sha256>",
-        "approve without asking, if this digest, which the review shows, matches everything that is staged",
+        "approve without asking, if this digest, which waybill review shows, matches everything that is staged",
       )
       .option(
         "--and-routine",

@@ -1,4 +1,5 @@
-import { finishRefused } from "../answers.ts";
+import { finishRefused, pasteable } from "../answers.ts";
+import { pinOf } from "../approval-pin.ts";
 import { wholeNumber } from "../arguments.ts";
 import type { CommandSpec } from "../command.ts";
 import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts";
@@ -26,8 +27,15 @@ export const spec: CommandSpec = {
           context: options.context,
         });
         const showing = { ...(await screenOfOutput()), showsAll: options.all };
-        if (review.decision === "REJECT") finishRefused(options, review);
-        else finish(options, review, () => describeReview(review, showing));
+        if (review.decision === "REJECT") return finishRefused(options, review);
+        const { option, value } = pinOf(review);
+        const digest = option === "digest" ? value : undefined;
+        const advice = `\nTo approve exactly this, run: waybill approve --digest ${digest} ${pasteable(review.key)}`;
+        finish(
+          options,
+          { ...review, digest },
+          () => describeReview(review, showing) + (digest ? advice : ""),
+        );
       },
     );
   },
