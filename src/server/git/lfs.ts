@@ -2,10 +2,7 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import * as z from "zod/mini";
-import { describeReasons } from "../../api/wording.ts";
 import { Parcels } from "../../broker/commit/sent-ahead.ts";
-import type { Broker } from "../../broker/context.ts";
-import { EffectRefusal } from "../../connectors/connector.ts";
 import { NOT_SIGNED } from "../../connectors/git/inspect/pointers.ts";
 import { lfsTooLarge } from "../../connectors/git/lfs/cargo.ts";
 import { LFS_JSON } from "../../connectors/git/lfs/http-store.ts";
@@ -17,7 +14,7 @@ import { urlOf } from "../agent-routes.ts";
 import { malformed } from "../api-routes.ts";
 import { failureOf } from "../errors.ts";
 import type { Gateway } from "./gateway.ts";
-import { situationOf } from "./situation.ts";
+import { type GatewayRoutes, refusingRoutes } from "./refusing-routes.ts";
 
 /** Git LFS asks about a hundred at a time. */
 const MOST_OBJECTS = 1000;
@@ -30,14 +27,6 @@ const batchSchema = z.object({
   transfers: z.nullish(z.array(z.string()).check(z.refine((names) => names.includes("basic")))),
   hash_algo: z.nullish(z.literal("sha256")),
 });
-
-interface Options {
-  broker: Broker;
-  roots: readonly string[];
-  /** Authenticates a request. */
-  onRequest(request: FastifyRequest, reply: FastifyReply): Promise<void>;
-  gatewayOf(request: FastifyRequest): Promise<Gateway>;
-}
 
 function objectIn({ params }: FastifyRequest): LfsObject {
   const { oid, size = "" } = params as Record<string, string | undefined>;
@@ -67,7 +56,7 @@ function uploadTarget(gateway: Gateway) {
 
 export async function lfsRoutes(
   app: FastifyInstance,
-  { broker, roots, onRequest, gatewayOf }: Options,
+  { broker, roots, onRequest, gatewayOf }: GatewayRoutes,
 ): Promise<void> {
   const parcels = new Parcels(broker);
   app.addContentTypeParser(
@@ -86,25 +75,10 @@ export async function lfsRoutes(
     return fail(reply, status, `waybill: ${printableLines(message)}`);
   });
 
-  function route(
-    method: "GET" | "POST" | "PUT",
-    path: string,
-    serve: (gateway: Gateway, request: FastifyRequest, reply: FastifyReply) => Promise<unknown>,
-  ) {
-    async function handler(request: FastifyRequest, reply: FastifyReply) {
-      const gateway = await gatewayOf(request);
-      try {
-        return await serve(gateway, request, reply);
-      } catch (error) {
-        if (!(error instanceof EffectRefusal)) throw error;
-        const isUpload = method === "PUT" || batchSchema.safeParse(request.body).data?.operation === "upload";
-        const { reasons, state, key } = await gateway.refuse(isUpload ? "effect" : "fetch", error.reason);
-        const text = `Refused:\n${describeReasons(reasons, await situationOf(broker, gateway, key))}`;
-        return fail(reply, state === "retryable" ? 502 : 403, text);
-      }
-    }
-    for (const root of roots) app.route({ method, url: `${root}/info/lfs/${path}`, onRequest, handler });
-  }
+  const isWrite = ({ method, body }: FastifyRequest) =>
+    method === "PUT" || batchSchema.safeParse(body).data?.operation === "upload";
+  const lfsRoots = roots.map((root) => `${root}/info/lfs`);
+  const route = refusingRoutes(app, { broker, roots: lfsRoots, onRequest, gatewayOf }, { isWrite, fail });
 
   /** Those that the client has to send. */
   async function lacking(gateway: Gateway, objects: readonly LfsObject[]): Promise<LfsObject[]> {

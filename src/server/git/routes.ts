@@ -2,7 +2,6 @@ import { pipeline, Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createGunzip } from "node:zlib";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { describeReasons } from "../../api/wording.ts";
 import type { Broker } from "../../broker/context.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
 import { toRefusal } from "../../connectors/git/refusal.ts";
@@ -18,7 +17,8 @@ import type { Gateway } from "./gateway.ts";
 import { lfsRoutes } from "./lfs.ts";
 import { awaitingEnd, lastWords } from "./push.ts";
 import { decideRefs } from "./refs.ts";
-import { situated, situationOf } from "./situation.ts";
+import { refusingRoutes } from "./refusing-routes.ts";
+import { situated } from "./situation.ts";
 import { listSubmodules, submoduleGateway } from "./submodules.ts";
 import { ticketlessGateway } from "./ticketless.ts";
 
@@ -107,31 +107,14 @@ export async function gitRoutes(app: FastifyInstance, { broker }: { broker: Brok
     return module === undefined ? gateway : submoduleGateway(broker, gateway, module.replace(/\.git$/, ""));
   }
 
-  await app.register(lfsRoutes, { broker, roots: ROOTS, onRequest, gatewayOf });
+  const shared = { broker, roots: ROOTS, onRequest, gatewayOf };
+  await app.register(lfsRoutes, shared);
 
-  /** A route whose refusals come before git has sent anything, when it still prints the body of an error. */
-  function route(
-    method: "GET" | "POST",
-    path: string,
-    serve: (gateway: Gateway, request: FastifyRequest, reply: FastifyReply) => Promise<unknown>,
-  ) {
-    async function handler(request: FastifyRequest, reply: FastifyReply) {
-      const gateway = await gatewayOf(request);
-      try {
-        return await serve(gateway, request, reply);
-      } catch (error) {
-        if (!(error instanceof EffectRefusal)) throw error;
-        const kind = request.url.endsWith("git-receive-pack") ? "effect" : "fetch";
-        const { reasons, state, key } = await gateway.refuse(kind, error.reason);
-        const text = `Refused:\n${describeReasons(reasons, await situationOf(broker, gateway, key))}\n`;
-        return reply
-          .code(state === "retryable" ? 502 : 403)
-          .type("text/plain")
-          .send(text);
-      }
-    }
-    for (const root of ROOTS) app.route({ method, url: `${root}/${path}`, onRequest, handler });
-  }
+  // These refusals come before git has sent anything, when it still prints the body of an error.
+  const route = refusingRoutes(app, shared, {
+    isWrite: ({ url }) => url.endsWith("git-receive-pack"),
+    fail: (reply, status, text) => reply.code(status).type("text/plain").send(`${text}\n`),
+  });
 
   route("GET", "mirror", async (gateway, _request, reply) => {
     const news = mirrorNews(broker, gateway, gateway.readable());
