@@ -59,5 +59,10 @@ export const spoken = (name: string) => name.replaceAll("_", " ");
 
 export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
+const OPENER = /^(an?|the|this|that|these|its?|no|nobody|nothing|only|there|some|every|each|you|your) /;
+
+/** A message may begin with a name, a key or a path, and a capital would make that another one. */
+export const capitalised = (message: string) => (OPENER.test(message) ? sentence(message) : message);
+
 export const counted = (count: number, noun: string) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

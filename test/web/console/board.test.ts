@@ -61,6 +61,12 @@ const readRows = (rows) =>
     cause: row.querySelector(".cause").firstChild.textContent,
     advice: row.querySelector(".advice")?.textContent,
     button: row.querySelector(".button")?.textContent,
+    isLaidOut: [...row.querySelectorAll(".advice")].every((advice) => {
+      const [words, age, name] = [advice, row.querySelector("time"), row.querySelector(".name")].map((each) =>
+        each.getBoundingClientRect(),
+      );
+      return words.top >= age.bottom && words.left === name.left;
+    }),
   }));
 
 const rowsOn = (page) => page.locator(".row").evaluateAll(readRows);
@@ -79,7 +85,7 @@ async function expectAgreement(world, page, situations) {
     expect([line.split(/ +/, 2), `${state} ${cause}`]).toEqual([[state, key], situation]);
     const group = button ? "Needs a person" : /verified|closed/.test(state) ? "Ended" : "Under way";
     const inLine = expect.toSatisfy((words) => line.toLowerCase().includes(words.toLowerCase()));
-    return { group, title, state, cause: inLine, advice: button && advice, button };
+    return { group, title, state, cause: inLine, advice: button && advice, button, isLaidOut: true };
   });
   const isCompared = ({ title }) => title in situations;
   await visit(page, "");

@@ -26,6 +26,7 @@ describe.skipIf(lacksBrowser)("the console", () => {
       ["review?key=retry-budget", "Nothing is waiting for review"],
       ["receipts", "The chain holds"],
       ["trends", "path_outside_scope"],
+      ["trends", "A commit changes a file that the handoff does not allow"],
       ["account", "You have none here"],
     ]) {
       await visit(page, place);

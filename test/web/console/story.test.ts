@@ -5,6 +5,7 @@ import { STORY_PAGE } from "../../../src/api/story.ts";
 import { rule } from "../../../src/decide/core/draft.ts";
 import { WORDS_ALLOWED, wordsBlob } from "../../../src/decide/core/words.ts";
 import { TELLINGS } from "../../../src/lifecycle/story.ts";
+import { capitalised } from "../../../web/shared/text.tsx";
 import { accessibilityFaults, lacksBrowser, scrollsSideways } from "../../support/browser.ts";
 import { containerOf, grantTicketless } from "../../support/ticketless.ts";
 import { codesOf } from "../../support/world.ts";
@@ -27,6 +28,11 @@ test("every decision that the rules record about work has a sentence", () => {
   );
   expect(recorded.length).toBeGreaterThan(20);
   expect(recorded.filter((name) => !(name in TELLINGS) && !/^grant | denied$/.test(name))).toEqual([]);
+});
+
+test("a reason that begins with a name or a key keeps its spelling", () => {
+  const messages = ["the handoff owns only src/**", "version-flag was denied", "a-team paused builder"];
+  expect(messages.map(capitalised)).toEqual(["The handoff owns only src/**", ...messages.slice(1)]);
 });
 
 describe.skipIf(lacksBrowser)("an operation's page", () => {

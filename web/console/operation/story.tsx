@@ -2,7 +2,7 @@ import { useQueries } from "@tanstack/react-query";
 import { useState } from "react";
 import { byAttempt, LACKING_WORDS, type Story, type StoryStep } from "../../../src/api/story.ts";
 import type { OperationDetail } from "../../../src/api/views.ts";
-import { Code, Prose, sentence, Text } from "../../shared/text.tsx";
+import { Code, capitalised, Prose, Text } from "../../shared/text.tsx";
 import { call } from "../api.ts";
 import { Moment, StateBadge } from "../parts/facts.tsx";
 import { ForgeLink } from "../parts/forge-link.tsx";
@@ -39,7 +39,7 @@ function Step({
       {reasons?.map(({ code, message }, index) => (
         <blockquote key={index}>
           <p className="prose">
-            <Text>{sentence(message)}</Text> <Code>{code}</Code>
+            <Text>{capitalised(message)}</Text> (<Code>{code}</Code>)
           </p>
         </blockquote>
       ))}

@@ -156,7 +156,7 @@ function Refusals({ refusals }: Sums) {
           <strong>{count.toLocaleString("en")}</strong>
           <span className="bar" style={{ width: `${(100 * count) / most}%` }} />
           <p className="muted">
-            <Hint>{explain(code)?.hint ?? ""}</Hint>
+            <Hint>{explain(code)?.meaning ?? ""}</Hint>
           </p>
         </div>
       ))}

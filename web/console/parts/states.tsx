@@ -6,7 +6,7 @@ import type { RefusalAnswer } from "../../../src/api/views.ts";
 import { describeEffect, describeWait } from "../../../src/api/wording.ts";
 import { messageOf } from "../../../src/protocol/errors.ts";
 import type { Reason } from "../../../src/protocol/reasons.ts";
-import { Code, Hint, sentence, Text, visible } from "../../shared/text.tsx";
+import { Code, capitalised, Hint, sentence, Text, visible } from "../../shared/text.tsx";
 import type { Tone } from "../../shared/tones.ts";
 
 export function Heading({
@@ -100,7 +100,7 @@ export function Reasons({ reasons, id }: { reasons: readonly Reason[]; id?: stri
     <ul className="plain stack">
       {reasons.map((reason) => (
         <li key={reason.code + reason.message}>
-          <Text>{sentence(reason.message)}</Text> <Code>{reason.code}</Code>
+          <Text>{capitalised(reason.message)}</Text> <Code>{reason.code}</Code>
           {nextSteps(reason, { key: id }).map(({ who, text }, index) => (
             <p key={text} className="muted">
               <Text>{`${index === 0 ? "What to do" : "Or else"}${who ? `, for ${who}` : ""}: `}</Text>
