@@ -40,7 +40,7 @@ function receiptsOf(index: number): ReceiptBody[] {
       events: [waiting],
       status: { state: "waiting", was: "working" },
     },
-    { kind: "approval", decision: "approval_accepted", approval, waited_ms: took },
+    { kind: "approval", decision: "approval_accepted", approval, waited_ms: took, registry_version: 1 },
     {
       kind: "effect",
       decision: "executed",
@@ -55,7 +55,9 @@ function receiptsOf(index: number): ReceiptBody[] {
 /** Only receipts are written, which are all that these pages read. Through the handlers it would take an hour. */
 const writeTasks = rule((draft, first: number) => {
   for (let index = first; index < first + TASKS_AT_ONCE; index++)
-    for (const body of receiptsOf(index)) draft.receipt(body);
+    // The approval's receipt stands in for that of the intent, which says which registry was in force.
+    for (const body of receiptsOf(index))
+      draft.receipt(body.decision === "executed" ? { ...body, intent: draft.nextSeq - 1 } : body);
 });
 
 /** Times a request, and the longest that another one waits meanwhile. */

@@ -11,10 +11,11 @@ import { resumeWithPasskey } from "../broker/identity/passkey-resume.ts";
 import { describeSession, enrol } from "../broker/identity/passkeys.ts";
 import { endSession, type HeldConsoleToken, link, listSessions } from "../broker/identity/sessions.ts";
 import { agents } from "../broker/queries/agents.ts";
-import { Away, agentsOf } from "../broker/queries/away/away.ts";
+import { Away } from "../broker/queries/away/away.ts";
 import { landed, landedFile } from "../broker/queries/away/content.ts";
 import { ChainCheck } from "../broker/queries/chain-check.ts";
 import { receiptPage } from "../broker/queries/chain-view.ts";
+import { agentsOf } from "../broker/queries/former.ts";
 import { RecentRefusals } from "../broker/queries/recent-refusals.ts";
 import { Search } from "../broker/queries/search.ts";
 import { viewFor } from "../broker/queries/stops.ts";
@@ -98,7 +99,7 @@ function handlersFor(broker: Broker): ConsoleHandlers {
     landedFile,
     chain: () => chain.status(),
     checkChain: () => chain.again(),
-    trends: (request, input) => trends.over(input, agentsOf(request)),
+    trends: async (request, input) => trends.over(input, await agentsOf(request)),
   };
 }
 

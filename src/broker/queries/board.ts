@@ -1,6 +1,6 @@
 import { buffer } from "node:stream/consumers";
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
-import { type OperationState, STATES } from "../../api/vocabulary.ts";
+import { ENDED_STATES, type OperationState, STATES, TROUBLED_STATES } from "../../api/vocabulary.ts";
 import { checkpointWarnings } from "../../decide/admin/restore.ts";
 import { MAY_BE_LISTED_FIRST } from "../../decide/core/advice.ts";
 import { INDEX } from "../../decide/core/indexes.ts";
@@ -16,11 +16,12 @@ import type { IndexEntry } from "../../store/types.ts";
 import { loadHandoff, packetBytes } from "../commit/facts.ts";
 import { type Request, requireVisible } from "../context.ts";
 import { readStoredFile } from "../work/attachments.ts";
-import { entriesIn } from "./paging.ts";
+import { revokedWithWork } from "./former.ts";
+import { entriesOnFrom } from "./paging.ts";
 import { progressOf } from "./progress.ts";
-import { holdView, viewFor } from "./stops.ts";
+import { hasLostReceiver, holdView, viewFor } from "./stops.ts";
 import { storyOf } from "./story.ts";
-import { briefOf, describeFollowed } from "./views.ts";
+import { briefOf, describeFollowed, viewOf } from "./views.ts";
 
 const DEFAULT_PAGE = 50;
 const MAX_RELATIVES = 1000;
@@ -59,7 +60,7 @@ export async function pageOf(
     }
     return kept.length;
   }
-  for await (const entry of entriesIn(ledger, ranges, limit + 1, startOf(after)))
+  for await (const entry of entriesOnFrom(ledger, ranges, limit + 1, startOf(after)))
     if (unread.push(entry) > limit && (await read()) > limit) break;
   const last = (await read()) > limit ? kept[limit - 1]?.entry : undefined;
   return {
@@ -77,6 +78,14 @@ export function queue(request: Request, paging: InputOf<"queue">): Promise<Outpu
   return pageOf(request, [INDEX.toReview], paging, ({ to }) => to !== request.caller.name);
 }
 
+/** The parts of the index that hold the open work of those who were revoked, but for what is in trouble. */
+async function rangesOfRevoked(request: Request, states: OperationState[]) {
+  const untroubled = states.filter((state) => ![...TROUBLED_STATES, ...ENDED_STATES].includes(state));
+  return (await revokedWithWork(request)).flatMap((name) =>
+    untroubled.map((state) => ({ name, ...INDEX.inState(state, name) })),
+  );
+}
+
 export async function status(request: Request, input: InputOf<"status">): Promise<OutputOf<"status">> {
   const { broker, caller } = request;
   await broker.catchUp();
@@ -87,12 +96,23 @@ export async function status(request: Request, input: InputOf<"status">): Promis
   const first = states
     .filter((state) => MAY_BE_LISTED_FIRST.includes(state))
     .map((state) => INDEX.listedFirst(state, party));
-  const ranges = [...first, ...states.map((state) => INDEX.inState(state, party))].sort((a, b) =>
-    a.from < b.from ? -1 : 1,
-  );
-  // What is listed first is in its state's own range too.
-  const isInPlace = ({ status }: Operation, { term }: IndexEntry) =>
-    Boolean(status.isListedFirst) === first.some(({ from }) => term.startsWith(from));
+  const revoked = party === undefined ? await rangesOfRevoked(request, states) : [];
+  const inStates = (isTroubled: boolean) =>
+    states
+      .filter((state) => TROUBLED_STATES.includes(state) === isTroubled)
+      .map((state) => INDEX.inState(state, party));
+  const ranges = [...inStates(true), ...first, ...revoked, ...inStates(false)];
+  const isAbandoned = (operation: Operation) =>
+    revoked.some(({ name }) => name === operation.to) &&
+    !TROUBLED_STATES.includes(operation.status.state) &&
+    hasLostReceiver(operation, viewOf(operation, broker.ledger.now()), request.membership);
+  // What is listed early is in its state's own range too.
+  const isInPlace = (operation: Operation, { term }: IndexEntry) => {
+    const isAtStart = first.some(({ from }) => term.startsWith(from));
+    if (isAtStart || operation.status.isListedFirst) return isAtStart;
+    const under = revoked.find(({ from }) => term.startsWith(from))?.name;
+    return under === (isAbandoned(operation) ? operation.to : undefined);
+  };
   const isOfAgent = ({ from, to }: Operation) =>
     input.agent === undefined || [from, to].includes(input.agent);
   const { hold, pauses } = await broker.membership.current();

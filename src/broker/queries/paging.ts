@@ -20,6 +20,19 @@ export async function* pagesIn(
   }
 }
 
+/** As `entriesIn`, for ranges that need not be in the order of their terms. */
+export async function* entriesOnFrom(
+  ledger: LedgerReader,
+  ranges: readonly TermRange[],
+  pageSize: number,
+  start?: IndexEntry,
+): AsyncGenerator<IndexEntry> {
+  const at = start ? ranges.findIndex(({ from, to }) => from <= start.term && start.term < to) : -1;
+  if (at < 0) return yield* entriesIn(ledger, ranges, pageSize, start);
+  yield* entriesIn(ledger, ranges.slice(at, at + 1), pageSize, start);
+  yield* entriesIn(ledger, ranges.slice(at + 1), pageSize);
+}
+
 export async function* entriesIn(...scan: Parameters<typeof pagesIn>): AsyncGenerator<IndexEntry> {
   for await (const page of pagesIn(...scan)) yield* page;
 }

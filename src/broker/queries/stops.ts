@@ -56,7 +56,7 @@ function withHold(view: OperationView, hold: Hold): OperationView {
   return { ...held, summary, response, need: view.need && need };
 }
 
-function hasLostReceiver(operation: Operation, view: OperationView, membership: Membership): boolean {
+export function hasLostReceiver(operation: Operation, view: OperationView, membership: Membership): boolean {
   // A person can still judge a result, and merge a pull request.
   const isWaitingOn = view.state === "waiting" && !/^(review|merge):/.test(view.waiting_for ?? "");
   if (!isWaitingOn && !NEEDS_RECEIVER.includes(view.cause)) return false;

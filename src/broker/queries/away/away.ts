@@ -8,15 +8,10 @@ import { grantViewOf } from "../../work/grants.ts";
 import { type EffectReceipt, effectOf } from "./reviews.ts";
 import { authorisationOf, receiptAt, UnreviewedLandings } from "./unreviewed.ts";
 
-export const agentsOf =
-  ({ membership }: Request) =>
-  (name: string) =>
-    membership.registry.agents.get(name)?.isHuman === false;
-
-async function seenBy({ broker, caller }: Request): Promise<number> {
+async function seenBy({ broker, caller, membership }: Request): Promise<number> {
   if (!caller.isHuman)
     throw new WaybillError("not_permitted", "only a person has a list of what landed unreviewed");
-  return (await broker.ledger.get("cursor", seenCursor(caller.name)))?.seq ?? 0;
+  return (await broker.ledger.get("cursor", seenCursor(caller.name, membership)))?.seq ?? 0;
 }
 
 /** What landed with no review since each person last marked it as seen. */
@@ -28,18 +23,18 @@ export class Away {
   }
 
   async count(request: Request): Promise<ConsoleOutput<"unseenCount">> {
-    return { count: (await this.#landings.after(await seenBy(request), 0, agentsOf(request))).count };
+    return { count: (await this.#landings.after(await seenBy(request), 0)).count };
   }
 
   async list(request: Request, { after = 0 }: ConsoleInput<"unseen">): Promise<ConsoleOutput<"unseen">> {
     const { ledger } = request.broker;
     const seen = await seenBy(request);
-    const page = await this.#landings.after(Math.max(seen, after), LANDINGS_A_PAGE, agentsOf(request));
+    const page = await this.#landings.after(Math.max(seen, after), LANDINGS_A_PAGE);
     const landings: Landing[] = [];
     for (const seq of page.first) {
       const receipt = await receiptAt(ledger, seq);
       if (!receipt) throw new WaybillError("ledger_corrupt", `the ledger has lost receipt ${seq}`);
-      landings.push(await landingOf(request, receipt));
+      landings.push(await landingOf(request, receipt, this.#landings));
     }
     return {
       landings,
@@ -55,16 +50,21 @@ export class Away {
     request: Request,
     { receipts }: ConsoleInput<"markSeen">,
   ): Promise<ConsoleOutput<"markSeen">> {
-    const { first } = await this.#landings.after(await seenBy(request), LANDINGS_A_PAGE, agentsOf(request));
+    const { first } = await this.#landings.after(await seenBy(request), LANDINGS_A_PAGE);
     const unshown = first.findIndex((seq) => !receipts.includes(seq));
     const through = (unshown < 0 ? first : first.slice(0, unshown)).at(-1) ?? 0;
-    return request.broker.ledger.submit(markSeen, { caller: request.caller, through });
+    const { broker, caller, membership } = request;
+    return broker.ledger.submit(markSeen, { caller, cursor: seenCursor(caller.name, membership), through });
   }
 }
 
 const asCount = (value: unknown) => (typeof value === "number" ? value : undefined);
 
-async function landingOf(request: Request, receipt: EffectReceipt): Promise<Landing> {
+async function landingOf(
+  request: Request,
+  receipt: EffectReceipt,
+  all: UnreviewedLandings,
+): Promise<Landing> {
   const { seq, time, handoff, observed, link } = receipt;
   const { action, type, pins } = effectOf(receipt);
   const commits = asCount(observed?.commits);
@@ -77,17 +77,21 @@ async function landingOf(request: Request, receipt: EffectReceipt): Promise<Land
     effect: { action, type, pins },
     size: commits === undefined ? undefined : { commits, ...lines },
     link,
-    authority: await authorityOf(request, receipt),
+    authority: await authorityOf(request, receipt, all),
   };
 }
 
-async function authorityOf(request: Request, landing: EffectReceipt): Promise<Authority> {
+async function authorityOf(
+  request: Request,
+  landing: EffectReceipt,
+  all: UnreviewedLandings,
+): Promise<Authority> {
   const { ledger } = request.broker;
   const given = await authorisationOf(ledger, landing);
   if (!given) return { by: "unknown" };
   // Work that was begun under a grant names it even where an approval is what let the effect land.
   const approvers = given.approvals?.map(({ approver }) => approver) ?? [];
-  const people = approvers.filter((name) => !agentsOf(request)(name));
+  const people = (await all.ofPeople(landing, given.approvals ?? [])).map(({ approver }) => approver);
   if (people.length > 0) return { by: "advance_approval", approvers: people };
   if (approvers.length > 0) return { by: "agent_approval", approvers };
   if (typeof given.grant !== "string") return { by: "policy" };

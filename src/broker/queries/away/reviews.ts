@@ -11,6 +11,8 @@ export interface EffectReceipt extends BrokerReceipt {
   /** Absent if an operator settled the effect. Then the receipt of its `intent`, if it has one, holds them. */
   approvals?: Approval[];
   intent?: number;
+  /** In the receipt of an intent. */
+  registry_version?: number;
   waited_ms?: number;
   observed?: JsonObject;
   link?: Link;
