@@ -12,6 +12,15 @@ import {
   repeated,
 } from "./commands.ts";
 import type { GrantTerms } from "./effects.ts";
+import {
+  CANNOT_CHECK,
+  howToWiden,
+  LOOK_EITHER_WAY,
+  LOOK_YOURSELF,
+  NEVER_AGAIN,
+  partsOf,
+  sandboxedIn,
+} from "./unknown-text.ts";
 
 /** What the caller knows about the refused request. */
 export interface Situation {
@@ -42,6 +51,8 @@ export interface Step {
   /** Who does it. Undefined if it is for whoever reads it. */
   who: string | undefined;
   text: string;
+  /** It goes with the step before it, and is no alternative to that. */
+  isAlso?: true;
 }
 
 export const ACTOR_NAMES: Record<Actor, string | undefined> = {
@@ -133,6 +144,21 @@ type Steps = (at: Situation, fill: (text: string) => string, reason: Reason) => 
 
 const ownHint: Steps = (_at, fill, { code }) => [byReader(fill(explain(code)?.hint ?? ""))];
 
+const byOperator = (text: string): Step => ({ who: ACTOR_NAMES.operator, text });
+
+/** The table's hint has the broker look at the target, which it can always do for a branch or a tag. */
+const findOut: Steps = ({ branch, tag, tool }, fill, reason) => {
+  const cannotCheck = tool !== undefined || partsOf(reason).headline.includes(CANNOT_CHECK);
+  if (!cannotCheck && (branch ?? tag) !== undefined) return undefined;
+  const server = sandboxedIn(reason);
+  return [
+    byOperator(fill(`Do not send it again. ${cannotCheck ? LOOK_YOURSELF : LOOK_EITHER_WAY} ${NEVER_AGAIN}`)),
+    ...(server
+      ? [{ ...byOperator(`${howToWiden(server)} Do that before it is sent again.`), isAlso: true as const }]
+      : []),
+  ];
+};
+
 /** Undefined leaves it to the table's hint. */
 const STEPS: Partial<Record<ReasonCode, Steps>> = {
   // The table's actor is about handoffs, and these are for whoever asked.
@@ -144,6 +170,9 @@ const STEPS: Partial<Record<ReasonCode, Steps>> = {
   bad_branch: ownHint,
   unknown_agent: ownHint,
   branch_not_allowed: ownHint,
+  effect_unconfirmed: findOut,
+  effect_outcome_unknown: findOut,
+  reconcile_too_early: () => [byOperator("Wait that long, and then run the same command again.")],
   path_outside_scope: (at, _fill, reason) => outsideScope(at, reason),
   rewrite_not_allowed: (at) => [
     byAgent("Leave the branch's commits as they are, or push to a new branch."),

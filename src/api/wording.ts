@@ -7,6 +7,7 @@ import { keyArgument } from "./commands.ts";
 import { EFFECT_NOUNS, FORGE_EFFECTS } from "./effect-types.ts";
 import { ACTOR_NAMES, nextSteps, type Situation, type Step } from "./next-steps.ts";
 import { type Result, resultOf } from "./result.ts";
+import { partsOf } from "./unknown-text.ts";
 import type {
   EffectAnswer,
   EffectView,
@@ -23,8 +24,8 @@ export { keyArgument };
 type Known = Situation | string | undefined;
 const situationIn = (known: Known): Situation => (typeof known === "object" ? known : { key: known });
 
-const describeStep = ({ who, text }: Step, index: number) =>
-  `    ${index === 0 ? "next" : "or"}${who === undefined ? "" : ` (${printable(who)})`}: ${printable(text)}`;
+const describeStep = ({ who, text, isAlso }: Step, index: number) =>
+  `    ${index === 0 ? "next" : isAlso ? "also" : "or"}${who === undefined ? "" : ` (${printable(who)})`}: ${printable(text)}`;
 
 /** Each reason with who acts next and how, as inert text. `advice` stands in for the codes' own hints. */
 export function describeReasons(reasons: readonly Reason[], known?: Known, advice?: string): string {
@@ -33,7 +34,12 @@ export function describeReasons(reasons: readonly Reason[], known?: Known, advic
       advice === undefined
         ? nextSteps(each, situationIn(known))
         : [{ who: ACTOR_NAMES.receiver, text: advice }];
-    return [`  ${printable(each.code)}: ${printable(each.message)}`, ...steps.map(describeStep)];
+    const { headline, printed } = partsOf(each);
+    return [
+      `  ${printable(each.code)}: ${printable(headline)}`,
+      ...(printed ? [quoted(printed)] : []),
+      ...steps.map(describeStep),
+    ];
   });
   return lines.join("\n");
 }
@@ -151,7 +157,10 @@ export const howToWithdraw = (key: string) =>
 function describeOpen(heading: string, effects: readonly OpenEffect[] = []): string[] {
   const lines = effects.map(({ key, waiting_for, ...effect }) => {
     const wait = waiting_for === undefined ? "" : `, waiting for ${describeWait(waiting_for)}`;
-    return `  ${printable(key)}: ${describeEffect(effect)}${wait}`;
+    // A key that the broker made up says nothing, so it does not lead.
+    return /^w-[0-9a-f]{12}$/.test(key)
+      ? `  ${describeEffect(effect)} (${key})${wait}`
+      : `  ${printable(key)}: ${describeEffect(effect)}${wait}`;
   });
   return lines.length > 0 ? [heading, ...lines] : [];
 }
@@ -171,12 +180,27 @@ export function describeSideEffects(answer: Pick<Recorded, "in_flight" | "landed
   ];
 }
 
+const OF_UNKNOWN_OUTCOME = ["effect_unconfirmed", "reconcile_too_early", "reconcile_needs_finding"];
+
+/** What has been sent stays staged until its outcome is known, though it waits for nobody's approval. */
+export const isKeptForResend = (
+  { reasons = [] }: Partial<Pick<RefusalAnswer, "reasons">>,
+  kept: OpenEffect,
+) => kept.waiting_for === undefined && reasons.some(({ code }) => OF_UNKNOWN_OUTCOME.includes(code));
+
 export function describeRefusal(answer: RefusalAnswer, known?: Known): string {
   const situation = situationIn(known);
   return [
     `${RESULT_HEADLINES[resultOf(answer)]}:`,
     describeReasons(answer.reasons, { ...situation, key: situation.key ?? answer.key }),
-    ...describeOpen("What was staged before is still kept:", answer.still_kept),
+    ...describeOpen(
+      "This stays approved, so the broker sends it if it turns out not to have happened:",
+      answer.still_kept?.filter((kept) => isKeptForResend(answer, kept)),
+    ),
+    ...describeOpen(
+      "What was staged before is still kept:",
+      answer.still_kept?.filter((kept) => !isKeptForResend(answer, kept)),
+    ),
   ].join("\n");
 }
 
@@ -198,7 +222,7 @@ export function describeEffectAnswer(answer: EffectAnswer, known?: Known): strin
       .filter(({ code }) => code === "review_required")
       .map(({ message }) => printable(`It needs a review, since ${message}.`)),
     ...(faults.length > 0 ? [describeReasons(faults, { remote, ...situation, key })] : []),
-    "Do not retry. It is kept, and the broker performs it once that has come.",
+    `Do not retry. The broker keeps it, and will do it ${waitKindOf(answer.waiting_for) === "approval" ? "once it is approved" : "by itself when that wait is over"}.`,
     `To hear how it ends: waybill wait ${printable(keyArgument(key))}`,
     howToWithdraw(key),
     ...advice,

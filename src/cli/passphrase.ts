@@ -19,7 +19,10 @@ async function ask(message: string, faultOf: (answer: string) => string | undefi
 
 /** A slip of the finger should not cost a reviewer the review that they have just read. */
 async function askUntilUnsealed(stored: StoredKey, tries = 3, lead = "Passphrase"): Promise<PrivateKey> {
-  const typed = await ask(`${lead} for key ${stored.kid}`, () => undefined);
+  const typed = await ask(
+    `${lead} for key ${stored.kid} (the one chosen for signing as ${stored.agent})`,
+    () => undefined,
+  );
   try {
     return unsealKey(stored, typed);
   } catch (error) {
@@ -42,6 +45,6 @@ export async function newPassphrase(forWhom: string): Promise<string | undefined
   const given = process.env.WAYBILL_PASSPHRASE;
   if (given) return given;
   if (!hasTerminal()) return undefined;
-  const chosen = await ask(`New passphrase for ${forWhom}`, () => undefined);
+  const chosen = await ask(`New passphrase, for signing as ${forWhom}`, () => undefined);
   return ask("The same passphrase again", (again) => (again === chosen ? undefined : "The two differ."));
 }

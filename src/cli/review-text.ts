@@ -2,6 +2,7 @@ import { describeLastWords } from "../api/account-text.ts";
 import { describeTagPlace } from "../api/ref-text.ts";
 import type { Review } from "../api/review.ts";
 import type { ProposalView } from "../api/review-views.ts";
+import { requestIn } from "../api/ticketless-text.ts";
 import { describeReasons, isDeletion, quoted } from "../api/wording.ts";
 import { printable } from "../protocol/printable.ts";
 import { describeBrief } from "./answers.ts";
@@ -98,7 +99,12 @@ function describeFlags({ flags, findings }: Review["proposals"][number]): string
 /** Everything that an approver is asked to stand behind. None of it can act on the terminal. */
 export function describeReview(review: Review, showing: Showing): string {
   const { key, from, to, brief, proposals, outcome, last_words, sent_back = [] } = review;
-  const parts = [`${paint("bold", printable(key))}, from ${printable(from)} to ${printable(to)}`];
+  const request = requestIn(review);
+  const parts = [
+    request
+      ? `${paint("bold", printable(request.clause))} (${printable(key)})`
+      : `${paint("bold", printable(key))}, from ${printable(from)} to ${printable(to)}`,
+  ];
   const flags = proposals.flatMap(describeFlags);
   parts.push(...flags);
   if (flags.length === 0 && proposals.some(({ description }) => description.kind === "push"))

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { OutputOf } from "../api/endpoints.ts";
+import { subjectOf } from "../api/ticketless-text.ts";
 import type { OperationView } from "../api/views.ts";
 import { type OperationState, STATES } from "../api/vocabulary.ts";
 import { describeSummary, resumeCommand } from "../api/wording.ts";
@@ -37,10 +38,9 @@ function withSubject(operation: OperationView): OperationView {
   const { question, purpose, need } = operation;
   const summary = describeSummary(operation);
   const asked = need?.action === "answer" && question?.text.slice(0, 200).replace(/\s*\n\s*/g, " ");
-  return {
-    ...operation,
-    summary: asked ? `${summary}: ${asked}` : [summary, purpose && `(${purpose})`].filter(Boolean).join(" "),
-  };
+  const subject = subjectOf(operation);
+  const parts = asked ? [`${summary}:`, asked] : [summary, !subject && purpose && `(${purpose})`];
+  return { ...operation, summary: [subject && `${subject}:`, ...parts].filter(Boolean).join(" ") };
 }
 
 function describeBoard({ operations, now, counts, hold, pauses = [], warnings = [], next }: Board): string {

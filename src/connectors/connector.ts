@@ -45,7 +45,8 @@ export type SendResult =
   | { outcome: "confirmed"; output?: JsonObject | undefined; wasThere?: true | undefined }
   /** Definite: the target said no, or provably nothing was sent. `retryAfterMs` is for a rate limit. */
   | { outcome: "refused"; reason: Reason; retryAfterMs?: number | undefined }
-  | { outcome: "unknown"; message: string };
+  /** `isOver` says that the send was seen to end, as when a command has exited. */
+  | { outcome: "unknown"; message: string; isOver?: true | undefined };
 
 /** Content that an agent sends to a place ahead of the proposal that needs it. */
 export interface Parcel {

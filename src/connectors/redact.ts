@@ -5,7 +5,7 @@ import { distinct, isObject } from "../protocol/values.ts";
 /** By the names of their variables. */
 export type Secrets = Readonly<Record<string, string>>;
 
-const MARK = "(the credential)";
+const MARK = "[secret removed]";
 /** A shorter value, such as `true` or `5432`, is a setting unless its name says otherwise. */
 const SHORTEST = 8;
 const SECRET_NAME = /KEY|TOKEN|SECRET|PASS|PWD|CREDENTIAL|AUTH|(^|_)(PIN|PW)($|_)/i;

@@ -1,3 +1,4 @@
+import { CANNOT_CHECK } from "../../api/unknown-text.ts";
 import type { EffectAnswer } from "../../api/views.ts";
 import type { SendResult } from "../../connectors/connector.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
@@ -101,12 +102,16 @@ async function tryThatLanded(broker: Broker, key: string, seen: Intent): Promise
   return landed;
 }
 
-function observationOf(reading: TargetReading): Observation {
+function observationOf({ connectors }: Broker, { type, pins }: Intent, reading: TargetReading): Observation {
   if (reading.seen === "landed") return { outcome: "landed" };
-  return {
-    outcome: "unseen",
-    message: reading.seen === "unreadable" ? reading.fault.message : "the target does not show it",
-  };
+  if (reading.seen !== "unreadable") {
+    const needsFinding = connectors.get(type)?.isSafeToRepeat?.(pins) ? undefined : true;
+    return { outcome: "unseen", message: "the target does not show it", needsFinding };
+  }
+  const { code, message } = reading.fault;
+  return code === "reconcile_needs_finding"
+    ? { outcome: "unseen", message: `${CANNOT_CHECK}, since ${message}`, needsFinding: true }
+    : { outcome: "unseen", message };
 }
 
 async function settleBy(
@@ -115,12 +120,12 @@ async function settleBy(
   intent: Intent,
   reading: TargetReading,
 ): Promise<TargetReading> {
-  await decide(broker, settle, { key, intent, observation: observationOf(reading) });
+  await decide(broker, settle, { key, intent, observation: observationOf(broker, intent, reading) });
   return reading;
 }
 
 export async function observe(broker: Broker, key: string, intent: Intent): Promise<Observation> {
-  return observationOf(await lookFor(broker, key, intent));
+  return observationOf(broker, intent, await lookFor(broker, key, intent));
 }
 
 /** What the one send came to. Only a definite refusal, or a target that has shown it, needs no reading. */
@@ -134,9 +139,10 @@ export async function confirm(
   if (sent.outcome === "confirmed") return { outcome: "landed", wasThere: sent.wasThere };
   const seen = await observe(broker, key, intent);
   if (seen.outcome === "landed") return { ...seen, wasTaken: sent.outcome === "accepted" };
-  return seen.outcome === "unseen" && sent.outcome === "unknown"
-    ? { ...seen, message: `${sent.message}; ${seen.message}` }
-    : seen;
+  if (seen.outcome !== "unseen" || sent.outcome !== "unknown") return seen;
+  // Any further lines are what the target printed, and stay apart from the broker's words.
+  const [headline, ...printed] = sent.message.split("\n");
+  return { ...seen, isOver: sent.isOver, message: [`${headline}; ${seen.message}`, ...printed].join("\n") };
 }
 
 /** A repeat of a proposal that was executed gets the first result, for as long as the target shows exactly that. */

@@ -1,5 +1,6 @@
 import type { InputOf, OutputOf } from "../../api/endpoints.ts";
 import type { Review } from "../../api/review.ts";
+import { describeBeginning } from "../../api/ticketless-text.ts";
 import type { Pins, RefusalAnswer } from "../../api/views.ts";
 import { EffectRefusal } from "../../connectors/connector.ts";
 import { approversFor, OUTCOME } from "../../decide/commit/approvals.ts";
@@ -132,7 +133,7 @@ function purposeOf(
     .map(({ message }) => `- ${message.split("\n", 1)[0]?.slice(0, 200).toWellFormed()}`);
   const more = subjects.length - SUBJECTS_SHOWN;
   return [
-    `${to} began this${address ? ` for ${address}` : ""} with no ticket, under ${terms?.sponsor}'s grant ${terms?.grant}.${subjects.length > 0 ? " In its own words:" : ""}`,
+    `${describeBeginning(to, address)}, under ${terms?.sponsor}'s grant ${terms?.grant}.${subjects.length > 0 ? " In its own words:" : ""}`,
     ...subjects.slice(0, SUBJECTS_SHOWN),
     ...(more > 0 ? [`and ${more} more`] : []),
   ].join("\n");

@@ -5,6 +5,7 @@ import { overallResult, resultOf } from "../../api/result.ts";
 import type { Review } from "../../api/review.ts";
 import { termsRead, whyNotApprover } from "../../api/review-views.ts";
 import { isRoutineOffered, ROUTINE_DAYS, ROUTINE_USES, routineBranchesOf } from "../../api/routine.ts";
+import { nameInReview } from "../../api/ticketless-text.ts";
 import type { OperationView, Pins, Recorded, RefusalAnswer } from "../../api/views.ts";
 import { describeEffectAnswer, howToWithdraw } from "../../api/wording.ts";
 import { approveReview } from "../../client/approve.ts";
@@ -91,7 +92,11 @@ async function decideAtTerminal(client: Client, review: Review, options: Approve
     { value: "deny", label: "Send it back" },
   ];
   const choice = answered(
-    await select({ message: printable(`What about ${key}?`), options: choices, output: process.stderr }),
+    await select({
+      message: printable(`What about ${nameInReview(review)}?`),
+      options: choices,
+      output: process.stderr,
+    }),
   );
   if (choice === "approve" || choice === "routine")
     await approveAll(client, review, { ...options, overrideSecrets: true, andRoutine: choice === "routine" });
@@ -102,7 +107,7 @@ async function decideAtTerminal(client: Client, review: Review, options: Approve
   finishAnswer(
     options,
     await client.call("deny", { key, text: why, read: termsRead(review) }),
-    () => `Sent ${printable(key)} back.`,
+    () => `Sent ${printable(nameInReview(review))} back.`,
   );
 }
 

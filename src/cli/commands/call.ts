@@ -12,7 +12,7 @@ import { finish, table } from "../output.ts";
 import { addParamOptions, assertEachOnce, type ParamOptions, paramsFrom } from "../param-options.ts";
 
 const kindOf = ({ is_read, is_suspended }: Callable) =>
-  is_suspended ? "suspended" : is_read ? "read" : "effect";
+  is_suspended ? "suspended" : is_read ? "a read" : "needs approval";
 
 function describeTools(tools: Callable[], isWhole: boolean): string {
   if (isWhole)
@@ -24,7 +24,8 @@ function describeTools(tools: Callable[], isWhole: boolean): string {
       .join("\n");
   const summaryOf = ({ description }: Callable) => /^.{0,80}/u.exec(description.trim())?.[0] ?? "";
   const rows = tools.map((tool) => [tool.name, kindOf(tool), summaryOf(tool)].map(printable));
-  return table(rows) || "There are no tools. An operator adds one with: waybill tool add";
+  if (rows.length === 0) return "There are no tools. An operator adds one with: waybill tool add";
+  return `${table(rows)}\nTo see a tool's parameters: waybill call TOOL --describe`;
 }
 
 async function call(

@@ -46,12 +46,18 @@ async function add(
 }
 
 const stateOf = ({ fault, last_sent }: ChannelView) =>
-  fault ? `failing: ${fault}` : last_sent ? `last sent ${last_sent}` : "nothing has waited yet";
+  fault
+    ? `failing: ${fault}`
+    : last_sent
+      ? `last sent ${last_sent}`
+      : "nothing sent yet, since nothing has needed you";
 
 async function list(options: ConnectionOptions): Promise<void> {
   const { channels } = await connect(options, "human").call("channels", {});
   const rows = channels.map((each) => [each.name, each.type, each.host ?? "", stateOf(each)].map(printable));
-  finish(options, { channels }, () => (rows.length > 0 ? table(rows) : NONE));
+  finish(options, { channels }, () =>
+    rows.length > 0 ? table([["NAME", "TYPE", "HOST", "STATE"], ...rows]) : NONE,
+  );
 }
 
 async function test(name: string | undefined, options: ConnectionOptions): Promise<void> {

@@ -28,7 +28,7 @@ async function add(
       approvers: options.approver,
     });
     finish(options, { added: remote.name, warnings }, () =>
-      [`Added ${remote.name}. A running broker uses it at once.`, ...warnings.map(warningLine)].join("\n"),
+      [`Added ${remote.name}. The broker needs no restart.`, ...warnings.map(warningLine)].join("\n"),
     );
   }
 }

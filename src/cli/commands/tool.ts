@@ -1,6 +1,7 @@
 import { Home } from "../../broker/home/home.ts";
 import { secretsOf, suspendedOf } from "../../broker/home/tools.ts";
 import { fullNameOf, type ServerSettings } from "../../connectors/tool/settings.ts";
+import { approversFor } from "../../decide/commit/approvals.ts";
 import { printable } from "../../protocol/printable.ts";
 import { distinct } from "../../protocol/values.ts";
 import { collect } from "../arguments.ts";
@@ -31,6 +32,7 @@ function describeServer(
   view: ReturnType<typeof viewOf>,
   home: string,
   hinted: readonly string[] = [],
+  usualApprovers: readonly string[] = [],
 ): string {
   const { name, command, url, hosts, readable, writable, agents, approvers, tools } = view;
   const stateOf = (tool: (typeof tools)[number]) => {
@@ -39,13 +41,26 @@ function describeServer(
     if (tool.is_read) return "a read";
     return `needs approval${hinted.includes(tool.name) ? " (the server says that it only reads)" : ""}`;
   };
+  const sandbox = [
+    ["runs in", `a sandbox; to allow it more: waybill tool update ${name}${homeFlagFor(home)} OPTION`],
+    ["reaches", `${hosts.join(" ") || "no host"} (--allow-host)`],
+    [
+      "reads",
+      `${readable.length > 0 ? `${readable.join(" ")}, and ` : ""}its programs and the system's files, but no ${readable.length + writable.length > 0 ? "other " : ""}personal files (--allow-read)`,
+    ],
+    [
+      "changes",
+      `${writable.length > 0 ? `${writable.join(" ")}, and` : "only"} its own folder (--allow-write)`,
+    ],
+  ];
   const rows = [
     ...tools.map((tool) => [tool.name, stateOf(tool)]),
     ["called by", agents?.join(" ") ?? "every agent"],
-    ["approved by", approvers?.join(" ") ?? "whoever policy names"],
-    ["reaches", command ? hosts.join(" ") || "no host" : ""],
-    ["reads", readable.join(" ")],
-    ["changes", writable.join(" ")],
+    [
+      "approved by",
+      (approvers ?? usualApprovers).join(" ") || "whoever may approve the calling agent's work",
+    ],
+    ...(command ? sandbox : []),
   ];
   const lines = table(rows.filter(([, value]) => value).map((row) => row.map(printable)));
   return `${printable(`${name}: ${url ?? command?.join(" ")}`)}\n${lines.replace(/^/gm, "  ")}`;
@@ -95,12 +110,18 @@ async function keep(
     if (before) notes.push(...(await refuseStaleCalls(broker, name)));
     if (view.tools.some(({ is_read }) => !is_read)) notes.push(...(await admitAgents(broker, name, agents)));
     const copied =
-      given?.sources.map((file) => `The home has a copy of ${file}. Delete that, unless you need it.`) ?? [];
+      given?.sources.map(
+        (file) => `The broker has its own copy of the secrets now. You can delete ${file}.`,
+      ) ?? [];
+    const { registry } = await broker.membership.current();
+    const approvers = distinct(
+      agents.flatMap((agent) => approversFor(registry, agent, [registry.policyFor(agent)])),
+    );
     finish(options, { [isNew ? "added" : "updated"]: name, ...view, notes }, () =>
       [
-        describeServer(view, options.home, hinted),
+        describeServer(view, options.home, hinted, approvers),
         ...[...notes, ...copied].map(printable),
-        "A running broker uses it at once.",
+        `${isNew ? "Added" : "Updated"} ${name}. The broker needs no restart.`,
       ].join("\n"),
     );
   });

@@ -1,5 +1,6 @@
 import { GIT_PUSH } from "../../api/effect-types.ts";
 import { describeWaitNews } from "../../api/notices.ts";
+import { nameOfWork } from "../../api/ticketless-text.ts";
 import { describeSummary, howToWithdraw } from "../../api/wording.ts";
 import { tryGit } from "../../client/git.ts";
 import { relinkSubmodules } from "../../client/submodules.ts";
@@ -38,8 +39,11 @@ async function wait(
     await relinkSubmodules(client.url, process.cwd(), brief, claimToken).catch(() => {});
   const landed = effects?.findLast(({ type, state }) => type === GIT_PUSH && state === "executed");
   if (landed?.pins) await trackLanding(process.cwd(), key, landed.pins);
-  const standing = printable(`${key} is ${operation.state}: ${describeSummary(operation)}.`);
-  const withdrawal = operation.staged ? [howToWithdraw(key)] : [];
+  const standing = printable(
+    `${nameOfWork(operation)} is ${operation.state}: ${describeSummary(operation)}.`,
+  );
+  // What has been sent cannot be withdrawn.
+  const withdrawal = operation.staged && operation.cause !== "effect_unknown" ? [howToWithdraw(key)] : [];
   finishDecided(options, answer, () => [...describeWaitNews(answer), standing, ...withdrawal].join("\n"));
 }
 

@@ -49,7 +49,7 @@ export function describeStaged(
   flags: string,
   urlIfElsewhere: (remote: string) => string | undefined,
 ): string[] {
-  const lines = operations.map(({ operation_id, staged = [] }) => {
+  const lines = operations.map(({ operation_id, to, ticketless, title, staged = [] }) => {
     const pushes = staged.flatMap(({ pins: { remote, branch, commit } }) => {
       const url = urlIfElsewhere(remote ?? "");
       return branch && commit
@@ -58,7 +58,8 @@ export function describeStaged(
           ]
         : [];
     });
-    return `Waiting for you: ${pushes.length > 0 ? `${pushes.join(", ")} (${operation_id})` : operation_id}`;
+    const subject = pushes.join(", ") || (ticketless && title);
+    return `Waiting for you: ${subject ? `${subject} (${operation_id}), from ${to}` : operation_id}`;
   });
   return lines.length > 0 ? [...firstOf(lines), `To review what is staged: waybill approve${flags}`] : [];
 }

@@ -191,7 +191,8 @@ async function begin(dir: string, survey: CheckoutSurvey, options: CredentialOpt
   assertSomebodyAgrees(url, options);
   tell(
     `Setting up a broker for ${url}`,
-    `It holds the credential, and you review each push and pull request. Your passphrase signs for that.`,
+    "It holds the credential, and you review each push and pull request.",
+    `It knows you as ${PERSON}. You sign each approval with a passphrase, which you choose in a moment.`,
   );
   const remote = await settleCredential("origin", survey, undefined, options);
   const passphrase = await passphraseFor(PERSON, "operator");

@@ -47,7 +47,8 @@ async function askForReads(tools: readonly Listed[]): Promise<string[]> {
     label: `${printable(tool.name)}${tool.hintsRead ? " (the server says that it only reads)" : ""}`,
     hint: summaryOf(tool),
   }));
-  const message = "Which only read? Those need no approval. Space marks one, and Enter goes on.";
+  const message =
+    "Which of these tools only read? They will need no approval. Space marks one, and Enter goes on.";
   return answered(await multiselect({ message, options, required: false, output: process.stderr }));
 }
 

@@ -136,7 +136,7 @@ async function askOnce<T>(
     return { ok: false, status, message, wasSent, retryAfterMs: wasSent ? undefined : retryAfterMs };
   }
   const whole = status === 304 && cached ? cached : answer;
-  const body = token ? whole.body.replaceAll(token, "(the credential)") : whole.body;
+  const body = token ? whole.body.replaceAll(token, "[secret removed]") : whole.body;
   const data = accept && status < 300 ? body : jsonIn(body);
   if (status < 300 || whole === cached) {
     if (data === undefined && method === "GET")

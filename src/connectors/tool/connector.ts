@@ -3,6 +3,7 @@
 import { hash } from "node:crypto";
 import { GIT_PUSH, TOOL_CALL } from "../../api/effect-types.ts";
 import { typeGranted } from "../../api/effects.ts";
+import { FAILED_IN_SANDBOX, howToWiden } from "../../api/unknown-text.ts";
 import { canonical } from "../../protocol/canonical.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import type { Params } from "../../protocol/packet.ts";
@@ -21,7 +22,7 @@ import { assertPinsHold, paramsPayload, readParams, refuseEffect, withFixed } fr
 import { argumentsToShow, lookalikeFault } from "./arguments.ts";
 import { fillCommand } from "./command-line.ts";
 import { type Launch, redactorFor } from "./launch.ts";
-import { inOneLine, shortened, type ToolResult, textIn } from "./output.ts";
+import { shortened, type ToolResult, textIn, textPart } from "./output.ts";
 import { runCommand } from "./run-command.ts";
 import { type OnChange, Servers } from "./servers.ts";
 import { addressOf, type Definition, fullNameOf, type ServerSettings, wordingOf } from "./settings.ts";
@@ -52,10 +53,23 @@ const unknownTool = (name: unknown) =>
   reason("tool_unknown", `the broker has no tool called ${String(name)}`);
 
 /** An error does not show that nothing happened: a mail may be sent before its server fails to file a copy. */
-function outcomeOf(result: ToolResult): SendResult {
+function outcomeOf({ name, settings }: Found, result: ToolResult): SendResult {
   if (!result.isError) return { outcome: "confirmed", output: shortened(result) };
-  const words = inOneLine(textIn(result), LONGEST_ERROR);
-  return { outcome: "unknown", message: `the tool reported an error: ${words}` };
+  const printed = textIn(result)
+    .replace(/\n{2,}/g, "\n")
+    .trim()
+    .slice(-LONGEST_ERROR)
+    .toWellFormed();
+  const headline = `${name} ${settings.kind === "http" ? "reported an error" : FAILED_IN_SANDBOX}`;
+  // A command has exited by now. A server lives on, and may be at work still.
+  const isOver = settings.kind === "command" || undefined;
+  return { outcome: "unknown", message: printed ? `${headline}\n${printed}` : headline, isOver };
+}
+
+/** A failed read has no reason to hang advice on, so the advice follows what the command printed. */
+function withSandboxNote({ server, name }: Found, result: ToolResult): ToolResult {
+  const note = textPart(`[From Waybill: ${name} ${FAILED_IN_SANDBOX}. ${howToWiden(server)}]`);
+  return result.isError ? { ...result, content: [...result.content, note] } : result;
 }
 
 export function toolConnector(home: ToolHome): Connector {
@@ -140,6 +154,7 @@ export function toolConnector(home: ToolHome): Connector {
   ): Inspected["execute"] {
     return (deadline, isStopped) => {
       const isLate = watchDeadline(deadline);
+      const outcome = (result: ToolResult) => outcomeOf(found, result);
       async function unlessStopped(call: () => Promise<SendResult>): Promise<SendResult> {
         const cause = (await isStopped?.()) ? "the work was stopped" : isLate() && "the time to send ran out";
         assertUnchanged(found, agent);
@@ -153,9 +168,9 @@ export function toolConnector(home: ToolHome): Connector {
       };
       return counted(found, (launch) =>
         words
-          ? unlessStopped(() => runCommand(launch, words).then(outcomeOf))
+          ? unlessStopped(() => runCommand(launch, words).then(outcome))
           : servers.write(found.server, launch, onChangeOf(found), (session) =>
-              unlessStopped(() => session.call(found.tool, values).then(outcomeOf).catch(lost)),
+              unlessStopped(() => session.call(found.tool, values).then(outcome).catch(lost)),
             ),
       ).catch((error) =>
         error instanceof EffectRefusal ? { outcome: "refused", reason: error.reason } : Promise.reject(error),
@@ -237,16 +252,13 @@ export function toolConnector(home: ToolHome): Connector {
       const words = found.settings.kind === "command" ? await checkValues(found, values, agent) : undefined;
       return counted(found, (launch) =>
         words
-          ? runCommand(launch, words)
+          ? runCommand(launch, words).then((result) => withSandboxNote(found, result))
           : servers.read(found.server, launch, found.tool, values, onChangeOf(found)),
       );
     },
     inspect,
     async hasLanded() {
-      throw refuseEffect(
-        "reconcile_needs_finding",
-        "only a look at the tool's target can tell what happened",
-      );
+      throw refuseEffect("reconcile_needs_finding", "it has no way to see what a tool did");
     },
     close: () => servers.close(),
   };

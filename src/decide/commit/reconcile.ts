@@ -1,6 +1,6 @@
 import type { Answer } from "../../api/views.ts";
 import { reason } from "../../protocol/reasons.ts";
-import { formatTime } from "../../protocol/time.ts";
+import { SECOND } from "../../protocol/time.ts";
 import { type Caller, type Draft, requestRule, StaleCheck } from "../core/draft.ts";
 import { describe, listEffects, outgoingOf } from "../core/effect.ts";
 import { about, journal, unchangedAnswer } from "../core/journal.ts";
@@ -33,10 +33,10 @@ export const reconcile = requestRule((draft, request: Reconciliation) =>
     if (!effect)
       return deny(reason("effect_not_pending", `${operation.key} has no effect of unknown outcome`));
 
-    if (seen !== "landed" && intent && draft.now <= intent.deadline) {
-      return deny(
-        reason("reconcile_too_early", `${action} may be sent until ${formatTime(intent.deadline)}`),
-      );
+    if (seen !== "landed" && intent && !intent.isOver && draft.now <= intent.deadline) {
+      const seconds = Math.floor((intent.deadline - draft.now) / SECOND) + 1;
+      const message = `${action} may still be on its way, so it is too soon to settle it; try again in ${seconds} s`;
+      return deny(reason("reconcile_too_early", message));
     }
     // After a restore, a target that lacks the one commit we know of may hold another that we do not.
     const isAbsent = seen === "absent" && intent !== undefined;

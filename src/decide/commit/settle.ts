@@ -34,7 +34,7 @@ export type Observation =
   /** The one send was turned down for certain. Nothing else clears an intent. */
   | { outcome: "refused"; reason: Reason; retryAfterMs?: number | undefined }
   /** The target was silent, could not be read, or does not show the effect. */
-  | { outcome: "unseen"; message: string };
+  | ({ outcome: "unseen"; message: string } & Pick<Intent, "isOver" | "needsFinding">);
 
 export interface Settlement {
   key: string;
@@ -70,7 +70,7 @@ export const settle = rule((draft, { key, intent: sent, observation, output }: S
     return executed(draft, operation, intent, { actor: BARRIER, details });
   }
   if (!isLive) return keepWatching(draft, operation, intent);
-  if (observation.outcome === "unseen") return unconfirmed(draft, operation, intent, observation.message);
+  if (observation.outcome === "unseen") return unconfirmed(draft, operation, intent, observation);
   const stage = stageOf(operation, intent.action);
   countUse(draft, intent.grant, -1);
   const failed = {
@@ -241,12 +241,13 @@ function nextLook(intent: Intent, now: number): number {
   return now + Math.round(Math.min(HOUR, Math.max(SECOND, (now - intent.deadline) / 4)));
 }
 
-function unconfirmed(draft: Draft, operation: Operation, intent: Intent, message: string): RefusalAnswer {
+type Unseen = Extract<Observation, { outcome: "unseen" }>;
+
+function unconfirmed(draft: Draft, operation: Operation, intent: Intent, unseen: Unseen): RefusalAnswer {
+  const { message, needsFinding, isOver = intent.isOver } = unseen;
   const reasons = [reason("effect_unconfirmed", message)];
-  const watched = {
-    ...operation,
-    intent: { ...intent, unknown: true, checkAt: nextLook(intent, draft.now) },
-  };
+  const checkAt = nextLook(intent, draft.now);
+  const watched = { ...operation, intent: { ...intent, unknown: true, checkAt, isOver, needsFinding } };
   if (intent.unknown) {
     draft.put("operation", operation.key, watched);
     return { ...refusal(reasons), key: operation.key };

@@ -1,5 +1,6 @@
 // What should be done about an operation, and whether that takes a person. The board and `waybill status` both show this.
 import type { Need } from "../../api/needs.ts";
+import { LOOK_YOURSELF } from "../../api/unknown-text.ts";
 import type { RecoveryStep } from "../../api/views.ts";
 import type { OperationState } from "../../api/vocabulary.ts";
 import { keyArgument, resumeCommand, type WaitKind, waitKindOf } from "../../api/wording.ts";
@@ -196,6 +197,23 @@ const usualFor =
 const disputed = usualFor(() => ofOperator("resolve"));
 const forSender = usualFor((work) => ofOperator("amend", principalOf(work)));
 
+const findingOut: Adviser = ({ intent, doubts }, { cause }) => {
+  const need = ofOperator("reconcile");
+  if (intent?.needsFinding) return { need, response: `Do not send it again. ${LOOK_YOURSELF}` };
+  const { response } = CAUSES[cause];
+  const otherwise =
+    "If the broker cannot tell, look at the target, and run `waybill reconcile KEY --executed` or `waybill reconcile KEY --not-executed`.";
+  return { need, response: doubts ? `${response} ${otherwise}` : response };
+};
+
+/** Work with no ticket stays open for its agent's next request, though that agent may be long gone. */
+function betweenRequests({ terms, executed, intent, stages, notice, to }: Work): string | undefined {
+  if (!terms?.ticketless || intent || stages) return undefined;
+  if (notice?.kind === "denied") return `it was sent back, and ${to} may try again`;
+  if (notice?.kind === "refused") return `its last request was refused, and ${to} may try again`;
+  return executed && "its last change has landed, and more may follow";
+}
+
 const ADVISERS: Record<Cause, Adviser> = {
   not_delegated: disputed,
   two_acceptors: disputed,
@@ -204,7 +222,7 @@ const ADVISERS: Record<Cause, Adviser> = {
   self_verified: disputed,
   untrusted_writer: disputed,
   evidence_unreachable: disputed,
-  effect_unknown: usualFor(() => ofOperator("reconcile")),
+  effect_unknown: findingOut,
   expired: forSender,
   dependency_cancelled: forSender,
   outcome_failed: recovering,
@@ -215,7 +233,8 @@ const ADVISERS: Record<Cause, Adviser> = {
     const kind = waitKindOf(work.awaited);
     return kind ? WAITS[kind](work) : work.awaited === undefined ? reportedWait(work) : BY_ITSELF;
   },
-  active: (work, classification) => refusedForOperator(work) ?? usual(work, classification),
+  active: (work, classification) =>
+    refusedForOperator(work) ?? { ...usual(work, classification), summary: betweenRequests(work) },
   verifying: usual,
   delegated: usual,
   receiver_busy: usual,

@@ -256,6 +256,10 @@ export interface Intent extends Proposal {
   /** When to look at the target next. */
   checkAt: number;
   unknown?: boolean | undefined;
+  /** The broker that sent it saw the send end, so there is no need to wait for its deadline. */
+  isOver?: true | undefined;
+  /** At the last look, the target could not settle it, so only an operator's word can. It decides only advice. */
+  needsFinding?: true | undefined;
   /** The work was cancelled or denied after this was recorded, so it is not sent again. */
   isStopped?: boolean | undefined;
   /** It was given up because a repeat is safe, and not on an operator's word that it had no effect. */

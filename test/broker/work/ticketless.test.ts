@@ -34,8 +34,14 @@ describe("a first push", () => {
     const approved = await world.run("owner", ["approve", "agent/secret-plan", "--commit", first.commit]);
     expect(approved.code, approved.stderr).toBe(0);
     expect(approved.stdout).toContain(`under owner's grant ${grant}. In its own words:\n  | - Change files`);
+    expect(approved.stdout).toMatch(/^builder wants to push agent\/secret-plan to \S*\/\S+ \(w-\w+\)\n/);
     const config = readFileSync(join(box.dir, ".git/config"), "utf8");
-    expect((await box.waybill(["wait"])).code).toBe(0);
+    expect(await box.waybill(["wait"])).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(
+        /^builder's work on origin:agent\/secret-plan \(w-\w+\) is working: its last change has landed, and more may follow\.$/m,
+      ),
+    });
     expect(await git(box.dir, "rev-parse", "origin/agent/secret-plan")).toBe(first.commit);
     expect(readFileSync(join(box.dir, ".git/config"), "utf8")).toBe(config);
 

@@ -93,7 +93,7 @@ test("a refusal reaches the agent with its words and without the credential, and
   shop.next = [402, { error: `charge too old for ${SHOP_TOKEN}` }];
   const { json } = await approveWhatWaits(world, "order");
   expect(json.reasons).toMatchObject([
-    { code: "request_rejected", message: expect.stringContaining("charge too old for (the credential)") },
+    { code: "request_rejected", message: expect.stringContaining("charge too old for [secret removed]") },
   ]);
   await propose("charge=ch_2", "amount:=500");
   expect((await approveWhatWaits(world, "order")).code).toBe(0);

@@ -124,7 +124,7 @@ test.skipIf(lacksNtfy || lacksBus)(
         undefined,
         undefined,
         "the answer was 404: no_service",
-        "the answer was 401: no bot(the credential)",
+        "the answer was 401: no bot[secret removed]",
         undefined,
       ],
     ]);

@@ -36,7 +36,7 @@ describe.skipIf(lacksWall)("a gated tool", () => {
     expect(mail.lines()).toContain('"copies":1234567890123456789');
     const heard = await world.run("builder", ["wait", key]);
     expect(heard.code).toBe(0);
-    expect(heard.stdout).toMatch(/queued for pat as Basic bWU6\(the credential\)/);
+    expect(heard.stdout).toMatch(/queued for pat as Basic bWU6\[secret removed\]/);
     expect([await world.stateOf(key), await world.stateOf(other.key)]).toEqual(["verified", "waiting"]);
 
     const again = await call(world, "mail__send", values);
@@ -197,7 +197,7 @@ describe.skipIf(lacksWall)("a gated tool", () => {
       expect(codesOf(await call(world, "deploy", values))).toEqual(["params_invalid"]);
     const { key } = await call(world, "deploy", { env: "live", note: "a b; $(id) {env}" });
     const [heard] = await Promise.all([world.run("builder", ["wait", key]), approve(world, key)]);
-    expect([heard.code, heard.stdout]).toEqual([0, expect.stringContaining("| live with (the credential)")]);
+    expect([heard.code, heard.stdout]).toEqual([0, expect.stringContaining("| live with [secret removed]")]);
     expect(readFileSync(join(out, "log"), "utf8")).toBe(`[${out}][--env=live][a b; $(id) {env}]`);
 
     const hidden = [join(world.home, "waybill.json"), join(world.home, "tools/deploy/secrets.json"), env];
@@ -271,7 +271,7 @@ test.skipIf(lacksServers)(
     const { client, call: viaMcp } = await overHttp(world);
     const sum = (await client.listTools()).tools.find(({ name }) => name === "all__get-sum");
     expect(sum.inputSchema).toMatchObject({ properties: { a: { type: "number" } }, required: ["a", "b"] });
-    expect((await viaMcp("all__get-env")).text).toContain('"ECHOED": "(the credential)"');
+    expect((await viaMcp("all__get-env")).text).toContain('"ECHOED": "[secret removed]"');
     const { content } = await client.callTool({ name: "all__get-tiny-image" });
     expect(content.map(({ type }) => type)).toContain("image");
     const { key, result } = await viaMcp("all__get-sum", { a: 2, b: 3 });

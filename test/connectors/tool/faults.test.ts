@@ -31,7 +31,7 @@ describe.skipIf(lacksWall)("a tool's server", () => {
       expect([answer.result, await world.stateOf(answer.key)]).toEqual(["unknown", "uncertain"]);
       expect(JSON.stringify(answer)).not.toContain(MAIL_KEY);
       if (to === "error")
-        expect(answer.reasons[0].message).toContain("no copy was filed with (the credential)");
+        expect(answer.reasons[0].message).toContain("no copy was filed with [secret removed]");
       expect(await call(world, "mail__send", { to })).toMatchObject({ result: "unknown", key: answer.key });
       expect(mail.sentTo(to)).toBe(sent);
     }

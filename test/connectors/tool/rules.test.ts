@@ -71,12 +71,12 @@ test("a secret is found as other languages escape it, in wrapped lines, and insi
     "made-up-1",
     "made-up-2",
   ])
-    expect(redact(text), text).toBe("(the credential)");
+    expect(redact(text), text).toBe("[secret removed]");
   const wrapped = (text, encoding) => Buffer.from(text).toString(encoding).replace(/.{76}/g, "$&\n");
   for (const encoding of ["base64", "hex"]) {
     const lines = wrapped(`${"-".repeat(encoding === "hex" ? 25 : 45)}${secret}`, encoding);
     for (const text of [lines, JSON.stringify(lines)])
-      expect(redact(text), text).toContain("(the credential)");
+      expect(redact(text), text).toContain("[secret removed]");
     const innocent = wrapped("x".repeat(2 ** 20), encoding);
     expect(redact(innocent) === innocent).toBe(true);
   }
@@ -93,14 +93,14 @@ test("a secret that is written into a command or an address is one too", () => {
     "{p}",
   ];
   expect(redactorFor({ command })(command).slice(2)).toEqual([
-    "Authorization: Bearer (the credential)",
+    "Authorization: Bearer [secret removed]",
     "--token",
-    "(the credential)",
+    "[secret removed]",
     "--password",
     "{p}",
   ]);
   const url = "https://example.com/mcp?api_key=made-up-3&set=projects";
-  expect(redactorFor({ url })("no projects for made-up-3")).toBe("no projects for (the credential)");
+  expect(redactorFor({ url })("no projects for made-up-3")).toBe("no projects for [secret removed]");
 });
 
 test("a secret is taken out in each usual spelling, and a plain setting is left", () => {
@@ -109,8 +109,8 @@ test("a secret is taken out in each usual spelling, and a plain setting is left"
   const base64 = (text) => Buffer.from(text).toString("base64");
   const spellings = [secret, JSON.stringify(secret), encodeURIComponent(secret), "hunter@2", "4711"];
   for (const text of [...spellings, ...["", "a", "ab"].map((before) => base64(`${before}${secret}!`))])
-    expect(redact(text), text).toMatch(/^.{0,4}\(the credential\).{0,6}$/);
-  expect(redact({ [secret]: [4711, "5432"] })).toEqual({ "(the credential)": ["(the credential)", "5432"] });
+    expect(redact(text), text).toMatch(/^.{0,4}\[secret removed\].{0,6}$/);
+  expect(redact({ [secret]: [4711, "5432"] })).toEqual({ "[secret removed]": ["[secret removed]", "5432"] });
 });
 
 test("a review names every value, and no name can pass for another's path", () => {

@@ -87,10 +87,9 @@ export function Overtaken({ standing, now, hasApprovedNothing, again }: Props) {
       return (
         <Notice tone="doubt" title="It was sent, and the outcome is not known">
           <p>
-            <Hint id={id}>
-              There is nothing more to approve. This page follows what the broker finds out. If it cannot,
-              look at the target and run `waybill reconcile KEY`.
-            </Hint>
+            <Hint
+              id={id}
+            >{`There is nothing more to approve. ${now.cause === "effect_unknown" ? now.response : "This page follows what the broker finds out."}`}</Hint>
           </p>
         </Notice>
       );
