@@ -2,11 +2,12 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { type ReactNode, useEffect } from "react";
 import { nextSteps } from "../../../src/api/next-steps.ts";
 import { resultOf } from "../../../src/api/result.ts";
+import { partsOf } from "../../../src/api/unknown-text.ts";
 import type { RefusalAnswer } from "../../../src/api/views.ts";
-import { describeEffect, describeWait } from "../../../src/api/wording.ts";
+import { describeEffect, describeWait, isKeptForResend } from "../../../src/api/wording.ts";
 import { messageOf } from "../../../src/protocol/errors.ts";
 import type { Reason } from "../../../src/protocol/reasons.ts";
-import { Code, capitalised, Hint, sentence, Text, visible } from "../../shared/text.tsx";
+import { Code, capitalised, Hint, Prose, sentence, Text, visible } from "../../shared/text.tsx";
 import type { Tone } from "../../shared/tones.ts";
 
 export function Heading({
@@ -100,10 +101,11 @@ export function Reasons({ reasons, id }: { reasons: readonly Reason[]; id?: stri
     <ul className="plain stack">
       {reasons.map((reason) => (
         <li key={reason.code + reason.message}>
-          <Text>{capitalised(reason.message)}</Text> <Code>{reason.code}</Code>
-          {nextSteps(reason, { key: id }).map(({ who, text }, index) => (
+          <Text>{capitalised(partsOf(reason).headline)}</Text> <Code>{reason.code}</Code>
+          {partsOf(reason).printed && <Prose>{partsOf(reason).printed}</Prose>}
+          {nextSteps(reason, { key: id }).map(({ who, text, isAlso }, index) => (
             <p key={text} className="muted">
-              <Text>{`${index === 0 ? "What to do" : "Or else"}${who ? `, for ${who}` : ""}: `}</Text>
+              <Text>{`${index === 0 ? "What to do" : isAlso ? "Also" : "Or else"}${who ? `, for ${who}` : ""}: `}</Text>
               <Hint>{text}</Hint>
             </p>
           ))}
@@ -128,7 +130,11 @@ export function Setback({ of: { error, data } }: { of: Attempted }) {
       <Reasons reasons={data.reasons ?? []} id={data.key} />
       {data.still_kept?.map((kept) => (
         <p key={kept.action}>
-          <Text>{`${describeEffect(kept)} is still kept, waiting for ${describeWait(kept.waiting_for ?? "")}.`}</Text>
+          <Text>
+            {isKeptForResend(data, kept)
+              ? `${describeEffect(kept)} stays approved, so the broker sends it if it turns out not to have happened.`
+              : `${describeEffect(kept)} is still kept, waiting for ${describeWait(kept.waiting_for ?? "")}.`}
+          </Text>
         </p>
       ))}
     </Notice>
