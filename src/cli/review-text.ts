@@ -10,7 +10,10 @@ import { describeCall } from "./call-review.ts";
 import { describePush, type Showing } from "./diff-text.ts";
 import { paint } from "./output.ts";
 
-function describeEffect(proposal: ProposalView, showing: Showing): string[] {
+export function describeEffect(
+  proposal: Pick<ProposalView, "description" | "approval">,
+  showing: Showing,
+): string[] {
   const { description } = proposal;
   const pins = proposal.approval.params;
   const { remote, branch, tag, commit, expected_old } = pins;

@@ -16,6 +16,7 @@ import type { Candidate } from "./candidate.ts";
 import { confirm, firstResult, lookForLateLandings } from "./confirm.ts";
 import { whileSending } from "./long-send.ts";
 import { storePayload } from "./payloads.ts";
+import { keepSentCopy } from "./sent-copy.ts";
 
 /** An output is kept with its operation, which every decision about it reads. */
 const LONGEST_OUTPUT = 65_536;
@@ -51,7 +52,10 @@ export async function commit(
   try {
     // 5. Send, once.
     const inspected = await candidate.inspected;
-    const sent = await whileSending(broker, key, intent, send(broker, key, inspected, admitted));
+    const [sent] = await Promise.all([
+      whileSending(broker, key, intent, send(broker, key, inspected, admitted)),
+      keepSentCopy(broker, intent, inspected),
+    ]);
     // 6. Confirm, believing only what the target shows.
     const observation = await confirm(broker, key, intent, sent);
     // 7. Settle the intent, and receipt it.

@@ -12,6 +12,7 @@ import { addBrokerOptions, type ConnectionOptions, connect } from "../connect.ts
 import { describePush } from "../diff-text.ts";
 import { finish, paint } from "../output.ts";
 import { screenOfOutput } from "../patch-text.ts";
+import { describeEffect } from "../review-text.ts";
 
 function describeOne(landing: Landing): string {
   const { receipt, time, key, link, authority } = landing;
@@ -60,6 +61,9 @@ async function show(options: ConnectionOptions, receipt: number): Promise<void> 
     [
       ...(lack ? [printable(lack)] : []),
       ...(description?.kind === "push" ? describePush(version, description, showing) : []),
+      ...(description && description.kind !== "push"
+        ? describeEffect({ ...version, description }, showing)
+        : []),
       ...(output
         ? ["The answer that it got:", ...describeOutput({ action: "", type: "", pins: {}, output })]
         : []),

@@ -126,8 +126,11 @@ test("calls under a grant are listed a page at a time, and the mark moves by one
   ]);
   expect(await callConsole(owner, "landed", { receipt: page.next })).toEqual({
     output: expect.objectContaining({ status: 201 }),
-    lack: expect.stringContaining("does not keep"),
+    description: expect.objectContaining({ kind: "request", method: "POST", body: '{"amount":100}' }),
   });
+  expect((await world.run("owner", ["away", "--show", String(page.next)])).stdout).toMatch(
+    /Send POST .*\| \{"amount":100\}/s,
+  );
   const receiptsOf = ({ landings }) => landings.map(({ receipt }) => receipt);
   expect((await callConsole(owner, "markSeen", { receipts: receiptsOf(rest) })).decision).toBe("UNCHANGED");
   await callConsole(owner, "markSeen", { receipts: receiptsOf(page) });

@@ -6,6 +6,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { callConsole } from "../../../src/client/console.ts";
 import { accessibilityFaults, lacksBrowser, scrollsSideways } from "../../support/browser.ts";
 import { BIN } from "../../support/cli.ts";
+import { shopWorld } from "../../support/effect-worlds.ts";
 import { makeWorld } from "../../support/world.ts";
 import { press, sees, signIn, visit } from "./support.ts";
 
@@ -127,4 +128,15 @@ describe.skipIf(lacksBrowser)("looking back", () => {
     await press(page, "Check everything again");
     await sees(page, "The chain breaks at receipt 1");
   }, 300_000);
+
+  test("a request that went out under a grant is shown with its arguments", async () => {
+    const { world } = await shopWorld();
+    await world.must("owner", "grant", "builder", "--tool", "refund");
+    await world.client("builder").call("call", { name: "refund", params: { charge: "ch_7", amount: 42 } });
+    const page = await signIn(world);
+    await visit(page, "away");
+    await page.getByRole("button", { name: /^Show / }).click();
+    await sees(page, "/charges/ch_7/refunds");
+    await sees(page, '{"amount":42}');
+  });
 });

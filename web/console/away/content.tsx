@@ -6,6 +6,7 @@ import { Code, sentence, spoken, Text } from "../../shared/text.tsx";
 import { call } from "../api.ts";
 import { Facts } from "../parts/facts.tsx";
 import { Loaded } from "../parts/states.tsx";
+import { PlainEffect } from "../review/proposal.tsx";
 import { SubjectContext } from "../review/view.ts";
 import { Views } from "../review/views.tsx";
 
@@ -34,6 +35,8 @@ export function LandedContent({ landing }: { landing: Landing }) {
             <SubjectContext value={subject}>
               <Views proposal={version} push={description} />
             </SubjectContext>
+          ) : description && description.kind !== "merge" ? (
+            <PlainEffect description={description} pins={pins} />
           ) : (
             <Facts
               rows={Object.entries(pins).map(([name, value]) => [

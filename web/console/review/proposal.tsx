@@ -1,6 +1,7 @@
 import { useMemo } from "react";
+import type { Description } from "../../../src/api/review.ts";
 import type { ProposalView } from "../../../src/api/review-views.ts";
-import type { OperationDetail } from "../../../src/api/views.ts";
+import type { OperationDetail, Pins } from "../../../src/api/views.ts";
 import { isDeletion } from "../../../src/api/wording.ts";
 import { Code, Prose, Text } from "../../shared/text.tsx";
 import { Facts } from "../parts/facts.tsx";
@@ -22,12 +23,22 @@ function Body({ text }: { text: string }) {
 
 function Effect({ proposal }: { proposal: ProposalView }) {
   const { description, approval } = proposal;
+  if (description.kind === "push" || description.kind === "merge")
+    return <Push proposal={proposal} push={description} />;
+  return <PlainEffect description={description} pins={approval.params} />;
+}
+
+/** An effect that has no diff. */
+export function PlainEffect({
+  description,
+  pins,
+}: {
+  description: Exclude<Description, { kind: "push" | "merge" }>;
+  pins: Pins;
+}) {
   switch (description.kind) {
-    case "push":
-    case "merge":
-      return <Push proposal={proposal} push={description} />;
     case "tag":
-      return <Tag tag={description} pins={approval.params} />;
+      return <Tag tag={description} pins={pins} />;
     case "call":
       return <Call call={description} />;
     case "request": {

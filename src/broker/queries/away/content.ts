@@ -2,13 +2,14 @@ import type { ConsoleInput, ConsoleOutput } from "../../../api/console.ts";
 import { EffectRefusal } from "../../../connectors/connector.ts";
 import { mayReview } from "../../../decide/commit/approve.ts";
 import { WaybillError } from "../../../protocol/errors.ts";
+import { readSentCopy } from "../../commit/sent-copy.ts";
 import { type Request, requireVisible } from "../../context.ts";
 import { effectOf, isLanding } from "./reviews.ts";
 import { receiptAt } from "./unreviewed.ts";
 
 const NOT_A_REVIEWER = "Only its sender, its agent's approvers and operators may read what it changed.";
 const NOT_KEPT =
-  "The broker does not keep the text or the arguments that it sent. Its receipt identifies them by their digests.";
+  "The broker has no copy of the text or the arguments that it sent. Its receipt identifies them by their digests.";
 
 /** What landed is read by those who could have reviewed it. */
 async function findLanding(request: Request, seq: number) {
@@ -21,6 +22,7 @@ async function findLanding(request: Request, seq: number) {
   const { type, pins } = effectOf(receipt);
   return {
     open: () => broker.connectors.get(type)?.landed?.(pins, receipt.observed ?? {}),
+    copy: () => (receipt.intent === undefined ? undefined : readSentCopy(broker, receipt.intent)),
     output: operation.executed?.find((effect) => effect.receipt === seq)?.output?.value,
   };
 }
@@ -37,7 +39,10 @@ export async function landed(
   const landing = await findLanding(request, receipt);
   if (!landing) return { lack: NOT_A_REVIEWER };
   try {
-    return (await landing.open()?.describe()) ?? { output: landing.output, lack: NOT_KEPT };
+    const atTarget = await landing.open()?.describe();
+    if (atTarget) return atTarget;
+    const description = await landing.copy();
+    return { description, output: landing.output, lack: description ? undefined : NOT_KEPT };
   } catch (error) {
     return lackOf(error);
   }
