@@ -16,7 +16,10 @@ export function stageOutcome(
   const done = operation.executed?.find(isThis);
   if (done) return { decision: "EXECUTED", key, effect: effectOnly(done), receipt: done.receipt };
   if (isThis(intent) ? !intent?.unknown : isThis(stageOf(operation, effect.action))) return undefined;
-  if (isThis(intent) || operation.abandoned?.some((each) => each.id > since && isThis(each)))
+  if (
+    isThis(intent) ||
+    operation.abandoned?.some((each) => (each.id > since || each.mayStillLand) && isThis(each))
+  )
     return {
       ...refusal([reason("effect_unconfirmed", `${effect.action} has been sent, and not yet seen`)]),
       key,

@@ -252,3 +252,27 @@ test("a request whose answer is lost has an unknown outcome, and one that never 
   await world.broker.stop();
   expect((await cancelAt(world.broker.url)).code).toBe(1);
 });
+
+test("a push is not called refused while an earlier send of it, which was given up, may still land", async () => {
+  const link = faultyLink();
+  const world = await makeWorld({ via: link.via, settings: { limits: { send_deadline: "3s" } } });
+  const work = await world.handoff("job");
+  const { commit } = await world.push(work, { "src/a.txt": "a" });
+  let deliverLate = null;
+  link.onPush = ({ forward, cut }) => {
+    deliverLate = forward;
+    cut();
+  };
+  await world.ask("owner", "approve", "job", "--commit", commit);
+  await eventually(() => deliverLate);
+  await world.must("owner", "deny", "job", "--reason", "Not yet");
+  await eventually(async () => (await world.ask("owner", "reconcile", "job")).code === 0);
+
+  await tryGit(work, ["push"]);
+  link.onPush = ({ fail }) => fail(403);
+  const second = await world.ask("owner", "approve", "job", "--commit", commit);
+  expect([second.code, codesOf(second)]).toEqual([4, ["push_rejected", "earlier_request_may_land"]]);
+
+  await deliverLate();
+  expect(await world.tip("agent/job")).toBe(commit);
+});
