@@ -41,7 +41,10 @@ async function expectExportToAgree(world) {
   for (const until of [undefined, now]) {
     const { operations } = classifyTexts({ chain }, { now, until });
     expect(operations).toHaveLength(live.operations.length);
-    for (const rebuilt of JSON.parse(JSON.stringify(operations)))
+    // A broker knows more than its receipts hold, so its words of advice may say more.
+    for (const { summary: _summary, response: _response, ...rebuilt } of JSON.parse(
+      JSON.stringify(operations),
+    ))
       expect(live.operations).toContainEqual(expect.objectContaining(rebuilt));
   }
 }

@@ -75,7 +75,12 @@ describe.skipIf(lacksBrowser)("reviews beyond a plain push", () => {
 
     const page = await signIn(world, { enrol: true, viewport: PHONE });
     await visit(page, "operation?key=k");
-    expect(await page.getByRole("link", { name: /^#1 at/ }).getAttribute("href")).toBe(`${hub.url}/pull/1`);
+    expect(
+      await page
+        .getByRole("link", { name: /^#1 at/ })
+        .first()
+        .getAttribute("href"),
+    ).toBe(`${hub.url}/pull/1`);
     await visit(page, "review?key=k");
     for (const part of ["Merge of a pull request", "squash", "<b>Do it</b>", "the whole change"])
       await sees(page, part);
