@@ -45,7 +45,18 @@ describe.skipIf(lacksWall)("the first waybill run", () => {
     expect(grant).toMatchObject({ tags: "**", rewrite: true, delete: true, lfs: true });
     expect(Math.round((Date.parse(grant.expires_at) - Date.now()) / 86_400_000)).toBe(30);
 
-    expect(await desk.approve()).toContain("+Hello");
+    const approved = await desk.approve();
+    expect(approved).toContain("+Hello");
+    // The README shows these two answers, with a commit, a branch and a receipt of its own.
+    const alike = (text) =>
+      text.replace(/\b[\da-f]{12} on origin:[\w/-]+/g, "X").replace(/receipt \d+/g, "N");
+    const readme = readFileSync(new URL("../../README.md", import.meta.url), "utf8");
+    const shown = /```console\n(.*?)\n```/s
+      .exec(readme)[1]
+      .split("\n")
+      .filter((line) => !line.startsWith("$"));
+    expect(shown).toHaveLength(2);
+    for (const line of shown) expect(alike(screen() + approved)).toContain(alike(line));
     expect(await git(forge.repo.bare, "show", "feat/hello:HELLO.md")).toBe("Hello");
     const again = desk.inTerminal(["waybill", "run", "sh", "-c", "exit 7"]);
     expect([await again.exited, again.screen()]).toEqual([7, ""]);
