@@ -170,7 +170,7 @@ export function describeSideEffects(answer: Pick<Recorded, "in_flight" | "landed
   return [
     ...describeOpen("This had landed already, and stays:", answer.landed),
     ...describeOpen(
-      "This had been sent already, and may still land. The broker watches for it:",
+      "This had been sent already, and may still land. If its outcome stays unknown, waybill status says how to settle it:",
       answer.in_flight,
     ),
     ...describeOpen(

@@ -50,7 +50,7 @@ const stateOf = ({ fault, last_sent }: ChannelView) =>
     ? `failing: ${fault}`
     : last_sent
       ? `last sent ${last_sent}`
-      : "nothing sent yet, since nothing has needed you";
+      : "nothing sent yet, apart from any test";
 
 async function list(options: ConnectionOptions): Promise<void> {
   const { channels } = await connect(options, "human").call("channels", {});
