@@ -121,10 +121,9 @@ test("the agent reads checks, failing logs and comments through the broker", asy
     /Check unit: failure\n[\s\S]*\| \\u\{1b\}\[31mexpected 1, got 2\nCheck lint: queued\nCheck docs: success\nreviewer, changes requested\nreviewer, on src\/a.js line 1\n {2}\| Name this/,
   );
   expect(stdout.length).toBeLessThan(30_000);
-  expect([hub.logRequests.length, JSON.stringify(hub.logRequests).includes(UPSTREAM_TOKEN)]).toEqual([
-    1,
-    false,
-  ]);
+  // The broker also reads the log by itself, as it follows the pull request, so the count varies.
+  expect(hub.logRequests).not.toHaveLength(0);
+  expect(JSON.stringify(hub.logRequests)).not.toContain(UPSTREAM_TOKEN);
 });
 
 test("a remote that is not at GitHub is refused when the handoff is sent", async () => {

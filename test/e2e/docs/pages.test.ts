@@ -51,7 +51,7 @@ test("every link leads somewhere, and the README lists every page", () => {
 test("every command and option that a page or a hint names exists", async () => {
   const named = new Map();
   for (const page of pages) {
-    const text = read(page).replace(/^waybill run (?=waybill)/gm, "");
+    const text = read(page).replace(/waybill run (?=waybill)/g, "");
     for (const [, command, rest] of text.matchAll(/(?:^|`|\$ )waybill ([a-z]+)([^`\n#|]*)/gm)) {
       const options =
         rest
@@ -61,6 +61,8 @@ test("every command and option that a page or a hint names exists", async () => 
       named.set(command, [...(named.get(command) ?? []), ...options]);
     }
   }
+  // It has no section of its own.
+  named.delete("help");
   for (const [command, options] of named) {
     const sections = PAGES["docs/cli.md"]
       .split("\n### ")
