@@ -1,5 +1,5 @@
 import type { EffectAnswer } from "../../api/views.ts";
-import { effectOnly, isSameEffect } from "../../decide/core/effect.ts";
+import { effectOnly, isSameEffect, mayLandAnyway } from "../../decide/core/effect.ts";
 import { type Effect, type Operation, stageOf } from "../../decide/core/operation.ts";
 import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
 
@@ -18,7 +18,8 @@ export function stageOutcome(
   if (isThis(intent) ? !intent?.unknown : isThis(stageOf(operation, effect.action))) return undefined;
   if (
     isThis(intent) ||
-    operation.abandoned?.some((each) => (each.id > since || each.mayStillLand) && isThis(each))
+    operation.abandoned?.some((each) => each.id > since && isThis(each)) ||
+    mayLandAnyway(operation, effect)
   )
     return {
       ...refusal([reason("effect_unconfirmed", `${effect.action} has been sent, and not yet seen`)]),

@@ -6,7 +6,7 @@ import { type Reason, reason, refusal } from "../../protocol/reasons.ts";
 import { formatTime, HOUR, SECOND } from "../../protocol/time.ts";
 import { unmetDependencies } from "../core/attempts.ts";
 import type { Draft } from "../core/draft.ts";
-import { describe, effectOnly, isSameEffect } from "../core/effect.ts";
+import { describe, effectOnly, mayLandAnyway } from "../core/effect.ts";
 import { awaitedEndOf, holdOver, reasonOfHold } from "../core/holds.ts";
 import { type Entry, journal, stillKept } from "../core/journal.ts";
 import {
@@ -186,11 +186,6 @@ export function failTry(
   );
   return { ...refusal([...faults, earlier]), result: "unknown", ...rest };
 }
-
-/** A refusal says that the effect will not happen, which nobody can say while an earlier send of it may land. */
-const mayLandAnyway = ({ abandoned = [] }: Operation, { action, pins }: Partial<Proposal> = {}) =>
-  pins !== undefined &&
-  abandoned.some((each) => each.mayStillLand && each.action === action && isSameEffect(each, { pins }));
 
 function backedOff(stage: Stage, { faults, retryAfterMs = 0 }: FailedTry, now: number): Stage {
   const failures = stage.failures + 1;

@@ -53,3 +53,8 @@ export const outgoingOf = ({ stages = [], approvals }: Operation) =>
       ? [{ action, type, pins }]
       : [];
   });
+
+/** Whether a send of this effect that was given up may still land. While one may, nobody can call the effect refused. */
+export const mayLandAnyway = ({ abandoned = [] }: Operation, { action, pins }: Partial<Effect> = {}) =>
+  pins !== undefined &&
+  abandoned.some((each) => each.mayStillLand && each.action === action && isSameEffect(each, { pins }));
