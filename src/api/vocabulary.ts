@@ -57,3 +57,8 @@ export const APPROVAL_LIFETIME_MS = 30 * 24 * 60 * 60 * 1000;
 
 /** What a person calls a kind of effect. One that an operator has added keeps its own name. */
 export const nounFor = (type: string) => own(EFFECT_NOUNS, type) ?? type;
+
+/** A code as words. */
+export const spoken = (name: string) => name.replaceAll("_", " ");
+
+export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);

@@ -1,4 +1,5 @@
 // What a list of receipts says of each. The console draws these words, and the broker's filter looks in the same ones.
+import { sentence, spoken } from "../api/vocabulary.ts";
 import { shortCommit } from "../api/wording.ts";
 import { own } from "../protocol/values.ts";
 import type { BrokerReceipt } from "./announcement.ts";
@@ -40,12 +41,10 @@ const TITLES: Record<string, Record<string, string>> = {
   verification: { verified: "Outcome verified", failed: "Outcome not found", unreachable: "Outcome could not be checked" },
 };
 
-const spoken = (name: string) => name.replaceAll("_", " ");
-
 function titleOf({ kind, decision, events }: BrokerReceipt): string {
   if (kind === "event" && events) return `Reported ${events.map(({ event }) => spoken(event)).join(", ")}`;
   const plain = spoken(`${kind} ${decision === "denied" ? "refused" : decision}`);
-  return own(own(TITLES, kind), decision) ?? plain.charAt(0).toUpperCase() + plain.slice(1);
+  return own(own(TITLES, kind), decision) ?? sentence(plain);
 }
 
 export function rowOf(receipt: BrokerReceipt) {

@@ -1,8 +1,9 @@
 // A receipt of an operation, said in plain words.
+
 import * as types from "../api/effect-types.ts";
 import type { StoryStep } from "../api/story.ts";
 import type { Link } from "../api/views.ts";
-import { BARRIER, type EventName } from "../api/vocabulary.ts";
+import { BARRIER, type EventName, sentence } from "../api/vocabulary.ts";
 import { describeEffect, describeWait, isDeletion } from "../api/wording.ts";
 import { distinct, own } from "../protocol/values.ts";
 import type { BrokerReceipt } from "./announcement.ts";
@@ -35,7 +36,6 @@ export interface StoryReceipt extends BrokerReceipt {
   recovery?: { limit?: string; rule?: string };
 }
 
-const capital = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 const listed = (names: string[]) => new Intl.ListFormat("en-GB").format(distinct(names));
 /** A name keeps its own spelling at the start of a sentence. */
 const who = ({ actor }: Pick<StoryReceipt, "actor">) => (actor === BARRIER ? "The broker" : actor);
@@ -80,7 +80,7 @@ function authorityOf({ approvals = [], grant, granted_by }: StoryReceipt): strin
 function landed(receipt: StoryReceipt): string {
   const { effect, found_by, late, actor, link } = receipt;
   const isOpening = effect?.type === types.GITHUB_PULL_REQUEST && link;
-  const what = isOpening ? `Pull request ${link.number} was opened` : `${capital(effectOf(receipt))} landed`;
+  const what = isOpening ? `Pull request ${link.number} was opened` : `${sentence(effectOf(receipt))} landed`;
   const how =
     found_by === "operator" ? `, on the word of ${actor}` : late ? ", after it had been given up" : "";
   return `${what}${how}. ${authorityOf(receipt)}`.trim();
@@ -203,10 +203,10 @@ export const TELLINGS: Record<string, Telling> = {
   "effect intended": ["plain", (r) => `The broker began to send ${effectOf(r)}. ${authorityOf(r)}`.trim()],
   "effect under_way": ["plain", (r) => `The broker was still sending ${effectOf(r)}.`],
   "effect executed": ["good", landed],
-  "effect performed_by_child": ["good", (r) => `${capital(effectOf(r))} landed as part of ${r.performed_under}, which this work was passed on to.`],
-  "effect errored": ["warn", (r) => `${capital(effectOf(r))} could not go out, for a reason that may pass.`],
-  "effect denied": ["bad", (r) => `${capital(effectOf(r))} was refused.`],
-  "effect unconfirmed": ["doubt", (r) => `${capital(effectOf(r))} was sent, and the broker could not see whether it landed.`],
+  "effect performed_by_child": ["good", (r) => `${sentence(effectOf(r))} landed as part of ${r.performed_under}, which this work was passed on to.`],
+  "effect errored": ["warn", (r) => `${sentence(effectOf(r))} could not go out, for a reason that may pass.`],
+  "effect denied": ["bad", (r) => `${sentence(effectOf(r))} was refused.`],
+  "effect unconfirmed": ["doubt", (r) => `${sentence(effectOf(r))} was sent, and the broker could not see whether it landed.`],
   "effect abandoned": ["warn", (r) => `${who(r)} settled that ${effectOf(r)} had not landed.`],
   "approval approval_accepted": ["good", approved],
   "approval lapsed": ["warn", () => "The approvals stopped counting, because the address of their target had changed."],
@@ -216,10 +216,10 @@ export const TELLINGS: Record<string, Telling> = {
   "verification verified": ["good", (r) => `${who(r)} confirmed ${r.no_change ? "that nothing needed changing" : "the outcome"}.`],
   "verification failed": ["bad", () => "The broker checked the outcome, and it is not what was asked for."],
   "verification unreachable": ["doubt", () => "The broker could not check the outcome."],
-  "follow seen": ["plain", (r) => `${capital(pullOf(r))} ${describeObstacle(r.obstacle)}.`],
-  "follow feedback": ["warn", (r) => `${capital(pullOf(r))} ${describeObstacle(r.obstacle)}. The broker passed this news of it on to ${receiverOf(r)}.`],
-  "follow merged": ["good", (r) => `${capital(pullOf(r))} was merged.`],
-  "follow closed": ["bad", (r) => `${capital(pullOf(r))} was closed without a merge, which ended the work.`],
+  "follow seen": ["plain", (r) => `${sentence(pullOf(r))} ${describeObstacle(r.obstacle)}.`],
+  "follow feedback": ["warn", (r) => `${sentence(pullOf(r))} ${describeObstacle(r.obstacle)}. The broker passed this news of it on to ${receiverOf(r)}.`],
+  "follow merged": ["good", (r) => `${sentence(pullOf(r))} was merged.`],
+  "follow closed": ["bad", (r) => `${sentence(pullOf(r))} was closed without a merge, which ended the work.`],
   "cancel cancelled": ["bad", (r) => `${who(r)} cancelled the work${because(reasonOf(r, "cancelled"))}`],
   "release released": ["warn", (r) => `${who(r)} took the work from ${receiverOf(r)}, and offered it again.`],
   "recovery redeliver": ["warn", (r) => `${recoverer(r)} offered the work to ${receiverOf(r)} again.`],

@@ -1,5 +1,6 @@
 import { Fragment } from "react";
 import { fillCommand, keyArgument } from "../../src/api/commands.ts";
+import { sentence, spoken } from "../../src/api/vocabulary.ts";
 
 // Controls, and all that reorders text or is drawn as nothing. Line feeds, tabs and emoji styles are ordinary.
 const UNSEEN =
@@ -55,9 +56,7 @@ export function Hint({ children, id }: { children: string; id?: string | undefin
     ));
 }
 
-export const spoken = (name: string) => name.replaceAll("_", " ");
-
-export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+export { sentence, spoken };
 
 const OPENER = /^(an?|the|this|that|these|its?|no|nobody|nothing|only|there|some|every|each|you|your) /;
 
